@@ -25,9 +25,12 @@ struct Control {
   // does CTA 0 of a kernel that can only drain, once it has seen the stop.
   uint32_t skip_from = kNever;
   uint32_t unused = 0;
-  uint64_t mailbox = 0;    // Mailbox*
-  uint64_t pool_used = 0;  // uint64_t* in device memory, shared by the streams that share a pool.
-  uint64_t work = 0;       // WorkList*, read by the resume variant only.
+  uint64_t mailbox = 0;  // Mailbox*
+  // A thread that need not read the Mailbox reads this instead, which saves a branch. So this is as large,
+  // and has in the place of Mailbox::pool_used another such pointer, to which nothing but 0 is added.
+  uint64_t decoy = 0;
+  uint64_t work = 0;  // WorkList*, read by the resume variant only.
+  uint64_t padding = 0;
 };
 
 // In mapped host memory, so that the host can write it while every hardware queue is busy. The host changes
@@ -41,7 +44,11 @@ struct Mailbox {
   // end past pool_bytes the CTA keeps running. The pool starts zeroed, and slots follow each other without
   // gaps, so the host walks them until it meets a header whose `bytes` is 0, or the pool's end.
   uint64_t pool = 0;
+  uint64_t pool_used = 0;  // uint64_t* in device memory, shared by the streams that share a pool.
   uint64_t pool_bytes = 0;
+  // 1 if the pool has a slot for each CTA that can be resident, of each launch that is asked to stop. Some
+  // loops can't be entered again once they are left, and stop only then.
+  uint64_t has_room_for_all = 0;
 };
 
 inline constexpr uint64_t kStopBytes = 8;
@@ -64,6 +71,14 @@ struct WorkList {
   uint32_t saved = 0;
   uint64_t ctas = 0;   // uint32_t[CTAs of the launch]
   uint64_t slots = 0;  // SlotHeader*[saved]
+  // The rest is for a kernel that waits (Plan::waits), whose CTAs count on all that have started being
+  // resident. It must be stopped only with room for all, and the stop must stand until the launch has ended.
+  // Its first `seats` items, no fewer than `saved`, never decline, and each stores 1 in its byte of `seated`
+  // as it starts. Until all have, those that run may be waiting for one that finds no room: the host has them
+  // take turns.
+  uint64_t seated = 0;  // uint8_t[seats], zero.
+  uint32_t seats = 0;
+  uint32_t unused = 0;
 };
 
 // The host launches no variant with more CTAs than this.

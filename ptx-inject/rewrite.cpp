@@ -73,19 +73,12 @@ Wait find_wait_through_calls(const Program& program, const Registers& registers)
   return remaining.whom == Wait::For::nothing ? remaining : wait;
 }
 
-Verdict first_verdict(const Module& module, const Program& program, const RewriteOptions& options,
-                      Plan& plan) {
-  Wait wait;
-  if (plan.loops) {
-    const Flow flow(program.kernel);
-    const Registers registers(program.kernel, flow);
-    plan.loop_parameters = find_loop_parameters(program, registers);
-    wait = find_wait_through_calls(program, registers);
-  }
-  Verdict verdict = judge(module, program, wait);
-  verdict.limit(options.best, "the settings allow no more");
-  if (!plan.loops) verdict.limit(Freeze::cta, "has no loop, so its CTAs are short");
-  return verdict;
+Wait survey_loops(const Program& program, Plan& plan) {
+  if (!plan.loops) return {};
+  const Flow flow(program.kernel);
+  const Registers registers(program.kernel, flow);
+  plan.loop_parameters = find_loop_parameters(program, registers);
+  return find_wait_through_calls(program, registers);
 }
 
 bool may_store_constant_address(const Program& program) {
@@ -114,10 +107,11 @@ void check_constant_addresses(const Program& program) {
 }
 
 // Callees have no sites, so those that matter are inlined. That stays only if it leads to a site.
-Safepoints inline_for_safepoints(Program& program, const RewriteOptions& options) {
-  const auto choose = [&](const Program& candidate) {
+Safepoints inline_for_safepoints(Program& program, const RewriteOptions& options, bool waits) {
+  const auto choose = [&](Program& candidate) {
+    clear_lone_accesses(candidate);
     const Flow flow(candidate.kernel);
-    return choose_safepoints(candidate, Registers(candidate.kernel, flow), options);
+    return choose_safepoints(candidate, Registers(candidate.kernel, flow), options, waits);
   };
   if (program.callees.empty()) return choose(program);
   Safepoints safepoints;
@@ -140,6 +134,15 @@ void inline_grid_readers(Program& program, Verdict& verdict) {
                     fmt::format("{} reads blockIdx or gridDim and cannot be inlined", demangle(name)));
 }
 
+// A kernel that waits freezes in flight only if it has safepoints; `fallback` is what it gets otherwise.
+Verdict allow_for(Verdict fallback, Verdict verdict, const Safepoints& safepoints) {
+  if (!safepoints.sites.empty())
+    return {Freeze::inflight, fmt::format("{}, though {}", verdict.reason, fallback.reason)};
+  if (!safepoints.reason.empty()) fallback.reason += "; " + safepoints.reason;
+  fallback.limit(verdict.freeze, std::move(verdict.reason));
+  return fallback;
+}
+
 void prepare(const Module& module, const Function& kernel, const RewriteOptions& options,
              const std::string& suffix, Prepared& prepared) {
   auto& [program, safepoints, variants] = prepared;
@@ -147,13 +150,19 @@ void prepare(const Module& module, const Function& kernel, const RewriteOptions&
   variants.plan.loops = program.kernel.traits & kHasLoop;
   if (program.tie) fail(*program.tie);
   check_constant_addresses(program);
-  Verdict verdict = first_verdict(module, program, options, variants.plan);
+  const Wait wait = survey_loops(program, variants.plan);
+  Verdict verdict = judge(module, program);
+  verdict.limit(options.best, "the settings allow no more");
+  if (!variants.plan.loops) verdict.limit(Freeze::cta, "has no loop, so its CTAs are short");
   if (!contracts(module, options)) pin_rounding(program);
   redirect_globals(program, "__hkc_addresses" + suffix, variants);
-  if (verdict.freeze == Freeze::inflight) {
-    safepoints = inline_for_safepoints(program, options);
+  const bool waits = wait.whom != Wait::For::nothing;
+  if (verdict.freeze == Freeze::inflight && (!waits || options.tier_p)) {
+    safepoints = inline_for_safepoints(program, options, waits);
     verdict = {safepoints.sites.empty() ? Freeze::cta : Freeze::inflight, safepoints.reason};
   }
+  if (waits) verdict = allow_for(judge_wait(wait), std::move(verdict), safepoints);
+  variants.plan.waits = wait.whom == Wait::For::other_cta && verdict.freeze == Freeze::inflight;
   if (verdict.freeze == Freeze::cta) inline_grid_readers(program, verdict);
   add_parameters(module, program.kernel, variants);
   variants.plan.freeze = verdict.freeze;
@@ -170,6 +179,7 @@ void build(const Module& module, Prepared& prepared, const RewriteOptions& optio
     variants.slot_fixed_bytes = slot->fixed_bytes();
     variants.slot_bytes_per_thread = slot->bytes_per_thread();
     insert_polls(program.kernel, safepoints);
+    insert_gatherings(program.kernel, safepoints, *slot);
     insert_saves(program.kernel, safepoints, *slot);
   }
 
@@ -187,7 +197,10 @@ void build(const Module& module, Prepared& prepared, const RewriteOptions& optio
   }
   if (options.cap_run_variant) cap_registers(entries[0], options.max_registers);
   for (const Space space : safepoints.mixed) merge_variables(program, entries, space);
-  for (Routine& entry : entries) insert_gates(entry, leaves_records, targets_volta(module));
+  const Declining declining = leaves_records ? Declining::any : Declining::none;
+  insert_gates(entries[0], declining, targets_volta(module));
+  if (leaves_records)
+    insert_gates(entries[1], variants.plan.waits ? Declining::unseated : declining, targets_volta(module));
   side.add(std::move(program), std::move(entries), suffix);
 }
 

@@ -13,6 +13,7 @@ constexpr uint64_t kTripsOfUnknown = 32;  // Assumed of a long loop that cannot 
 // Counting down takes three instructions, which is 1.2% of a round of this length.
 constexpr uint64_t kRoundCost = 256;
 constexpr uint64_t kMostCopies = 24;
+constexpr uint64_t kSleepCost = 256;  // A sleep may last a millisecond.
 
 uint64_t size_of(const Routine* callee) {
   uint64_t size = 0;
@@ -35,6 +36,7 @@ Lengths::Lengths(const Program& program, const Registers& registers, const Invar
     Length& length = loops_[flow.loop_of[id]];
     length.own_cost += block.code.size() + (block.selector() != kNoRegister || block.code.empty());
     for (const Instruction& instruction : block.code) {
+      if (instruction.is("nanosleep")) length.own_cost += kSleepCost;
       if (!instruction.any(kCall)) continue;
       length.calls = true;
       length.own_cost += size_of(program.callee_of(instruction));

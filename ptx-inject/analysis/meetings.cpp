@@ -13,6 +13,14 @@ Meetings::Meetings(const Registers& registers, const Uniformity& uniformity)
       traits_[block] |= instruction.traits;
 }
 
+std::optional<BlockId> Meetings::barrier_straight_after(BlockId block) const {
+  while (!(traits_[block] & (kBarrier | kCollective)) && flow_.successors[block].size() == 1) {
+    block = flow_.successors[block][0];
+    if (flow_.predecessors[block].size() != 1) return std::nullopt;
+  }
+  return traits_[block] & kBarrier ? std::optional(block) : std::nullopt;
+}
+
 // The blocks from whose start a thread gets to `header` with no barrier in between.
 std::unordered_set<BlockId> Meetings::leading_to(BlockId header) const {
   std::unordered_set<BlockId> found{header};

@@ -1,6 +1,7 @@
 // Where other threads may be kept waiting by one that stops in a loop.
 #pragma once
 
+#include <optional>
 #include <unordered_set>
 #include <vector>
 
@@ -19,6 +20,11 @@ class Meetings {
   Meetings(const Registers& registers, const Uniformity& uniformity);
 
   Traits traits_of(BlockId block) const { return traits_[block]; }
+
+  // Has `block` count as if it started with a barrier.
+  void add_barrier(BlockId block) { traits_[block] |= kBarrier; }
+  // The barrier that `block` runs into with no branch, merge or collective on the way.
+  std::optional<BlockId> barrier_straight_after(BlockId block) const;
 
   // `waits` is kBarrier, or kBarrier | kCollective. Besides what the stopped thread would come to, this takes
   // in the ways of threads that parted from it earlier: they may be waiting for it to exit.

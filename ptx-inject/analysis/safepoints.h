@@ -36,20 +36,25 @@ struct SavedRegister {
   bool generic = false;
 };
 
-// A loop's header, where threads poll; or a barrier or collective, where they may meet some that stopped.
+// A loop's header, where threads poll; a barrier or collective, where they may meet some that stopped; or a
+// place that all threads come to, where those that stopped gather.
 struct Site {
   BlockId block = kNoBlock;
   Group group = Group::thread;
   std::optional<Pacing> pacing;  // Of a loop.
   bool meets_warp = false;       // Of a meeting: who may be waited for there.
   bool meets_cta = false;
-  std::vector<BlockId> within;  // The headers of the loops around it, outermost first.
+  bool gathers = false;  // The loops whose threads gather here are the sites that come right after this one.
+  bool parks = false;    // It is such a loop.
+  std::vector<RegisterId> not_yet_written;  // Of such a loop: live where its threads gather, but not here.
+  std::vector<BlockId> within;              // The headers of the loops around it, outermost first.
   std::vector<SavedRegister> saved;
   std::vector<Instruction> recipe;  // Computes the other live registers.
 
-  // Set by insert_polls.
+  // Set by insert_polls and insert_gatherings.
   BlockId resume_at = kNoBlock;  // Where a thread goes on, whether it is resumed or finds no slot.
-  BlockId stopped = kNoBlock;    // Empty. Reached once all live threads of the CTA have stopped.
+  // Reached once all live threads of the CTA have stopped; if it `parks`, once this thread has.
+  BlockId stopped = kNoBlock;
 };
 
 struct Safepoints {
@@ -60,8 +65,9 @@ struct Safepoints {
   std::string reason;               // For Plan::reason, with or without sites.
 };
 
-// `registers` are those of the program's kernel.
+// `registers` are those of the program's kernel. If it `waits` for other threads, it has no sites unless
+// each loop that may wait has one.
 Safepoints choose_safepoints(const Program& program, const Registers& registers,
-                             const RewriteOptions& options);
+                             const RewriteOptions& options, bool waits);
 
 }  // namespace hkc::ptx

@@ -7,16 +7,15 @@
 
 namespace hkc::ptx {
 
-Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Races races)
+Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broadcasts broadcasts,
+                       Races races)
     : registers_(registers),
       flow_(registers.flow),
+      broadcasts_(std::move(broadcasts)),
       races_(races),
       holds_(holds),
       onward_(holds.size()),
-      trusted_(holds.size()),
-      divergent_(holds.size()),
-      reached_from_(holds.size(), kNoBlock),
-      varies_(registers.count()) {
+      trusted_(holds.size()) {
   spread(holds, flow_.predecessors, [](BlockId) { return true; });
   for (const BlockId block : flow_.order)
     for (const BlockId target : flow_.successors[block])
@@ -27,7 +26,6 @@ Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Race
   for_each_instruction(registers.routine, [&](const Instruction& instruction) {
     barriers += instruction.any(kBarrier);
     if (instruction.any(kBarrier) && !instruction.any(kAligned)) has_only_aligned_barriers_ = false;
-    if (varies_by_itself(instruction)) mark_varying(instruction);
   });
   has_one_barrier_ = barriers == 1;
   for (LoopId loop = 0; loop < flow_.loops.size(); ++loop) {
@@ -37,6 +35,7 @@ Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Race
       trusted_[exits[0]] = true;
   }
   propagate();
+  if (find_split_barriers()) propagate();
   find_awaited();
   splits_collectives_ = splits_collectives();
 }
@@ -62,6 +61,7 @@ bool Uniformity::varies_by_itself(const Instruction& instruction) const {
   if (varies || instruction.any(kPure | kBarrier)) return varies;
   if (instruction.is("ldu") || loads_kernel_parameter(registers_.routine, instruction)) return false;
   if (!instruction.is("ld") || instruction.space() == Space::param) return true;
+  if (broadcasts_.contains(&instruction)) return false;
   const bool is_plain_and_common =
       !instruction.any(kSignals | kSignalsInCta) &&
       (instruction.space() == Space::global || instruction.space() == Space::shared);
@@ -92,6 +92,12 @@ void Uniformity::mark_divergent(BlockId branch) {
 }
 
 void Uniformity::propagate() {
+  divergent_.assign(holds_.size(), false);
+  reached_from_.assign(holds_.size(), kNoBlock);
+  varies_.assign(registers_.count(), false);
+  for_each_instruction(registers_.routine, [&](const Instruction& instruction) {
+    if (varies_by_itself(instruction)) mark_varying(instruction);
+  });
   std::vector<BlockId> branches;
   while (!work_.empty()) {
     const RegisterId reg = work_.back();
@@ -133,37 +139,50 @@ std::vector<BlockId> Uniformity::first_waits(BlockId from, BlockId until, Waits&
   return found;
 }
 
-// Whether threads that part at some branch may come to different instructions of those that `waits` accepts.
+// The branches where threads that part may come to different instructions of those that `waits` accepts.
 template <class Waits>
-bool Uniformity::splits(Waits&& waits) const {
+std::vector<Uniformity::Split> Uniformity::splits(Waits&& waits) const {
+  std::vector<Split> found;
   for (const BlockId branch : flow_.order) {
     if (onward_[branch].size() < 2 || branches_alike(branch)) continue;
     std::vector<BlockId> expected;
     for (const BlockId target : onward_[branch]) {
-      std::vector<BlockId> found = first_waits(target, join_[branch], waits);
-      if (found.empty()) continue;
-      if (!expected.empty() && found != expected) return true;
-      expected = std::move(found);
+      std::vector<BlockId> first = first_waits(target, join_[branch], waits);
+      if (first.empty()) continue;
+      if (!expected.empty() && first != expected) {
+        const bool shares_one = std::ranges::find_first_of(first, expected) != first.end();
+        found.push_back({branch, !shares_one && onward_[branch].size() == 2});
+        break;
+      }
+      expected = std::move(first);
     }
   }
-  return false;
+  return found;
 }
 
 // PTX forbids taking aligned barriers apart, but it works, so programs do it: by a thread's position. One
-// that did so by the outcome of a race would pair its barriers at random, with or without hkc.
-bool Uniformity::splits_barriers() const {
-  const auto is_barrier = [](BlockId, const Instruction& first) { return first.any(kBarrier); };
-  if (!(registers_.routine.traits & kBarrier) || has_one_barrier_ || !splits(is_barrier)) return false;
-  return !has_only_aligned_barriers_ || Uniformity(registers_, holds_, Races::none).splits(is_barrier);
+// that did so by the outcome of a race would pair its barriers at random, with or without hkc. So a branch
+// that only a race could split is trusted not to. Returns whether there is one.
+bool Uniformity::find_split_barriers() {
+  if (!(registers_.routine.traits & kBarrier) || has_one_barrier_) return false;
+  const std::vector<Split> found =
+      splits([](BlockId, const Instruction& first) { return first.any(kBarrier); });
+  splits_barriers_ = !found.empty();
+  if (!splits_barriers_ || races_ == Races::none || !has_only_aligned_barriers_) return false;
+  splits_barriers_ = Uniformity(registers_, holds_, broadcasts_, Races::none).splits_barriers_;
+  if (splits_barriers_) return false;
+  for (const Split& split : found)
+    if (split.has_none_in_common) trusted_[split.branch] = true;
+  return std::ranges::any_of(found, &Split::has_none_in_common);
 }
 
 // A collective in one loop may pair with a like one in another, each run by some of the lanes. Passing it
 // then does not show that the whole warp is in the loop, and a vote there would wait for ever.
 bool Uniformity::splits_collectives() const {
   return (registers_.routine.traits & kCollective) && flow_.loops.size() > 1 &&
-         splits([&](BlockId block, const Instruction& first) {
-           return flow_.loop_of[block] != kNoLoop && registers_.meets_whole_warp(first);
-         });
+         !splits([&](BlockId block, const Instruction& first) {
+            return flow_.loop_of[block] != kNoLoop && registers_.meets_whole_warp(first);
+          }).empty();
 }
 
 std::vector<BlockId> Uniformity::real_exits(LoopId loop) const {
@@ -201,6 +220,29 @@ bool Uniformity::repeats_with_cta(LoopId loop) const {
   return (!divergent_[header] && !awaited_[header] &&
           std::ranges::all_of(real_exits(loop), is_taken_alike)) ||
          passes_barrier(loop);
+}
+
+std::vector<BlockId> Uniformity::reunions() const {
+  std::vector<bool> is_common(join_.size());
+  for (const BlockId block : flow_.order) {
+    is_common[block] = is_common[block] || (!divergent_[block] && !awaited_[block]);
+    const std::vector<Instruction>& code = registers_.routine.blocks[block].code;
+    if (code.empty() || !code.front().any(kAligned)) continue;
+    // All come to an aligned barrier, and so to the only way there.
+    for (BlockId way = block; !is_common[way];) {
+      is_common[way] = true;
+      const std::vector<BlockId>& sources = flow_.predecessors[way];
+      if (sources.size() == 1 && flow_.successors[sources[0]].size() == 1) way = sources[0];
+    }
+  }
+  std::vector<BlockId> reunion = join_;
+  for (const BlockId start : flow_.order) {
+    std::vector<BlockId> path{start};
+    while (reunion[path.back()] != kNoBlock && !is_common[reunion[path.back()]])
+      path.push_back(reunion[path.back()]);
+    for (const BlockId block : path) reunion[block] = reunion[path.back()];
+  }
+  return reunion;
 }
 
 bool Uniformity::repeats_with_warp(LoopId loop) const {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ptx-inject/analysis/registers.h"
+#include "ptx-inject/analysis/broadcasts.h"
 
 namespace hkc::ptx {
 
@@ -12,8 +12,8 @@ namespace hkc::ptx {
 class Uniformity {
  public:
   // `holds` marks the blocks where a thread may meet others, or stay for long.
-  Uniformity(const Registers& registers, std::vector<bool> holds)
-      : Uniformity(registers, std::move(holds), Races::possible) {}
+  Uniformity(const Program& program, const Registers& registers, std::vector<bool> holds)
+      : Uniformity(registers, std::move(holds), find_broadcasts(program, registers), Races::possible) {}
 
   bool is_uniform(RegisterId reg) const { return reg == kNoRegister || !varies_[reg]; }
   bool branches_alike(BlockId block) const;
@@ -21,15 +21,22 @@ class Uniformity {
   // Whether all threads of the CTA, or all lanes of each warp, take the back edges of `loop` together.
   bool repeats_with_cta(LoopId loop) const;
   bool repeats_with_warp(LoopId loop) const;
+  // By block: the first one after it that all threads of the CTA come to together, or kNoBlock.
+  std::vector<BlockId> reunions() const;
   // Whether some threads may wait at one barrier while the rest wait at another, as specialised warps do. The
   // place of one thread then says nothing of where the others are.
-  bool splits_barriers() const;
+  bool splits_barriers() const { return splits_barriers_; }
 
  private:
   // Whether a plain load may meet a store of another thread, and give two threads different values.
   enum class Races { possible, none };
 
-  Uniformity(const Registers& registers, std::vector<bool> holds, Races races);
+  struct Split {
+    BlockId branch = kNoBlock;
+    bool has_none_in_common = false;
+  };
+
+  Uniformity(const Registers& registers, std::vector<bool> holds, Broadcasts broadcasts, Races races);
 
   bool varies_by_itself(const Instruction& instruction) const;
   void mark_varying(const Instruction& instruction);
@@ -42,18 +49,21 @@ class Uniformity {
   template <class Waits>
   std::vector<BlockId> first_waits(BlockId from, BlockId until, Waits&& waits) const;
   template <class Waits>
-  bool splits(Waits&& waits) const;
+  std::vector<Split> splits(Waits&& waits) const;
+  bool find_split_barriers();
   bool splits_collectives() const;
   std::vector<BlockId> real_exits(LoopId loop) const;
 
   const Registers& registers_;
   const Flow& flow_;
+  Broadcasts broadcasts_;
   Races races_;
   std::vector<bool> holds_;
   Edges onward_;  // The edges of threads that are not gone.
   std::vector<BlockId> join_;
   bool has_one_barrier_ = false;
   bool has_only_aligned_barriers_ = true;
+  bool splits_barriers_ = false;
   bool splits_collectives_ = false;
   std::vector<bool> trusted_;  // Branches that would otherwise take an aligned barrier apart.
   std::vector<bool> divergent_;

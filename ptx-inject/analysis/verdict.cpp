@@ -27,13 +27,6 @@ void judge_instructions(const Routine& routine, Verdict& verdict) {
   });
 }
 
-void judge_wait(Wait wait, Verdict& verdict) {
-  if (wait.whom == Wait::For::other_cta)
-    verdict.limit(Freeze::drain, fmt::format("a loop may wait for another CTA (PTX line {})", wait.line));
-  if (wait.whom == Wait::For::own_cta)
-    verdict.limit(Freeze::cta, fmt::format("a loop may wait for another thread (PTX line {})", wait.line));
-}
-
 }  // namespace
 
 void Verdict::limit(Freeze to, std::string why) {
@@ -45,11 +38,18 @@ bool targets_volta(const Module& module) {
   return std::strtoul(module.target.c_str() + digits, nullptr, 10) >= 70;
 }
 
-Verdict judge(const Module& module, const Program& program, Wait wait) {
+Verdict judge_wait(Wait wait) {
+  if (wait.whom == Wait::For::other_cta)
+    return {Freeze::drain, fmt::format("a loop may wait for another CTA (PTX line {})", wait.line)};
+  if (wait.whom == Wait::For::own_cta)
+    return {Freeze::cta, fmt::format("a loop may wait for another thread (PTX line {})", wait.line)};
+  return {};
+}
+
+Verdict judge(const Module& module, const Program& program) {
   Verdict verdict;
   for (const char* directive : {"explicitcluster", "reqnctapercluster", "blocksareclusters"})
     if (program.kernel.head.directive(directive)) verdict.limit(Freeze::drain, "runs in clusters");
-  judge_wait(wait, verdict);
   for_each_routine(program, [&](const Routine& routine) { judge_instructions(routine, verdict); });
   if (!targets_volta(module))
     verdict.limit(Freeze::cta, fmt::format("its PTX is for {}; build it for sm_70 or later", module.target));

@@ -16,8 +16,10 @@ struct Verdict {
   void limit(Freeze to, std::string why);
 };
 
-// The best that `program` allows, short of finding safepoints.
-Verdict judge(const Module& module, const Program& program, Wait wait);
+// The best that `program` allows, short of finding safepoints and waits.
+Verdict judge(const Module& module, const Program& program);
+// The best that `wait` allows, unless all threads can stop wherever they are.
+Verdict judge_wait(Wait wait);
 
 // Whether the module's target has independent thread scheduling and scoped loads (sm_70 and later).
 bool targets_volta(const Module& module);

@@ -200,6 +200,14 @@ bool retries_swap(const Registers& registers, LoopId loop) {
                              [&](BlockId exit) { return leaves_on_swap(registers, loop, exit); });
 }
 
+std::vector<LoopId> find_loops_that_watch_memory(const Program& program, const Registers& registers) {
+  std::vector<LoopId> loops;
+  Tracer tracer(program, registers);
+  for (LoopId loop = 0; loop < registers.flow.loops.size(); ++loop)
+    if (!retries_swap(registers, loop) && tracer.exit_depends_on_others(loop)) loops.push_back(loop);
+  return loops;
+}
+
 Wait find_wait(const Program& program, const Registers& registers, Suspects suspects) {
   Wait worst = find_wait_in(program, registers, suspects);
   for (const auto& [name, callee] : program.callees) {

@@ -19,6 +19,10 @@ enum class Suspects { signalling_loops, all_loops };
 // atomic, a fence, a call or anything else that would make a repeated load see a new value.
 Wait find_wait(const Program& program, const Registers& registers, Suspects suspects);
 
+// The kernel's loops that would be taken to wait if they signalled. Inlining may have removed the call that
+// did.
+std::vector<LoopId> find_loops_that_watch_memory(const Program& program, const Registers& registers);
+
 // A loop that repeats a compare-and-swap until nobody interferes. It ends even if all others stand still.
 bool retries_swap(const Registers& registers, LoopId loop);
 

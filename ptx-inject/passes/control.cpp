@@ -11,11 +11,8 @@ namespace {
 static_assert(sizeof(abi::Mailbox) <= sizeof(abi::Control) &&
               offsetof(abi::Mailbox, stop_seq) == offsetof(abi::Control, stop_seq) &&
               offsetof(abi::Mailbox, calm) == offsetof(abi::Control, calm) &&
+              offsetof(abi::Mailbox, pool_used) == offsetof(abi::Control, decoy) &&
               offsetof(abi::Control, skip_from) == abi::kStopBytes);
-
-void end_calm(Code& code, const Operand& control, Guard guard) {
-  code.run("red.global.min.u32", {at(control, offsetof(abi::Control, calm)), 0}, guard);
-}
 
 // A load that is not wanted goes to the Control instead, which is near.
 Operand mailbox_or_decoy(Code& code, const Operand& control, const std::optional<Operand>& wanted) {
@@ -38,6 +35,10 @@ Operand load_field(Code& code, const Operand& structure, uint64_t offset) {
 Operand load_mailbox_field(Code& code, const Operand& control, uint64_t offset,
                            const std::optional<Operand>& wanted) {
   return code.make("ld.volatile.global.u64", {at(mailbox_or_decoy(code, control, wanted), offset)});
+}
+
+void end_calm(Code& code, const Operand& control, Guard guard) {
+  code.run("red.global.min.u32", {at(control, offsetof(abi::Control, calm)), 0}, guard);
 }
 
 Operand draw_word(Code& code) {

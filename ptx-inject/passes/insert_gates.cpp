@@ -13,11 +13,22 @@ void pass_stop_on(Code& code, const Operand& control, const Operand& stop, const
   skip_later_launches(code, control, when(code.make("setp.le.and.u32", {stop, seq, is_first})));
 }
 
-// The CTA starts only if none of its threads has seen the stop.
-void vote_on_start(Routine& kernel, BlockId block, const Operand& control, const Operand& stop,
-                   const Operand& seq) {
+// Tells the host if this CTA is one that has a seat, and returns whether it is not.
+Operand take_seat(Code& code, const Operand& control) {
+  const Operand work = load_field(code, control, offsetof(abi::Control, work));
+  const Operand cta = code.special("%ctaid.x");
+  const Operand seats = code.make("ld.global.u32", {at(work, offsetof(abi::WorkList, seats))});
+  const Operand has_none = code.make("setp.ge.u32", {cta, seats});
+  const Operand marks = load_field(code, work, offsetof(abi::WorkList, seated));
+  const Operand is_silent = code.make("setp.ne.or.u32", {code.thread_id(), 0, has_none});
+  code.run("st.volatile.global.u8", {at(code.make("mad.wide.u32", {cta, 1, marks})), 1}, unless(is_silent));
+  return has_none;
+}
+
+// The CTA starts only if none of its threads `declines`.
+void vote_on_start(Routine& kernel, BlockId block, const Operand& control, const Operand& declines) {
   Code code(kernel, block);
-  const Operand stops = code.make("bar.red.or.pred", {0, code.make("setp.le.u32", {stop, seq})});
+  const Operand stops = code.make("bar.red.or.pred", {0, declines});
   const BlockId decline = kernel.add_block(kColdPlace);
   code.branch(when(stops), decline);
   kernel.blocks[block].uniform_branch = true;
@@ -33,7 +44,8 @@ void vote_on_start(Routine& kernel, BlockId block, const Operand& control, const
 
 }  // namespace
 
-void insert_gates(Routine& kernel, bool may_decline, bool is_volta) {
+void insert_gates(Routine& kernel, Declining declining, bool is_volta) {
+  const bool may_decline = declining != Declining::none;
   const BlockId start = kernel.entry;
   const BlockId gate = kernel.prepend_block();
   const BlockId closer_look = kernel.add_block(kColdPlace, start);
@@ -46,6 +58,7 @@ void insert_gates(Routine& kernel, bool may_decline, bool is_volta) {
   // One comparison covers both gates and the mailbox, since nearly every CTA passes all three.
   Code code(kernel, gate);
   const Operand control = load_control(code);
+  const Operand has_no_seat = declining == Declining::unseated ? take_seat(code, control) : Operand();
   const Operand word = draw_word(code);
   Operand unusual = code.make("setp.ge.u32", {word, load(code, control, offsetof(abi::Control, calm))});
   if (may_decline) unusual = code.make("bar.red.or.pred", {0, unusual});
@@ -59,8 +72,10 @@ void insert_gates(Routine& kernel, bool may_decline, bool is_volta) {
   closer.run("ret", {}, when(closer.make("setp.le.u32", {skip, seq})));
   const Operand is_drawn = closer.make("setp.ge.u32", {word, abi::kCalm});
   consult_mailbox(closer, control, stop, closer.make("setp.gt.and.u32", {stop, seq, is_drawn}));
-  if (may_decline) {
-    vote_on_start(kernel, closer_look, control, stop, seq);
+  if (declining == Declining::unseated) {
+    vote_on_start(kernel, closer_look, control, closer.make("setp.le.and.u32", {stop, seq, has_no_seat}));
+  } else if (may_decline) {
+    vote_on_start(kernel, closer_look, control, closer.make("setp.le.u32", {stop, seq}));
   } else {
     pass_stop_on(closer, control, stop, seq);
   }

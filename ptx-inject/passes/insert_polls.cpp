@@ -13,17 +13,18 @@ namespace {
 constexpr uint32_t kMailboxWords = 0xf8000000;  // From here up: one poll in 32 crosses the bus.
 
 // Whether this thread should stop: its launch is asked to, and no CTA has yet found the pool full. The second
-// part also keeps a CTA that found no slot from trying for ever.
-Operand should_stop(Code& code) {
+// part also keeps a CTA that found no slot from trying for ever. One that `parks` must be sure of a slot.
+Operand should_stop(Code& code, bool parks) {
   const Operand control = load_control(code);
   const Operand stop =
       code.make("ld.relaxed.gpu.global.u32", {at(control, offsetof(abi::Control, stop_seq))});
   consult_mailbox(code, control, stop, code.make("setp.ge.u32", {draw_word(code), kMailboxWords}));
   const Operand is_asked = code.make("setp.le.u32", {stop, load_seq(code)});
-  const Operand counter = load_field(code, control, offsetof(abi::Control, pool_used));
-  const Operand used = code.make("ld.relaxed.gpu.global.u64", {at(counter)});
-  const Operand room = load_mailbox_field(code, control, offsetof(abi::Mailbox, pool_bytes), is_asked);
-  return code.make("setp.le.and.u64", {used, room, is_asked});
+  const auto field = [&](uint64_t offset) { return load_mailbox_field(code, control, offset, is_asked); };
+  if (parks)
+    return code.make("setp.ne.and.u64", {field(offsetof(abi::Mailbox, has_room_for_all)), 0, is_asked});
+  const Operand used = code.make("ld.relaxed.gpu.global.u64", {at(field(offsetof(abi::Mailbox, pool_used)))});
+  return code.make("setp.le.and.u64", {used, field(offsetof(abi::Mailbox, pool_bytes)), is_asked});
 }
 
 class PollInserter {
@@ -47,7 +48,7 @@ class PollInserter {
       }
     }
     for (Site& site : safepoints_.sites)
-      if (!site.pacing) add_meeting(site);
+      if (!site.pacing && !site.gathers) add_meeting(site);
   }
 
  private:
@@ -91,11 +92,12 @@ class PollInserter {
     const BlockId poll = kernel_.add_block(kColdPlace, site.resume_at);
     Code code(kernel_, poll);
     if (!site.pacing->strips) code.run("mov.s32", {budget(site.group), site.pacing->allowance});
-    Operand stops = should_stop(code);
+    Operand stops = should_stop(code, site.parks);
     if (site.group == Group::warp) stops = any_in_warp(code, stops);
     if (site.group == Group::cta) stops = any_in_cta(code, stops);
     site.stopped = kernel_.add_block(kColdPlace);
-    code.branch(when(stops), site.group == Group::cta ? site.stopped : add_rendezvous(site, stops));
+    code.branch(when(stops),
+                site.group == Group::cta || site.parks ? site.stopped : add_rendezvous(site, stops));
     kernel_.blocks[poll].uniform_branch = site.group != Group::thread;
     return poll;
   }

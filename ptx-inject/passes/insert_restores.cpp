@@ -31,8 +31,9 @@ class RestoreInserter {
         sites_(safepoints.sites),
         slot_(slot),
         is_hoisted_(kernel.head.registers.size()),
-        warps_stay_whole_(std::ranges::none_of(
-            sites_, [](const Site& site) { return site.pacing && site.group == Group::thread; })) {}
+        warps_stay_whole_(std::ranges::none_of(sites_, [](const Site& site) {
+          return site.pacing && !site.parks && site.group == Group::thread;
+        })) {}
 
   void run() {
     // The entry sets up the polls, and runs for all threads.
@@ -42,9 +43,10 @@ class RestoreInserter {
     const Operand saved = code.make("ld.global.u32", {at(load_work(code), offsetof(abi::WorkList, saved))});
     resuming_ = code.make("setp.lt.u32", {code.special("%ctaid.x"), saved});
 
-    std::vector<size_t> all(sites_.size());
-    for (size_t i = 0; i < all.size(); ++i) all[i] = i;
-    const BlockId memory = kernel_.add_block(kColdPlace, add_dispatch(all, 0));
+    std::vector<size_t> all;
+    for (size_t i = 0; i < sites_.size(); ++i)
+      if (!sites_[i].parks) all.push_back(i);
+    const BlockId memory = kernel_.add_block(kColdPlace, add_dispatch(all, 0, false));
     restore_memory(memory);
     code.branch(when(resuming_), memory);
     kernel_.blocks[entry].uniform_branch = true;
@@ -87,20 +89,28 @@ class RestoreInserter {
     slot_.move_local(code, Direction::restore, rows);
   }
 
-  // Sends a thread that is within `depth` loops on towards its site, which is one of `indices`.
-  BlockId add_dispatch(const std::vector<size_t>& indices, size_t depth) {
+  // Sends a thread that is within `depth` loops on towards its site, which is one of `indices`. The threads
+  // of a gathering go there as one, and only then part ways by the number that each has `parked`.
+  BlockId add_dispatch(const std::vector<size_t>& indices, size_t depth, bool parked) {
     const BlockId first = kernel_.add_block(kColdPlace);
     Code code(kernel_, first);
     const Operand rows = slot_.rows_of_thread(code, load_slot_address(code));
-    const Operand number = code.make("ld.global.u32", {at(rows)});
+    const Operand number = parked ? code.make("ld.local.u32", {slot_.parked_number(code)})
+                                  : code.make("ld.global.u32", {at(rows)});
+    const bool is_uniform = warps_stay_whole_ && !parked;
 
     std::map<BlockId, std::vector<size_t>> deeper;
     BlockId test = first;
     for (const size_t i : indices) {
       const Site& site = sites_[i];
-      const bool is_here = site.within.size() == depth;
-      if (!is_here) deeper[site.within[depth]].push_back(i);
-      const BlockId target = is_here ? add_restore(site, rows) : site.within[depth];
+      BlockId target = kNoBlock;
+      if (site.within.size() != depth) {
+        target = site.within[depth];
+        deeper[target].push_back(i);
+      } else {
+        target =
+            site.gathers && !parked ? add_dispatch(gathering_at(i), depth, true) : add_restore(site, rows);
+      }
       if (i == indices.back()) {
         kernel_.blocks[test].next = target;
         break;
@@ -108,22 +118,33 @@ class RestoreInserter {
       const BlockId next = kernel_.add_block(kColdPlace);
       Code choice(kernel_, test);
       choice.branch(when(choice.make("setp.eq.u32", {number, i + 1})), target);
-      kernel_.blocks[test].uniform_branch = warps_stay_whole_;
+      kernel_.blocks[test].uniform_branch = is_uniform;
       kernel_.blocks[std::exchange(test, next)].next = next;
     }
     for (const auto& [header, inner] : deeper) {
       kernel_.move_block(header);
-      Code(kernel_, header).branch(when(resuming_), add_dispatch(inner, depth + 1));
-      kernel_.blocks[header].uniform_branch = warps_stay_whole_;
+      Code(kernel_, header).branch(when(resuming_), add_dispatch(inner, depth + 1, parked));
+      kernel_.blocks[header].uniform_branch = is_uniform;
     }
     return first;
+  }
+
+  std::vector<size_t> gathering_at(size_t place) const {
+    std::vector<size_t> indices{place};
+    while (indices.back() + 1 < sites_.size() && sites_[indices.back() + 1].parks)
+      indices.push_back(indices.back() + 1);
+    return indices;
   }
 
   BlockId add_restore(const Site& site, const Operand& rows) {
     const BlockId block = kernel_.add_block(kColdPlace, site.resume_at);
     Code code(kernel_, block);
     code.run("mov.pred", {resuming_, 0});
-    slot_.move_registers(code, Direction::restore, rows, site);
+    if (site.parks) {
+      slot_.park_registers(code, Direction::restore, site);
+    } else {
+      slot_.move_registers(code, Direction::restore, rows, site);
+    }
     for (const Instruction& step : site.recipe)
       if (!is_hoisted(step)) code.add(step);
     return block;

@@ -40,7 +40,10 @@ void take_slot(Code& code, const Slot& slot, const Operand& address) {
   const Operand leads = elect_leader(code);
   const Operand control = load_control(code);
   const Operand bytes = slot.bytes(code);
-  const Operand counter = load_field(code, control, offsetof(abi::Control, pool_used));
+  // No CTA may start in the place of one that has saved itself, or the pool could hold too few slots.
+  end_calm(code, control, when(leads));
+  code.run("membar.gl");
+  const Operand counter = load_mailbox_field(code, control, offsetof(abi::Mailbox, pool_used), leads);
   code.run("atom.global.add.u64", {address, at(counter), code.make("selp.u64", {bytes, 0, leads})});
   const Operand end = code.make("add.u64", {address, bytes});
   const Operand room = load_mailbox_field(code, control, offsetof(abi::Mailbox, pool_bytes), leads);
@@ -99,11 +102,17 @@ void insert_saves(Routine& kernel, const Safepoints& safepoints, const Slot& slo
   finish_save(kernel, finish, slot, address);
   for (size_t i = 0; i < safepoints.sites.size(); ++i) {
     const Site& site = safepoints.sites[i];
+    if (site.parks) continue;
     const BlockId store = kernel.add_block(kColdPlace, finish);
     Code ask(kernel, site.stopped);
     take_slot(ask, slot, address);
-    // The vote only shows ptxas that the warp goes back as one.
-    ask.branch(when(any_in_warp(ask, ask.make("setp.eq.u64", {address, 0}))), site.resume_at);
+    const Operand has_none = ask.make("setp.eq.u64", {address, 0});
+    if (site.gathers) {
+      ask.run("trap", {}, when(has_none));  // The host has promised room for all.
+    } else {
+      // The vote only shows ptxas that the warp goes back as one.
+      ask.branch(when(any_in_warp(ask, has_none)), site.resume_at);
+    }
     kernel.blocks[site.stopped].next = store;
     kernel.blocks[site.stopped].uniform_branch = true;
 

@@ -29,11 +29,17 @@ void inline_calls(Program& program, Traits wanted);
 // Turns the .param variables of inlined calls into registers, or failing that into local memory.
 void dissolve_parameters(Routine& routine, const std::set<std::string>& names);
 
+// A volatile access to shared memory is taken to count on its warp being in step. This takes that back where
+// it can't pass a value between lanes: it is not to shared memory, or no access of the other kind is near it.
+void clear_lone_accesses(Program& program);
+
 void add_parameters(const Module& module, Routine& kernel, Variants& variants);
 void cap_registers(Routine& kernel, unsigned most);
 
 // Makes threads poll at the sites, and come together when one of them sees the stop.
 void insert_polls(Routine& kernel, Safepoints& safepoints);
+// Makes the threads that stop in a divergent loop go on to where the rest of their CTA will be.
+void insert_gatherings(Routine& kernel, Safepoints& safepoints, const Slot& slot);
 // Writes, at the start of a strip, the bound that will end it, and takes its length from `budget`.
 Operand limit_strip(Code& code, const Pacing& pacing, const std::optional<Operand>& budget);
 // Makes a CTA that has stopped take a slot, save itself and exit.
@@ -47,9 +53,10 @@ void merge_variables(Program& program, std::vector<Routine>& entries, Space spac
 // Takes %ctaid and %nctaid from the work list.
 void virtualize_grid(Routine& kernel);
 
-// Makes the kernel exit if its launch is skipped. If `may_decline`, a CTA that finds the stop published
-// records itself as unstarted; if not, it runs, and only later launches are skipped.
-void insert_gates(Routine& kernel, bool may_decline, bool is_volta);
+// Which CTAs record themselves as unstarted if they find the stop published. The others run.
+enum class Declining { none, any, unseated /* those past WorkList::seats */ };
+// Makes the kernel exit if its launch is skipped. A stop has later launches skipped even if none decline.
+void insert_gates(Routine& kernel, Declining declining, bool is_volta);
 
 Function join_blocks(Routine routine);
 

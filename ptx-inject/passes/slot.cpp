@@ -59,13 +59,20 @@ Operand base_of(Code& code, const SavedRegister& saved) {
   return size_of(code.type_of(saved.reg)) == 8 ? base : code.make("cvt.u32.u64", {base});
 }
 
+// Where a thread's words lie: in a slot's rows, or side by side in local memory.
+struct Words {
+  std::string space;
+  Operand start;
+  uint64_t stride = 0;
+};
+
 // Moves a value of any type but pred, a word to a row.
-void move_words(Code& code, Direction direction, const Operand& value, uint32_t bytes, const Operand& rows,
+void move_words(Code& code, Direction direction, const Operand& value, uint32_t bytes, const Words& rows,
                 uint64_t row) {
   const bool saves = direction == Direction::save;
   if (bytes <= kWord) {
-    const Operand place = at(rows, row * kRow);
-    code.run((saves ? "st.global." : "ld.global.") + bits_name(bytes),
+    const Operand place = at(rows.start, row * rows.stride);
+    code.run(fmt::format("{}.{}.{}", saves ? "st" : "ld", rows.space, bits_name(bytes)),
              {saves ? place : value, saves ? value : place});
     return;
   }
@@ -77,7 +84,7 @@ void move_words(Code& code, Direction direction, const Operand& value, uint32_t 
   if (!saves) code.run("mov." + bits_name(bytes), {value, halves});
 }
 
-void move_register(Code& code, Direction direction, const SavedRegister& saved, const Operand& rows,
+void move_register(Code& code, Direction direction, const SavedRegister& saved, const Words& rows,
                    uint64_t row) {
   const Operand reg = Operand::of_register(saved.reg);
   const Type type = code.type_of(saved.reg);
@@ -101,6 +108,13 @@ void move_register(Code& code, Direction direction, const SavedRegister& saved, 
     } else {
       code.run(fmt::format("add.u{}", 8 * bytes), {reg, stand_in, base_of(code, saved)});
     }
+  }
+}
+
+void move_all(Code& code, Direction direction, const Site& site, const Words& rows, uint64_t row) {
+  for (const SavedRegister& saved : site.saved) {
+    move_register(code, direction, saved, rows, row);
+    row += rows_for(code.type_of(saved.reg));
   }
 }
 
@@ -130,12 +144,24 @@ Slot::Slot(const Program& program, const Safepoints& safepoints) {
     }
   }
   if (dynamic) shared_.push_back(*dynamic);
+  uint64_t most_parked = 0;
   for (const Site& site : safepoints.sites) {
-    uint64_t rows = first_register_row_;
+    uint64_t rows = 0;
     for (const SavedRegister& saved : site.saved)
       rows += rows_for(program.kernel.head.registers[saved.reg].type);
-    rows_ = std::max(rows_, rows);
+    if (site.parks) {
+      most_parked = std::max(most_parked, 1 + rows);
+    } else {
+      rows_ = std::max(rows_, rows);
+    }
   }
+  if (most_parked != 0) {
+    parking_ = {
+        .name = "__hkc_parked", .space = Space::local, .type = Type::b32, .dimensions = {most_parked}};
+    local_.push_back(*parking_);
+    first_register_row_ += most_parked;
+  }
+  rows_ += first_register_row_;
 }
 
 uint64_t Slot::bytes_per_thread() const { return rows_ * kWord; }
@@ -164,11 +190,13 @@ Operand Slot::rows_of_thread(Code& code, const Operand& slot) const {
 }
 
 void Slot::move_registers(Code& code, Direction direction, const Operand& rows, const Site& site) const {
-  uint64_t row = first_register_row_;
-  for (const SavedRegister& saved : site.saved) {
-    move_register(code, direction, saved, rows, row);
-    row += rows_for(code.type_of(saved.reg));
-  }
+  move_all(code, direction, site, {"global", rows, kRow}, first_register_row_);
+}
+
+Operand Slot::parked_number(Code& code) const { return at(address_of(code, parking_->name)); }
+
+void Slot::park_registers(Code& code, Direction direction, const Site& site) const {
+  move_all(code, direction, site, {"local", address_of(code, parking_->name), kWord}, 1);
 }
 
 void Slot::move_local(Code& code, Direction direction, const Operand& rows) const {

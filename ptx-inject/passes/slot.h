@@ -5,9 +5,11 @@
 //
 // A row holds one word of each lane, so a warp writes it to host memory in one piece. Row 0 holds the number
 // of the thread's site, from 1, and stays 0 for a thread that had returned. Then come local memory and
-// registers.
+// registers. A thread that leaves its loop before it has a slot parks that loop's number and registers in a
+// local variable, which is then saved like any other.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "ptx-inject/analysis/safepoints.h"
@@ -27,6 +29,11 @@ class Slot {
 
   bool holds_shared() const { return !shared_.empty(); }
 
+  // The variable, if any site parks.
+  const std::optional<Variable>& parking() const { return parking_; }
+  Operand parked_number(Code& code) const;  // Its address.
+  void park_registers(Code& code, Direction direction, const Site& site) const;
+
   // These write code that yields the size of this launch's slots, and where this thread's word of row 0 is.
   Operand bytes(Code& code) const;
   Operand rows_of_thread(Code& code, const Operand& slot) const;
@@ -42,6 +49,7 @@ class Slot {
 
   std::vector<Variable> shared_;  // The dynamic one, if any, is last.
   std::vector<Variable> local_;
+  std::optional<Variable> parking_;
   uint64_t start_of_rows_ = 0;
   uint64_t first_register_row_ = 1;
   uint64_t rows_ = 0;

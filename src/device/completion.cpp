@@ -41,6 +41,7 @@ void give_up_on(Context& context, CUresult result) {
   defer(context, result);
   for (const auto& stream : context.streams) {
     stream->stop = Stream::Stop::none;
+    stream->seating.reset();
     retire(*stream, stream->submitted);
   }
 }

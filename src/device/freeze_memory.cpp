@@ -58,6 +58,11 @@ CUdeviceptr place_on_device(CUstream side, const void* contents, size_t bytes) {
   return address;
 }
 
+CUdeviceptr new_counter(CUstream side) {
+  const uint64_t zero = 0;
+  return place_on_device(side, &zero, sizeof zero);
+}
+
 std::vector<Lane> make_lanes(CUstream side, CUdeviceptr pool_used) {
   const Pinned shared = allocate_pinned(kLanesAtOnce * sizeof(Lane::Shared));
   std::vector<std::byte> controls(kLanesAtOnce * kControlStride);
@@ -67,7 +72,7 @@ std::vector<Lane> make_lanes(CUstream side, CUdeviceptr pool_used) {
     Lane::Shared* host = lanes[i].host = new (shared.host + offset) Lane::Shared;
     host->initial.mailbox = shared.device + offset + offsetof(Lane::Shared, mailbox);
     host->initial.work = shared.device + offset + offsetof(Lane::Shared, work);
-    host->initial.pool_used = pool_used;
+    host->initial.decoy = host->mailbox.pool_used = pool_used;
     std::memcpy(&controls[i * kControlStride], &host->initial, sizeof host->initial);
   }
   const CUdeviceptr first = place_on_device(side, controls.data(), controls.size());
@@ -79,32 +84,58 @@ bool needs_new_lane(const Stream& stream) {
   return !stream.lane || (stream.next_seq - stream.seq_base > kLastSeq && !stream.stopped());
 }
 
-uint64_t pool_size(const FreezeMemory& memory) { return memory.pools[0] ? memory.pools[0]->bytes : 0; }
-
 // Kernels of several streams share the GPU, so together they need little more than the largest does.
 uint64_t pool_wanted(const Stream& launching, uint64_t for_its_launch) {
   uint64_t sum = for_its_launch;
   uint64_t largest = for_its_launch;
   for (const auto& stream : launching.context->streams) {
-    if (stream.get() == &launching) continue;
+    if (stream.get() == &launching || stream->own_pools) continue;
     sum += stream->pool_bytes;
     largest = std::max(largest, stream->pool_bytes);
   }
   return std::min({sum, std::max<uint64_t>(2 * largest, 64 << 20), kLargestPool});
 }
 
+// How large the stream's own pools may be.
+uint64_t own_pool_allowance(const Stream& stream) {
+  uint64_t left = kLargestPool;
+  for (const std::shared_ptr<Pools>& pools : stream.context->memory.own)
+    if (pools != stream.own_pools && pools.use_count() > 1) left -= std::min(left, pools->size());
+  return left;
+}
+
+bool lacks_own_pool(const Stream& stream, const Kernel& kernel, uint64_t bytes) {
+  return kernel.variants->layout.plan.waits && (!stream.own_pools || stream.own_pools->size() < bytes);
+}
+
+Status take_own_pools(Section& section, Stream& stream) {
+  Context& context = *stream.context;
+  const auto is_free = [](const std::shared_ptr<Pools>& pools) { return pools.use_count() == 1; };
+  if (const auto free = std::ranges::find_if(context.memory.own, is_free); free != context.memory.own.end()) {
+    stream.own_pools = *free;
+    stream.pool_bytes = std::min(stream.pool_bytes, stream.own_pools->size());
+    return {};
+  }
+  const auto counter =
+      attempt_in(section, context, [side = context.memory.side] { return new_counter(side); });
+  if (!counter) return counter.error();
+  context.memory.own.push_back(std::make_shared<Pools>(Pools{.used = *counter}));
+  return {};
+}
+
 Status grow_pool(Section& section, Stream& stream, uint64_t bytes) {
-  FreezeMemory& memory = stream.context->memory;
-  const uint64_t wanted = pool_wanted(stream, bytes);
-  if (wanted > pool_size(memory)) {
+  Pools& pools = stream.pools();
+  const uint64_t limit = stream.own_pools ? own_pool_allowance(stream) : kLargestPool;
+  const uint64_t wanted = stream.own_pools ? std::min(bytes, limit) : pool_wanted(stream, bytes);
+  if (wanted > pools.size()) {
     // At least half as much again, so that the pools that wait to be freed add up to little.
-    const uint64_t size = std::min(std::max(wanted, pool_size(memory) * 3 / 2), kLargestPool);
+    const uint64_t size = std::min(std::max(wanted, pools.size() * 3 / 2), limit);
     const auto first = add_buffer(section, *stream.context, size);
     const auto second = first ? add_buffer(section, *stream.context, size) : first;
     if (!second) return second.error();
-    if (size > pool_size(memory)) memory.pools = {*first, *second};
+    if (size > pools.size()) pools.pair = {*first, *second};
   }
-  stream.pool_bytes = std::max(stream.pool_bytes, bytes);
+  if (&pools == &stream.pools()) stream.pool_bytes = std::max(stream.pool_bytes, bytes);
   return {};
 }
 
@@ -124,6 +155,7 @@ Status reserve_step(Section& section, Stream& stream, const Kernel& kernel, cons
     return {};
   }
   if (stream.lane->records.ctas < shape.ctas()) return grow_records(section, stream, shape.ctas());
+  if (kernel.variants->layout.plan.waits && !stream.own_pools) return take_own_pools(section, stream);
   return grow_pool(section, stream, pool_bytes_for(*stream.context, kernel, shape));
 }
 
@@ -141,11 +173,22 @@ uint64_t walk_slots(const Pinned& pool, Visit visit) {
   return offset;
 }
 
-// Besides its slots, a pool is held by `pools` and by `buffers`.
+// Besides its slots, a pool is held by its pair and by `buffers`.
 bool has_no_slots(const std::shared_ptr<Pinned>& pool) { return pool && pool.use_count() == 2; }
 
 void erase_slots(const Pinned& pool) {
   std::memset(pool.host, 0, walk_slots(pool, [](abi::SlotHeader&, uint64_t) {}));
+}
+
+void tidy(Section& section, Context& context, Pools& pools) {
+  pools.open = nullptr;
+  // A CTA that has not resumed since an earlier stop keeps that stop's pool.
+  if (pools.pair[0] && std::none_of(pools.pair.begin(), pools.pair.end(), has_no_slots)) {
+    if (const auto fresh = add_buffer(section, context, pools.size())) pools.pair[0] = *fresh;
+  }
+  for (const std::shared_ptr<Pinned>& pool : pools.pair) {
+    if (has_no_slots(pool)) erase_slots(*pool);  // Zeros cost an image nothing.
+  }
 }
 
 }  // namespace
@@ -156,19 +199,19 @@ Status prepare_freeze_memory(Section& section, Context& context) {
     CUstream side = nullptr;
     driver::check(HKC_CU(cuStreamCreate)(&side, CU_STREAM_NON_BLOCKING),
                   "can't create a stream to stop it with");
-    const uint64_t zero = 0;
-    return std::pair(side, place_on_device(side, &zero, sizeof zero));
+    return std::pair(side, new_counter(side));
   });
   if (!made) return made.error();
   // A thread that lost the race leaves its few bytes to the context's end.
-  if (context.memory.side == nullptr) std::tie(context.memory.side, context.memory.pool_used) = *made;
+  if (context.memory.side == nullptr) std::tie(context.memory.side, context.memory.common.used) = *made;
   return stock_lanes(section, context);
 }
 
 Status stock_lanes(Section& section, Context& context) {
   FreezeMemory& memory = context.memory;
   if (!memory.spare_lanes.empty()) return {};
-  const auto lanes = attempt_in(section, context, [&] { return make_lanes(memory.side, memory.pool_used); });
+  const auto lanes =
+      attempt_in(section, context, [&] { return make_lanes(memory.side, memory.common.used); });
   if (!lanes) return lanes.error();
   memory.spare_lanes.insert(memory.spare_lanes.end(), lanes->begin(), lanes->end());
   return {};
@@ -184,8 +227,7 @@ void change_lane(Stream& stream) {
   stream.lane = std::move(lane);
 }
 
-uint64_t pool_bytes_for(const Context& context, const Kernel& kernel, const Shape& shape) {
-  if (kernel.freeze() != ptx::Freeze::inflight) return 0;
+uint64_t most_resident(const Context& context, const Kernel& kernel, const Shape& shape) {
   const Loaded& variants = *kernel.variants;
   const GpuLimits& gpu = context.limits;
   const uint64_t threads = shape.cta_threads();
@@ -193,10 +235,15 @@ uint64_t pool_bytes_for(const Context& context, const Kernel& kernel, const Shap
   const uint64_t each = std::min({uint64_t{gpu.ctas}, gpu.threads / threads,
                                   gpu.registers / std::max<uint64_t>(variants.registers * threads, 1),
                                   gpu.shared_bytes / std::max<uint64_t>(shared, 1)});
-  const uint64_t resident = std::min(shape.ctas(), gpu.multiprocessors * std::max<uint64_t>(each, 1));
-  const uint64_t slot = variants.layout.slot_fixed_bytes + threads * variants.layout.slot_bytes_per_thread +
+  return std::min(shape.ctas(), gpu.multiprocessors * std::max<uint64_t>(each, 1));
+}
+
+uint64_t pool_bytes_for(const Context& context, const Kernel& kernel, const Shape& shape) {
+  if (kernel.freeze() != ptx::Freeze::inflight) return 0;
+  const ptx::Variants& layout = kernel.variants->layout;
+  const uint64_t slot = layout.slot_fixed_bytes + shape.cta_threads() * layout.slot_bytes_per_thread +
                         shape.shared_bytes + abi::kSlotAlignment;
-  return resident * slot;
+  return most_resident(context, kernel, shape) * slot;
 }
 
 bool is_reserved(const Stream& stream, const Kernel& kernel, const Shape& shape) {
@@ -204,7 +251,13 @@ bool is_reserved(const Stream& stream, const Kernel& kernel, const Shape& shape)
   if (kernel.variants->resume == nullptr) return true;
   const uint64_t pool =
       shape == kernel.checked ? kernel.pool_bytes : pool_bytes_for(*stream.context, kernel, shape);
-  return stream.lane->records.ctas >= shape.ctas() && stream.pool_bytes >= pool;
+  return stream.lane->records.ctas >= shape.ctas() && stream.pool_bytes >= pool &&
+         !lacks_own_pool(stream, kernel, pool);
+}
+
+bool can_reserve(const Stream& stream, const Kernel& kernel, const Shape& shape) {
+  const uint64_t pool = pool_bytes_for(*stream.context, kernel, shape);
+  return !lacks_own_pool(stream, kernel, pool) || pool <= own_pool_allowance(stream);
 }
 
 Status reserve(Section& section, Stream& stream, const Kernel& kernel, const Shape& shape) {
@@ -213,21 +266,26 @@ Status reserve(Section& section, Stream& stream, const Kernel& kernel, const Sha
   return step;
 }
 
-void open_pool(FreezeMemory& memory) {
-  memory.open_pool = nullptr;
-  const auto* const empty = std::find_if(memory.pools.begin(), memory.pools.end(), has_no_slots);
-  if (empty == memory.pools.end()) return;
+void open_pool(Pools& pools) {
+  pools.open = nullptr;
+  const auto* const empty = std::find_if(pools.pair.begin(), pools.pair.end(), has_no_slots);
+  if (empty == pools.pair.end()) return;
   erase_slots(**empty);
-  memory.open_pool = *empty;
+  pools.open = *empty;
 }
 
-std::optional<std::vector<SavedCta>> take_slots(Context& context, const Lane& lane, bool others_may_write) {
-  const std::shared_ptr<Pinned>& pool = context.memory.open_pool;
+std::optional<std::vector<SavedCta>> take_slots(const Stream& stream) {
+  const Lane& lane = *stream.lane;
+  Pools& pools = *stream.stop_pools;
+  const std::shared_ptr<Pinned>& pool = pools.open;
   std::vector<SavedCta> saved;
-  context.memory.pool_used_so_far = std::max(context.memory.pool_used_so_far, lane.host->pool_used);
+  pools.used_so_far = std::max(pools.used_so_far, lane.host->pool_used);
   if (!pool) return saved;
   const uint64_t end = walk_slots(*pool, [&](const abi::SlotHeader& header, uint64_t offset) {
     if (header.control == lane.control) saved.push_back({header.cta, {pool, offset, header.bytes}});
+  });
+  const bool others_may_write = std::ranges::any_of(stream.context->streams, [&](const auto& other) {
+    return other->stopped() && other->busy() && other->stop_pools == &pools;
   });
   const auto is_written = [](std::byte byte) { return byte != std::byte{0}; };
   if (others_may_write && std::any_of(pool->host + end, pool->host + pool->bytes, is_written))
@@ -237,13 +295,10 @@ std::optional<std::vector<SavedCta>> take_slots(Context& context, const Lane& la
 
 void tidy_freeze_memory(Section& section, Context& context) {
   FreezeMemory& memory = context.memory;
-  memory.open_pool = nullptr;
-  // A CTA that has not resumed since an earlier stop keeps that stop's pool.
-  if (memory.pools[0] && std::none_of(memory.pools.begin(), memory.pools.end(), has_no_slots)) {
-    if (const auto fresh = add_buffer(section, context, pool_size(memory))) memory.pools[0] = *fresh;
-  }
-  for (const std::shared_ptr<Pinned>& pool : memory.pools) {
-    if (has_no_slots(pool)) erase_slots(*pool);  // Zeros cost an image nothing.
+  tidy(section, context, memory.common);
+  for (const std::shared_ptr<Pools>& pools : memory.own) {
+    if (pools.use_count() == 1) pools->pair = {};
+    tidy(section, context, *pools);
   }
   std::vector<void*> unused;
   std::erase_if(memory.buffers, [&](const std::shared_ptr<Pinned>& buffer) {

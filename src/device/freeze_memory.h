@@ -22,7 +22,7 @@ struct Pinned {
   uint64_t bytes = 0;
 };
 
-// A stream's arrays: Mailbox::declined, WorkList::ctas and WorkList::slots.
+// A stream's arrays: Mailbox::declined, and the WorkList's ctas, slots and seated.
 struct Records {
   static constexpr uint64_t kMostSaved = 1 << 16;
 
@@ -32,7 +32,19 @@ struct Records {
   uint64_t saved() const { return std::min(ctas, kMostSaved); }
   uint64_t list_offset() const { return ctas; }
   uint64_t slots_offset() const { return 5 * ctas; }
-  uint64_t bytes() const { return slots_offset() + 8 * saved(); }
+  uint64_t seated_offset() const { return slots_offset() + 8 * saved(); }
+  uint64_t bytes() const { return seated_offset() + saved(); }
+};
+
+// Where CTAs are saved: into one pool, while others resume from the other.
+struct Pools {
+  CUdeviceptr used = 0;
+  // It only ever rises: each stop places the pool so that the next slot is its first.
+  uint64_t used_so_far = 0;
+  std::array<std::shared_ptr<Pinned>, 2> pair;
+  std::shared_ptr<Pinned> open;  // The one that the last stop named.
+
+  uint64_t size() const { return pair[0] ? pair[0]->bytes : 0; }
 };
 
 // A Control and what goes with it. A lane outlives its stream, and its numbers go on rising, so a stop meant
@@ -55,13 +67,10 @@ struct Lane {
 
 struct FreezeMemory {
   CUstream side = nullptr;  // Non-blocking; carries the stops.
-  CUdeviceptr pool_used = 0;
   std::vector<Lane> spare_lanes;
-  // It only ever rises: each stop places the pool so that the next slot is its first.
-  uint64_t pool_used_so_far = 0;
-  // CTAs are saved into one while others resume from the other.
-  std::array<std::shared_ptr<Pinned>, 2> pools;
-  std::shared_ptr<Pinned> open_pool;             // The one that the last stop named.
+  Pools common;
+  // A kernel that waits must always find room, so its stream gets pools of its own. Later streams reuse them.
+  std::vector<std::shared_ptr<Pools>> own;
   std::vector<std::shared_ptr<Pinned>> buffers;  // All of them. Freeing waits for kernels, so it is put off.
 };
 
@@ -70,6 +79,8 @@ Status prepare_freeze_memory(Section& section, Context& context);
 
 // Whether `stream` has all that a launch of `kernel` in `shape` needs to be frozen.
 bool is_reserved(const Stream& stream, const Kernel& kernel, const Shape& shape);
+// False if that would take more pinned memory than we allow ourselves.
+bool can_reserve(const Stream& stream, const Kernel& kernel, const Shape& shape);
 // A step towards that. Passes the gate again before it returns.
 Status reserve(Section& section, Stream& stream, const Kernel& kernel, const Shape& shape);
 
@@ -78,19 +89,22 @@ Status stock_lanes(Section& section, Context& context);
 // Puts a spare lane in the place of the stream's own, which is never used again.
 void change_lane(Stream& stream);
 
-// The bytes that the slots of all of a launch's resident CTAs take.
+// No more of a launch's CTAs than this can be resident at once.
+uint64_t most_resident(const Context& context, const Kernel& kernel, const Shape& shape);
+// The bytes that the slots of all of those take.
 uint64_t pool_bytes_for(const Context& context, const Kernel& kernel, const Shape& shape);
 
-// Picks an empty pool for the next stop. No stream may be stopped.
-void open_pool(FreezeMemory& memory);
+// Picks an empty pool for the next stop. No stream that uses `pools` may be stopped.
+void open_pool(Pools& pools);
 
 struct SavedCta {
   uint64_t cta = 0;
   Slot slot;
 };
 
-// Takes the slots that `lane` left in the pool. Empty if another stream is just writing one that hides them.
-std::optional<std::vector<SavedCta>> take_slots(Context& context, const Lane& lane, bool others_may_write);
+// Takes the slots that `stream` left in the pool. Empty if another stream is just writing one that hides
+// them.
+std::optional<std::vector<SavedCta>> take_slots(const Stream& stream);
 
 // With the context at rest: makes sure of an empty pool, and frees the buffers that nobody uses.
 void tidy_freeze_memory(Section& section, Context& context);

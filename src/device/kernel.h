@@ -41,7 +41,7 @@ struct Loaded {
   CUfunction resume = nullptr;  // Null if the kernel can only drain.
   std::vector<Mirror> mirrors;
   uint64_t constants_id = 0;  // Equal for kernels that read the same constants; 0 for none.
-  uint32_t registers = 0;
+  uint32_t registers = 0;     // Of the variant that has fewer.
   uint32_t static_shared_bytes = 0;
   uint32_t cta_threads = 0;
 };
@@ -83,7 +83,10 @@ struct Kernel {
 
   ptx::Freeze freeze() const { return variants ? variants->layout.plan.freeze : ptx::Freeze::original; }
   // It may be waiting for another kernel, or for the host.
-  bool may_wait() const { return freeze() == ptx::Freeze::drain && variants->layout.plan.loops; }
+  bool may_wait() const {
+    return variants &&
+           (variants->layout.plan.waits || (freeze() == ptx::Freeze::drain && variants->layout.plan.loops));
+  }
 };
 
 // A saved CTA.
@@ -97,6 +100,7 @@ struct Slot {
 struct Progress {
   std::vector<uint32_t> ctas;
   std::vector<Slot> slots;
+  uint32_t seats = 0;  // As in WorkList.
 };
 
 // A launch of a variant, with all that it takes to make it again.

@@ -52,7 +52,7 @@ void await_settled(Section& section, const Context* context, uint64_t ticket, Wa
   Ledger& state = ledger();
   await(section, ticket, wait, [&] {
     return !state.any_stream([&](const Stream& stream) {
-      return is_in(stream, context) && (stream.stopped() || stream.holds_before(ticket) ||
+      return is_in(stream, context) && (stream.is_in_flux() || stream.holds_before(ticket) ||
                                         (ticket > state.forced_through && has_long_before(stream, ticket)));
     });
   });
@@ -85,15 +85,15 @@ void outwait_short_launches(Section& section, Wanted wanted) {
 }  // namespace
 
 bool is_ready(const Stream& stream, uint64_t ticket, Work work, const void* object) {
-  if (stream.stopped() || stream.holds_before(ticket) || uses_before(object, ticket)) return false;
+  if (stream.is_in_flux() || stream.holds_before(ticket) || uses_before(object, ticket)) return false;
   if (work != Work::opaque && stream.launching) return false;
   const bool protect = ticket > ledger().forced_through;
   // A launch that races another thread's call may reach the driver first, so it would have to be fenced.
-  const bool must_not_race = protect && work == Work::long_launch;
+  const bool must_not_race = (protect && work == Work::long_launch) || work == Work::seated_launch;
   if (protect && work == Work::opaque && stream.has_long()) return false;
   if (must_not_race && stream.submitting > 0) return false;
   return !any_related(stream, [&](const Stream& other) {
-    return other.stopped() || other.holds_before(ticket) || (protect && other.has_long()) ||
+    return other.is_in_flux() || other.holds_before(ticket) || (protect && other.has_long()) ||
            (must_not_race && other.submitting > 0);
   });
 }

@@ -9,7 +9,7 @@
 
 namespace hkc::device {
 
-enum class Work { opaque, short_launch, long_launch };
+enum class Work { opaque, short_launch, long_launch, seated_launch };
 
 // Whether work with this ticket may be submitted to `stream` now.
 bool is_ready(const Stream& stream, uint64_t ticket, Work work, const void* object = nullptr);

@@ -8,6 +8,7 @@
 #include "src/base/log.h"
 #include "src/base/settings.h"
 #include "src/device/completion.h"
+#include "src/device/seating.h"
 #include "src/device/submit.h"
 
 namespace hkc::device {
@@ -25,17 +26,53 @@ bool is_worth_stopping(const Stream& stream) {
   return !alone || last.kernel->variants->resume != nullptr;
 }
 
-void publish_stop(Stream& stream) {
-  const FreezeMemory& memory = stream.context->memory;
+// The most that the stream can save at one stop: only one of its launches saves anything.
+uint64_t most_saved(const Stream& stream) {
+  uint64_t most = 0;
+  for (const std::unique_ptr<Launch>& launch : stream.pending) {
+    if (launch->seq >= stream.fence)
+      most = std::max(most, pool_bytes_for(*stream.context, *launch->kernel, launch->shape));
+  }
+  return most;
+}
+
+// A CTA that found no slot would run on, and could wait for ever for one that did.
+void spare_launches_that_wait(Stream& stream) {
+  for (const std::unique_ptr<Launch>& launch : stream.pending) {
+    if (launch->kernel->variants->layout.plan.waits) stream.fence = std::max(stream.fence, launch->seq + 1);
+  }
+}
+
+void publish_stop(Stream& stream, bool has_room_for_all) {
+  if (!has_room_for_all) spare_launches_that_wait(stream);
+  if (!is_worth_stopping(stream)) return;
+  if (stream.seating) watch_seats(stream);
+  Pools& pools = stream.pools();
+  stream.stop_pools = &pools;
   Lane& lane = *stream.lane;
   lane.published = lane.records;
   abi::Mailbox& mailbox = lane.host->mailbox;
   mailbox.declined = lane.published.buffer ? lane.published.buffer->device : 0;
-  mailbox.pool = memory.open_pool ? memory.open_pool->device - memory.pool_used_so_far : 0;
-  mailbox.pool_bytes = memory.open_pool ? memory.open_pool->bytes + memory.pool_used_so_far : 0;
+  mailbox.pool = pools.open ? pools.open->device - pools.used_so_far : 0;
+  mailbox.pool_used = pools.used;
+  mailbox.pool_bytes = pools.open ? pools.open->bytes + pools.used_so_far : 0;
+  mailbox.has_room_for_all = has_room_for_all;
   __atomic_store_n(&mailbox.stop_seq, static_cast<uint32_t>(stream.fence - stream.seq_base),
                    __ATOMIC_SEQ_CST);
   stream.stop = Stream::Stop::published;
+}
+
+// Stops the streams that save into `pools`.
+void publish_stops_into(const Context& context, Pools& pools) {
+  std::vector<Stream*> streams;
+  uint64_t needed = 0;
+  for (const auto& stream : context.streams) {
+    if (&stream->pools() != &pools || !is_worth_stopping(*stream)) continue;
+    streams.push_back(stream.get());
+    needed += most_saved(*stream);
+  }
+  open_pool(pools);
+  for (Stream* stream : streams) publish_stop(*stream, pools.open && needed <= pools.open->bytes);
 }
 
 // If this fails or is held up, the kernels still find the stop in the mailbox.
@@ -63,7 +100,7 @@ bool begin_reading(Section& section, Stream& stream) {
     CUresult read = HKC_CU(cuMemcpyDtoHAsync_v2)(&host.seen, control, sizeof host.seen, queue);
     if (read == CUDA_SUCCESS)
       read =
-          HKC_CU(cuMemcpyDtoHAsync_v2)(&host.pool_used, host.initial.pool_used, sizeof host.pool_used, queue);
+          HKC_CU(cuMemcpyDtoHAsync_v2)(&host.pool_used, host.mailbox.pool_used, sizeof host.pool_used, queue);
     return read != CUDA_SUCCESS
                ? read
                : HKC_CU(cuMemcpyHtoDAsync_v2)(control, &host.initial, sizeof host.initial, queue);
@@ -108,6 +145,7 @@ bool take_records(Stream& stream, Launch& launch, std::vector<SavedCta> saved) {
   if (launch.kernel->variants->resume == nullptr) return false;
   Progress left = what_is_left(launch, std::move(saved), stream.lane->published.buffer->host);
   if (left.ctas.empty()) return false;
+  if (launch.kernel->variants->layout.plan.waits) assign_seats(*stream.context, launch, stream.seating, left);
   const bool untouched = left.slots.empty() && left.ctas.size() == launch.shape.ctas();
   launch.progress = untouched ? nullptr : std::make_unique<Progress>(std::move(left));
   return true;
@@ -138,12 +176,10 @@ void take_back_launches(Stream& stream, std::vector<SavedCta> saved) {
 bool finish_reading(Section& section, Stream& stream) {
   // A stop that lands late must not reach the launches that come next.
   if (stream.stop_may_land && (!stock_lanes(section, *stream.context) || !stream.stopped())) return false;
-  const bool others_may_write =
-      std::any_of(stream.context->streams.begin(), stream.context->streams.end(),
-                  [](const auto& other) { return other->stopped() && other->busy(); });
-  std::optional<std::vector<SavedCta>> saved = take_slots(*stream.context, *stream.lane, others_may_write);
+  std::optional<std::vector<SavedCta>> saved = take_slots(stream);
   if (!saved) return false;
   take_back_launches(stream, std::move(*saved));
+  stream.seating.reset();
   stream.lane->published = {};
   stream.last_long = 0;
   stream.fence_all();
@@ -159,17 +195,17 @@ bool finish_reading(Section& section, Stream& stream) {
 void publish_stops() {
   ++ledger().stop_epoch;
   for (const auto& context : ledger().contexts) {
-    // Calls in progress have not been waited for yet, and one that ends a context unmaps its pools.
-    if (context->closing) {
-      context->memory.open_pool = nullptr;
-    } else {
-      open_pool(context->memory);
-    }
+    // Calls in progress have not been waited for yet, and one that ends a context unmaps its mailboxes and
+    // pools.
+    if (context->closing) continue;
+    publish_stops_into(*context, context->memory.common);
+    for (const std::shared_ptr<Pools>& pools : context->memory.own) publish_stops_into(*context, *pools);
   }
-  ledger().any_stream([](Stream& stream) {
-    if (is_worth_stopping(stream)) publish_stop(stream);
-    return false;
-  });
+}
+
+void stop_alone(Stream& stream) {
+  ++ledger().stop_epoch;
+  publish_stops_into(*stream.context, *stream.own_pools);
 }
 
 bool recover_step(Section& section, Stream& stream) {

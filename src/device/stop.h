@@ -9,6 +9,9 @@ namespace hkc::device {
 // No stream may be stopped already.
 void publish_stops();
 
+// The same for one stream that has pools of its own, outside a checkpoint.
+void stop_alone(Stream& stream);
+
 // For the worker: the next step with a stopped stream, which never waits for a kernel. After the last, what
 // has not finished is at the front of the held work, and the stream is no longer stopped. Returns whether it
 // moved on.

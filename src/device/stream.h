@@ -46,6 +46,14 @@ struct Held {
   bool is_place() const { return !launch && !opaque; }
 };
 
+// A resumed launch of a kernel that waits, of whose CTAs some that had started have yet to start again.
+struct Seating {
+  Records records;
+  uint32_t seats = 0;
+  uint32_t taken = 0;
+  Clock::time_point since;  // When the first was seen to be taken.
+};
+
 struct Stream {
   enum class Type { legacy, blocking, per_thread, non_blocking };
   enum class Stop { none, published, written, reading };
@@ -91,12 +99,18 @@ struct Stream {
   std::optional<Lane> lane;
   uint64_t seq_base = 0;  // The lane's number for a launch is seq - seq_base.
   uint64_t pool_bytes = 0;
+  std::shared_ptr<Pools> own_pools;  // Once it has launched a kernel that waits.
+  Pools* stop_pools = nullptr;       // Those that its last stop named.
+  std::optional<Seating> seating;
   Stop stop = Stop::none;
   bool stop_may_land = false;  // The write that carries it is still on its way.
 
   CUstream queue() const { return diverted ? stand_in : handle; }
   bool reachable() const { return type != Type::per_thread || diverted; }
   bool stopped() const { return stop != Stop::none; }
+  // What the driver has of it may have to be taken back, whatever comes behind.
+  bool is_in_flux() const { return stopped() || seating.has_value(); }
+  Pools& pools() const;
   bool busy() const { return ops_finished < ops_begun; }
   bool is_idle() const { return !busy() && !stopped() && held.empty(); }
   bool may_wait() const { return ops_finished < last_waiting_op; }
@@ -136,6 +150,8 @@ struct Context {
   CUresult fault = CUDA_SUCCESS;     // A sticky error. Such a context is never saved.
   CUresult deferred = CUDA_SUCCESS;  // Of held work; the next wait returns it.
 };
+
+inline Pools& Stream::pools() const { return own_pools ? *own_pools : context->memory.common; }
 
 // Whether another thread can tell when all that has been submitted to a per-thread stream is done.
 inline bool is_marked_to_end(const Stream& stream) {

@@ -43,7 +43,8 @@ bool take_stale_mirrors(const Stream& stream, Kernel& kernel) {
   return true;
 }
 
-void write_work_list(Lane& lane, const Launch& launch) {
+void write_work_list(Stream& stream, const Launch& launch) {
+  Lane& lane = *stream.lane;
   const Progress& progress = *launch.progress;
   const Pinned& buffer = *lane.records.buffer;
   std::memcpy(buffer.host + lane.records.list_offset(), progress.ctas.data(),
@@ -55,6 +56,11 @@ void write_work_list(Lane& lane, const Launch& launch) {
   work.saved = progress.slots.size();
   work.ctas = buffer.device + lane.records.list_offset();
   work.slots = buffer.device + lane.records.slots_offset();
+  work.seats = progress.seats;
+  work.seated = buffer.device + lane.records.seated_offset();
+  if (progress.seats == 0) return;
+  std::memset(buffer.host + lane.records.seated_offset(), 0, progress.seats);
+  stream.seating = Seating{.records = lane.records, .seats = progress.seats};
 }
 
 void number(Stream& stream, Launch& launch) {
@@ -93,7 +99,7 @@ CUresult launch_variant(Launch& launch, CUstream queue, bool mirror) {
 // Makes `launch` the stream's newest before the driver sees it, so that a stop published meanwhile covers it.
 Launch& add_pending(Stream& stream, std::unique_ptr<Launch> launch) {
   number(stream, *launch);
-  if (launch->progress) write_work_list(*stream.lane, *launch);
+  if (launch->progress) write_work_list(stream, *launch);
   if (launch->may_be_long) stream.last_long = launch->seq;
   // Another thread's call may reach the driver after this one, and so depend on it.
   if (stream.submitting > 0 ||
@@ -154,6 +160,7 @@ CUresult submit(Section& section, Stream& stream, std::unique_ptr<Launch>& launc
     launch = std::move(stream.pending.back());
     stream.pending.pop_back();
     launch->kernel->mirrored_for = nullptr;
+    stream.seating.reset();
     stream.last_long = 0;
     for (const auto& earlier : stream.pending) {
       if (earlier->may_be_long) stream.last_long = earlier->seq;

@@ -110,13 +110,14 @@ void find_entries(Loaded& loaded) {
     // Reading an attribute also makes a driver that loads lazily load it now, and not at a thaw.
     const auto threads = static_cast<uint32_t>(attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
     loaded.cta_threads = loaded.cta_threads == 0 ? threads : std::min(loaded.cta_threads, threads);
+    const auto registers = static_cast<uint32_t>(attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS));
+    loaded.registers = loaded.registers == 0 ? registers : std::min(loaded.registers, registers);
     loaded.static_shared_bytes = std::max<uint32_t>(loaded.static_shared_bytes,
                                                     attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
     return function;
   };
   loaded.run = entry(loaded.layout.run);
   if (!loaded.layout.resume.empty()) loaded.resume = entry(loaded.layout.resume);
-  loaded.registers = attribute(loaded.run, CU_FUNC_ATTRIBUTE_NUM_REGS);
 }
 
 ptx::Footprint footprint_of(CUfunction function) {

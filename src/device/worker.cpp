@@ -7,6 +7,7 @@
 
 #include "src/device/completion.h"
 #include "src/device/own_calls.h"
+#include "src/device/seating.h"
 #include "src/device/stop.h"
 #include "src/device/submit.h"
 
@@ -63,8 +64,9 @@ bool release_front(Section& section, Stream& stream) {
     if (launch.may_be_long && !launch.replayed) {
       launch.may_be_long = launch.kernel->length.may_be_long(launch.shape.threads(), launch.arguments);
     }
-    if (!is_ready(stream, front.ticket, launch.may_be_long ? Work::long_launch : Work::short_launch))
-      return false;
+    const Work work = launch.may_be_long ? Work::long_launch : Work::short_launch;
+    const bool has_seats = launch.progress && launch.progress->seats > 0;
+    if (!is_ready(stream, front.ticket, has_seats ? Work::seated_launch : work)) return false;
     const CUresult result = submit(section, stream, front.launch);
     if (result != CUDA_SUCCESS) report_failed_launch(section, stream, *front.launch, result);
   }
@@ -80,6 +82,10 @@ bool tend(Section& section, Stream& stream, bool routine) {
     moved = recover_step(section, stream);
   } else if (is_watched(stream) || routine) {
     moved = poll(section, stream);
+  }
+  if (stream.seating && !stream.stopped() && watch_seats(stream) && !freezing) {
+    stop_alone(stream);
+    moved = true;
   }
   warn_of_long_originals(stream, freezing ? Clock::duration(100ms) : kLongLaunch);
   while (release_front(section, stream)) moved = true;
@@ -118,7 +124,7 @@ struct Round {
 Round make_round(Section& section, bool routine) {
   Ledger& state = ledger();
   const auto is_urgent = [](const Stream& stream) {
-    return stream.stopped() || !stream.held.empty() || is_watched(stream);
+    return stream.is_in_flux() || !stream.held.empty() || is_watched(stream);
   };
   const auto is_due = [&](const Stream& stream) {
     return routine && stream.busy() && (stream.destroyed || has_unwarned_original(stream));

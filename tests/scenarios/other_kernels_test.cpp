@@ -26,13 +26,17 @@ TEST(InFlight, WhenStreamsShareOneQueue) {
   EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
 }
 
+TEST(DivergentLoop, BeforeABarrierStopsInFlightByDefault) {
+  EXPECT_GT(sweep(Scenario::of_case("kernels", "divergent"), {}, 2 * kPoints).all_three, 0);
+}
+
 TEST(TierP, StopsADivergentLoopWhileOthersWaitAtABarrier) {
-  EXPECT_GT(sweep(Scenario::of_case("kernels", "divergent"), {{"HKC_TIER_P", "1"}}, 2 * kPoints).all_three,
-            0);
+  EXPECT_GT(
+      sweep(Scenario::of_case("kernels", "loops_then_returns"), {{"HKC_TIER_P", "1"}}, kPoints).all_three, 0);
 }
 
 TEST(TierP, IsOffByDefault) {
-  const Census census = sweep(Scenario::of_case("kernels", "divergent"), {}, 10);
+  const Census census = sweep(Scenario::of_case("kernels", "loops_then_returns"), {}, 10);
   EXPECT_EQ(census.in_flight, 0);
   EXPECT_GT(census.finished_and_unstarted, 0);
 }

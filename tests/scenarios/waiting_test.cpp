@@ -21,6 +21,33 @@ INSTANTIATE_TEST_SUITE_P(Kernels, WaitingCtas,
                          testing::Values("cub_scan", "cub_sort", "grid_sync", "spin_lock", "handoff"),
                          name_of_parameter);
 
+class WaitingCtasInTierP : public testing::TestWithParam<const char*> {};
+
+// A resumed launch often has room for fewer CTAs than were saved, and would hang if they did not take turns.
+TEST_P(WaitingCtasInTierP, AreResumedInFlight) {
+  const Environment env{{"HKC_TIMEOUT", "60s"}, {"HKC_TIER_P", "1"}, {"SOFTGPU_RESIDENT", "1-6"}};
+  EXPECT_GT(sweep(Scenario::of_case("waiting", GetParam()), env, 12).in_flight, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, WaitingCtasInTierP, testing::Values("spin_lock", "in_turn", "handoff"),
+                         name_of_parameter);
+
+TEST(CubInTierP, IsCaughtPartWay) {
+  const Environment env{{"HKC_TIMEOUT", "60s"}, {"HKC_TIER_P", "1"}, {"SOFTGPU_RESIDENT", "1-6"}};
+  EXPECT_GT(sweep(Scenario::of_case("waiting", "cub_scan"), env, 12).part_way, 0);
+}
+
+TEST(RestlessKernel, IsResumedInTierP) {
+  const Scenario scenario({"programs/waiting", "restless"});
+  Trial trial(scenario.argv(), {{"HKC_TIER_P", "1"}});
+  trial.process().await_err("launched");
+  const Checkpoint checkpoint = trial.checkpoint();
+  EXPECT_EQ(checkpoint.launches.size(), 1);
+  EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
+  trial.restart(checkpoint.image);
+  EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
+}
+
 TEST(RestlessKernel, TimesOutIsNamedAndRunsOn) {
   const Scenario scenario({"programs/waiting", "restless"});
   Trial trial(scenario.argv(), {{"HKC_TIMEOUT", "1s"}});

@@ -31,13 +31,22 @@ inline constexpr std::string_view kTakeNeighbours =
 inline uint32_t itself(uint32_t tid, uint32_t) { return tid; }
 inline uint32_t all_trips(uint32_t, uint32_t trips) { return trips; }
 
+inline uint32_t neighbour(uint32_t tid, uint32_t) { return (tid + 1) % kThreads; }
+inline uint32_t fewer_trips(uint32_t origin, uint32_t trips) { return trips - (trips >> 7) * origin; }
+
 inline constexpr KernelSource kKernels[] = {
     {"tier_t", "", "", "", itself, all_trips},
     {"tier_u", "", kTakeNeighbours, "", [](uint32_t tid, uint32_t trips) { return (tid + trips) % kThreads; },
      all_trips},
-    {"tier_p", "shr.u32 %t, %n, 7; mul.lo.u32 %t, %t, %tidx; sub.u32 %n, %n, %t;", "", kTakeNeighbours,
-     [](uint32_t tid, uint32_t) { return (tid + 1) % kThreads; },
-     [](uint32_t origin, uint32_t trips) { return trips - (trips >> 7) * origin; }},
+    {"gathering", "shr.u32 %t, %n, 7; mul.lo.u32 %t, %t, %tidx; sub.u32 %n, %n, %t;", "", kTakeNeighbours,
+     neighbour, fewer_trips},
+    // The same within a loop of one trip, since threads gather only outside loops.
+    {"tier_p",
+     "shr.u32 %t, %n, 7; mul.lo.u32 %t, %t, %tidx; sub.u32 %n, %n, %t; mov.u32 %t, 0; round: mov.u32 %i, 0;",
+     "",
+     "st.shared.u32 [%mine], %x; bar.sync 0; ld.shared.u32 %x, [%next]; bar.sync 0; "
+     "add.u32 %t, %t, 1; setp.lt.u32 %p, %t, 1; @%p bra round;",
+     neighbour, fewer_trips},
     // Reading %gridid ties its CTAs to one launch.
     {"drain", "mov.u64 %a, %gridid;", "", "", itself, all_trips},
 };

@@ -180,6 +180,22 @@ __global__ void divergent(Job job) {
   walker.end();
 }
 
+__host__ __device__ unsigned odd_threads_trips(unsigned cta, unsigned thread, unsigned trips) {
+  return thread % 2 * divergent_trips(cta, thread, trips);
+}
+
+// Half of the threads wait at the barrier for the others to return, so there is no place where all gather.
+__global__ void loops_then_returns(Job job) {
+  Walker walker(job);
+  const unsigned trips = odd_threads_trips(blockIdx.x, threadIdx.x, job.trips);
+  if (threadIdx.x % 2 == 1) {
+    for (unsigned trip = 0; trip < trips; ++trip) walker.step(trip, 1);
+    return walker.end();
+  }
+  __syncthreads();
+  walker.end();
+}
+
 unsigned divergent_trips_and_one(unsigned cta, unsigned thread, unsigned trips) {
   return divergent_trips(cta, thread, trips) + 1;
 }
@@ -266,5 +282,6 @@ int main(int argc, char** argv) {
                          {"free_behind", run_free_behind},
                          {"dependent", run_dependent},
                          {"nested", launch_once(nested, 32)},
+                         {"loops_then_returns", launch_once(loops_then_returns, kThreads, odd_threads_trips)},
                          {"divergent", launch_once(divergent, kThreads, divergent_trips_and_one)}});
 }

@@ -42,6 +42,25 @@ __global__ void spin_lock(Job job, int* lock, volatile uint32_t* guarded) {
   walker.end();
 }
 
+// CTAs take tickets as they start, work side by side, and then add their parts in the order of their tickets.
+__global__ void in_turn(Job job, unsigned* tickets, volatile unsigned* serving, volatile uint32_t* sums) {
+  __shared__ unsigned ticket;
+  if (threadIdx.x == 0) ticket = atomicAdd(tickets, 1);
+  __syncthreads();
+  Walker walker(job, ticket * blockDim.x + threadIdx.x);
+  uint32_t part = 0;
+  for (unsigned trip = 0; trip < scenario::trips_of_cta(ticket, job.trips); ++trip)
+    part = walker.step(trip, 1);
+  if (threadIdx.x == 0)
+    while (*serving != ticket) __nanosleep(100);
+  __syncthreads();
+  sums[threadIdx.x] = sums[threadIdx.x] * 31 + part;
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0) *serving = ticket + 1;
+  walker.end();
+}
+
 __global__ void raise_flag_at_end(Job job, int* flag) {
   Walker walker(job);
   for (unsigned trip = 0; trip < job.trips; ++trip) walker.step(trip, 1);
@@ -115,6 +134,16 @@ void run_spin_lock(Run& run) {
   run.record(guarded.download());
 }
 
+void run_in_turn(Run& run) {
+  constexpr unsigned kThreads = 40;
+  const Job job = run.job(run.ctas, kThreads);
+  const DeviceArray<unsigned> counters(std::vector<unsigned>(2));
+  const DeviceArray<uint32_t> sums{std::vector<uint32_t>(kThreads)};
+  in_turn<<<run.ctas, kThreads>>>(job, counters.get(), counters.get() + 1, sums.get());
+  run.launched();
+  run.record(sums.download());
+}
+
 // The kernel that can be frozen is the one that the other waits for.
 void run_handoff(Run& run) {
   const Job producer = run.job(1, 32, scenario::same_in_grid), consumer = run.job(1, 1, no_trips);
@@ -145,6 +174,7 @@ int main(int argc, char** argv) {
                          {"cub_sort", run_cub_sort},
                          {"grid_sync", run_grid_sync},
                          {"spin_lock", run_spin_lock},
+                         {"in_turn", run_in_turn},
                          {"handoff", run_handoff},
                          {"restless", run_restless}});
 }

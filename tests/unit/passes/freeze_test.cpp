@@ -30,10 +30,11 @@ constexpr Case kCases[] = {
     {"bound_in_memory", Freeze::inflight, "(tier U)"},
     {"way_in_memory", Freeze::inflight, "each of its long loops (tier U)"},
     {"diverges_after_barrier", Freeze::inflight, "each of its long loops (tier T)"},
-    {"diverges_before_barrier", Freeze::cta, "before a barrier, which takes tier P"},
-    {"diverges_before_barrier", Freeze::inflight, "each of its long loops (tier P)", true},
-    {"diverges_before_shuffle", Freeze::cta, "before a warp collective, which takes tier P"},
-    {"diverges_before_shuffle", Freeze::inflight, "each of its long loops (tier P)", true},
+    {"diverges_before_barrier", Freeze::inflight, "each of its long loops (tier U)"},
+    {"diverges_before_shuffle", Freeze::inflight, "each of its long loops (tier U)"},
+    {"diverges_in_rounds", Freeze::inflight, "1 of its 2 long loops (tier U)"},
+    {"diverges_in_rounds", Freeze::inflight, "each of its long loops (tier P)", true},
+    {"nest_before_reduction", Freeze::inflight, "each of its long loops (tier U)"},
     {"loops_then_returns", Freeze::cta, "before a barrier, which takes tier P"},
     {"loops_then_returns", Freeze::inflight, "each of its long loops (tier P)", true},
     {"shuffles", Freeze::inflight, "each of its long loops (tier T)"},
@@ -49,6 +50,8 @@ constexpr Case kCases[] = {
     {"spin_lock", Freeze::drain, "may wait for another CTA"},
     {"waits_on_plain_load", Freeze::drain, "may wait for another CTA"},
     {"waits_through_shared_memory", Freeze::drain, "may wait for another CTA"},
+    {"tensor_cores_in_turn", Freeze::drain, "may wait for another CTA"},
+    {"tensor_cores_in_turn", Freeze::inflight, "each of its long loops (tier U), though", true},
     {"carries_product", Freeze::cta, "fused multiply-add"},
 };
 
@@ -75,7 +78,7 @@ TEST_P(Compiled, FreezesAsPlanned) {
 TEST_P(Compiled, FreezesAsWellInADebugBuild) {
   const Trial trial = freeze(Build::debug);
   const std::string_view kernel = GetParam().kernel;
-  if (kernel == "diverges_before_shuffle" || kernel == "tensor_cores" || kernel == "retries_swap" ||
+  if (kernel == "diverges_before_shuffle" || kernel.starts_with("tensor_cores") || kernel == "retries_swap" ||
       kernel == "way_in_memory")
     return;
   EXPECT_LE(trial.plan.freeze, GetParam().freeze) << trial.plan.reason;
@@ -131,6 +134,12 @@ TEST(Stop, WithoutRoomLetsRunningCtasFinish) {
   EXPECT_FALSE(rig.has_work_left());
 }
 
+// Its threads could not get back into their loop.
+TEST(Stop, WithoutRoomForAllLetsADivergentLoopRunOn) {
+  Rig rig(compiled("diverges_before_barrier", 20'000), {});
+  EXPECT_EQ(rig.freeze({.after = 100'000, .slots = 2}).saved, 0);
+}
+
 TEST(Stop, ReachesALongCtaThroughTheMailbox) {
   Rig rig(compiled("counted", 1'000'000'000), {});
   EXPECT_GT(rig.freeze({.after = 10'000, .mailbox_only = true}).saved, 0);
@@ -143,8 +152,8 @@ TEST(Stop, ReachesManyShortCtasThroughTheMailbox) {
 }
 
 constexpr const char* kLooping[] = {
-    "counted",         "grid_stride", "until_found",     "nested",           "tiled",
-    "bound_in_memory", "shuffles",    "loops_in_callee", "generic_pointers", "copies_ahead"};
+    "diverges_before_barrier", "counted",  "grid_stride",     "until_found",      "nested",      "tiled",
+    "bound_in_memory",         "shuffles", "loops_in_callee", "generic_pointers", "copies_ahead"};
 
 TEST(Cost, OfAFreezeIsBoundedHoweverLongTheKernel) {
   for (const char* kernel : kLooping) {

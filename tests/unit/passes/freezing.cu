@@ -123,6 +123,35 @@ KERNEL(diverges_before_shuffle) {
   out[thread()] += __shfl_xor_sync(~0U, state, 17);
 }
 
+KERNEL(diverges_in_rounds) {
+  __shared__ uint32_t words[64];
+  uint32_t state = 0;
+#pragma unroll 1
+  for (uint32_t round = 0; round < 1 + n / 16; ++round) {
+#pragma unroll 1
+    for (uint32_t i = threadIdx.x; i < n; i += 8) state = mix(state ^ (state >> 3), i);
+    words[threadIdx.x] = state;
+    __syncthreads();
+    state += words[63 - threadIdx.x];
+    __syncthreads();
+  }
+  out[thread()] += state;
+}
+
+// Some threads are in neither loop, and a pointer into shared memory moves in one.
+KERNEL(nest_before_reduction) {
+  __shared__ uint32_t words[2 * 64];
+  uint32_t* own = words + 2 * threadIdx.x;
+  own[0] = own[1] = in[thread()];
+  if (threadIdx.x % 5 != 0) {
+    for (uint32_t i = threadIdx.x % 3; i < n / 16; ++i) {
+      for (uint32_t j = threadIdx.x; j < n + i; j += 7) *own = mix(*own, j);
+      own += own == words + 2 * threadIdx.x ? 1 : -1;
+    }
+  }
+  out[thread()] += __syncthreads_count(static_cast<int>(*own >> 31)) + words[127 - threadIdx.x];
+}
+
 // The barrier waits for the looping threads to exit.
 KERNEL(loops_then_returns) {
   __shared__ uint32_t words[64];
@@ -297,6 +326,35 @@ KERNEL(waits_through_shared_memory) {
     __syncthreads();
   } while (seen == 0);
   out[blockIdx.x] = n;
+}
+
+// A product that is split along k: the CTAs add their parts in the order in which they started.
+KERNEL(tensor_cores_in_turn) {
+  using namespace nvcuda::wmma;
+  __shared__ __align__(32) float parts[2][16 * 16];
+  __shared__ uint32_t ticket;
+  if (threadIdx.x == 0) ticket = atomicInc(out + 3000, gridDim.x - 1);
+  __syncthreads();
+  fragment<matrix_a, 16, 16, 16, half, row_major> a;
+  fragment<matrix_b, 16, 16, 16, half, col_major> b;
+  fragment<accumulator, 16, 16, 16, float> sum;
+  fill_fragment(sum, 0);
+  fill_fragment(b, __uint2half_rn(ticket + 1));
+  for (uint32_t i = 0; i < (ticket == 0 ? n : n / 8); ++i) {
+    fill_fragment(a, __uint2half_rn(i % 4));
+    mma_sync(sum, a, b, sum);
+    __syncthreads();
+  }
+  store_matrix_sync(parts[threadIdx.x / 32], sum, 16, mem_row_major);
+  volatile uint32_t* shared_by_all = out;
+  if (threadIdx.x == 0)
+    while (shared_by_all[3001] != ticket) continue;
+  __syncwarp();
+  __syncthreads();
+  shared_by_all[threadIdx.x] = mix(shared_by_all[threadIdx.x], __float_as_uint(parts[1][threadIdx.x]));
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0) shared_by_all[3001] = (ticket + 1) % gridDim.x;
 }
 
 // ptxas fuses the product with the next trip's sum wherever it unrolls.

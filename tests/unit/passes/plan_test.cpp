@@ -45,8 +45,8 @@ top:
   }
 };
 
-void expect_plan(const Source& source, Freeze freeze, std::string_view reason) {
-  const ptx::Variants variants = source.rewrite({.tier_p = true});
+void expect_plan(const Source& source, Freeze freeze, std::string_view reason, bool tier_p = true) {
+  const ptx::Variants variants = source.rewrite({.tier_p = tier_p});
   EXPECT_EQ(variants.plan.freeze, freeze) << variants.plan.reason;
   EXPECT_NE(variants.plan.reason.find(reason), std::string::npos) << variants.plan.reason;
   EXPECT_TRUE(variants.plan.loops);
@@ -80,14 +80,15 @@ TEST(Plan, SeesWhichBranchesMayPartThreadsBetweenBarriers) {
                                         choice, barrier),
                   .declarations = ".global .u32 word;"};
   };
-  for (const char* common : {"ld.global.u32 %t, [%a];", "ld.shared.u32 %t, [tile];"}) {
+  for (const char* common : {"ld.global.u32 %t, [%a];", "mov.u32 %u, tile; ld.shared.u32 %t, [%u];"}) {
     expect_plan(branching(common), Freeze::inflight, "each of its long loops");
     expect_plan(branching(common, "barrier.sync"), Freeze::cta, "different barriers");
   }
-  for (const char* own : {"mov.u32 %t, %tid.x;", "ld.global.u32 %t, [%out];", "ld.u32 %t, [%a];",
-                          "ld.volatile.global.u32 %t, [%a];", "ld.volatile.shared.u32 %t, [tile];",
-                          "atom.global.add.u32 %t, [word], 1;",
-                          ".local .u32 mine; st.local.u32 [mine], %x; ld.local.u32 %t, [mine];"}) {
+  for (const char* own :
+       {"mov.u32 %t, %tid.x;", "ld.global.u32 %t, [%out];", "ld.u32 %t, [%a];",
+        "ld.volatile.global.u32 %t, [%a];", "st.shared.u32 [tile], %x; ld.volatile.shared.u32 %t, [tile];",
+        "atom.global.add.u32 %t, [word], 1;",
+        ".local .u32 mine; st.local.u32 [mine], %x; ld.local.u32 %t, [mine];"}) {
     SCOPED_TRACE(own);
     expect_plan(branching(own), Freeze::cta, "different barriers");
   }
@@ -151,7 +152,7 @@ TEST(Plan, DrainsWhatBelongsToOneLaunch) {
   expect_plan({.inside = "novelty.b32 %x, %x;"}, Freeze::drain, "novelty.b32");
 }
 
-TEST(Plan, DrainsWhatMayWaitForAnotherCta) {
+TEST(Plan, DrainsWhatMayWaitForAnotherCtaUnlessTierPIsOn) {
   for (const char* load :
        {"ld.volatile.global.u32 %n, [%out];", "ld.acquire.gpu.u32 %n, [%out];",
         "ld.global.cg.u32 %n, [%out];", "ld.global.u32 %n, [%out]; nanosleep.u32 20;",
@@ -160,11 +161,30 @@ TEST(Plan, DrainsWhatMayWaitForAnotherCta) {
         "ld.volatile.u32 %t, [%out]; st.local.u32 [own+4], %t; ld.local.u32 %n, [own+4];"}) {
     SCOPED_TRACE(load);
     const bool calls = std::string_view(load).ends_with("call f;");
-    expect_plan({.before = ".local .align 4 .b8 own[8];",
-                 .inside = load,
-                 .declarations = calls ? ".func f() { ret; }" : ""},
-                Freeze::drain, "another CTA");
+    const Source source{.before = ".local .align 4 .b8 own[8];",
+                        .inside = load,
+                        .declarations = calls ? ".func f() { ret; }" : ""};
+    expect_plan(source, Freeze::drain, "another CTA", false);
+    EXPECT_FALSE(source.rewrite().plan.waits);
+    expect_plan(source, Freeze::inflight, "though a loop may wait for another CTA");
+    EXPECT_TRUE(source.rewrite({.tier_p = true}).plan.waits);
   }
+}
+
+// Stopping between CTAs would leave those that run waiting for one that never starts.
+TEST(Plan, DrainsWhatWaitsAndCannotStopEverywhere) {
+  const char* spin = "ld.volatile.global.u32 %n, [%out];";
+  expect_plan({.before = "mov.u32 %t, %smid;", .inside = spin}, Freeze::drain, "another CTA");
+  expect_plan({.before = "ld.global.f32 %f, [%out]; mul.f32 %g, %f, %f;",
+               .inside = spin,
+               .after = R"(add.f32 %f, %g, %f; mov.b32 %x, %f;
+                           more: mad.lo.u32 %x, %x, %x, 3; setp.ne.u32 %q, %x, 0; @%q bra more;)"},
+              Freeze::drain, "fused multiply-add");
+  expect_plan({.before = "call f;", .declarations = R"(.global .u32 flag;
+                 .func f() { .reg .b32 %v; .reg .pred %p; ld.volatile.global.u32 %v, [flag]; setp.eq.u32 %p, %v, 0;
+                             @%p call f; ret; })"},
+              Freeze::drain, "another CTA");
+  EXPECT_EQ(Source{.inside = spin}.rewrite({.best = Freeze::cta, .tier_p = true}).plan.freeze, Freeze::drain);
 }
 
 TEST(Plan, SeesNoWaitWhereThereCanBeNone) {
@@ -186,7 +206,7 @@ TEST(Plan, StopsAtCtaBoundariesWhatASlotCannotHold) {
   expect_plan({.before = "mov.u32 %t, %smid;"}, Freeze::cta, "%smid");
   expect_plan({.before = "mov.u64 %a, %clock64;"}, Freeze::cta, "%clock64");
   expect_plan({.before = "add.cc.u32 %t, %x, %x;", .after = "addc.u32 %x, %x, 0;"}, Freeze::cta, "carry");
-  expect_plan({.inside = "ld.volatile.shared.u32 %n, [tile];"}, Freeze::cta, "another thread");
+  expect_plan({.inside = "ld.volatile.shared.u32 %n, [tile];"}, Freeze::cta, "another thread", false);
   expect_plan({.before = "setp.eq.u32 %q, %x, 0; @%q bra side;", .inside = "side:"}, Freeze::cta,
               "more than one entry");
   expect_plan({.header = ".version 8.0\n.target sm_61"}, Freeze::cta, "sm_70 or later");
@@ -226,11 +246,43 @@ TEST(Plan, KnowsThatACollectiveMayMeetAnother) {
   EXPECT_GT(compare_frozen_runs(job, {.tier_p = true, .poll_instructions = 100}, 1, 4).saved, 0);
 }
 
+// The upper half of each warp keeps out of the loop and of what follows it.
+Source half_warps(std::string after) {
+  return {.before = "add.u32 %n, %n, %x; and.b32 %t, %x, 16; setp.ne.u32 %q, %t, 0; @%q bra done;",
+          .after = std::move(after) + " done: bar.sync 0;"};
+}
+
 TEST(Plan, HasNoSiteBeforeACollectiveOfPartOfAWarp) {
-  expect_plan({.before = "add.u32 %n, %n, %x;", .after = "shfl.sync.bfly.b32 %x, %x, 1, 31, 0xffff;"},
-              Freeze::cta, "part of a warp");
-  expect_plan({.before = "add.u32 %n, %n, %x;", .after = "ld.volatile.shared.u32 %x, [tile];"}, Freeze::cta,
-              "part of a warp");
+  expect_plan(half_warps("shfl.sync.bfly.b32 %x, %x, 1, 31, 0xffff;"), Freeze::cta, "part of a warp");
+  for (const char* in_step : {"st.volatile.shared.u32 [tile], %x; ld.shared.u32 %x, [tile+4];",
+                              "st.shared.u32 [tile], %x; ld.volatile.shared.u32 %x, [tile+4];",
+                              "cvta.shared.u64 %a, tile; ld.volatile.u32 %t, [%a]; st.u32 [%a+4], %t;"})
+    expect_plan(half_warps(in_step), Freeze::cta, "part of a warp");
+}
+
+TEST(Plan, KnowsWhichVolatileAccessesCannotCountOnTheWarp) {
+  for (const char* lone :
+       {"st.volatile.shared.u32 [tile], %x;", "ld.volatile.shared.u32 %x, [tile];",
+        "ld.volatile.u32 %t, [%out]; st.volatile.u32 [%out+512], %t; st.shared.u32 [tile], %x;"})
+    expect_plan(half_warps(lone), Freeze::inflight, "each of its long loops (tier U)", false);
+}
+
+// Only if all threads have the same bound can they poll together, in a loop that is followed by another's
+// barrier.
+TEST(Plan, TakesASharedVariableAsUniformOnlyIfNoStoreRacesWithTheLoad) {
+  const auto plan = [](std::string setup) {
+    return Source{.before = ".shared .u32 bound; mov.u32 %u, 0; outer: mov.u32 %i, 0;" + std::move(setup),
+                  .after = "bar.sync 0; add.u32 %u, %u, 1; setp.lt.u32 %q, %u, 1000000; @%q bra outer;"}
+        .rewrite()
+        .plan.reason;
+  };
+  const std::string load = "ld.shared.u32 %n, [bound];";
+  const std::string store = "setp.eq.u32 %q, %x, 0; @%q st.shared.u32 [bound], %u;";
+  EXPECT_TRUE(plan(store + "bar.sync 0;" + load).starts_with("stops in each"));
+  for (const std::string& racy : {store + load, "bar.sync 0;" + load + store,
+                                  "bar.sync 0; @%q bra skip;" + store + "bra on; skip:" + load + "on:",
+                                  "mov.u32 %t, bound; bar.sync 0; st.shared.u32 [%t], %x;" + load})
+    EXPECT_TRUE(plan(racy).starts_with("stops in 1 of its 2")) << racy;
 }
 
 // Those that stay come back to the collective, and wait there for the others to exit.

@@ -33,10 +33,32 @@ TEST(RandomKernels, GiveTheSameResultFrozenAndResumed) {
   for (const char* tier : {"tier U", "tier T", "tier P"}) EXPECT_GE(saved_by_tier[tier], count / 10) << tier;
 }
 
+// A resumed launch often has room for fewer CTAs than were saved.
+TEST(RandomKernels, GiveTheSameResultIfTheirThreadsWaitForEachOther) {
+  const uint64_t first = setting("TEST_FIRST_KERNEL", 0);
+  const uint64_t count = setting("TEST_KERNELS", 120) / 2;
+  Trial all;
+  uint64_t in_flight = 0;
+  for (uint64_t seed = first; seed < first + count; ++seed) {
+    const ptx::RewriteOptions options{.tier_p = true, .poll_instructions = 10U << (seed % 6)};
+    const Result<Trial> trial =
+        attempt([&] { return compare_frozen_runs(random_kernel(seed, Waits::yes), options, seed, 2); });
+    ASSERT_TRUE(trial) << "seed " << seed << ": " << trial.error().message();
+    ASSERT_NE(trial->plan.freeze, ptx::Freeze::cta) << "seed " << seed;
+    in_flight += trial->plan.waits;
+    all.saved += trial->saved;
+    all.turns += trial->turns;
+  }
+  std::printf("%lu of %lu in flight: %u CTAs saved, %u turns\n", in_flight, count, all.saved, all.turns);
+  EXPECT_GE(in_flight, count / 2);
+  EXPECT_GE(all.turns, count / 20);
+}
+
 TEST(RandomKernels, HaveVariantsThatAssemble) {
   constexpr const char* kTargets[] = {"sm_75", "sm_80", "sm_90", "sm_120"};
   for (uint64_t seed = 0; seed < 8; ++seed) {
-    const ptx::Module module = ptx::parse(random_kernel(seed).ptx).value();
+    const ptx::Module module =
+        ptx::parse(random_kernel(seed, seed % 3 == 2 ? Waits::yes : Waits::no).ptx).value();
     const ptx::Variants variants =
         ptx::rewrite_kernel(module, "k", {.tier_p = true, .poll_instructions = 50}).value();
     EXPECT_TRUE(assemble(variants.ptx, kTargets[seed % 4]).contains(variants.run)) << "seed " << seed;

@@ -284,6 +284,10 @@ std::vector<Check> check_table() {
       trial_check("freeze-tier-u",
                   {.kernel = "tier_u", .plan = "freezes in flight: stops in each of its long loops (tier U)"},
                   "set HKC_FREEZE=cta", in_flight),
+      trial_check(
+          "freeze-gathering",
+          {.kernel = "gathering", .plan = "freezes in flight: stops in each of its long loops (tier U)"},
+          "set HKC_FREEZE=cta", in_flight),
       trial_check("freeze-tier-p",
                   {.kernel = "tier_p",
                    .flags = {"--tier-p"},

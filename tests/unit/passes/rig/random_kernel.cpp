@@ -53,8 +53,9 @@ enum class Scope { thread, warp, cta };
 
 class Generator {
  public:
-  explicit Generator(uint64_t seed)
+  Generator(uint64_t seed, Waits waits)
       : random_(seed),
+        has_waits_(waits == Waits::yes),
         has_barriers_(one_in(2)),
         has_collectives_(one_in(2)),
         has_returns_(one_in(2)),
@@ -68,6 +69,8 @@ class Generator {
     Job job{
         .grid = {1 + below(2), 1 + below(2), 1}, .block = kBlocks[below(5)], .n = below(8), .words = 1024};
     job.dynamic_shared_bytes = job.block.x * job.block.y + below(3);
+    const bool has_chain = has_waits_ && one_in(2);
+    has_returns_ = has_returns_ && !has_chain;
     has_whole_warps_ = !has_returns_ && job.block.x % 32 == 0;
     text_ = kPrologue;
     set_up_memory();
@@ -75,6 +78,8 @@ class Generator {
       statements(Scope::cta, 1);
       loop(Scope::cta, 0);
     }
+    if (has_chain) chain(job.grid.x * job.grid.y * job.block.x * job.block.y);
+    if (has_waits_ && !has_chain) critical_section(1);
     statements(Scope::cta, 1);
     leave();
     job.ptx = text_ + "}\n";
@@ -84,6 +89,8 @@ class Generator {
  private:
   static constexpr unsigned kDeepest = 3;
   static constexpr unsigned kMostNames = 270;
+  static constexpr unsigned kMail = 2400;  // Offsets in `out`, past the threads' results.
+  static constexpr unsigned kLock = 4000;
 
   unsigned below(unsigned limit) { return random_() % limit; }
   bool one_in(unsigned odds) { return below(odds) == 0; }
@@ -293,6 +300,50 @@ class Generator {
     emit("{}:", done);
   }
 
+  // Code in which no thread meets another or returns, though its loops may be uniform.
+  void on_its_own(Scope scope, unsigned depth) {
+    const std::array kinds{&has_barriers_, &has_collectives_, &has_returns_, &has_waits_};
+    std::array<bool, kinds.size()> before{};
+    for (size_t i = 0; i < kinds.size(); ++i) before[i] = std::exchange(*kinds[i], false);
+    loop(scope, depth);
+    for (size_t i = 0; i < kinds.size(); ++i) *kinds[i] = before[i];
+  }
+
+  // A count that is lost or made twice shows that two threads held the lock at once.
+  void critical_section(unsigned depth) {
+    const std::string skip = fresh("skip");
+    const std::string spin = fresh("spin");
+    emit("@{} bra {};", value("%p", "setp.ne.u32", value("%t", "and.b32", "%id, 27") + ", 1"), skip);
+    emit("{}:", spin);
+    const std::string old = value("%t", "atom.global.cas.b32", fmt::format("[%a0+{}], 0, 1", kLock));
+    emit("@{} bra {}; membar.gl;", value("%p", "setp.ne.u32", old + ", 0"), spin);
+    const std::string count = value("%t", "ld.volatile.global.u32", fmt::format("[%a0+{}]", kLock + 4));
+    on_its_own(Scope::thread, std::max(depth, kDeepest - 1));
+    emit("st.volatile.global.u32 [%a0+{}], {};", kLock + 4, value("%t", "add.u32", count + ", 1"));
+    emit("membar.gl; st.volatile.global.u32 [%a0+{}], 0; {}:", kLock, skip);
+  }
+
+  // Each thread waits for a value from an earlier one, which may be of its own warp or CTA, and passes one
+  // on.
+  void chain(unsigned threads) {
+    const unsigned stride = std::array{12, 32, 50}[below(3)];
+    const std::string mail = value("%a", "mad.wide.u32", "%t7, 4, %a0");
+    const std::string first = fresh("first");
+    const std::string spin = fresh("spin");
+    emit("@{} bra {}; {}:", value("%p", "setp.lt.u32", fmt::format("%t7, {}", stride)), first, spin);
+    const std::string word = value("%t", "ld.volatile.global.u32", fmt::format("[{}+{}]", mail, kMail));
+    emit("@{} bra {};", value("%p", "setp.eq.u32", word + ", 0"), spin);
+    emit("st.volatile.global.u32 [{}+{}], 0;", mail, kMail);
+    absorb(word);
+    emit("{}:", first);
+    on_its_own(Scope::cta, 1);
+    const std::string has_next =
+        value("%p", "setp.lt.s32", fmt::format("%t7, {}", int64_t{threads} - stride));
+    emit("@{} st.volatile.global.u32 [{}+{}], {};", has_next, mail, kMail + 4 * stride,
+         value("%t", "or.b32", state() + ", 1"));
+    if (one_in(2)) statements(Scope::cta, 1);
+  }
+
   void statements(Scope scope, unsigned depth) {
     for (unsigned count = 1 + below(4); count > 0 && names_ < kMostNames; --count) {
       const unsigned kind = below(12);
@@ -313,6 +364,8 @@ class Generator {
         branch(scope, depth);
       } else if ((kind == 8 || kind == 9) && may_nest) {
         loop(scope, depth);
+      } else if (kind == 10 && has_waits_ && one_in(3)) {
+        critical_section(depth);
       } else {
         compute();
       }
@@ -320,6 +373,7 @@ class Generator {
   }
 
   std::mt19937_64 random_;
+  bool has_waits_;
   bool has_barriers_;
   bool has_collectives_;
   bool has_returns_;
@@ -333,6 +387,6 @@ class Generator {
 
 }  // namespace
 
-Job random_kernel(uint64_t seed) { return Generator(seed).generate(); }
+Job random_kernel(uint64_t seed, Waits waits) { return Generator(seed, waits).generate(); }
 
 }  // namespace hkc::test

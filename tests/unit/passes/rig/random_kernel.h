@@ -8,6 +8,9 @@
 
 namespace hkc::test {
 
-Job random_kernel(uint64_t seed);
+// Whether their threads also wait for each other, at spin locks or in a chain.
+enum class Waits { no, yes };
+
+Job random_kernel(uint64_t seed, Waits waits = Waits::no);
 
 }  // namespace hkc::test

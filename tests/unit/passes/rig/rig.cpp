@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "ptx-inject/abi.h"
 #include "ptx-inject/parse/parser.h"
@@ -84,9 +85,11 @@ void Rig::reset_control(uint32_t slots) {
   const uint64_t pool_bytes = std::min(slots, ctas()) * slot_bound();
   const abi::Mailbox mailbox{.declined = host_.allocate(has_work_left() ? work_.size() : ctas()),
                              .pool = host_.allocate(std::max<uint64_t>(pool_bytes, 1)),
-                             .pool_bytes = pool_bytes};
+                             .pool_used = host_.allocate(sizeof(uint64_t)),
+                             .pool_bytes = pool_bytes,
+                             .has_room_for_all = slots >= ctas()};
   const abi::Control control{
-      .mailbox = mailbox_, .pool_used = host_.allocate(sizeof(uint64_t)), .work = upload_work()};
+      .mailbox = mailbox_, .decoy = host_.allocate(sizeof(uint64_t)), .work = upload_work()};
   at<abi::Mailbox>(mailbox_) = mailbox;
   at<abi::Control>(control_) = control;
 }
@@ -99,10 +102,13 @@ uint64_t Rig::upload_work() {
     ids.push_back(item.cta);
     if (!item.slot.empty()) slots.push_back(upload(item.slot.data(), item.slot.size()));
   }
+  seated_ = host_.allocate(std::max(seats_, 1U));
   const abi::WorkList list{.grid = {job_.grid.x, job_.grid.y, job_.grid.z},
                            .saved = static_cast<uint32_t>(slots.size()),
                            .ctas = upload(ids.data(), ids.size() * sizeof(uint32_t)),
-                           .slots = upload(slots.data(), slots.size() * sizeof(uint64_t))};
+                           .slots = upload(slots.data(), slots.size() * sizeof(uint64_t)),
+                           .seated = seated_,
+                           .seats = seats_};
   return upload(&list, sizeof(list));
 }
 
@@ -138,24 +144,49 @@ std::unique_ptr<softgpu::Launch> Rig::launch_variant() {
 
 softgpu::Counters Rig::run_original() { return run_to_end(*launch(*original_, job_.kernel, job_.grid)); }
 
+uint32_t Rig::seats_taken() {
+  const std::span<std::byte> marks = host_.bytes(seated_).first(seats_);
+  return std::ranges::find(marks, std::byte{0}) - marks.begin();
+}
+
+// Launches what is left, in turns if there is no room for all that have seats.
+std::unique_ptr<softgpu::Launch> Rig::seat_all() {
+  constexpr uint64_t kTurn = 20'000;
+  constexpr unsigned kMostTurns = 10'000;
+  for (unsigned turn = 0; turn < kMostTurns; ++turn) {
+    reset_control(ctas());
+    std::unique_ptr<softgpu::Launch> running = launch_variant();
+    if (seats_ > 0) step(*running, kTurn);
+    if (seats_ == 0 || seats_taken() == seats_) return running;
+    ++turns_;
+    stop_now(*running, false);
+  }
+  fail(error("the turns do not end"));
+}
+
 softgpu::Counters Rig::finish() {
-  reset_control(ctas());
-  const softgpu::Counters counters = run_to_end(*launch_variant());
-  const Tally tally = collect_records();
+  const softgpu::Counters counters = run_to_end(*seat_all());
+  const Tally tally = collect_records(0);
   require(tally.saved + tally.declined == 0 && at<abi::Control>(control_).skip_from == abi::kNever,
           "an undisturbed launch left a record");
   return counters;
 }
 
 Tally Rig::freeze(const Stop& stop) {
-  reset_control(stop.slots);
+  reset_control(variants_.plan.waits ? ctas() : stop.slots);
   const std::unique_ptr<softgpu::Launch> running = launch_variant();
   if (stop.after != 0) step(*running, stop.after);
-  const uint64_t before = running->counters().instructions;
+  return stop_now(*running, stop.mailbox_only);
+}
+
+Tally Rig::stop_now(softgpu::Launch& running, bool mailbox_only) {
+  const uint64_t before = running.counters().instructions;
+  const uint32_t had_turn = seats_ == 0 ? 0 : seats_taken();
   at<abi::Mailbox>(mailbox_).stop_seq = seq_;
-  if (!stop.mailbox_only) std::memcpy(&at<std::byte>(control_), &at<std::byte>(mailbox_), abi::kStopBytes);
-  const uint64_t after = run_to_end(*running).instructions;
-  Tally tally = collect_records();
+  if (!mailbox_only) std::memcpy(&at<std::byte>(control_), &at<std::byte>(mailbox_), abi::kStopBytes);
+  const uint64_t after = run_to_end(running).instructions;
+  require(seats_ == 0 || seats_taken() == seats_, "a CTA with a seat did not start");
+  Tally tally = collect_records(had_turn);
   tally.latency = after - before;
   require(!has_work_left() || at<abi::Control>(control_).skip_from == seq_ + 1,
           "a record came without skip_from");
@@ -168,12 +199,12 @@ bool Rig::follower_is_skipped() {
   return memory() == before;
 }
 
-Tally Rig::collect_records() {
+Tally Rig::collect_records(uint32_t had_turn) {
   const abi::Mailbox mailbox = at<abi::Mailbox>(mailbox_);
   const std::span<std::byte> declined = host_.bytes(mailbox.declined);
   if (!has_work_left())
     for (uint32_t cta = 0; cta < ctas(); ++cta) work_.push_back({cta});
-  std::vector<Item> left;
+  std::map<uint64_t, Item> saved;
   Tally tally;
   const std::span<std::byte> pool = host_.bytes(mailbox.pool).first(mailbox.pool_bytes);
   for (uint64_t offset = 0; offset + sizeof(abi::SlotHeader) <= pool.size(); ++tally.saved) {
@@ -184,15 +215,22 @@ Tally Rig::collect_records() {
                 header.cta < work_.size() && declined[header.cta] == std::byte{0},
             "a slot's header is wrong");
     const std::span<std::byte> slot = pool.subspan(offset, header.bytes);
-    left.push_back({work_[header.cta].cta, {slot.begin(), slot.end()}});
+    saved[header.cta + (header.cta < had_turn ? work_.size() : 0)] = {work_[header.cta].cta,
+                                                                      {slot.begin(), slot.end()}};
     offset += header.bytes;
   }
+  std::vector<Item> left;
+  uint32_t last_saved = 0;
+  for (auto& [order, item] : saved) last_saved = std::max(last_saved, left.emplace_back(std::move(item)).cta);
   for (size_t i = 0; i < work_.size(); ++i) {
     if (declined[i] == std::byte{0}) continue;
+    require(i >= seats_, "a CTA with a seat declined");
     left.push_back(work_[i]);
     ++tally.declined;
   }
   work_ = std::move(left);
+  const auto has_seat = [&](const Item& item) { return !saved.empty() && item.cta <= last_saved; };
+  seats_ = variants_.plan.waits ? std::ranges::count_if(work_, has_seat) : 0;
   return tally;
 }
 
@@ -221,6 +259,7 @@ Trial compare_frozen_runs(const Job& job, const ptx::RewriteOptions& options, ui
     require(plain.memory() == rewritten.memory(),
             run == 0 ? "the run variant's result differs" : "the result differs after a freeze");
   }
+  trial.turns = rewritten.turns();
   return trial;
 }
 

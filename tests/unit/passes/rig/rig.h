@@ -56,6 +56,8 @@ class Rig {
   softgpu::Counters finish();
   Tally freeze(const Stop& stop);
   bool has_work_left() const { return !work_.empty(); }
+  // How often finish() had to stop a kernel that waits, to let others of its CTAs in.
+  uint32_t turns() const { return turns_; }
 
   // Launches the run variant behind the launch that was last frozen. True if it skipped itself.
   bool follower_is_skipped();
@@ -77,7 +79,11 @@ class Rig {
   std::unique_ptr<softgpu::Launch> launch(const softgpu::Module& module, const std::string& name,
                                           softgpu::Dim3 grid);
   std::unique_ptr<softgpu::Launch> launch_variant();
-  Tally collect_records();
+  uint32_t seats_taken();
+  std::unique_ptr<softgpu::Launch> seat_all();
+  Tally stop_now(softgpu::Launch& running, bool mailbox_only);
+  // The first `had_turn` items go behind the other saved ones.
+  Tally collect_records(uint32_t had_turn);
   uint64_t slot_bound() const;
   uint32_t ctas() const { return job_.grid.x * job_.grid.y * job_.grid.z; }
 
@@ -91,7 +97,10 @@ class Rig {
   uint64_t in_ = 0;
   uint64_t control_ = 0;
   uint64_t mailbox_ = 0;
+  uint64_t seated_ = 0;
   uint32_t seq_ = 0;
+  uint32_t seats_ = 0;
+  uint32_t turns_ = 0;
   std::vector<Item> work_;  // Saved CTAs first.
 };
 
@@ -100,6 +109,7 @@ struct Trial {
   ptx::Plan plan;
   uint32_t saved = 0;
   uint32_t declined = 0;
+  uint32_t turns = 0;
 };
 
 // Runs `job` as it is, through its run variant, and `runs` times with stops at points drawn by `seed`, some

@@ -1,0 +1,79 @@
+// How the threads in each long loop can come to stop, so that all live threads of their CTA then meet.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "ptx-inject/analysis/lengths.h"
+#include "ptx-inject/analysis/meetings.h"
+#include "ptx-inject/analysis/spins.h"
+
+namespace hkc::ptx {
+
+// Why something cannot be done; null if it can.
+using Obstacle = const char*;
+
+struct Choice {
+  std::optional<Group> group;
+  Obstacle obstacle = nullptr;       // If there is no group.
+  BlockId gathers_at = kNoBlock;     // Where those that stop go to tell the rest, if they leave the loop.
+  std::vector<BlockId> barriers;     // Where other warps may wait.
+  std::vector<BlockId> first_waits;  // Where other lanes may wait: barriers and collectives.
+  bool crosses_collective = false;
+};
+using Choices = std::map<LoopId, Choice>;
+
+size_t count_sites(const Choices& choices);
+
+class Stops {
+ public:
+  // `spins` is null unless the kernel may wait for other threads.
+  Stops(const Program& program, const Registers& registers, const Invariants& invariants,
+        const Lengths& lengths, const Pointers& pointers, const Spins* spins, bool tier_p);
+
+  // For each long loop.
+  Choices choose() const;
+
+  const Uniformity& uniformity() const { return uniformity_; }
+  const Products& products() const { return products_; }
+  // At the start of a block that a choice names, or of a long loop.
+  const std::vector<RegisterId>& live_at(BlockId block) const { return live_[block]; }
+
+ private:
+  // Whether threads may meet at the kernel's own barriers and collectives (tier P), and who then polls.
+  enum class Meeting { none, by_warp_or_thread, by_thread };
+
+  std::vector<bool> blocks_with(Traits traits) const;
+  std::vector<BlockId> find_gathering_places() const;
+  std::vector<bool> find_candidates() const;
+  bool polls_as(Group group, LoopId loop) const;
+  Obstacle obstacle_to_saving(BlockId block) const;
+  Obstacle obstacle_to_polling(LoopId loop) const;
+  Obstacle obstacle_to_meeting(BlockId block) const;
+  Choice stop_apart(LoopId loop, Group group, bool may_meet) const;
+  Choice choose_for(LoopId loop, Meeting meeting, bool warps_stay_whole) const;
+  Choices choose_in_place(Meeting meeting) const;
+  Choice gather(LoopId loop, const Meetings& meetings) const;
+  Choices choose_with_gatherings(const Choices& in_place) const;
+  bool improves(const Choices& other, const Choices& choices) const;
+  size_t count_spins_without_site(const Choices& choices) const;
+  void give_way(const Meetings& meetings, Choices& choices) const;
+
+  const Registers& registers_;
+  const Flow& flow_;
+  Traits traits_;
+  const Invariants& invariants_;
+  const Lengths& lengths_;
+  const Pointers& pointers_;
+  const Spins* spins_;
+  bool tier_p_;
+  Uniformity uniformity_;
+  Meetings meetings_;
+  std::vector<BlockId> gathering_places_;  // By loop; kNoBlock if it has none.
+  std::vector<bool> candidates_;
+  LiveSets live_;
+  Products products_;
+};
+
+}  // namespace hkc::ptx

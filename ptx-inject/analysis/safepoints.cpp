@@ -73,18 +73,21 @@ class SiteMaker {
   }
 
   void add_meetings(const Choices& choices) {
-    std::set<BlockId> all;
-    std::set<BlockId> first_waits;
+    std::vector<LoopId> meeting;
+    std::vector<LoopId> by_thread;
     for (const auto& [loop, choice] : choices) {
       result_.stoppers_meet_warp |= choice.crosses_collective;
-      all.insert(choice.barriers.begin(), choice.barriers.end());
-      first_waits.insert(choice.first_waits.begin(), choice.first_waits.end());
+      if (choice.meets) meeting.push_back(loop);
+      if (choice.meets && choice.group == Group::thread) by_thread.push_back(loop);
     }
-    all.insert(first_waits.begin(), first_waits.end());
+    const std::vector<BlockId> first_waits = stops_.meetings().ends_of(by_thread, kAnyWait);
+    std::vector<BlockId> all;
+    std::ranges::set_union(stops_.meetings().ends_of(meeting, kBarrier), first_waits,
+                           std::back_inserter(all));
     for (const BlockId block : all) {
       Site& site = add_site(block, flow_.loop_of[block]);
       site.meets_cta = registers_.routine.blocks[block].code.front().any(kBarrier);
-      site.meets_warp = result_.stoppers_meet_warp && first_waits.contains(block);
+      site.meets_warp = result_.stoppers_meet_warp && std::ranges::binary_search(first_waits, block);
     }
   }
 

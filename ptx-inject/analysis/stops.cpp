@@ -18,12 +18,16 @@ Stops::Stops(const Program& program, const Registers& registers, const Invariant
       pointers_(pointers),
       spins_(spins),
       tier_p_(tier_p),
-      uniformity_(program, registers, blocks_with(kBarrier | kCollective)),
+      uniformity_(program, registers, blocks_with(kAnyWait)),
       meetings_(registers, uniformity_),
       gathering_places_(find_gathering_places()),
       candidates_(find_candidates()),
       live_(find_live(registers, candidates_, [](RegisterId, Position) { return true; })),
-      products_(registers, candidates_) {}
+      products_(registers, candidates_),
+      barriers_(look_ahead(kBarrier)),
+      first_waits_(look_ahead(kAnyWait)),
+      collectives_(meetings_.find(meetings_.waits(), kAnyWait,
+                                  [&](BlockId block) { return meetings_.waits()[block] == kCollective; })) {}
 
 // The headers of long loops, and the blocks that have any of `traits`.
 std::vector<bool> Stops::blocks_with(Traits traits) const {
@@ -36,9 +40,19 @@ std::vector<bool> Stops::blocks_with(Traits traits) const {
   return marked;
 }
 
+// The barrier that `block` runs into with no branch, merge or collective on the way; failing that, `block`.
+BlockId Stops::barrier_straight_after(BlockId block) const {
+  const Waits& waits = meetings_.waits();
+  BlockId last = block;
+  while (!waits[last] && flow_.successors[last].size() == 1 &&
+         flow_.predecessors[flow_.successors[last][0]].size() == 1)
+    last = flow_.successors[last][0];
+  return waits[last] & kBarrier ? last : block;
+}
+
 std::vector<BlockId> Stops::find_gathering_places() const {
   std::vector<BlockId> places(flow_.loops.size(), kNoBlock);
-  if (!(traits_ & (kBarrier | kCollective))) return places;
+  if (!(traits_ & kAnyWait)) return places;
   const std::vector<BlockId> reunions = uniformity_.reunions();
   for (LoopId loop = 0; loop < places.size(); ++loop) {
     const BlockId header = flow_.loops[loop].header;
@@ -47,14 +61,14 @@ std::vector<BlockId> Stops::find_gathering_places() const {
     // Within a loop the vote costs each trip something. A kernel that waits can't do without it.
     const LoopId around = flow_.loop_of[place];
     if (around != kNoLoop && (!spins_ || around == loop || !flow_.contains(around, header))) continue;
-    place = meetings_.barrier_straight_after(place).value_or(place);
+    place = barrier_straight_after(place);
     if (!spins_ || spins_->may_add_barrier(place)) places[loop] = place;
   }
   return places;
 }
 
 std::vector<bool> Stops::find_candidates() const {
-  std::vector<bool> candidates = blocks_with(tier_p_ ? kBarrier | kCollective : 0);
+  std::vector<bool> candidates = blocks_with(tier_p_ ? kAnyWait : 0);
   for (const BlockId place : gathering_places_)
     if (place != kNoBlock) candidates[place] = true;
   return candidates;
@@ -88,29 +102,35 @@ Obstacle Stops::obstacle_to_meeting(BlockId block) const {
   return obstacle_to_saving(block);
 }
 
+Stops::Outlook Stops::look_ahead(Traits ends) const {
+  const Waits& waits = meetings_.waits();
+  Outlook outlook{meetings_.find_ends(waits, ends), std::vector<Obstacle>(flow_.loops.size())};
+  if (!tier_p_) return outlook;
+  std::vector<Obstacle> obstacles(waits.size());
+  for (const BlockId block : flow_.order)
+    if (waits[block] & ends) obstacles[block] = obstacle_to_meeting(block);
+  const std::vector<Sighting> seen =
+      meetings_.find(waits, ends, [&](BlockId id) { return obstacles[id] != nullptr; });
+  for (LoopId loop = 0; loop < seen.size(); ++loop)
+    if (seen[loop]) outlook.obstacles[loop] = obstacles[seen[loop].first];
+  return outlook;
+}
+
 // Threads, or warps, stop by themselves and wait for the rest.
 Choice Stops::stop_apart(LoopId loop, Group group, bool may_meet) const {
-  Choice choice;
-  if (traits_ & kBarrier) choice.barriers = meetings_.horizon(loop, kBarrier).stops;
-  if (group == Group::thread) {
-    choice.first_waits =
-        traits_ & kCollective ? meetings_.horizon(loop, kBarrier | kCollective).stops : choice.barriers;
-    choice.crosses_collective = std::ranges::any_of(
-        choice.first_waits, [&](BlockId block) { return !(meetings_.traits_of(block) & kBarrier); });
-  }
-  const bool must_meet = choice.crosses_collective || !choice.barriers.empty();
+  const bool meets_cta{barriers_.ends[loop]};
+  const bool crosses_collective = group == Group::thread && collectives_[loop];
+  const bool must_meet = crosses_collective || meets_cta;
   if ((traits_ & kMatrix) && (group == Group::thread || must_meet))
     return {.obstacle = "its threads may part ways, in a kernel with matrix instructions"};
   if (must_meet && !may_meet) {
-    return {.obstacle = choice.barriers.empty()
-                            ? "its threads may part ways before a warp collective, which takes tier P"
-                            : "its threads may part ways before a barrier, which takes tier P"};
+    return {.obstacle = meets_cta ? "its threads may part ways before a barrier, which takes tier P"
+                                  : "its threads may part ways before a warp collective, which takes tier P"};
   }
-  for (const auto* blocks : {&choice.first_waits, &choice.barriers})
-    for (const BlockId block : *blocks)
-      if (const Obstacle obstacle = obstacle_to_meeting(block)) return {.obstacle = obstacle};
-  choice.group = group;
-  return choice;
+  if (group == Group::thread && first_waits_.obstacles[loop])
+    return {.obstacle = first_waits_.obstacles[loop]};
+  if (barriers_.obstacles[loop]) return {.obstacle = barriers_.obstacles[loop]};
+  return {.group = group, .meets = must_meet, .crosses_collective = crosses_collective};
 }
 
 // The fewer threads a poll holds up, the better. But ptxas keeps a warp's common values in uniform
@@ -130,19 +150,22 @@ Choice Stops::choose_for(LoopId loop, Meeting meeting, bool warps_stay_whole) co
 
 // A larger group polls by a count that all its threads share. None of them may get past such a count while
 // another stands still, or they would disagree on it after a resume.
-void Stops::give_way(const Meetings& meetings, Choices& choices) const {
+void Stops::give_way(const Waits& waits, Choices& choices) const {
   for (const Group larger : {Group::cta, Group::warp}) {
-    std::vector<BlockId> latches;
+    const auto is_smaller = [&](const auto& entry) {
+      return entry.second.group && *entry.second.group < larger;
+    };
+    if (std::ranges::none_of(choices, is_smaller)) continue;
+    const Traits ends = larger == Group::cta ? kBarrier : kAnyWait;
+    std::vector<bool> counts(waits.size());
     for (const auto& [loop, choice] : choices)
-      if (choice.group == larger) std::ranges::copy(flow_.loops[loop].latches, std::back_inserter(latches));
-    if (latches.empty()) continue;
-    std::ranges::sort(latches);
-    const auto is_latch = [&](BlockId block) { return std::ranges::binary_search(latches, block); };
-    const Traits waits = larger == Group::cta ? kBarrier : kBarrier | kCollective;
-    for (auto& [loop, choice] : choices)
-      if (choice.group && *choice.group < larger &&
-          std::ranges::any_of(meetings.horizon(loop, waits).passed, is_latch))
-        choice = {.obstacle = "its threads may part ways before a loop in which they stop together"};
+      if (choice.group == larger)
+        for (const BlockId latch : flow_.loops[loop].latches) counts[latch] = !(waits[latch] & ends);
+    const std::vector<Sighting> passed =
+        meetings_.find(waits, ends, [&](BlockId block) { return counts[block]; });
+    for (auto& entry : choices)
+      if (is_smaller(entry) && passed[entry.first])
+        entry.second = {.obstacle = "its threads may part ways before a loop in which they stop together"};
   }
 }
 
@@ -153,49 +176,53 @@ Choices Stops::choose_in_place(Meeting meeting) const {
     warps_stay_whole = warps_stay_whole && (!lengths_.is_long(loop) || polls_as(Group::warp, loop));
   for (LoopId loop = 0; loop < flow_.loops.size(); ++loop)
     if (lengths_.is_long(loop)) choices[loop] = choose_for(loop, meeting, warps_stay_whole);
-  give_way(meetings_, choices);
+  give_way(meetings_.waits(), choices);
   return choices;
 }
 
 // A thread that stops skips all that lies before the place, so nobody may be waiting for it on the way.
-Choice Stops::gather(LoopId loop, const Meetings& meetings) const {
-  const BlockId place = gathering_places_[loop];
-  if (place == kNoBlock || obstacle_to_polling(loop) || products_.cross(place) || obstacle_to_saving(place))
-    return {};
-  const auto is_next = [&](Traits waits) {
-    return meetings.horizon(loop, waits).stops == std::vector{place};
-  };
-  if (is_next(kBarrier | kCollective)) return {.group = Group::thread, .gathers_at = place};
-  if (!(traits_ & kMatrix) && polls_as(Group::warp, loop) && is_next(kBarrier))
-    return {.group = Group::warp, .gathers_at = place};
-  return {};
+Choices Stops::gather_where_possible(const Choices& in_place) const {
+  Waits waits = meetings_.waits();
+  std::vector<LoopId> loops;
+  for (const auto& [loop, choice] : in_place) {
+    if (gathering_places_[loop] == kNoBlock || polls_as(Group::cta, loop)) continue;
+    waits[gathering_places_[loop]] |= kBarrier;
+    loops.push_back(loop);
+  }
+  Choices gathered;
+  if (loops.empty()) return gathered;
+  const std::vector<Sighting> next_waits = meetings_.find_ends(waits, kAnyWait);
+  const std::vector<Sighting> next_barriers = meetings_.find_ends(waits, kBarrier);
+  for (const LoopId loop : loops) {
+    const BlockId place = gathering_places_[loop];
+    if (obstacle_to_polling(loop) || products_.cross(place) || obstacle_to_saving(place)) continue;
+    if (next_waits[loop].is_only(place)) {
+      gathered[loop] = {.group = Group::thread, .gathers_at = place};
+    } else if (!(traits_ & kMatrix) && polls_as(Group::warp, loop) && next_barriers[loop].is_only(place)) {
+      gathered[loop] = {.group = Group::warp, .gathers_at = place};
+    }
+  }
+  return gathered;
 }
 
 // Each place is a new barrier, which the threads of other loops must not leave waiting either.
 Choices Stops::choose_with_gatherings(const Choices& in_place) const {
-  Meetings with_every_place = meetings_;
-  for (const auto& [loop, choice] : in_place)
-    if (gathering_places_[loop] != kNoBlock && !polls_as(Group::cta, loop))
-      with_every_place.add_barrier(gathering_places_[loop]);
-  Choices gathered;
-  Meetings meetings = meetings_;
-  for (const auto& [loop, choice] : in_place) {
-    gathered[loop] = polls_as(Group::cta, loop) ? Choice{} : gather(loop, with_every_place);
-    if (gathered[loop].group) meetings.add_barrier(gathered[loop].gathers_at);
-  }
-  for (auto& [loop, choice] : gathered) {
-    if (choice.group) continue;
-    choice = in_place.at(loop);
-    if (choice.group == Group::cta || (choice.group && meetings.horizon(loop, kBarrier).stops.empty()))
-      continue;
+  Choices choices = gather_where_possible(in_place);
+  if (choices.empty()) return in_place;
+  Waits waits = meetings_.waits();
+  for (const auto& [loop, choice] : choices) waits[choice.gathers_at] |= kBarrier;
+  const std::vector<Sighting> next_barriers = meetings_.find_ends(waits, kBarrier);
+  for (const auto& [loop, before] : in_place) {
+    const auto [entry, stays_in_place] = choices.emplace(loop, before);
+    if (!stays_in_place || before.group == Group::cta || (before.group && !next_barriers[loop])) continue;
     if (polls_as(Group::cta, loop) && !obstacle_to_polling(loop)) {
-      choice = {.group = Group::cta};
-    } else if (choice.group) {
-      choice = {.obstacle = "its threads may part ways before a barrier, which takes tier P"};
+      entry->second = {.group = Group::cta};
+    } else if (before.group) {
+      entry->second = {.obstacle = "its threads may part ways before a barrier, which takes tier P"};
     }
   }
-  give_way(meetings, gathered);
-  return gathered;
+  give_way(waits, choices);
+  return choices;
 }
 
 // Whether `other` is the better of the two. A site in each loop that may wait comes first.
@@ -221,7 +248,7 @@ Choices Stops::choose() const {
     Choices other = make();
     if (improves(other, choices)) choices = std::move(other);
   };
-  if (!(traits_ & (kBarrier | kCollective))) return choices;
+  if (!(traits_ & kAnyWait)) return choices;
   consider([&] { return choose_with_gatherings(choices); });
   if (!tier_p_) return choices;
   // If nothing helps, what keeps tier P from helping says the most.

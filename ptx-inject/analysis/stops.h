@@ -16,11 +16,10 @@ using Obstacle = const char*;
 
 struct Choice {
   std::optional<Group> group;
-  Obstacle obstacle = nullptr;       // If there is no group.
-  BlockId gathers_at = kNoBlock;     // Where those that stop go to tell the rest, if they leave the loop.
-  std::vector<BlockId> barriers;     // Where other warps may wait.
-  std::vector<BlockId> first_waits;  // Where other lanes may wait: barriers and collectives.
-  bool crosses_collective = false;
+  Obstacle obstacle = nullptr;      // If there is no group.
+  BlockId gathers_at = kNoBlock;    // Where those that stop go to tell the rest, if they leave the loop.
+  bool meets = false;               // Others may be waiting at a barrier or a collective.
+  bool crosses_collective = false;  // Lanes of the same warp may be, at a collective.
 };
 using Choices = std::map<LoopId, Choice>;
 
@@ -36,6 +35,7 @@ class Stops {
   Choices choose() const;
 
   const Uniformity& uniformity() const { return uniformity_; }
+  const Meetings& meetings() const { return meetings_; }
   const Products& products() const { return products_; }
   // At the start of a block that a choice names, or of a long loop.
   const std::vector<RegisterId>& live_at(BlockId block) const { return live_[block]; }
@@ -44,21 +44,29 @@ class Stops {
   // Whether threads may meet at the kernel's own barriers and collectives (tier P), and who then polls.
   enum class Meeting { none, by_warp_or_thread, by_thread };
 
+  // By loop: where its horizon ends, and why threads can't meet at one of those places.
+  struct Outlook {
+    std::vector<Sighting> ends;
+    std::vector<Obstacle> obstacles;
+  };
+
   std::vector<bool> blocks_with(Traits traits) const;
+  BlockId barrier_straight_after(BlockId block) const;
   std::vector<BlockId> find_gathering_places() const;
   std::vector<bool> find_candidates() const;
   bool polls_as(Group group, LoopId loop) const;
   Obstacle obstacle_to_saving(BlockId block) const;
   Obstacle obstacle_to_polling(LoopId loop) const;
   Obstacle obstacle_to_meeting(BlockId block) const;
+  Outlook look_ahead(Traits ends) const;
   Choice stop_apart(LoopId loop, Group group, bool may_meet) const;
   Choice choose_for(LoopId loop, Meeting meeting, bool warps_stay_whole) const;
   Choices choose_in_place(Meeting meeting) const;
-  Choice gather(LoopId loop, const Meetings& meetings) const;
+  Choices gather_where_possible(const Choices& in_place) const;
   Choices choose_with_gatherings(const Choices& in_place) const;
   bool improves(const Choices& other, const Choices& choices) const;
   size_t count_spins_without_site(const Choices& choices) const;
-  void give_way(const Meetings& meetings, Choices& choices) const;
+  void give_way(const Waits& waits, Choices& choices) const;
 
   const Registers& registers_;
   const Flow& flow_;
@@ -74,6 +82,9 @@ class Stops {
   std::vector<bool> candidates_;
   LiveSets live_;
   Products products_;
+  Outlook barriers_;     // For other warps.
+  Outlook first_waits_;  // For other lanes.
+  std::vector<Sighting> collectives_;
 };
 
 }  // namespace hkc::ptx

@@ -162,7 +162,7 @@ void prepare(const Module& module, const Function& kernel, const RewriteOptions&
     verdict = {safepoints.sites.empty() ? Freeze::cta : Freeze::inflight, safepoints.reason};
   }
   if (waits) verdict = allow_for(judge_wait(wait), std::move(verdict), safepoints);
-  variants.plan.waits = wait.whom == Wait::For::other_cta && verdict.freeze == Freeze::inflight;
+  variants.plan.waits = waits && verdict.freeze == Freeze::inflight;
   if (verdict.freeze == Freeze::cta) inline_grid_readers(program, verdict);
   add_parameters(module, program.kernel, variants);
   variants.plan.freeze = verdict.freeze;

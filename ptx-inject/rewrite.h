@@ -53,7 +53,7 @@ struct Plan {
   std::string reason;  // In words for users; never empty.
   bool loops = false;  // It, or a function that it calls, has a loop or can't be seen.
   bool waits =
-      false;  // It freezes in flight, and its CTAs may wait for each other. abi.h says what it needs.
+      false;  // It freezes in flight, and its threads may wait for each other. abi.h says what it needs.
   std::vector<Parameter> parameters;
   std::vector<uint32_t> loop_parameters;  // Indices of the parameters that a loop's exit may depend on.
 };

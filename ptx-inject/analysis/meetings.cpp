@@ -31,7 +31,7 @@ class Meetings::Builder {
       for (const BlockId target : targets) {
         link(ahead(block), ahead(target));
         link(behind(target), behind(block));
-        if (uniformity.branches_alike(block)) continue;
+        if (!uniformity.may_part(block)) continue;
         for (const BlockId other : targets)
           if (other != target) partings[join[block]].push_back({target, other});
       }

@@ -15,7 +15,8 @@ Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broa
       races_(races),
       holds_(holds),
       onward_(holds.size()),
-      trusted_(holds.size()) {
+      trusted_(holds.size()),
+      left_early_(holds.size()) {
   spread(holds, flow_.predecessors, [](BlockId) { return true; });
   for (const BlockId block : flow_.order)
     for (const BlockId target : flow_.successors[block])
@@ -31,24 +32,34 @@ Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broa
   for (LoopId loop = 0; loop < flow_.loops.size(); ++loop) {
     const std::vector<BlockId> exits = real_exits(loop);
     if (exits.size() == 1 && flow_.once_a_trip(loop, exits[0]) && onward_[exits[0]].size() == 2 &&
-        passes_barrier(loop))
+        passes_barrier(loop)) {
       trusted_[exits[0]] = true;
+      trusted_exits_.emplace_back(loop, exits[0]);
+    }
   }
   propagate();
-  if (find_split_barriers()) propagate();
+  const std::vector<Split> found = find_barrier_trouble();
+  if (races == Races::possible && has_only_aligned_barriers_ && (splits_barriers_ || skews_barriers_))
+    discount_races(found);
   find_awaited();
   splits_collectives_ = splits_collectives();
 }
 
+bool Uniformity::has(BlockId block, Traits traits) const {
+  return std::ranges::any_of(registers_.routine.blocks[block].code,
+                             [&](const Instruction& instruction) { return instruction.any(traits); });
+}
+
+// After an unaligned barrier some threads may be a barrier ahead of the others.
 void Uniformity::find_awaited() {
-  const auto has = [&](BlockId block, Traits traits) {
-    return std::ranges::any_of(registers_.routine.blocks[block].code,
-                               [&](const Instruction& instruction) { return instruction.any(traits); });
-  };
+  const Traits levels = has_one_barrier_ ? kBarrier : kAligned;
   awaited_.resize(divergent_.size());
   for (const BlockId block : flow_.order)
     awaited_[block] = divergent_[block] && has(block, kBarrier | kCollective);
-  spread(awaited_, onward_, [&](BlockId block) { return !has(block, kBarrier); });
+  for (const auto& [loop, exit] : trusted_exits_)
+    for (const BlockId target : onward_[exit])
+      if (left_early_[exit] && !flow_.contains(loop, target) && !has(target, levels)) awaited_[target] = true;
+  spread(awaited_, onward_, [&](BlockId block) { return !has(block, levels); });
 }
 
 // Two warps may read memory that can change at different times.
@@ -160,20 +171,33 @@ std::vector<Uniformity::Split> Uniformity::splits(Waits&& waits) const {
   return found;
 }
 
+// Returns the branches that split barriers.
+std::vector<Uniformity::Split> Uniformity::find_barrier_trouble() {
+  if (!(registers_.routine.traits & kBarrier)) return {};
+  for (const auto& [loop, exit] : trusted_exits_) {
+    left_early_[exit] = !is_uniform(registers_.routine.blocks[exit].selector());
+    skews_barriers_ |= left_early_[exit];
+  }
+  if (has_one_barrier_) return {};
+  skews_barriers_ |=
+      std::ranges::any_of(flow_.order, [&](BlockId id) { return divergent_[id] && has(id, kBarrier); });
+  std::vector<Split> found = splits([](BlockId, const Instruction& first) { return first.any(kBarrier); });
+  splits_barriers_ = !found.empty();
+  return found;
+}
+
 // PTX forbids taking aligned barriers apart, but it works, so programs do it: by a thread's position. One
 // that did so by the outcome of a race would pair its barriers at random, with or without hkc. So a branch
-// that only a race could split is trusted not to. Returns whether there is one.
-bool Uniformity::find_split_barriers() {
-  if (!(registers_.routine.traits & kBarrier) || has_one_barrier_) return false;
-  const std::vector<Split> found =
-      splits([](BlockId, const Instruction& first) { return first.any(kBarrier); });
-  splits_barriers_ = !found.empty();
-  if (!splits_barriers_ || races_ == Races::none || !has_only_aligned_barriers_) return false;
-  splits_barriers_ = Uniformity(registers_, holds_, broadcasts_, Races::none).splits_barriers_;
-  if (splits_barriers_) return false;
+// that only a race could split is trusted not to.
+void Uniformity::discount_races(const std::vector<Split>& found) {
+  const Uniformity race_free(registers_, holds_, broadcasts_, Races::none);
+  splits_barriers_ = splits_barriers_ && race_free.splits_barriers_;
+  skews_barriers_ = race_free.skews_barriers_;
+  left_early_ = race_free.left_early_;
+  if (splits_barriers_ || std::ranges::none_of(found, &Split::has_none_in_common)) return;
   for (const Split& split : found)
     if (split.has_none_in_common) trusted_[split.branch] = true;
-  return std::ranges::any_of(found, &Split::has_none_in_common);
+  propagate();
 }
 
 // A collective in one loop may pair with a like one in another, each run by some of the lanes. Passing it
@@ -223,6 +247,7 @@ bool Uniformity::repeats_with_cta(LoopId loop) const {
 }
 
 std::vector<BlockId> Uniformity::reunions() const {
+  if (skews_barriers_) return std::vector(join_.size(), kNoBlock);
   std::vector<bool> is_common(join_.size());
   for (const BlockId block : flow_.order) {
     is_common[block] = is_common[block] || (!divergent_[block] && !awaited_[block]);

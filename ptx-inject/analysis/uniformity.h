@@ -16,7 +16,8 @@ class Uniformity {
       : Uniformity(registers, std::move(holds), find_broadcasts(program, registers), Races::possible) {}
 
   bool is_uniform(RegisterId reg) const { return reg == kNoRegister || !varies_[reg]; }
-  bool branches_alike(BlockId block) const;
+  // Whether threads may go different ways at the end of `block`, if only for some of them to exit.
+  bool may_part(BlockId block) const { return !branches_alike(block) || left_early_[block]; }
 
   // Whether all threads of the CTA, or all lanes of each warp, take the back edges of `loop` together.
   bool repeats_with_cta(LoopId loop) const;
@@ -38,6 +39,8 @@ class Uniformity {
 
   Uniformity(const Registers& registers, std::vector<bool> holds, Broadcasts broadcasts, Races races);
 
+  bool branches_alike(BlockId block) const;
+  bool has(BlockId block, Traits traits) const;
   bool varies_by_itself(const Instruction& instruction) const;
   void mark_varying(const Instruction& instruction);
   void mark_divergent(BlockId branch);
@@ -50,7 +53,8 @@ class Uniformity {
   std::vector<BlockId> first_waits(BlockId from, BlockId until, Waits&& waits) const;
   template <class Waits>
   std::vector<Split> splits(Waits&& waits) const;
-  bool find_split_barriers();
+  std::vector<Split> find_barrier_trouble();
+  void discount_races(const std::vector<Split>& found);
   bool splits_collectives() const;
   std::vector<BlockId> real_exits(LoopId loop) const;
 
@@ -64,8 +68,13 @@ class Uniformity {
   bool has_one_barrier_ = false;
   bool has_only_aligned_barriers_ = true;
   bool splits_barriers_ = false;
+  // Some threads may pass a barrier that others go around. One that we add could then pair with the kernel's
+  // own.
+  bool skews_barriers_ = false;
   bool splits_collectives_ = false;
   std::vector<bool> trusted_;  // Branches that would otherwise take an aligned barrier apart.
+  std::vector<std::pair<LoopId, BlockId>> trusted_exits_;
+  std::vector<bool> left_early_;  // Such exits that some threads may take before the rest, on their way out.
   std::vector<bool> divergent_;
   std::vector<BlockId> reached_from_;  // The last branch whose region took in a block.
   // Blocks where others may be waiting for a thread to exit, at a barrier or collective that it went around.

@@ -19,24 +19,31 @@ bool may_be_shared(const Instruction& access, const Pointers& pointers) {
          (origin.kind != Origin::Kind::pointer || origin.variable->space == Space::shared);
 }
 
-// The blocks that a lane can run before or after one of `marked`, or as part of it, without meeting its warp.
-std::vector<bool> in_reach_of(const std::vector<bool>& marked, const Registers& registers) {
+// The blocks that a lane can run before or after one that has `accesses`, without meeting its warp.
+std::vector<bool> beside(const std::vector<uint32_t>& accesses, const Registers& registers) {
   const Flow& flow = registers.flow;
   const auto meets = [&](BlockId block) {
     const std::vector<Instruction>& code = registers.routine.blocks[block].code;
     return !code.empty() && (code.front().any(kBarrier) || registers.meets_whole_warp(code.front()));
   };
-  std::vector<bool> after = marked;
-  spread(after, flow.successors, [&](BlockId block) { return !meets(block); });
-  // A meeting is at its block's start, so the block is in reach of what follows it, and those before it are
-  // not.
-  Edges back = flow.predecessors;
-  for (const BlockId block : flow.order)
-    if (meets(block)) back[block].clear();
-  std::vector<bool> reach = marked;
-  spread(reach, back, [](BlockId) { return true; });
-  for (const BlockId block : flow.order) reach[block] = reach[block] || after[block];
-  return reach;
+  // A meeting is at its block's start, so it cuts the edges that lead there.
+  Edges onward(accesses.size());
+  Edges back(accesses.size());
+  std::vector<bool> after(accesses.size());
+  std::vector<bool> before(accesses.size());
+  for (const BlockId block : flow.order) {
+    for (const BlockId target : flow.successors[block]) {
+      if (meets(target)) continue;
+      onward[block].push_back(target);
+      back[target].push_back(block);
+      if (accesses[block] != 0) after[target] = true;
+      if (accesses[target] != 0) before[block] = true;
+    }
+  }
+  spread(after, onward, [](BlockId) { return true; });
+  spread(before, back, [](BlockId) { return true; });
+  for (const BlockId block : flow.order) after[block] = after[block] || before[block];
+  return after;
 }
 
 }  // namespace
@@ -53,21 +60,22 @@ void clear_lone_accesses(Program& program) {
   const Flow flow(kernel);
   const Registers registers(kernel, flow);
   const Pointers pointers(program, registers);
-  std::vector<bool> reads(kernel.blocks.size());
-  std::vector<bool> writes(kernel.blocks.size());
+  std::vector<uint32_t> accesses(kernel.blocks.size());
+  std::vector<uint32_t> writes(kernel.blocks.size());
   for (const BlockId block : flow.order) {
     for (const Instruction& access : kernel.blocks[block].code) {
       if (!is_access(access) || !may_be_shared(access, pointers)) continue;
-      if (!access.is("st")) reads[block] = true;
-      if (!access.is("ld")) writes[block] = true;
+      ++accesses[block];
+      writes[block] += !access.is("ld");
     }
   }
-  const std::vector<bool> near_read = in_reach_of(reads, registers);
-  const std::vector<bool> near_write = in_reach_of(writes, registers);
+  const std::vector<bool> near_access = beside(accesses, registers);
+  const std::vector<bool> near_write = beside(writes, registers);
   for (const BlockId block : flow.order) {
     for (Instruction& access : kernel.blocks[block].code) {
       if (!counts_on_step(access)) continue;
-      const bool has_partner = access.is("st") ? near_read[block] : near_write[block];
+      const bool has_partner = access.is("ld") ? near_write[block] || writes[block] > 0
+                                               : near_access[block] || accesses[block] > 1;
       if (!has_partner || !may_be_shared(access, pointers)) access.traits &= ~kCollective;
     }
   }

@@ -30,7 +30,8 @@ void inline_calls(Program& program, Traits wanted);
 void dissolve_parameters(Routine& routine, const std::set<std::string>& names);
 
 // A volatile access to shared memory is taken to count on its warp being in step. This takes that back where
-// it can't pass a value between lanes: it is not to shared memory, or no access of the other kind is near it.
+// its order among lanes can't matter: it is not to shared memory, or no access that could conflict with it is
+// near.
 void clear_lone_accesses(Program& program);
 
 void add_parameters(const Module& module, Routine& kernel, Variants& variants);

@@ -81,7 +81,7 @@ std::vector<Lane> make_lanes(CUstream side, CUdeviceptr pool_used) {
 }
 
 bool needs_new_lane(const Stream& stream) {
-  return !stream.lane || (stream.next_seq - stream.seq_base > kLastSeq && !stream.stopped());
+  return !stream.lane || (stream.next_seq - stream.seq_base > kLastSeq && !stream.is_in_flux());
 }
 
 // Kernels of several streams share the GPU, so together they need little more than the largest does.
@@ -108,35 +108,44 @@ bool lacks_own_pool(const Stream& stream, const Kernel& kernel, uint64_t bytes) 
   return kernel.variants->layout.plan.waits && (!stream.own_pools || stream.own_pools->size() < bytes);
 }
 
-Status take_own_pools(Section& section, Stream& stream) {
+Status grow(Section& section, Context& context, Pools& pools, uint64_t wanted, uint64_t limit) {
+  if (std::min(wanted, limit) <= pools.size()) return {};
+  // At least half as much again, so that the pools that wait to be freed add up to little.
+  const uint64_t size = std::min(std::max(wanted, pools.size() * 3 / 2), limit);
+  const auto first = add_buffer(section, context, size);
+  const auto second = first ? add_buffer(section, context, size) : first;
+  if (!second) return second.error();
+  if (size > pools.size()) pools.pair = {*first, *second};
+  return {};
+}
+
+// They take the place of the common ones for the stream's earlier launches too, which may still be running.
+Status take_own_pools(Section& section, Stream& stream, uint64_t bytes) {
   Context& context = *stream.context;
   const auto is_free = [](const std::shared_ptr<Pools>& pools) { return pools.use_count() == 1; };
-  if (const auto free = std::ranges::find_if(context.memory.own, is_free); free != context.memory.own.end()) {
-    stream.own_pools = *free;
-    stream.pool_bytes = std::min(stream.pool_bytes, stream.own_pools->size());
+  const auto free = std::ranges::find_if(context.memory.own, is_free);
+  if (free == context.memory.own.end()) {
+    const auto counter =
+        attempt_in(section, context, [side = context.memory.side] { return new_counter(side); });
+    if (!counter) return counter.error();
+    context.memory.own.push_back(std::make_shared<Pools>(Pools{.used = *counter}));
     return {};
   }
-  const auto counter =
-      attempt_in(section, context, [side = context.memory.side] { return new_counter(side); });
-  if (!counter) return counter.error();
-  context.memory.own.push_back(std::make_shared<Pools>(Pools{.used = *counter}));
-  return {};
+  const uint64_t limit = own_pool_allowance(stream);
+  const std::shared_ptr<Pools> pools = *free;
+  const uint64_t earlier = stream.pool_bytes;
+  Status grown = grow(section, context, *pools, std::max(bytes, earlier), limit);
+  if (grown && !stream.own_pools && stream.pool_bytes == earlier) stream.own_pools = pools;
+  return grown;
 }
 
 Status grow_pool(Section& section, Stream& stream, uint64_t bytes) {
   Pools& pools = stream.pools();
-  const uint64_t limit = stream.own_pools ? own_pool_allowance(stream) : kLargestPool;
-  const uint64_t wanted = stream.own_pools ? std::min(bytes, limit) : pool_wanted(stream, bytes);
-  if (wanted > pools.size()) {
-    // At least half as much again, so that the pools that wait to be freed add up to little.
-    const uint64_t size = std::min(std::max(wanted, pools.size() * 3 / 2), limit);
-    const auto first = add_buffer(section, *stream.context, size);
-    const auto second = first ? add_buffer(section, *stream.context, size) : first;
-    if (!second) return second.error();
-    if (size > pools.size()) pools.pair = {*first, *second};
-  }
-  if (&pools == &stream.pools()) stream.pool_bytes = std::max(stream.pool_bytes, bytes);
-  return {};
+  Status grown = stream.own_pools
+                     ? grow(section, *stream.context, pools, bytes, own_pool_allowance(stream))
+                     : grow(section, *stream.context, pools, pool_wanted(stream, bytes), kLargestPool);
+  if (grown && &pools == &stream.pools()) stream.pool_bytes = std::max(stream.pool_bytes, bytes);
+  return grown;
 }
 
 Status grow_records(Section& section, Stream& stream, uint64_t ctas) {
@@ -155,8 +164,9 @@ Status reserve_step(Section& section, Stream& stream, const Kernel& kernel, cons
     return {};
   }
   if (stream.lane->records.ctas < shape.ctas()) return grow_records(section, stream, shape.ctas());
-  if (kernel.variants->layout.plan.waits && !stream.own_pools) return take_own_pools(section, stream);
-  return grow_pool(section, stream, pool_bytes_for(*stream.context, kernel, shape));
+  const uint64_t bytes = pool_bytes_for(*stream.context, kernel, shape);
+  if (kernel.variants->layout.plan.waits && !stream.own_pools) return take_own_pools(section, stream, bytes);
+  return grow_pool(section, stream, bytes);
 }
 
 // Where the slots in the pool end: at the first header that has not been written.

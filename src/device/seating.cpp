@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "src/device/stop.h"
+
 namespace hkc::device {
 namespace {
 
@@ -45,6 +47,15 @@ void assign_seats(const Context& context, const Launch& launch, const std::optio
   left.seats = std::max<uint64_t>(order.size(), std::min(started, most));
 }
 
+void change_turns(Stream& stream) {
+  if (stream.seating->taken > 0) return stop_alone(stream);
+  stream.seating->since = Clock::now();
+  for (const auto& other : stream.context->streams) {
+    const bool holds_room = other->may_wait() && (!other->seating || other->seating->taken > 0);
+    if (other->own_pools && holds_room && !other->stopped()) stop_alone(*other);
+  }
+}
+
 bool watch_seats(Stream& stream) {
   Seating& seating = *stream.seating;
   const auto* marks =
@@ -57,7 +68,7 @@ bool watch_seats(Stream& stream) {
     ledger().gate.changed.notify_all();
     return false;
   }
-  if (was_empty) seating.since = Clock::now();
+  if (was_empty && seating.taken > 0) seating.since = Clock::now();
   return Clock::now() - seating.since >= kTurn;
 }
 

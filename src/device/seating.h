@@ -16,5 +16,8 @@ void assign_seats(const Context& context, const Launch& launch, const std::optio
 
 // Looks at who has started. Returns whether it is time for others to have a turn.
 bool watch_seats(Stream& stream);
+// Stops the launch, so that its other CTAs get in. If none has yet, it stops the other kernels that wait
+// instead: they may fill the GPU while they wait for this one.
+void change_turns(Stream& stream);
 
 }  // namespace hkc::device

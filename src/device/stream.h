@@ -51,7 +51,7 @@ struct Seating {
   Records records;
   uint32_t seats = 0;
   uint32_t taken = 0;
-  Clock::time_point since;  // When the first was seen to be taken.
+  Clock::time_point since = Clock::now();  // When this turn began.
 };
 
 struct Stream {

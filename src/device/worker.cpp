@@ -48,10 +48,21 @@ void report_failed_launch(Section& section, Stream& stream, const Launch& launch
   abandon_app(why);
 }
 
+// A full queue would block us in the driver, while the stream may be waiting for another that needs us.
+bool may_block_us(const Stream& stream) {
+  constexpr uint64_t kMostOutstanding = 256;
+  return stream.ops_begun - stream.ops_finished >= kMostOutstanding &&
+         stream.held.front().ticket > ledger().forced_through &&
+         ledger().any_stream([&](const Stream& other) {
+           return &other != &stream && (other.is_in_flux() || !other.held.empty());
+         });
+}
+
 // The work stays at the front until it is submitted, so that nothing overtakes it.
 bool release_front(Section& section, Stream& stream) {
   if (ledger().phase == Ledger::Phase::freezing || stream.held.empty() || stream.held.front().is_place())
     return false;
+  if (may_block_us(stream)) return poll(section, stream);
   if (!divert(section, stream) || ledger().phase == Ledger::Phase::freezing) return false;
   Held& front = stream.held.front();
   if (front.opaque) {
@@ -84,7 +95,7 @@ bool tend(Section& section, Stream& stream, bool routine) {
     moved = poll(section, stream);
   }
   if (stream.seating && !stream.stopped() && watch_seats(stream) && !freezing) {
-    stop_alone(stream);
+    change_turns(stream);
     moved = true;
   }
   warn_of_long_originals(stream, freezing ? Clock::duration(100ms) : kLongLaunch);
@@ -121,6 +132,16 @@ struct Round {
   bool moved = false;
 };
 
+// Kernels that are resumed get their room in the order in which they first did.
+std::vector<Stream*> oldest_work_first(const std::vector<Pin>& pins) {
+  std::vector<Stream*> streams;
+  streams.reserve(pins.size());
+  for (const Pin& pin : pins) streams.push_back(&*pin);
+  std::ranges::stable_sort(
+      streams, {}, [](const Stream* each) { return each->held.empty() ? 0 : each->held.front().ticket; });
+  return streams;
+}
+
 Round make_round(Section& section, bool routine) {
   Ledger& state = ledger();
   const auto is_urgent = [](const Stream& stream) {
@@ -130,8 +151,9 @@ Round make_round(Section& section, bool routine) {
     return routine && stream.busy() && (stream.destroyed || has_unwarned_original(stream));
   };
   Round round;
-  for (const Pin& stream :
-       state.pin_streams([&](const Stream& each) { return is_urgent(each) || is_due(each); })) {
+  const std::vector<Pin> pins =
+      state.pin_streams([&](const Stream& each) { return is_urgent(each) || is_due(each); });
+  for (Stream* stream : oldest_work_first(pins)) {
     const Context& context = *stream->context;
     round.needed = round.needed || is_urgent(*stream);
     if (context.closing || context.capturing || state.phase == Ledger::Phase::over) continue;

@@ -29,12 +29,25 @@ TEST_P(WaitingCtasInTierP, AreResumedInFlight) {
   EXPECT_GT(sweep(Scenario::of_case("waiting", GetParam()), env, 12).in_flight, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(Kernels, WaitingCtasInTierP, testing::Values("spin_lock", "in_turn", "handoff"),
+INSTANTIATE_TEST_SUITE_P(Kernels, WaitingCtasInTierP,
+                         testing::Values("spin_lock", "in_turn", "handoff", "long_then_lock"),
                          name_of_parameter);
 
 TEST(CubInTierP, IsCaughtPartWay) {
   const Environment env{{"HKC_TIMEOUT", "60s"}, {"HKC_TIER_P", "1"}, {"SOFTGPU_RESIDENT", "1-6"}};
   EXPECT_GT(sweep(Scenario::of_case("waiting", "cub_scan"), env, 12).part_way, 0);
+}
+
+TEST(KernelsThatWaitForEachOther, BothGetRoomAfterAFreeze) {
+  const Scenario scenario({"programs/waiting", "crowd"});
+  for (const char* seed : {"1", "2", "3", "4"}) {
+    Trial trial(scenario.argv(), {{"HKC_TIER_P", "1"}, {"SOFTGPU_RESIDENT", "64"}, {"SOFTGPU_SEED", seed}});
+    trial.process().await_err("launched");
+    const Checkpoint checkpoint = trial.checkpoint();
+    EXPECT_TRUE(as_undisturbed(scenario, trial.finish())) << seed;
+    trial.restart(checkpoint.image);
+    EXPECT_TRUE(as_undisturbed(scenario, trial.finish())) << seed;
+  }
 }
 
 TEST(RestlessKernel, IsResumedInTierP) {

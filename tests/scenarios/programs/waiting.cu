@@ -74,6 +74,20 @@ __global__ void wait_for_flag(Job job, const volatile int* flag) {
   walker.end();
 }
 
+__global__ void pass_flag_on(Job job, const volatile int* awaited, volatile int* raised,
+                             volatile int* started) {
+  Walker walker(job);
+  if (threadIdx.x == 0) {
+    *started = 1;
+    while (*awaited == 0) __nanosleep(1000);
+    *raised = 1;
+  }
+  __syncthreads();
+  walker.end();
+}
+
+__global__ void count_up(uint32_t* count) { ++*count; }
+
 namespace {
 
 unsigned no_trips(unsigned, unsigned, unsigned) { return 0; }
@@ -155,6 +169,49 @@ void run_handoff(Run& run) {
   run.launched();
 }
 
+// A long kernel with a small one that waits behind it, which gives their stream other pools.
+void run_long_then_lock(Run& run) {
+  const Job first = run.job(4, 64, scenario::same_in_grid), second = run.job(1, 1, no_trips);
+  const DeviceArray<int> flag(std::vector<int>(1));
+  raise_flag_at_end<<<4, 64>>>(first, flag.get());
+  wait_for_flag<<<1, 1>>>(second, flag.get());
+  run.launched();
+}
+
+// The consumer has more CTAs than the GPU has room for, and would take the producer's place if it could. More
+// launches than a driver's queue holds are lined up behind it.
+void run_crowd(Run& run) {
+  constexpr unsigned kCrowd = 24, kThreads = 1024, kFollowers = 1500;
+  const Job producer = run.job(1, kThreads, no_trips), consumer = run.job(kCrowd, kThreads, no_trips);
+  const DeviceArray<uint32_t> count(std::vector<uint32_t>(1));
+  int* flags = nullptr;
+  check(cudaHostAlloc(&flags, 3 * sizeof(int), cudaHostAllocMapped), "cudaHostAlloc");
+  volatile int* shared = flags;
+  cudaStream_t streams[2];
+  for (cudaStream_t& stream : streams) check(cudaStreamCreate(&stream), "cudaStreamCreate");
+  const DeviceArray<scenario::Tally> scratch(kCrowd * kThreads);
+  // The first round loads the kernels, which may have to wait for all that runs.
+  for (const bool is_rehearsal : {true, false}) {
+    shared[0] = shared[1] = is_rehearsal;
+    shared[2] = 0;
+    const Job rehearsal{scratch.get(), 0};
+    pass_flag_on<<<1, kThreads, 0, streams[1]>>>(is_rehearsal ? rehearsal : producer, flags, flags + 1,
+                                                 flags + 2);
+    while (shared[2] == 0) usleep(1000);
+    pass_flag_on<<<kCrowd, kThreads, 0, streams[0]>>>(is_rehearsal ? rehearsal : consumer, flags + 1,
+                                                      flags + 2, flags + 2);
+    count_up<<<1, 1, 0, streams[0]>>>(count.get());
+    if (is_rehearsal) check(cudaDeviceSynchronize(), "rehearsal");
+  }
+  for (unsigned i = 0; i < kFollowers / 2; ++i) count_up<<<1, 1, 0, streams[0]>>>(count.get());
+  run.launched();
+  run.await_end_of_input();
+  shared[0] = 1;
+  for (unsigned i = 0; i < kFollowers / 2; ++i) count_up<<<1, 1, 0, streams[0]>>>(count.get());
+  check(cudaDeviceSynchronize(), "kernel");
+  run.expect(count.download()[0] == kFollowers + 2, "a launch was lost or made twice");
+}
+
 // The kernel runs until the program's input ends.
 void run_restless(Run& run) {
   int* flag = nullptr;
@@ -176,5 +233,7 @@ int main(int argc, char** argv) {
                          {"spin_lock", run_spin_lock},
                          {"in_turn", run_in_turn},
                          {"handoff", run_handoff},
+                         {"long_then_lock", run_long_then_lock},
+                         {"crowd", run_crowd},
                          {"restless", run_restless}});
 }

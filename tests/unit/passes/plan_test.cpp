@@ -255,6 +255,7 @@ Source half_warps(std::string after) {
 TEST(Plan, HasNoSiteBeforeACollectiveOfPartOfAWarp) {
   expect_plan(half_warps("shfl.sync.bfly.b32 %x, %x, 1, 31, 0xffff;"), Freeze::cta, "part of a warp");
   for (const char* in_step : {"st.volatile.shared.u32 [tile], %x; ld.shared.u32 %x, [tile+4];",
+                              "st.volatile.shared.u32 [tile], %x; st.volatile.shared.u32 [tile+4], %x;",
                               "st.shared.u32 [tile], %x; ld.volatile.shared.u32 %x, [tile+4];",
                               "cvta.shared.u64 %a, tile; ld.volatile.u32 %t, [%a]; st.u32 [%a+4], %t;"})
     expect_plan(half_warps(in_step), Freeze::cta, "part of a warp");
@@ -283,6 +284,35 @@ TEST(Plan, TakesASharedVariableAsUniformOnlyIfNoStoreRacesWithTheLoad) {
                                   "bar.sync 0; @%q bra skip;" + store + "bra on; skip:" + load + "on:",
                                   "mov.u32 %t, bound; bar.sync 0; st.shared.u32 [%t], %x;" + load})
     EXPECT_TRUE(plan(racy).starts_with("stops in 1 of its 2")) << racy;
+}
+
+// Some warps would come to a vote of ours while the others are at a barrier of the kernel's.
+TEST(Plan, AddsNoBarrierWhereThreadsMayBeAtDifferentOnes) {
+  const std::string diverge = "add.u32 %n, %n, %x;";
+  const std::string shuffle = "shfl.sync.bfly.b32 %x, %x, 1, 31, -1;";
+  const std::string leave_early =
+      "shr.u32 %t, %x, 5; first: barrier.sync 0; sub.u32 %t, %t, 1; setp.ge.s32 %q, %t, 0; @%q bra first;";
+  const std::string get_ahead = "setp.lt.u32 %q, %x, 32; @%q barrier.sync 0; barrier.sync 0;";
+  for (const Source& source :
+       {Source{.before = leave_early + diverge, .after = shuffle},
+        Source{.before = leave_early, .after = shuffle},
+        Source{.before = get_ahead + diverge, .after = shuffle + "@!%q barrier.sync 0;"},
+        Source{.before = get_ahead, .after = "@!%q barrier.sync 0;"}}) {
+    SCOPED_TRACE(source.before);
+    EXPECT_TRUE(source.rewrite().plan.reason.ends_with("takes tier P")) << source.rewrite().plan.reason;
+    const Job job{.ptx = source.text(), .block = {64, 1, 1}, .n = 60};
+    compare_frozen_runs(job, {.poll_instructions = 30}, 1, 4);
+    EXPECT_GT(compare_frozen_runs(job, {.tier_p = true, .poll_instructions = 30}, 1, 4).saved, 0);
+  }
+  // Warps that are specialised by one branch after another.
+  expect_plan({.before = "setp.ge.u32 %q, %x, 32; @%q bra second; bar.sync 0;" + diverge,
+               .after = "bar.sync 0; second: @!%q bra done; bar.sync 0; bar.sync 0; done:"},
+              Freeze::cta, "takes tier P", false);
+}
+
+// A thread that found the pool full would spin for ever on a neighbour that had stopped.
+TEST(Plan, NeedsRoomForAllIfThreadsWaitWithinTheirCta) {
+  EXPECT_TRUE(Source{.inside = "ld.volatile.shared.u32 %n, [tile];"}.rewrite({.tier_p = true}).plan.waits);
 }
 
 // Those that stay come back to the collective, and wait there for the others to exit.

@@ -44,6 +44,8 @@ class Meetings::Builder {
       link(loop, ahead(flow_.loops[loop].header));
       look_back(loop, behind(flow_.loops[loop].header));
     }
+    if (uniformity.splits_barriers())
+      add_anywhere(uniformity.has_only_aligned_barriers() ? kBarrier : Traits{0});
     graph_.backward_.resize(graph_.nodes_.size());
     for (NodeId node = 0; node < graph_.nodes_.size(); ++node)
       for (const NodeId target : graph_.forward_[node]) graph_.backward_[target].push_back(node);
@@ -53,6 +55,17 @@ class Meetings::Builder {
   NodeId ahead(BlockId block) const { return graph_.loops_ + block; }
   NodeId behind(BlockId block) const { return graph_.loops_ + blocks_ + block; }
   void link(NodeId from, NodeId to) { graph_.forward_[from].push_back(to); }
+
+  // Threads that are out of step may be at any block that has the `needed` waits. Aligned barriers keep at
+  // least the lanes of a warp in step.
+  void add_anywhere(Traits needed) {
+    const NodeId anywhere = graph_.nodes_.size();
+    graph_.nodes_.emplace_back();
+    graph_.forward_.emplace_back();
+    for (LoopId loop = 0; loop < graph_.loops_; ++loop) link(loop, anywhere);
+    for (const BlockId block : flow_.order)
+      if ((graph_.waits_[block] & needed) == needed) link(anywhere, ahead(block));
+  }
 
   // A thread stops before its loop's header, so a barrier there hides nothing that lies behind.
   void look_back(LoopId loop, NodeId header) {

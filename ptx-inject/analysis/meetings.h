@@ -46,7 +46,7 @@ class Meetings {
   using NodeId = uint32_t;
   struct Node {
     enum class Kind : uint8_t {
-      loop,    // Leads to a loop's whole horizon.
+      loop,    // Has no block, and only leads on. Each loop's horizon starts at one.
       ahead,   // Some thread may come to the block.
       behind,  // The stopped thread may have come through it.
     };

@@ -197,8 +197,8 @@ Safepoints choose_safepoints(const Program& program, const Registers& registers,
   if (waits) spins.emplace(program, registers);
   const Stops stops(program, registers, invariants, lengths, pointers, spins ? &*spins : nullptr,
                     options.tier_p);
-  if (stops.uniformity().splits_barriers())
-    return {.reason = "its threads may wait at different barriers at once"};
+  if (stops.uniformity().splits_barriers() && !options.tier_p)
+    return {.reason = "its threads may wait at different barriers at once, which takes tier P"};
   const Choices choices = stops.choose();
   if (spins) {
     // A thread that spins with no site could wait for ever for one that has stopped.

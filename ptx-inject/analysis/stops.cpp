@@ -75,6 +75,7 @@ std::vector<bool> Stops::find_candidates() const {
 }
 
 bool Stops::polls_as(Group group, LoopId loop) const {
+  if (group == Group::cta && uniformity_.splits_barriers()) return false;
   const bool repeats =
       group == Group::cta ? uniformity_.repeats_with_cta(loop) : uniformity_.repeats_with_warp(loop);
   return repeats && (!spins_ || spins_->may_add_vote(loop, group));

@@ -171,6 +171,21 @@ std::vector<Uniformity::Split> Uniformity::splits(Waits&& waits) const {
   return found;
 }
 
+// Whether a thread may go around a barrier, and come to a later one while others are still at the first.
+bool Uniformity::may_overtake() const {
+  std::vector<bool> leads_to_barrier(join_.size());
+  for (const BlockId block : flow_.order) leads_to_barrier[block] = has(block, kBarrier);
+  spread(leads_to_barrier, flow_.predecessors, [](BlockId) { return true; });
+  const auto is_barrier = [](BlockId, const Instruction& first) { return first.any(kBarrier); };
+  return std::ranges::any_of(flow_.order, [&](BlockId branch) {
+    const BlockId join = join_[branch];
+    if (onward_[branch].size() < 2 || branches_alike(branch) || join == kNoBlock || !leads_to_barrier[join])
+      return false;
+    return std::ranges::any_of(
+        onward_[branch], [&](BlockId target) { return !first_waits(target, join, is_barrier).empty(); });
+  });
+}
+
 // Returns the branches that split barriers.
 std::vector<Uniformity::Split> Uniformity::find_barrier_trouble() {
   if (!(registers_.routine.traits & kBarrier)) return {};
@@ -182,7 +197,7 @@ std::vector<Uniformity::Split> Uniformity::find_barrier_trouble() {
   skews_barriers_ |=
       std::ranges::any_of(flow_.order, [&](BlockId id) { return divergent_[id] && has(id, kBarrier); });
   std::vector<Split> found = splits([](BlockId, const Instruction& first) { return first.any(kBarrier); });
-  splits_barriers_ = !found.empty();
+  splits_barriers_ = !found.empty() || (skews_barriers_ && may_overtake());
   return found;
 }
 
@@ -247,7 +262,7 @@ bool Uniformity::repeats_with_cta(LoopId loop) const {
 }
 
 std::vector<BlockId> Uniformity::reunions() const {
-  if (skews_barriers_) return std::vector(join_.size(), kNoBlock);
+  if (skews_barriers_ || splits_barriers_) return std::vector(join_.size(), kNoBlock);
   std::vector<bool> is_common(join_.size());
   for (const BlockId block : flow_.order) {
     is_common[block] = is_common[block] || (!divergent_[block] && !awaited_[block]);

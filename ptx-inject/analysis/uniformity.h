@@ -27,6 +27,7 @@ class Uniformity {
   // Whether some threads may wait at one barrier while the rest wait at another, as specialised warps do. The
   // place of one thread then says nothing of where the others are.
   bool splits_barriers() const { return splits_barriers_; }
+  bool has_only_aligned_barriers() const { return has_only_aligned_barriers_; }
 
  private:
   // Whether a plain load may meet a store of another thread, and give two threads different values.
@@ -53,6 +54,7 @@ class Uniformity {
   std::vector<BlockId> first_waits(BlockId from, BlockId until, Waits&& waits) const;
   template <class Waits>
   std::vector<Split> splits(Waits&& waits) const;
+  bool may_overtake() const;
   std::vector<Split> find_barrier_trouble();
   void discount_races(const std::vector<Split>& found);
   bool splits_collectives() const;

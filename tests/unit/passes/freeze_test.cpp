@@ -38,7 +38,8 @@ constexpr Case kCases[] = {
     {"loops_then_returns", Freeze::cta, "before a barrier, which takes tier P"},
     {"loops_then_returns", Freeze::inflight, "each of its long loops (tier P)", true},
     {"shuffles", Freeze::inflight, "each of its long loops (tier T)"},
-    {"specialised_warps", Freeze::cta, "different barriers", true},
+    {"specialised_warps", Freeze::cta, "different barriers"},
+    {"specialised_warps", Freeze::inflight, "each of its long loops (tier P)", true},
     {"loops_in_callee", Freeze::inflight, "each of its long loops (tier T)"},
     {"recurses_on_block_id", Freeze::drain, "reads blockIdx or gridDim and cannot be inlined"},
     {"variables", Freeze::inflight, "each of its long loops (tier T)"},
@@ -74,12 +75,12 @@ TEST_P(Compiled, FreezesAsPlanned) {
 }
 
 // Nothing is fused or unrolled there, so a debug build may freeze better. It does worse where it passes a
-// mask, a fragment's address or a swap's result through the stack.
+// mask, a barrier's number, a fragment's address or a swap's result through the stack.
 TEST_P(Compiled, FreezesAsWellInADebugBuild) {
   const Trial trial = freeze(Build::debug);
   const std::string_view kernel = GetParam().kernel;
   if (kernel == "diverges_before_shuffle" || kernel.starts_with("tensor_cores") || kernel == "retries_swap" ||
-      kernel == "way_in_memory")
+      kernel == "way_in_memory" || kernel == "specialised_warps")
     return;
   EXPECT_LE(trial.plan.freeze, GetParam().freeze) << trial.plan.reason;
   EXPECT_EQ(trial.plan.freeze == Freeze::drain, GetParam().freeze == Freeze::drain);

@@ -81,8 +81,8 @@ TEST(Plan, SeesWhichBranchesMayPartThreadsBetweenBarriers) {
                   .declarations = ".global .u32 word;"};
   };
   for (const char* common : {"ld.global.u32 %t, [%a];", "mov.u32 %u, tile; ld.shared.u32 %t, [%u];"}) {
-    expect_plan(branching(common), Freeze::inflight, "each of its long loops");
-    expect_plan(branching(common, "barrier.sync"), Freeze::cta, "different barriers");
+    expect_plan(branching(common), Freeze::inflight, "each of its long loops", false);
+    expect_plan(branching(common, "barrier.sync"), Freeze::cta, "different barriers", false);
   }
   for (const char* own :
        {"mov.u32 %t, %tid.x;", "ld.global.u32 %t, [%out];", "ld.u32 %t, [%a];",
@@ -90,7 +90,7 @@ TEST(Plan, SeesWhichBranchesMayPartThreadsBetweenBarriers) {
         "atom.global.add.u32 %t, [word], 1;",
         ".local .u32 mine; st.local.u32 [mine], %x; ld.local.u32 %t, [mine];"}) {
     SCOPED_TRACE(own);
-    expect_plan(branching(own), Freeze::cta, "different barriers");
+    expect_plan(branching(own), Freeze::cta, "different barriers", false);
   }
 }
 

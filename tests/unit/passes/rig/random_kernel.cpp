@@ -225,6 +225,15 @@ class Generator {
     emit("{}:", join);
   }
 
+  // Some threads pass a barrier before a loop, and the others pass theirs after it.
+  void out_of_step(unsigned depth) {
+    const std::string is_early = condition(static_cast<Scope>(below(2)), 4);
+    emit("@{} barrier.sync 0;", is_early);
+    if (one_in(2)) emit("barrier.sync 0;");
+    on_its_own(Scope::cta, depth);
+    emit("@!{} barrier.sync 0;", is_early);
+  }
+
   // Those that stay go on as one scope: barriers and collectives do not wait for threads that have exited.
   void early_return() {
     const std::string stay = fresh("stay");
@@ -364,6 +373,8 @@ class Generator {
         branch(scope, depth);
       } else if ((kind == 8 || kind == 9) && may_nest) {
         loop(scope, depth);
+      } else if (kind == 11 && has_barriers_ && scope == Scope::cta && may_nest && one_in(4)) {
+        out_of_step(depth);
       } else if (kind == 10 && has_waits_ && one_in(3)) {
         critical_section(depth);
       } else {

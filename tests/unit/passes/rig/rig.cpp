@@ -149,7 +149,7 @@ uint32_t Rig::seats_taken() {
   return std::ranges::find(marks, std::byte{0}) - marks.begin();
 }
 
-// Launches what is left, in turns if there is no room for all that have seats.
+// Launches what is left, in turns if there is no room for all that have seats. Null if it ends in a turn.
 std::unique_ptr<softgpu::Launch> Rig::seat_all() {
   constexpr uint64_t kTurn = 20'000;
   constexpr unsigned kMostTurns = 10'000;
@@ -160,12 +160,15 @@ std::unique_ptr<softgpu::Launch> Rig::seat_all() {
     if (seats_ == 0 || seats_taken() == seats_) return running;
     ++turns_;
     stop_now(*running, false);
+    if (!has_work_left()) return nullptr;
   }
   fail(error("the turns do not end"));
 }
 
 softgpu::Counters Rig::finish() {
-  const softgpu::Counters counters = run_to_end(*seat_all());
+  const std::unique_ptr<softgpu::Launch> running = seat_all();
+  if (!running) return {};
+  const softgpu::Counters counters = run_to_end(*running);
   const Tally tally = collect_records(0);
   require(tally.saved + tally.declined == 0 && at<abi::Control>(control_).skip_from == abi::kNever,
           "an undisturbed launch left a record");

@@ -24,7 +24,7 @@ struct Control {
   // Launches with seq >= skip_from do nothing. Any CTA that leaves a record does atomicMin(seq + 1), as
   // does CTA 0 of a kernel that can only drain, once it has seen the stop.
   uint32_t skip_from = kNever;
-  uint32_t unused = 0;
+  uint32_t pool_is_full = 0;  // Set by a CTA that finds no slot, after which none tries.
   uint64_t mailbox = 0;  // Mailbox*
   // A thread that need not read the Mailbox reads this instead, which saves a branch. So this is as large,
   // and has in the place of Mailbox::pool_used another such pointer, to which nothing but 0 is added.

@@ -20,11 +20,12 @@ Operand should_stop(Code& code, bool parks) {
       code.make("ld.relaxed.gpu.global.u32", {at(control, offsetof(abi::Control, stop_seq))});
   consult_mailbox(code, control, stop, code.make("setp.ge.u32", {draw_word(code), kMailboxWords}));
   const Operand is_asked = code.make("setp.le.u32", {stop, load_seq(code)});
-  const auto field = [&](uint64_t offset) { return load_mailbox_field(code, control, offset, is_asked); };
-  if (parks)
-    return code.make("setp.ne.and.u64", {field(offsetof(abi::Mailbox, has_room_for_all)), 0, is_asked});
-  const Operand used = code.make("ld.relaxed.gpu.global.u64", {at(field(offsetof(abi::Mailbox, pool_used)))});
-  return code.make("setp.le.and.u64", {used, field(offsetof(abi::Mailbox, pool_bytes)), is_asked});
+  if (parks) {
+    const Operand has_room = load_mailbox_field(code, control, offsetof(abi::Mailbox, has_room_for_all), is_asked);
+    return code.make("setp.ne.and.u64", {has_room, 0, is_asked});
+  }
+  const Operand is_full = code.make("ld.relaxed.gpu.global.u32", {at(control, offsetof(abi::Control, pool_is_full))});
+  return code.make("setp.eq.and.u32", {is_full, 0, is_asked});
 }
 
 class PollInserter {

@@ -51,6 +51,8 @@ void take_slot(Code& code, const Slot& slot, const Operand& address) {
   code.run("add.u64",
            {address, address, load_mailbox_field(code, control, offsetof(abi::Mailbox, pool), leads)});
   code.run("selp.u64", {address, address, 0, fits});
+  code.run("red.global.or.b32", {at(control, offsetof(abi::Control, pool_is_full)), 1},
+           when(code.make("xor.pred", {leads, fits})));
   broadcast(code, address);
 }
 

@@ -25,7 +25,7 @@ struct Control {
   // does CTA 0 of a kernel that can only drain, once it has seen the stop.
   uint32_t skip_from = kNever;
   uint32_t pool_is_full = 0;  // Set by a CTA that finds no slot, after which none tries.
-  uint64_t mailbox = 0;  // Mailbox*
+  uint64_t mailbox = 0;       // Mailbox*
   // A thread that need not read the Mailbox reads this instead, which saves a branch. So this is as large,
   // and has in the place of Mailbox::pool_used another such pointer, to which nothing but 0 is added.
   uint64_t decoy = 0;

@@ -1,5 +1,6 @@
 // How fast parsed PTX becomes the text of its variants, and whether that is linear in a kernel's size.
 #include <benchmark/benchmark.h>
+#include <malloc.h>
 
 #include "ptx-inject/parse/parser.h"
 #include "ptx-inject/rewrite.h"
@@ -43,6 +44,10 @@ void rewrite_one_kernel(benchmark::State& state, const char* piece) {
   text += "st.shared.u32 [word], %x; ret; }\n";
   const Module module = parse(text).value();
   for (auto _ : state) {
+    // A kernel is rewritten once, in memory that is new. Only the smaller sizes would be spared that here.
+    state.PauseTiming();
+    malloc_trim(0);
+    state.ResumeTiming();
     if (rewrite_kernel(module, "k", {.tier_p = true})->plan.freeze != Freeze::inflight)
       return state.SkipWithError("the kernel has no safepoint");
   }
@@ -58,6 +63,10 @@ constexpr const char* kDivergentLoop =
     "mov.u32 %i, %x; top: add.u32 %x, %x, %i; add.u32 %i, %i, 1; setp.lt.u32 %p, %i, %n; @%p bra top; "
     "bar.sync 0;";
 
+// With no barrier between them, each loop's threads may come to all the later ones.
+constexpr const char* kAdjacentLoop =
+    "mov.u32 %i, %x; top: add.u32 %x, %x, %i; add.u32 %i, %i, 1; setp.lt.u32 %p, %i, %n; @%p bra top;";
+
 void at_growing_sizes(benchmark::internal::Benchmark* run) {
   run->RangeMultiplier(4)->Range(64, 4096)->Unit(benchmark::kMillisecond)->Complexity();
 }
@@ -66,6 +75,7 @@ BENCHMARK(rewrite_corpus)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(rewrite_one_kernel, branches, kBranch)->Apply(at_growing_sizes);
 BENCHMARK_CAPTURE(rewrite_one_kernel, uniform_loops, kUniformLoop)->Apply(at_growing_sizes);
 BENCHMARK_CAPTURE(rewrite_one_kernel, divergent_loops, kDivergentLoop)->Apply(at_growing_sizes);
+BENCHMARK_CAPTURE(rewrite_one_kernel, adjacent_loops, kAdjacentLoop)->Apply(at_growing_sizes);
 
 }  // namespace
 }  // namespace hkc::ptx

@@ -22,8 +22,12 @@ Operand mailbox_or_decoy(Code& code, const Operand& control, const std::optional
 
 }  // namespace
 
+// At an offset that ptxas can't see to be zero. It would otherwise keep the gate's copy in registers
+// throughout.
 Operand load_control(Code& code) {
-  return code.make("ld.param.u64", {Operand::of_address(kControlParameter)});
+  const Operand zero = code.make("shr.u32", {code.special("%dynamic_smem_size"), 31});
+  const Operand parameter = code.make("mov.u64", {Operand::of_symbol(kControlParameter)});
+  return code.make("ld.param.u64", {at(code.make("mad.wide.u32", {zero, 8, parameter}))});
 }
 
 Operand load_seq(Code& code) { return code.make("ld.param.u32", {Operand::of_address(kSeqParameter)}); }

@@ -57,7 +57,7 @@ void insert_gates(Routine& kernel, Declining declining, bool is_volta) {
 
   // One comparison covers both gates and the mailbox, since nearly every CTA passes all three.
   Code code(kernel, gate);
-  const Operand control = load_control(code);
+  const Operand control = code.make("ld.param.u64", {Operand::of_address(kControlParameter)});
   const Operand has_no_seat = declining == Declining::unseated ? take_seat(code, control) : Operand();
   const Operand word = draw_word(code);
   Operand unusual = code.make("setp.ge.u32", {word, load(code, control, offsetof(abi::Control, calm))});

@@ -21,10 +21,12 @@ Operand should_stop(Code& code, bool parks) {
   consult_mailbox(code, control, stop, code.make("setp.ge.u32", {draw_word(code), kMailboxWords}));
   const Operand is_asked = code.make("setp.le.u32", {stop, load_seq(code)});
   if (parks) {
-    const Operand has_room = load_mailbox_field(code, control, offsetof(abi::Mailbox, has_room_for_all), is_asked);
+    const Operand has_room =
+        load_mailbox_field(code, control, offsetof(abi::Mailbox, has_room_for_all), is_asked);
     return code.make("setp.ne.and.u64", {has_room, 0, is_asked});
   }
-  const Operand is_full = code.make("ld.relaxed.gpu.global.u32", {at(control, offsetof(abi::Control, pool_is_full))});
+  const Operand is_full =
+      code.make("ld.relaxed.gpu.global.u32", {at(control, offsetof(abi::Control, pool_is_full))});
   return code.make("setp.eq.and.u32", {is_full, 0, is_asked});
 }
 

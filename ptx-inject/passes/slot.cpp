@@ -61,7 +61,7 @@ Operand base_of(Code& code, const SavedRegister& saved) {
 
 // Where a thread's words lie: in a slot's rows, or side by side in local memory.
 struct Words {
-  std::string space;
+  std::string modifier;  // Of each load and store.
   Operand start;
   uint64_t stride = 0;
 };
@@ -72,7 +72,7 @@ void move_words(Code& code, Direction direction, const Operand& value, uint32_t 
   const bool saves = direction == Direction::save;
   if (bytes <= kWord) {
     const Operand place = at(rows.start, row * rows.stride);
-    code.run(fmt::format("{}.{}.{}", saves ? "st" : "ld", rows.space, bits_name(bytes)),
+    code.run(fmt::format("{}.{}.{}", saves ? "st" : "ld", rows.modifier, bits_name(bytes)),
              {saves ? place : value, saves ? value : place});
     return;
   }
@@ -195,8 +195,10 @@ void Slot::move_registers(Code& code, Direction direction, const Operand& rows, 
 
 Operand Slot::parked_number(Code& code) const { return at(address_of(code, parking_->name)); }
 
+// Volatile, or ptxas would turn the variable back into registers, beside those that are live at the vote.
 void Slot::park_registers(Code& code, Direction direction, const Site& site) const {
-  move_all(code, direction, site, {"local", address_of(code, parking_->name), kWord}, 1);
+  move_all(code, direction, site,
+           {"volatile", code.make("cvta.local.u64", {address_of(code, parking_->name)}), kWord}, 1);
 }
 
 void Slot::move_local(Code& code, Direction direction, const Operand& rows) const {

@@ -30,6 +30,7 @@ class Census {
     if (!plan.loops) return;
     ++looping_;
     inflight_ += plan.freeze == ptx::Freeze::inflight;
+    waiting_ += plan.waits;
     ++reasons_[kind_of(plan.reason)];
   }
 
@@ -38,6 +39,7 @@ class Census {
   void print(const char* title) const {
     std::printf("%s: %zu of %zu kernels with a loop resume in flight (%.1f%%)\n", title, inflight_, looping_,
                 100 * share_in_flight());
+    std::printf("%7zu of those may wait for other threads\n", waiting_);
     for (const auto& [reason, count] : reasons_) std::printf("%7zu %s\n", count, reason.c_str());
   }
 
@@ -45,8 +47,8 @@ class Census {
   static std::string kind_of(std::string reason) {
     if (reason.starts_with("calls ") && reason.find("tied") != std::string::npos)
       return "calls an external function";
-    if (reason.starts_with("stops in ") && !reason.starts_with("stops in each"))
-      return "stops in some of its long loops";
+    if (reason.starts_with("stops in each")) return reason.substr(0, reason.find(", though"));
+    if (reason.starts_with("stops in ")) return "stops in some of its long loops";
     if (reason.starts_with("takes the address")) return "takes the address of a function";
     if (const size_t colon = reason.find("safepoint: "); colon != std::string::npos)
       reason.erase(0, colon + 11);
@@ -56,6 +58,7 @@ class Census {
 
   size_t looping_ = 0;
   size_t inflight_ = 0;
+  size_t waiting_ = 0;
   std::map<std::string, size_t> reasons_;
 };
 
@@ -70,7 +73,8 @@ TEST_F(Corpus, RewritesWithoutError) {
   Census without_p;
   Census with_p;
   size_t kernels = 0;
-  for (const CorpusModule& source : corpus(setting("TEST_MEGABYTES", 8) * kMegabyte)) {
+  const auto modules = corpus(setting("TEST_MEGABYTES", 8) * kMegabyte);
+  for (const CorpusModule& source : modules) {
     const ptx::Module module = ptx::parse(source.text()).value();
     for (const ptx::Function& kernel : module.functions) {
       if (!is_kernel(kernel)) continue;
@@ -93,6 +97,9 @@ TEST_F(Corpus, RewritesWithoutError) {
   without_p.print("tier P off");
   with_p.print("tier P on");
   EXPECT_GT(kernels, 0);
+  if (modules.size() < whole_corpus().size()) return;
+  EXPECT_GE(without_p.share_in_flight(), 0.7);
+  EXPECT_GE(with_p.share_in_flight(), 0.9);
 }
 
 // A module cut down to one kernel.

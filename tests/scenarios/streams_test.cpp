@@ -86,6 +86,15 @@ INSTANTIATE_TEST_SUITE_P(Cases, DriverApi,
                          testing::Values("nvrtc", "linked", "two_contexts", "virtual_memory"),
                          name_of_parameter);
 
+TEST(DriverApiContext, MayBeHalfDestroyedWhenACheckpointBegins) {
+  if (on_gpu()) GTEST_SKIP() << "the program counts on how softgpu frees a context's memory";
+  Trial trial({built("programs/driver_api"), "destroyed_during_checkpoint", "trips=40"}, {});
+  trial.process().await_err("finished");
+  const Outcome outcome = trial.finish();
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_NE(outcome.err.find("checkpoint saved"), std::string::npos) << outcome.err;
+}
+
 // Each program is frozen three times in one run, and restarted from the last image.
 TEST(RandomPrograms, MatchTheirUndisturbedRuns) {
   const std::vector<Point> chosen = points(40);

@@ -1,6 +1,10 @@
 // Programs that use the driver directly, and make their modules at run time.
 #include <cuda.h>
 #include <nvrtc.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+#include <utility>
 
 #include "tests/scenarios/programs/buffers.cuh"
 
@@ -125,6 +129,25 @@ void two_contexts(Run& run) {
   record(run, first_words);
 }
 
+// Set while a context is destroyed: how many more times the driver unmaps memory before a checkpoint is asked
+// for.
+thread_local int unmaps_to_go = -1;
+
+// Has a checkpoint begin after each of the driver's steps in turn, with the context's memory partly gone.
+void destroyed_during_checkpoint(Run& run) {
+  CUcontext keeper = new_context();
+  bool was_asked = true;
+  for (int step = 0; was_asked; ++step) {
+    CUcontext doomed = new_context();
+    launch(run, load_whole(), new_words());
+    check(cuCtxSynchronize(), "wait");
+    unmaps_to_go = step;
+    check(cuCtxDestroy(doomed), "destroy");
+    was_asked = std::exchange(unmaps_to_go, -1) < 0;
+  }
+  check(cuCtxSetCurrent(keeper), "switch");
+}
+
 void virtual_memory(Run& run) {
   new_context();
   CUmemAllocationProp properties{};
@@ -150,10 +173,20 @@ void virtual_memory(Run& run) {
 
 }  // namespace
 
+extern "C" int munmap(void* address, size_t bytes) noexcept {
+  const long result = syscall(SYS_munmap, address, bytes);
+  if (unmaps_to_go >= 0 && unmaps_to_go-- == 0) {
+    kill(getpid(), SIGUSR1);
+    usleep(100'000);
+  }
+  return static_cast<int>(result);
+}
+
 int main(int argc, char** argv) {
   return scenario::main(argc, argv,
                         {{"nvrtc", [](Run& run) { unloaded_at_once(run, load_whole); }},
                          {"linked", [](Run& run) { unloaded_at_once(run, load_linked); }},
                          {"two_contexts", two_contexts},
+                         {"destroyed_during_checkpoint", destroyed_during_checkpoint},
                          {"virtual_memory", virtual_memory}});
 }

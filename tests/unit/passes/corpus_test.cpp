@@ -73,8 +73,7 @@ TEST_F(Corpus, RewritesWithoutError) {
   Census without_p;
   Census with_p;
   size_t kernels = 0;
-  const auto modules = corpus(setting("TEST_MEGABYTES", 8) * kMegabyte);
-  for (const CorpusModule& source : modules) {
+  for (const CorpusModule& source : corpus(setting("TEST_MEGABYTES", 8) * kMegabyte)) {
     const ptx::Module module = ptx::parse(source.text()).value();
     for (const ptx::Function& kernel : module.functions) {
       if (!is_kernel(kernel)) continue;
@@ -97,7 +96,7 @@ TEST_F(Corpus, RewritesWithoutError) {
   without_p.print("tier P off");
   with_p.print("tier P on");
   EXPECT_GT(kernels, 0);
-  if (modules.size() < whole_corpus().size()) return;
+  if (!whole_corpus_wanted()) return;
   EXPECT_GE(without_p.share_in_flight(), 0.7);
   EXPECT_GE(with_p.share_in_flight(), 0.9);
 }

@@ -190,7 +190,7 @@ constexpr SettingSpec kTable[] = {
      [](std::string_view text, Settings& to) {
        return choose(text, to.freeze, {"inflight", "cta", "drain"});
      }},
-    {"HKC_TIER_P", "", "0", kSwitch, "Also stop in flight at divergent loops of kernels with barriers",
+    {"HKC_TIER_P", "", "0", kSwitch, "Also stop in flight in kernels that wait, and in more divergent loops",
      into<&Settings::tier_p, parse_switch>},
     {"HKC_SKIP", "REGEX", "none", "a POSIX extended regular expression, or none",
      "Kernels to leave unrewritten", into<&Settings::skip, parse_pattern>},

@@ -15,7 +15,7 @@ const cli::Option kOutput{"-o,--output", "OUT.ptx", "The file to write (default:
 const cli::Option kFreeze{"--freeze", "MODE",
                           "inflight, cta or drain: the best that a kernel gets, as HKC_FREEZE"};
 const cli::Option kTierP{"--tier-p", "",
-                         "Also stop at divergent loops of kernels with barriers, as HKC_TIER_P"};
+                         "Also stop in kernels that wait, and in more divergent loops, as HKC_TIER_P"};
 const cli::Option kNoFmad{"--no-fmad", "", "The .ptx file is assembled with --fmad false"};
 
 unsigned parse_arch(const std::string& text) {

@@ -1,5 +1,5 @@
 .PHONY: freeze-random freeze-corpus
-freeze-random: build ## Freeze and resume 10,000 random kernels
+freeze-random: build ## Freeze and resume 10,000 random kernels, and 5,000 that wait
 	TEST_KERNELS=10000 $(BUILD)/tests/passes_test --gtest_filter='RandomKernels.Give*'
 freeze-corpus: build ## Rewrite every kernel of the toolkit's libraries, and assemble 500 of them
 	@scripts/install-deps.sh test

@@ -4,9 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "src/audit/journal.h"
-#include "src/device/ledger.h"
-#include "src/device/own_calls.h"
+#include "src/device/own_memory.h"
 
 namespace hkc::device {
 namespace {
@@ -16,52 +14,8 @@ namespace abi = ptx::abi;
 constexpr size_t kLanesAtOnce = 32;
 constexpr uint64_t kControlStride = 128;  // A cache line each.
 constexpr uint64_t kFewestRecords = 4096;
-constexpr uint64_t kLargestPool = uint64_t{1} << 30;
 // Leaves room for all that is held or replayed before the next launch looks.
 constexpr uint64_t kLastSeq = abi::kNever - (1 << 24);
-
-Pinned allocate_pinned(uint64_t bytes) {
-  void* host = nullptr;
-  driver::check(HKC_CU(cuMemHostAlloc)(&host, bytes, CU_MEMHOSTALLOC_DEVICEMAP),
-                fmt::format("can't pin {} to freeze it into", format_bytes(bytes)));
-  Pinned pinned{static_cast<std::byte*>(host), 0, bytes};
-  driver::check(HKC_CU(cuMemHostGetDevicePointer_v2)(&pinned.device, host, 0), "can't map pinned memory");
-  std::memset(host, 0, bytes);
-  return pinned;
-}
-
-// Runs `body` in the driver, in `context`.
-template <class Body>
-auto attempt_in(Section& section, const Context& context, Body body) {
-  return section.in_driver([&] {
-    return attempt([&] {
-      const InContext scope(context.handle);
-      driver::check(scope.result(), "can't enter the context");
-      return body();
-    });
-  });
-}
-
-Result<std::shared_ptr<Pinned>> add_buffer(Section& section, Context& context, uint64_t bytes) {
-  const Result<Pinned> pinned = attempt_in(section, context, [&] { return allocate_pinned(bytes); });
-  if (!pinned) return pinned.error();
-  return context.memory.buffers.emplace_back(std::make_shared<Pinned>(*pinned));
-}
-
-// Allocates `bytes` of device memory that lives as long as the context.
-CUdeviceptr place_on_device(CUstream side, const void* contents, size_t bytes) {
-  CUdeviceptr address = 0;
-  driver::check(HKC_CU(cuMemAlloc_v2)(&address, bytes), "can't allocate device memory to freeze it with");
-  if (audit::active()) audit::note_allocation(address, bytes);
-  driver::check(HKC_CU(cuMemcpyHtoDAsync_v2)(address, contents, bytes, side), "can't write to the device");
-  driver::check(HKC_CU(cuStreamSynchronize)(side), "can't write to the device");
-  return address;
-}
-
-CUdeviceptr new_counter(CUstream side) {
-  const uint64_t zero = 0;
-  return place_on_device(side, &zero, sizeof zero);
-}
 
 std::vector<Lane> make_lanes(CUstream side, CUdeviceptr pool_used) {
   const Pinned shared = allocate_pinned(kLanesAtOnce * sizeof(Lane::Shared));
@@ -84,70 +38,6 @@ bool needs_new_lane(const Stream& stream) {
   return !stream.lane || (stream.next_seq - stream.seq_base > kLastSeq && !stream.is_in_flux());
 }
 
-// Kernels of several streams share the GPU, so together they need little more than the largest does.
-uint64_t pool_wanted(const Stream& launching, uint64_t for_its_launch) {
-  uint64_t sum = for_its_launch;
-  uint64_t largest = for_its_launch;
-  for (const auto& stream : launching.context->streams) {
-    if (stream.get() == &launching || stream->own_pools) continue;
-    sum += stream->pool_bytes;
-    largest = std::max(largest, stream->pool_bytes);
-  }
-  return std::min({sum, std::max<uint64_t>(2 * largest, 64 << 20), kLargestPool});
-}
-
-// How large the stream's own pools may be.
-uint64_t own_pool_allowance(const Stream& stream) {
-  uint64_t left = kLargestPool;
-  for (const std::shared_ptr<Pools>& pools : stream.context->memory.own)
-    if (pools != stream.own_pools && pools.use_count() > 1) left -= std::min(left, pools->size());
-  return left;
-}
-
-bool lacks_own_pool(const Stream& stream, const Kernel& kernel, uint64_t bytes) {
-  return kernel.variants->layout.plan.waits && (!stream.own_pools || stream.own_pools->size() < bytes);
-}
-
-Status grow(Section& section, Context& context, Pools& pools, uint64_t wanted, uint64_t limit) {
-  if (std::min(wanted, limit) <= pools.size()) return {};
-  // At least half as much again, so that the pools that wait to be freed add up to little.
-  const uint64_t size = std::min(std::max(wanted, pools.size() * 3 / 2), limit);
-  const auto first = add_buffer(section, context, size);
-  const auto second = first ? add_buffer(section, context, size) : first;
-  if (!second) return second.error();
-  if (size > pools.size()) pools.pair = {*first, *second};
-  return {};
-}
-
-// They take the place of the common ones for the stream's earlier launches too, which may still be running.
-Status take_own_pools(Section& section, Stream& stream, uint64_t bytes) {
-  Context& context = *stream.context;
-  const auto is_free = [](const std::shared_ptr<Pools>& pools) { return pools.use_count() == 1; };
-  const auto free = std::ranges::find_if(context.memory.own, is_free);
-  if (free == context.memory.own.end()) {
-    const auto counter =
-        attempt_in(section, context, [side = context.memory.side] { return new_counter(side); });
-    if (!counter) return counter.error();
-    context.memory.own.push_back(std::make_shared<Pools>(Pools{.used = *counter}));
-    return {};
-  }
-  const uint64_t limit = own_pool_allowance(stream);
-  const std::shared_ptr<Pools> pools = *free;
-  const uint64_t earlier = stream.pool_bytes;
-  Status grown = grow(section, context, *pools, std::max(bytes, earlier), limit);
-  if (grown && !stream.own_pools && stream.pool_bytes == earlier) stream.own_pools = pools;
-  return grown;
-}
-
-Status grow_pool(Section& section, Stream& stream, uint64_t bytes) {
-  Pools& pools = stream.pools();
-  Status grown = stream.own_pools
-                     ? grow(section, *stream.context, pools, bytes, own_pool_allowance(stream))
-                     : grow(section, *stream.context, pools, pool_wanted(stream, bytes), kLargestPool);
-  if (grown && &pools == &stream.pools()) stream.pool_bytes = std::max(stream.pool_bytes, bytes);
-  return grown;
-}
-
 Status grow_records(Section& section, Stream& stream, uint64_t ctas) {
   Records records{nullptr, std::bit_ceil(std::max(ctas, kFewestRecords))};
   const auto buffer = add_buffer(section, *stream.context, records.bytes());
@@ -164,41 +54,7 @@ Status reserve_step(Section& section, Stream& stream, const Kernel& kernel, cons
     return {};
   }
   if (stream.lane->records.ctas < shape.ctas()) return grow_records(section, stream, shape.ctas());
-  const uint64_t bytes = pool_bytes_for(*stream.context, kernel, shape);
-  if (kernel.variants->layout.plan.waits && !stream.own_pools) return take_own_pools(section, stream, bytes);
-  return grow_pool(section, stream, bytes);
-}
-
-// Where the slots in the pool end: at the first header that has not been written.
-template <class Visit>
-uint64_t walk_slots(const Pinned& pool, Visit visit) {
-  uint64_t offset = 0;
-  while (offset + sizeof(abi::SlotHeader) <= pool.bytes) {
-    auto& header = *reinterpret_cast<abi::SlotHeader*>(pool.host + offset);
-    const uint64_t bytes = __atomic_load_n(&header.bytes, __ATOMIC_ACQUIRE);
-    if (bytes == 0 || bytes > pool.bytes - offset) break;
-    visit(header, offset);
-    offset += bytes;
-  }
-  return offset;
-}
-
-// Besides its slots, a pool is held by its pair and by `buffers`.
-bool has_no_slots(const std::shared_ptr<Pinned>& pool) { return pool && pool.use_count() == 2; }
-
-void erase_slots(const Pinned& pool) {
-  std::memset(pool.host, 0, walk_slots(pool, [](abi::SlotHeader&, uint64_t) {}));
-}
-
-void tidy(Section& section, Context& context, Pools& pools) {
-  pools.open = nullptr;
-  // A CTA that has not resumed since an earlier stop keeps that stop's pool.
-  if (pools.pair[0] && std::none_of(pools.pair.begin(), pools.pair.end(), has_no_slots)) {
-    if (const auto fresh = add_buffer(section, context, pools.size())) pools.pair[0] = *fresh;
-  }
-  for (const std::shared_ptr<Pinned>& pool : pools.pair) {
-    if (has_no_slots(pool)) erase_slots(*pool);  // Zeros cost an image nothing.
-  }
+  return reserve_pool(section, stream, kernel, shape);
 }
 
 }  // namespace
@@ -237,37 +93,10 @@ void change_lane(Stream& stream) {
   stream.lane = std::move(lane);
 }
 
-uint64_t most_resident(const Context& context, const Kernel& kernel, const Shape& shape) {
-  const Loaded& variants = *kernel.variants;
-  const GpuLimits& gpu = context.limits;
-  const uint64_t threads = shape.cta_threads();
-  const uint64_t shared = uint64_t{variants.static_shared_bytes} + shape.shared_bytes;
-  const uint64_t each = std::min({uint64_t{gpu.ctas}, gpu.threads / threads,
-                                  gpu.registers / std::max<uint64_t>(variants.registers * threads, 1),
-                                  gpu.shared_bytes / std::max<uint64_t>(shared, 1)});
-  return std::min(shape.ctas(), gpu.multiprocessors * std::max<uint64_t>(each, 1));
-}
-
-uint64_t pool_bytes_for(const Context& context, const Kernel& kernel, const Shape& shape) {
-  if (kernel.freeze() != ptx::Freeze::inflight) return 0;
-  const ptx::Variants& layout = kernel.variants->layout;
-  const uint64_t slot = layout.slot_fixed_bytes + shape.cta_threads() * layout.slot_bytes_per_thread +
-                        shape.shared_bytes + abi::kSlotAlignment;
-  return most_resident(context, kernel, shape) * slot;
-}
-
 bool is_reserved(const Stream& stream, const Kernel& kernel, const Shape& shape) {
   if (needs_new_lane(stream)) return false;
   if (kernel.variants->resume == nullptr) return true;
-  const uint64_t pool =
-      shape == kernel.checked ? kernel.pool_bytes : pool_bytes_for(*stream.context, kernel, shape);
-  return stream.lane->records.ctas >= shape.ctas() && stream.pool_bytes >= pool &&
-         !lacks_own_pool(stream, kernel, pool);
-}
-
-bool can_reserve(const Stream& stream, const Kernel& kernel, const Shape& shape) {
-  const uint64_t pool = pool_bytes_for(*stream.context, kernel, shape);
-  return !lacks_own_pool(stream, kernel, pool) || pool <= own_pool_allowance(stream);
+  return stream.lane->records.ctas >= shape.ctas() && has_pool(stream, kernel, shape);
 }
 
 Status reserve(Section& section, Stream& stream, const Kernel& kernel, const Shape& shape) {
@@ -276,40 +105,9 @@ Status reserve(Section& section, Stream& stream, const Kernel& kernel, const Sha
   return step;
 }
 
-void open_pool(Pools& pools) {
-  pools.open = nullptr;
-  const auto* const empty = std::find_if(pools.pair.begin(), pools.pair.end(), has_no_slots);
-  if (empty == pools.pair.end()) return;
-  erase_slots(**empty);
-  pools.open = *empty;
-}
-
-std::optional<std::vector<SavedCta>> take_slots(const Stream& stream) {
-  const Lane& lane = *stream.lane;
-  Pools& pools = *stream.stop_pools;
-  const std::shared_ptr<Pinned>& pool = pools.open;
-  std::vector<SavedCta> saved;
-  pools.used_so_far = std::max(pools.used_so_far, lane.host->pool_used);
-  if (!pool) return saved;
-  const uint64_t end = walk_slots(*pool, [&](const abi::SlotHeader& header, uint64_t offset) {
-    if (header.control == lane.control) saved.push_back({header.cta, {pool, offset, header.bytes}});
-  });
-  const bool others_may_write = std::ranges::any_of(stream.context->streams, [&](const auto& other) {
-    return other->stopped() && other->busy() && other->stop_pools == &pools;
-  });
-  const auto is_written = [](std::byte byte) { return byte != std::byte{0}; };
-  if (others_may_write && std::any_of(pool->host + end, pool->host + pool->bytes, is_written))
-    return std::nullopt;
-  return saved;
-}
-
 void tidy_freeze_memory(Section& section, Context& context) {
   FreezeMemory& memory = context.memory;
-  tidy(section, context, memory.common);
-  for (const std::shared_ptr<Pools>& pools : memory.own) {
-    if (pools.use_count() == 1) pools->pair = {};
-    tidy(section, context, *pools);
-  }
+  tidy_pools(section, context);
   std::vector<void*> unused;
   std::erase_if(memory.buffers, [&](const std::shared_ptr<Pinned>& buffer) {
     if (buffer.use_count() == 1) unused.push_back(buffer->host);

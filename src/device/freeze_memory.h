@@ -3,24 +3,12 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "ptx-inject/abi.h"
-#include "src/device/gate.h"
-#include "src/device/kernel.h"
+#include "src/device/pools.h"
 
 namespace hkc::device {
-
-struct Context;
-struct Stream;
-
-// Mapped, pinned host memory, zero when new.
-struct Pinned {
-  std::byte* host = nullptr;
-  CUdeviceptr device = 0;
-  uint64_t bytes = 0;
-};
 
 // A stream's arrays: Mailbox::declined, and the WorkList's ctas, slots and seated.
 struct Records {
@@ -34,17 +22,6 @@ struct Records {
   uint64_t slots_offset() const { return 5 * ctas; }
   uint64_t seated_offset() const { return slots_offset() + 8 * saved(); }
   uint64_t bytes() const { return seated_offset() + saved(); }
-};
-
-// Where CTAs are saved: into one pool, while others resume from the other.
-struct Pools {
-  CUdeviceptr used = 0;
-  // It only ever rises: each stop places the pool so that the next slot is its first.
-  uint64_t used_so_far = 0;
-  std::array<std::shared_ptr<Pinned>, 2> pair;
-  std::shared_ptr<Pinned> open;  // The one that the last stop named.
-
-  uint64_t size() const { return pair[0] ? pair[0]->bytes : 0; }
 };
 
 // A Control and what goes with it. A lane outlives its stream, and its numbers go on rising, so a stop meant
@@ -79,8 +56,6 @@ Status prepare_freeze_memory(Section& section, Context& context);
 
 // Whether `stream` has all that a launch of `kernel` in `shape` needs to be frozen.
 bool is_reserved(const Stream& stream, const Kernel& kernel, const Shape& shape);
-// False if that would take more pinned memory than we allow ourselves.
-bool can_reserve(const Stream& stream, const Kernel& kernel, const Shape& shape);
 // A step towards that. Passes the gate again before it returns.
 Status reserve(Section& section, Stream& stream, const Kernel& kernel, const Shape& shape);
 
@@ -88,23 +63,6 @@ Status reserve(Section& section, Stream& stream, const Kernel& kernel, const Sha
 Status stock_lanes(Section& section, Context& context);
 // Puts a spare lane in the place of the stream's own, which is never used again.
 void change_lane(Stream& stream);
-
-// No more of a launch's CTAs than this can be resident at once.
-uint64_t most_resident(const Context& context, const Kernel& kernel, const Shape& shape);
-// The bytes that the slots of all of those take.
-uint64_t pool_bytes_for(const Context& context, const Kernel& kernel, const Shape& shape);
-
-// Picks an empty pool for the next stop. No stream that uses `pools` may be stopped.
-void open_pool(Pools& pools);
-
-struct SavedCta {
-  uint64_t cta = 0;
-  Slot slot;
-};
-
-// Takes the slots that `stream` left in the pool. Empty if another stream is just writing one that hides
-// them.
-std::optional<std::vector<SavedCta>> take_slots(const Stream& stream);
 
 // With the context at rest: makes sure of an empty pool, and frees the buffers that nobody uses.
 void tidy_freeze_memory(Section& section, Context& context);

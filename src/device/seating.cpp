@@ -48,8 +48,8 @@ void assign_seats(const Context& context, const Launch& launch, const std::optio
 }
 
 void change_turns(Stream& stream) {
-  if (stream.seating->taken > 0) return stop_alone(stream);
   stream.seating->since = Clock::now();
+  if (stream.seating->taken > 0) return stop_alone(stream);
   for (const auto& other : stream.context->streams) {
     const bool holds_room = other->may_wait() && (!other->seating || other->seating->taken > 0);
     if (other->own_pools && holds_room && !other->stopped()) stop_alone(*other);

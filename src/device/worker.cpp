@@ -48,13 +48,15 @@ void report_failed_launch(Section& section, Stream& stream, const Launch& launch
   abandon_app(why);
 }
 
-// A full queue would block us in the driver, while the stream may be waiting for another that needs us.
+// A full queue would block us in the driver, while the stream may be waiting for another that we have
+// yet to resume.
 bool may_block_us(const Stream& stream) {
   constexpr uint64_t kMostOutstanding = 256;
   return stream.ops_begun - stream.ops_finished >= kMostOutstanding &&
          stream.held.front().ticket > ledger().forced_through &&
          ledger().any_stream([&](const Stream& other) {
-           return &other != &stream && (other.is_in_flux() || !other.held.empty());
+           const Launch* next = other.held.empty() ? nullptr : other.held.front().launch.get();
+           return &other != &stream && (other.is_in_flux() || (next != nullptr && next->replayed));
          });
 }
 

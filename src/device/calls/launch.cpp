@@ -142,7 +142,7 @@ bool place(Section& section, Stream& stream, std::unique_ptr<Launch> launch) {
   bool polled = false;
   while (may_rewrite(*stream.context)) {
     if (!is_reserved(stream, kernel, launch->shape)) {
-      if (!can_reserve(stream, kernel, launch->shape) || !outwait_waiting_work(section, *stream.context) ||
+      if (!can_have_pool(stream, kernel, launch->shape) || !outwait_waiting_work(section, *stream.context) ||
           !reserve(section, stream, kernel, launch->shape))
         return false;
     } else if (stream.launching) {

@@ -63,15 +63,6 @@ void read_resources(const std::string& log, std::map<std::string, Assembled>& ke
   }
 }
 
-// To use both pipes, ptxas writes some half-precision sums as x * 1 + y, and some products as x * y - 0.
-const char* arithmetic_in(const std::string& line) {
-  const auto has = [&](const char* part) { return line.find(part) != std::string::npos; };
-  if (has(" HFMA2")) return has(", 1, 1, ") ? " HADD2" : has(", -RZ") ? " HMUL2" : " HFMA2";
-  for (const char* opcode : {" FMUL", " FADD", " FFMA", " DMUL", " DADD", " DFMA", " HMUL2", " HADD2"})
-    if (has(opcode)) return opcode;
-  return nullptr;
-}
-
 void read_arithmetic(const std::string& sass, std::map<std::string, Assembled>& kernels) {
   std::istringstream lines(sass);
   auto kernel = kernels.end();
@@ -87,6 +78,17 @@ void read_arithmetic(const std::string& sass, std::map<std::string, Assembled>& 
 
 }  // namespace
 
+// To use both pipes, ptxas writes some half-precision sums as x * 1 + y, and some products as x * y - 0.
+// It also loads constants as -0 * 0 + c, under the line of whatever came before.
+const char* arithmetic_in(const std::string& line) {
+  const auto has = [&](const char* part) { return line.find(part) != std::string::npos; };
+  if (has(" HFMA2") && has(", -RZ, RZ, ")) return nullptr;
+  if (has(" HFMA2")) return has(", 1, 1, ") ? " HADD2" : has(", -RZ") ? " HMUL2" : " HFMA2";
+  for (const char* opcode : {" FMUL", " FADD", " FFMA", " DMUL", " DADD", " DFMA", " HMUL2", " HADD2"})
+    if (has(opcode)) return opcode;
+  return nullptr;
+}
+
 void tag_arithmetic(ptx::Module& module) {
   unsigned number = kUntagged;
   for (ptx::Function& function : module.functions) {
@@ -99,6 +101,17 @@ void tag_arithmetic(ptx::Module& module) {
       if (may_fuse) function.body.push_back(tag(kUntagged));
     }
   }
+}
+
+// Of two instructions that compute the same, ptxas keeps either, so one that is missing from a kernel shows
+// nothing; a product that is fused shows in its sum.
+std::string fused_otherwise(const Assembled& variant, const Assembled& original) {
+  std::string tags;
+  for (const auto& [tag, kinds] : original.arithmetic) {
+    const auto found = variant.arithmetic.find(tag);
+    if (found != variant.arithmetic.end() && found->second != kinds) tags += fmt::format("{} ", tag);
+  }
+  return variant.arithmetic.empty() == original.arithmetic.empty() ? tags : "all";
 }
 
 bool can_disassemble() {

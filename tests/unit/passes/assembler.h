@@ -17,8 +17,14 @@ struct Assembled {
   std::map<unsigned, std::set<std::string>> arithmetic;
 };
 
+// The kind of floating-point product or sum in a line of SASS, such as " FFMA"; null if it has none.
+const char* arithmetic_in(const std::string& line);
+
 // Marks each product and sum that ptxas is free to fuse, in a way that survives rewriting.
 void tag_arithmetic(ptx::Module& module);
+
+// The tags of the instructions that became other kinds of arithmetic; empty if there are none.
+std::string fused_otherwise(const Assembled& variant, const Assembled& original);
 
 // Whether nvdisasm is installed, without which Assembled::arithmetic stays empty.
 bool can_disassemble();

@@ -157,17 +157,6 @@ unsigned most_registers_at_same_occupancy(unsigned registers, const std::string&
   return most;
 }
 
-// The tags of the instructions that became other kinds of arithmetic. Of two that compute the same, ptxas
-// keeps either, so one that is missing from a kernel shows nothing; a product that is fused shows in its sum.
-std::string fused_otherwise(const Assembled& variant, const Assembled& original) {
-  std::string tags;
-  for (const auto& [tag, kinds] : original.arithmetic) {
-    const auto found = variant.arithmetic.find(tag);
-    if (found != variant.arithmetic.end() && found->second != kinds) tags += fmt::format("{} ", tag);
-  }
-  return variant.arithmetic.empty() == original.arithmetic.empty() ? tags : "all";
-}
-
 ptx::Footprint footprint_of(const Assembled& kernel) { return {kernel.registers, kernel.frame_bytes}; }
 
 // Compiles the variants, and chooses between two builds of them as libhkc does.

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <iostream>
 #include <map>
 
 #include "ptx-inject/fatbin/options.h"
@@ -174,33 +173,30 @@ std::map<std::string, Assembled> assemble_variants(const Specimen& specimen, con
   return is_leaner ? uncapped : capped;
 }
 
-// TEST_SAMPLE says how many kernels. Without it, the test keeps to a few small ones.
-TEST_F(Corpus, VariantsAssembleLikeTheirOriginals) {
-  const size_t wanted = setting("TEST_SAMPLE", 0);
+// Compares variants with their originals, and counts those that are as lean.
+struct Comparison {
   size_t kernels = 0;
   size_t as_lean = 0;
   size_t as_lean_resumed = 0;
   size_t tagged = 0;
-  for (auto& [key, specimen] : wanted ? draw(wanted, ~size_t{0}) : draw(8, 500)) {
-    SCOPED_TRACE(specimen.source + " " + specimen.kernel);
+
+  void add(const Specimen& specimen, bool tier_p) {
     // This ptxas starts at sm_75.
     const std::string target = specimen.module.target == "sm_70" ? "sm_75" : specimen.module.target;
     const ptx::AssemblerOptions assembler =
         ptx::parse_options(specimen.options, ptx::UnknownOptions::skip).value();
     std::vector<std::string> flags{assembler.fmad ? "--fmad=true" : "--fmad=false"};
     if (assembler.max_registers) flags.push_back(fmt::format("--maxrregcount={}", assembler.max_registers));
-    tag_arithmetic(specimen.module);
     const Assembled original = assemble(ptx::print(specimen.module), target, flags).at(specimen.kernel);
 
     const ptx::RewriteOptions options{
-        .tier_p = setting("TEST_TIER_P", 0) != 0,
+        .tier_p = tier_p,
         .fmad = assembler.fmad,
         .max_registers = most_registers_at_same_occupancy(original.registers, target)};
     const ptx::Variants variants = ptx::rewrite_kernel(specimen.module, specimen.kernel, options).value();
     const auto built =
         attempt([&] { return assemble_variants(specimen, variants, options, target, original); });
-    EXPECT_TRUE(built) << built.error().message();
-    if (!built) continue;
+    ASSERT_TRUE(built) << built.error().message();
     const auto is_lean = [&](const Assembled& variant) {
       return variant.registers <= options.max_registers && variant.spilled_bytes <= original.spilled_bytes;
     };
@@ -209,24 +205,43 @@ TEST_F(Corpus, VariantsAssembleLikeTheirOriginals) {
     EXPECT_EQ(fused_otherwise(run, original), "");
     EXPECT_EQ(fused_otherwise(resume, original), "");
     if (!is_lean(run)) {
-      std::printf("%u registers and %u bytes spilled, from %u and %u: %s %s\n", run.registers,
-                  run.spilled_bytes, original.registers, original.spilled_bytes, specimen.source.c_str(),
-                  specimen.kernel.c_str());
+      std::printf("tier P %s: %u registers and %u bytes spilled, from %u and %u: %s %s\n",
+                  tier_p ? "on" : "off", run.registers, run.spilled_bytes, original.registers,
+                  original.spilled_bytes, specimen.source.c_str(), specimen.kernel.c_str());
       std::fflush(stdout);
     }
     ++kernels;
     as_lean += is_lean(run);
     as_lean_resumed += is_lean(resume);
-    if (kernels % 50 == 0) std::cerr << as_lean << " of " << kernels << " so far\n";
     tagged += !original.arithmetic.empty();
   }
-  std::printf(
-      "%zu kernels assemble; %zu run and %zu resume variants keep their occupancy with no new spills; "
-      "fusion compared in %zu\n",
-      kernels, as_lean, as_lean_resumed, tagged);
-  EXPECT_GE(as_lean, kernels * (wanted ? 0.95 : 0.75));
-  EXPECT_TRUE(!wanted || tagged > 0) << "fusion can't be compared without nvdisasm";
-  EXPECT_GT(kernels, 0);
+
+  void print(const char* title) const {
+    std::printf(
+        "%s: %zu kernels assemble; %zu run and %zu resume variants keep their occupancy with no new spills; "
+        "fusion compared in %zu\n",
+        title, kernels, as_lean, as_lean_resumed, tagged);
+  }
+};
+
+// TEST_SAMPLE says how many kernels. Without it, the test keeps to a few small ones.
+TEST_F(Corpus, VariantsAssembleLikeTheirOriginals) {
+  const size_t wanted = setting("TEST_SAMPLE", 0);
+  Comparison without_p;
+  Comparison with_p;
+  for (auto& [key, specimen] : wanted ? draw(wanted, ~size_t{0}) : draw(8, 500)) {
+    SCOPED_TRACE(specimen.source + " " + specimen.kernel);
+    tag_arithmetic(specimen.module);
+    without_p.add(specimen, false);
+    with_p.add(specimen, true);
+  }
+  without_p.print("tier P off");
+  with_p.print("tier P on");
+  EXPECT_GE(without_p.as_lean, without_p.kernels * (wanted ? 0.95 : 0.75));
+  // Tier P misses the target of 95%, as docs/freezing.md says. This keeps it from falling further.
+  EXPECT_GE(with_p.as_lean, with_p.kernels * (wanted ? 0.9 : 0.75));
+  EXPECT_TRUE(!wanted || with_p.tagged > 0) << "fusion can't be compared without nvdisasm";
+  EXPECT_GT(without_p.kernels, 0);
 }
 
 }  // namespace

@@ -158,20 +158,51 @@ unsigned most_registers_at_same_occupancy(unsigned registers, const std::string&
 
 ptx::Footprint footprint_of(const Assembled& kernel) { return {kernel.registers, kernel.frame_bytes}; }
 
-// Compiles the variants, and chooses between two builds of them as libhkc does.
-std::map<std::string, Assembled> assemble_variants(const Specimen& specimen, const ptx::Variants& variants,
-                                                   ptx::RewriteOptions options, const std::string& target,
-                                                   const Assembled& original) {
-  const std::string& run = variants.run;
-  std::map<std::string, Assembled> capped = assemble(variants.ptx, target);
-  if (!ptx::is_worth_uncapping(footprint_of(capped.at(run)), footprint_of(original))) return capped;
-  options.cap_run_variant = false;
-  std::map<std::string, Assembled> uncapped =
-      assemble(ptx::rewrite_kernel(specimen.module, specimen.kernel, options).value().ptx, target);
-  const bool is_leaner =
-      ptx::is_leaner(footprint_of(uncapped.at(run)), footprint_of(capped.at(run)), options.max_registers);
-  return is_leaner ? uncapped : capped;
-}
+// Assembles a specimen, and each text of its variants, once: tier P leaves most kernels as they are.
+class Builds {
+ public:
+  using Kernels = std::map<std::string, Assembled>;
+
+  // This ptxas starts at sm_75.
+  explicit Builds(const Specimen& specimen)
+      : specimen_(specimen), target_(specimen.module.target == "sm_70" ? "sm_75" : specimen.module.target) {
+    const ptx::AssemblerOptions assembler =
+        ptx::parse_options(specimen.options, ptx::UnknownOptions::skip).value();
+    std::vector<std::string> flags{assembler.fmad ? "--fmad=true" : "--fmad=false"};
+    if (assembler.max_registers) flags.push_back(fmt::format("--maxrregcount={}", assembler.max_registers));
+    original_ = assemble(ptx::print(specimen.module), target_, flags).at(specimen.kernel);
+    options_ = {.fmad = assembler.fmad,
+                .max_registers = most_registers_at_same_occupancy(original_.registers, target_)};
+  }
+
+  const Assembled& original() const { return original_; }
+  const ptx::RewriteOptions& options() const { return options_; }
+
+  // Compiles the variants, and chooses between two builds of them as libhkc does.
+  Kernels of(const ptx::Variants& variants, ptx::RewriteOptions options) {
+    const std::string& run = variants.run;
+    const Kernels& capped = of(variants.ptx);
+    if (!ptx::is_worth_uncapping(footprint_of(capped.at(run)), footprint_of(original_))) return capped;
+    options.cap_run_variant = false;
+    const Kernels& uncapped =
+        of(ptx::rewrite_kernel(specimen_.module, specimen_.kernel, options).value().ptx);
+    const bool is_leaner =
+        ptx::is_leaner(footprint_of(uncapped.at(run)), footprint_of(capped.at(run)), options.max_registers);
+    return is_leaner ? uncapped : capped;
+  }
+
+ private:
+  const Kernels& of(const std::string& text) {
+    if (!by_text_.contains(text)) by_text_.emplace(text, assemble(text, target_));
+    return by_text_.at(text);
+  }
+
+  const Specimen& specimen_;
+  std::string target_;
+  Assembled original_;
+  ptx::RewriteOptions options_;
+  std::map<std::string, Kernels> by_text_;
+};
 
 // Compares variants with their originals, and counts those that are as lean.
 struct Comparison {
@@ -180,22 +211,13 @@ struct Comparison {
   size_t as_lean_resumed = 0;
   size_t tagged = 0;
 
-  void add(const Specimen& specimen, bool tier_p) {
-    // This ptxas starts at sm_75.
-    const std::string target = specimen.module.target == "sm_70" ? "sm_75" : specimen.module.target;
-    const ptx::AssemblerOptions assembler =
-        ptx::parse_options(specimen.options, ptx::UnknownOptions::skip).value();
-    std::vector<std::string> flags{assembler.fmad ? "--fmad=true" : "--fmad=false"};
-    if (assembler.max_registers) flags.push_back(fmt::format("--maxrregcount={}", assembler.max_registers));
-    const Assembled original = assemble(ptx::print(specimen.module), target, flags).at(specimen.kernel);
-
-    const ptx::RewriteOptions options{
-        .tier_p = tier_p,
-        .fmad = assembler.fmad,
-        .max_registers = most_registers_at_same_occupancy(original.registers, target)};
+  void add(const Specimen& specimen, Builds& builds, bool tier_p) {
+    SCOPED_TRACE(tier_p ? "tier P on" : "tier P off");
+    const Assembled& original = builds.original();
+    ptx::RewriteOptions options = builds.options();
+    options.tier_p = tier_p;
     const ptx::Variants variants = ptx::rewrite_kernel(specimen.module, specimen.kernel, options).value();
-    const auto built =
-        attempt([&] { return assemble_variants(specimen, variants, options, target, original); });
+    const auto built = attempt([&] { return builds.of(variants, options); });
     ASSERT_TRUE(built) << built.error().message();
     const auto is_lean = [&](const Assembled& variant) {
       return variant.registers <= options.max_registers && variant.spilled_bytes <= original.spilled_bytes;
@@ -232,8 +254,9 @@ TEST_F(Corpus, VariantsAssembleLikeTheirOriginals) {
   for (auto& [key, specimen] : wanted ? draw(wanted, ~size_t{0}) : draw(8, 500)) {
     SCOPED_TRACE(specimen.source + " " + specimen.kernel);
     tag_arithmetic(specimen.module);
-    without_p.add(specimen, false);
-    with_p.add(specimen, true);
+    Builds builds(specimen);
+    without_p.add(specimen, builds, false);
+    with_p.add(specimen, builds, true);
   }
   without_p.print("tier P off");
   with_p.print("tier P on");

@@ -16,6 +16,10 @@ enum class Freeze { inflight, cta, drain, original };
 
 struct RewriteOptions {
   Freeze best = Freeze::inflight;  // No kernel gets more than this.
+  // The ways in which threads may stop (docs/freezing.md). A loop that has none left gets no safepoint.
+  bool tier_t = true;
+  bool tier_u = true;
+  bool gathering = true;
   bool tier_p = false;
   bool fmad = true;  // False if the original was assembled with --fmad false.
   // The most registers a thread may use, as .maxnreg; 0 for no cap.

@@ -118,9 +118,11 @@ void read_controls(Controls& into) {
   variables.read("SOFTGPU_ALLOC_WAITS", [&](Text text) { into.alloc_waits = flag(text); });
   variables.read("SOFTGPU_MPS", [&](Text text) { into.mps = flag(text); });
   variables.read("SOFTGPU_STATS", [&](Text text) { into.stats = flag(text); });
+  variables.read("SOFTGPU_SHUFFLE_CTAS", [&](Text text) { into.shuffles_ctas = flag(text); });
   variables.read("SOFTGPU_RESIDENT", [&](Text text) { read_resident(into, text); });
   variables.read("SOFTGPU_LINK_GBPS", [&](Text text) { into.link_bytes_per_second = bandwidth(text); });
   variables.read("SOFTGPU_FAIL", [&](Text text) { read_failing_calls(into, text); });
+  variables.read("SOFTGPU_HANG", [&](Text text) { into.hanging_call = text; });
   variables.read("SOFTGPU_FAULT_AT", [&](Text text) { into.fault_at = number(text); });
   variables.read("SOFTGPU_HOLD_AT", [&](Text text) { read_holds(into, text); });
   variables.read("CUDA_MODULE_LOADING", [&](Text text) { into.eager_loading = text == "EAGER"; });

@@ -38,10 +38,12 @@ struct Controls {
   bool eager_loading = false;
   bool mps = false;
   bool stats = false;
+  bool shuffles_ctas = false;
   uint64_t fewest_resident = 2;
   uint64_t most_resident = 4;
   double link_bytes_per_second = 0;  // 0: no limit.
   std::vector<FailingCall> failing_calls;
+  std::string hanging_call;
   std::optional<uint64_t> fault_at;
   std::optional<uint64_t> hold_at;
   std::deque<uint64_t> later_holds;

@@ -73,6 +73,7 @@ const Entry* Entry::find(std::string_view name, int version, bool per_thread) {
 Call::Call(const Entry& entry) : gated_(entry.form() != Form::kOpen) {
   if (gated_) pass_gate();
   ++totals().calls;
+  if (entry.name() == controls().hanging_call) wait_until([] { return false; });
   inject_failure(entry);
   call_is_per_thread = entry.form() == Form::kPerThread;
   call_result = CUDA_SUCCESS;

@@ -78,10 +78,11 @@ Ranking rank_threads(Code& code) {
   return {rank, code.make("barrier.red.popc.u32", {0, yes})};
 }
 
-// What is the same for all sites, and needs none of the kernel's registers.
-void finish_save(Routine& kernel, BlockId block, const Slot& slot, const Operand& address) {
-  Code code(kernel, block);
-  if (kernel.traits & kAsyncCopy) code.run("cp.async.wait_all");
+// The part of a save that needs none of the kernel's registers. Each site has its own copy: if the ways out
+// of two loops met in one tail, ptxas would take that for the place where their lanes come together, and
+// would no longer join them after a divergent loop or branch.
+void finish_save(Code& code, Traits traits, const Slot& slot, const Operand& address) {
+  if (traits & kAsyncCopy) code.run("cp.async.wait_all");
   slot.move_local(code, Direction::save, slot.rows_of_thread(code, address));
   const auto [rank, count] = rank_threads(code);
   slot.move_shared(code, Direction::save, address, rank, count);
@@ -99,14 +100,12 @@ void finish_save(Routine& kernel, BlockId block, const Slot& slot, const Operand
 }  // namespace
 
 void insert_saves(Routine& kernel, const Safepoints& safepoints, const Slot& slot) {
-  const Operand address = Operand::of_register(kernel.head.add_register(Type::b64));
-  const BlockId finish = kernel.add_block(kColdPlace);
-  finish_save(kernel, finish, slot, address);
   for (size_t i = 0; i < safepoints.sites.size(); ++i) {
     const Site& site = safepoints.sites[i];
     if (site.parks) continue;
-    const BlockId store = kernel.add_block(kColdPlace, finish);
+    const BlockId store = kernel.add_block(kColdPlace);
     Code ask(kernel, site.stopped);
+    const Operand address = ask.fresh(Type::b64);
     take_slot(ask, slot, address);
     const Operand has_none = ask.make("setp.eq.u64", {address, 0});
     if (site.gathers) {
@@ -122,6 +121,7 @@ void insert_saves(Routine& kernel, const Safepoints& safepoints, const Slot& slo
     const Operand rows = slot.rows_of_thread(code, address);
     code.run("st.global.u32", {at(rows), i + 1});
     slot.move_registers(code, Direction::save, rows, site);
+    finish_save(code, kernel.traits, slot, address);
   }
 }
 

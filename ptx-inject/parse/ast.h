@@ -113,6 +113,7 @@ struct Statement {
   Guard guard;
   uint32_t line = 0;  // In the PTX text, from 1.
   uint32_t loc = 0;   // If not 0, Function::locs[loc - 1] comes just before this.
+  uint32_t mark = 0;  // If not 0, it is printed in a comment, so that tools can trace this through rewriting.
   // The opcode ("ld"), the label, or the pragma's strings with their quotes ("\"nounroll\"").
   std::string name;
   std::vector<std::string> modifiers;  // In order: {"global", "L1::no_allocate", "v2", "f32"}.

@@ -277,6 +277,7 @@ class ModuleWriter : public StatementWriter {
       if (debug_ && statement.loc != 0) put(function.locs.at(statement.loc - 1));
       if (!statement.is_label()) put('\t');
       put_statement(statement);
+      if (statement.mark != 0) put(" // mark ", statement.mark);
       put('\n');
     }
     put("}\n");

@@ -117,6 +117,12 @@ std::string explain_gap(const Registers& registers, const Choices& choices, cons
   return {};
 }
 
+// `unhindered` are the choices with no way of stopping ruled out.
+void blame_ways_ruled_out(Choices& choices, const Choices& unhindered) {
+  for (auto& [loop, choice] : choices)
+    if (!choice.group) choice.obstacle = unhindered.at(loop).group ? kRuledOut : unhindered.at(loop).obstacle;
+}
+
 char tier_of(const std::vector<Site>& sites) {
   const auto meets = [](const Site& site) { return site.meets_cta || site.meets_warp; };
   const auto is_uniform = [](const Site& site) { return site.group == Group::cta || site.gathers; };
@@ -195,11 +201,15 @@ Safepoints choose_safepoints(const Program& program, const Registers& registers,
   }
   std::optional<Spins> spins;
   if (waits) spins.emplace(program, registers);
-  const Stops stops(program, registers, invariants, lengths, pointers, spins ? &*spins : nullptr,
-                    options.tier_p);
+  const auto stops_with = [&](const RewriteOptions& ways) {
+    return Stops(program, registers, invariants, lengths, pointers, spins ? &*spins : nullptr, ways);
+  };
+  const Stops stops = stops_with(options);
   if (stops.uniformity().splits_barriers() && !options.tier_p)
     return {.reason = "its threads may wait at different barriers at once, which takes tier P"};
-  const Choices choices = stops.choose();
+  Choices choices = stops.choose();
+  if (!options.tier_t || !options.tier_u || !options.gathering)
+    blame_ways_ruled_out(choices, stops_with({.tier_p = options.tier_p}).choose());
   if (spins) {
     // A thread that spins with no site could wait for ever for one that has stopped.
     if (std::string gap = explain_gap(registers, choices, &*spins); !gap.empty()) return {.reason = gap};

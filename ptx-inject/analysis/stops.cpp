@@ -9,7 +9,8 @@ size_t count_sites(const Choices& choices) {
 }
 
 Stops::Stops(const Program& program, const Registers& registers, const Invariants& invariants,
-             const Lengths& lengths, const Pointers& pointers, const Spins* spins, bool tier_p)
+             const Lengths& lengths, const Pointers& pointers, const Spins* spins,
+             const RewriteOptions& options)
     : registers_(registers),
       flow_(registers.flow),
       traits_(registers.routine.traits),
@@ -17,7 +18,10 @@ Stops::Stops(const Program& program, const Registers& registers, const Invariant
       lengths_(lengths),
       pointers_(pointers),
       spins_(spins),
-      tier_p_(tier_p),
+      tier_t_(options.tier_t),
+      tier_u_(options.tier_u),
+      gathering_(options.gathering),
+      tier_p_(options.tier_p && options.tier_t),
       uniformity_(program, registers, blocks_with(kAnyWait)),
       meetings_(registers, uniformity_),
       gathering_places_(find_gathering_places()),
@@ -52,7 +56,7 @@ BlockId Stops::barrier_straight_after(BlockId block) const {
 
 std::vector<BlockId> Stops::find_gathering_places() const {
   std::vector<BlockId> places(flow_.loops.size(), kNoBlock);
-  if (!(traits_ & kAnyWait)) return places;
+  if (!gathering_ || !(traits_ & kAnyWait)) return places;
   const std::vector<BlockId> reunions = uniformity_.reunions();
   for (LoopId loop = 0; loop < places.size(); ++loop) {
     const BlockId header = flow_.loops[loop].header;
@@ -75,7 +79,7 @@ std::vector<bool> Stops::find_candidates() const {
 }
 
 bool Stops::polls_as(Group group, LoopId loop) const {
-  if (group == Group::cta && uniformity_.splits_barriers()) return false;
+  if (group == Group::cta && (!tier_u_ || uniformity_.splits_barriers())) return false;
   const bool repeats =
       group == Group::cta ? uniformity_.repeats_with_cta(loop) : uniformity_.repeats_with_warp(loop);
   return repeats && (!spins_ || spins_->may_add_vote(loop, group));
@@ -119,6 +123,7 @@ Stops::Outlook Stops::look_ahead(Traits ends) const {
 
 // Threads, or warps, stop by themselves and wait for the rest.
 Choice Stops::stop_apart(LoopId loop, Group group, bool may_meet) const {
+  if (!tier_t_) return {.obstacle = kRuledOut};
   const bool meets_cta{barriers_.ends[loop]};
   const bool crosses_collective = group == Group::thread && collectives_[loop];
   const bool must_meet = crosses_collective || meets_cta;

@@ -23,13 +23,16 @@ struct Choice {
 };
 using Choices = std::map<LoopId, Choice>;
 
+inline constexpr Obstacle kRuledOut =
+    "hkc doctor found that the way in which its threads would stop gives wrong results on this GPU";
+
 size_t count_sites(const Choices& choices);
 
 class Stops {
  public:
   // `spins` is null unless the kernel may wait for other threads.
   Stops(const Program& program, const Registers& registers, const Invariants& invariants,
-        const Lengths& lengths, const Pointers& pointers, const Spins* spins, bool tier_p);
+        const Lengths& lengths, const Pointers& pointers, const Spins* spins, const RewriteOptions& options);
 
   // For each long loop.
   Choices choose() const;
@@ -75,7 +78,10 @@ class Stops {
   const Lengths& lengths_;
   const Pointers& pointers_;
   const Spins* spins_;
-  bool tier_p_;
+  bool tier_t_;
+  bool tier_u_;
+  bool gathering_;
+  bool tier_p_;  // Its threads stop as in tier T, so it needs that too.
   Uniformity uniformity_;
   Meetings meetings_;
   std::vector<BlockId> gathering_places_;  // By loop; kNoBlock if it has none.

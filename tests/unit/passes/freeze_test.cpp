@@ -90,6 +90,35 @@ INSTANTIATE_TEST_SUITE_P(Kernels, Compiled, testing::ValuesIn(kCases), [](const 
   return std::string(info.param.kernel) + (info.param.tier_p ? "_tier_p" : "");
 });
 
+TEST(Ways, ThatAreRuledOutAreNotUsed) {
+  struct Ruling {
+    const char* kernel;
+    ptx::RewriteOptions options;
+    Freeze freeze;
+    const char* reason;
+  };
+  const Ruling rulings[] = {
+      {"counted", {.tier_t = false}, Freeze::inflight, "(tier U)"},
+      {"counted", {.tier_t = false, .tier_u = false}, Freeze::cta, "hkc doctor found"},
+      {"until_found", {.tier_t = false}, Freeze::cta, "hkc doctor found"},
+      {"loops_then_returns", {.tier_t = false, .tier_p = true}, Freeze::cta, "hkc doctor found"},
+      {"loops_then_returns", {.tier_t = false}, Freeze::cta, "takes tier P"},
+      {"tiled", {.tier_u = false}, Freeze::cta, "hkc doctor found"},
+      {"tiled", {.tier_u = false, .tier_p = true}, Freeze::inflight, "(tier P)"},
+      {"tiled", {.tier_t = false, .gathering = false}, Freeze::inflight, "(tier U)"},
+      {"diverges_before_barrier", {.gathering = false}, Freeze::cta, "hkc doctor found"},
+      {"diverges_before_barrier", {.tier_t = false, .tier_u = false}, Freeze::inflight, "(tier U)"},
+  };
+  for (auto [kernel, options, freeze, reason] : rulings) {
+    SCOPED_TRACE(kernel);
+    options.poll_instructions = 100;
+    const Trial trial = compare_frozen_runs(compiled(kernel, 150), options, 1, 4);
+    EXPECT_EQ(trial.plan.freeze, freeze);
+    EXPECT_NE(trial.plan.reason.find(reason), std::string::npos) << trial.plan.reason;
+    EXPECT_EQ(trial.saved > 0, freeze == Freeze::inflight);
+  }
+}
+
 TEST(Variants, Assemble) {
   const auto variants_of = [](Build build) {
     return ptx::rewrite_module(ptx::parse(compiled("", 0, build).ptx).value(), {.tier_p = true}).value();

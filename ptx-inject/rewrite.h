@@ -74,6 +74,8 @@ struct Variants {
   std::string ptx;     // A module of its own. Empty for Freeze::original.
   std::string run;     // Entry names.
   std::string resume;  // Empty for Freeze::drain, which leaves no records.
+  // The resume variant is launched on the original's grid, and WorkList::ctas is turned round (see abi.h).
+  bool resumes_on_original_grid = false;
   Parameter control;   // Where the two added parameters lie.
   Parameter seq;
   // The original module's __device__ variables that the variants use. The host writes their addresses, in

@@ -12,8 +12,9 @@
 
 namespace hkc::ptx {
 
-// Who decides together whether to stop.
-enum class Group { thread, warp, cta };
+// Who decides together whether to stop. The lanes of a `loose_warp` may be in different loops or trips, so none
+// can wait for another at a poll: they stop only if all happen to poll at once.
+enum class Group { thread, loose_warp, warp, cta };
 
 // How a loop comes to poll about once in `allowance` instructions.
 struct Pacing {
@@ -53,6 +54,7 @@ struct Site {
 
   // Set by insert_polls and insert_gatherings.
   BlockId resume_at = kNoBlock;  // Where a thread goes on, whether it is resumed or finds no slot.
+  BlockId without_slot = kNoBlock;  // If it `gathers`: where the CTA goes instead if it finds no slot.
   // Reached once all live threads of the CTA have stopped; if it `parks`, once this thread has.
   BlockId stopped = kNoBlock;
 };

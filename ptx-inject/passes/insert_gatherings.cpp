@@ -47,6 +47,8 @@ void insert_gatherings(Routine& kernel, Safepoints& safepoints, const Slot& slot
     if (!sites[place].gathers) continue;
     const Operand number = Operand::of_register(kernel.head.add_register(Type::b32));
     const BlockId vote = add_vote(kernel, sites[place], number, place + 1, slot);
+    sites[place].without_slot = kernel.add_block(kColdPlace);
+    Code(kernel, sites[place].without_slot).run("trap");
     for (size_t i = place + 1; i < sites.size() && sites[i].parks; ++i) {
       Code code(kernel, sites[i].stopped);
       slot.park_registers(code, Direction::save, sites[i]);

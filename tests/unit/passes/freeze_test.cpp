@@ -100,7 +100,7 @@ TEST(Ways, ThatAreRuledOutAreNotUsed) {
   const Ruling rulings[] = {
       {"counted", {.tier_t = false}, Freeze::inflight, "(tier U)"},
       {"counted", {.tier_t = false, .tier_u = false}, Freeze::cta, "hkc doctor found"},
-      {"until_found", {.tier_t = false}, Freeze::cta, "hkc doctor found"},
+      {"until_found", {.tier_t = false}, Freeze::inflight, "(tier U)"},
       {"loops_then_returns", {.tier_t = false, .tier_p = true}, Freeze::cta, "hkc doctor found"},
       {"loops_then_returns", {.tier_t = false}, Freeze::cta, "takes tier P"},
       {"tiled", {.tier_u = false}, Freeze::cta, "hkc doctor found"},

@@ -34,4 +34,11 @@ std::optional<Target> target_named(std::string_view name) {
   return target;
 }
 
+// Each release of CUDA has brought one, except that 12.6 has 12.5's and there was no 12.7.
+Version newest_ptx_version(unsigned cuda_version) {
+  const unsigned major = cuda_version / 1000;
+  const unsigned minor = cuda_version % 1000 / 10;
+  return {major - 4, major == 12 && minor >= 6 ? minor - 1 : minor};
+}
+
 }  // namespace hkc::ptx

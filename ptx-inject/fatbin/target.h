@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 namespace hkc::ptx {
 
@@ -26,5 +27,10 @@ struct Target {
 
 // From "sm_90a", "compute_90a", "90a" or "9.0a".
 std::optional<Target> target_named(std::string_view name);
+
+// A PTX module's .version: major, then minor.
+using Version = std::tuple<unsigned, unsigned>;
+// The newest that a driver for CUDA 12 or later compiles. `cuda_version` is as in 13000.
+Version newest_ptx_version(unsigned cuda_version);
 
 }  // namespace hkc::ptx

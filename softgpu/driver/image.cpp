@@ -38,6 +38,22 @@ Image image_of(hkc::Result<hkc::ptx::CodeImage> code, unsigned max_registers, co
   return {std::move(code).value(), tighter(max_registers, options.max_registers)};
 }
 
+// A driver looks at PTX only where it finds no cubin to run.
+void check_jit_accepts(const Image& image, const hkc::ptx::Module& source, const JitOptions& options) {
+  const Machine& machine = controls().machine;
+  if (options.target != 0 &&
+      (options.target & ~CU_COMPUTE_ACCELERATED_TARGET_BASE & ~CU_COMPUTE_FAMILY_TARGET_BASE) != machine.sm) {
+    options.reject(CUDA_ERROR_NO_BINARY_FOR_GPU, "CU_JIT_TARGET names another GPU");
+  }
+  const hkc::ptx::Entry* pick = hkc::ptx::driver_pick(image.code.entries, machine.sm);
+  if (pick != nullptr && pick->kind == hkc::ptx::Entry::Kind::cubin) return;
+  const auto [major, minor] = hkc::ptx::newest_ptx_version(machine.driver_version);
+  if (std::tie(source.version_major, source.version_minor) <= std::tie(major, minor)) return;
+  options.reject(CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+                 fmt::format("PTX {}.{} is newer than this driver's {}.{}", source.version_major,
+                             source.version_minor, major, minor));
+}
+
 }  // namespace
 
 JitOptions::JitOptions(unsigned count, const CUjit_option* options, void** values) {
@@ -48,6 +64,7 @@ JitOptions::JitOptions(unsigned count, const CUjit_option* options, void** value
     require(options[index] < CU_JIT_NUM_OPTIONS);
     switch (options[index]) {
       case CU_JIT_MAX_REGISTERS: max_registers = number == 0 ? 0 : std::max(number, kFewestRegisters); break;
+      case CU_JIT_TARGET: target = number; break;
       case CU_JIT_OPTIMIZATION_LEVEL: require(number <= 4); break;
       case CU_JIT_INFO_LOG_BUFFER: offer(static_cast<char*>(values[index]), '\0'); break;
       case CU_JIT_ERROR_LOG_BUFFER: offer(error_log_ = static_cast<char*>(values[index]), '\0'); break;
@@ -89,6 +106,7 @@ Compiled compile(const Image& image, const JitOptions& options) {
   if (!sources) options.reject(CUDA_ERROR_NO_BINARY_FOR_GPU, sources.error().message());
   auto program = hkc::ptx::load_program(*sources, hkc::ptx::Choice::newest_ptx);
   if (!program) options.reject(CUDA_ERROR_INVALID_PTX, program.error().message());
+  check_jit_accepts(image, program->module, options);
   return {std::move(program->module), tighter(image.max_registers, program->options.max_registers)};
 }
 

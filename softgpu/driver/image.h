@@ -20,6 +20,7 @@ class JitOptions {
   [[noreturn]] void reject(CUresult code, const std::string& problem) const;
 
   unsigned max_registers = 0;  // 0: no limit.
+  unsigned target = 0;         // A CUjit_target; 0: the context's.
 
  private:
   char* error_log_ = nullptr;

@@ -23,8 +23,25 @@ void wait_before_loading(Context& context) {
   if (controls().load_waits) synchronize(context);
 }
 
+// As ptxas does: each is aligned within a bank of constants, in which they don't come first before sm_100.
+std::vector<Parameter> place_in_bank(const hkc::ptx::Function& kernel) {
+  const uint64_t sm = controls().machine.sm;
+  const uint64_t first = sm >= 100 ? 0 : sm >= 90 ? 0x210 : 0x160;
+  std::vector<Parameter> placed;
+  uint64_t end = first;
+  for (const hkc::ptx::Variable& parameter : kernel.parameters) {
+    const uint64_t start = round_up(end, parameter.alignment());
+    end = start + parameter.size();
+    placed.push_back({static_cast<uint32_t>(start - first), static_cast<uint32_t>(end - start)});
+  }
+  return placed;
+}
+
 void instantiate(LoadedModule& module, const Image& image, const JitOptions& options, Host& host) {
   Compiled compiled = compile(image, options);
+  for (const hkc::ptx::Function& function : compiled.source.functions) {
+    if (function.is_kernel && function.defined) module.parameters[function.name] = place_in_bank(function);
+  }
   auto loaded = Module::load(std::move(compiled.source), host);
   if (!loaded) options.reject(CUDA_ERROR_INVALID_PTX, loaded.error().message());
   module.code = std::move(loaded).value();
@@ -58,6 +75,8 @@ void Function::load() {
   if (!loaded && !controls().eager_loading) wait_before_loading(*context);
   loaded = true;
 }
+
+const std::vector<Parameter>& Function::parameters() const { return module->parameters.at(kernel->name); }
 
 int Function::attribute(CUfunction_attribute which) const {
   require(which >= 0 && which < CU_FUNC_ATTRIBUTE_MAX);

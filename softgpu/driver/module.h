@@ -33,6 +33,8 @@ struct Function : Object {
 
   // Loading is lazy, and may wait for the device.
   void load();
+  // Where the program sees them: in cuFuncGetParamInfo, and in a block of arguments.
+  const std::vector<Parameter>& parameters() const;
   int attribute(CUfunction_attribute which) const;
   // Refuses a setting that this function can't take.
   void check_setting(CUfunction_attribute which, int value) const;
@@ -48,6 +50,7 @@ struct LoadedModule : Object {
   const Variable& variable(const char* name) const;
 
   std::shared_ptr<Module> code;
+  std::map<std::string, std::vector<Parameter>> parameters;  // Of each kernel.
   unsigned max_registers = 0;
   bool from_library = false;
   std::map<std::string, std::shared_ptr<Function>> functions;

@@ -1,8 +1,5 @@
 #include "src/device/compile.h"
 
-#include "src/base/log.h"
-#include "src/base/settings.h"
-#include "src/device/disk_cache.h"
 #include "src/driver/gpus.h"
 
 namespace hkc::device {
@@ -10,7 +7,13 @@ namespace {
 
 class JitOptions {
  public:
-  explicit JitOptions(const ptx::AssemblerOptions& options) {
+  explicit JitOptions(const Compiler& compiler) {
+    const ptx::AssemblerOptions& options = compiler.options;
+    // The context's own target is the portable one, which lacks such instructions as wgmma.
+    if (compiler.target.reach == ptx::Target::Reach::exact)
+      add(CU_JIT_TARGET, CU_COMPUTE_ACCELERATED_TARGET_BASE + compiler.sm);
+    if (compiler.target.reach == ptx::Target::Reach::family)
+      add(CU_JIT_TARGET, CU_COMPUTE_FAMILY_TARGET_BASE + compiler.sm);
     if (options.debug) add(CU_JIT_GENERATE_DEBUG_INFO, 1);
     if (options.debug || options.optimisation < 3)
       add(CU_JIT_OPTIMIZATION_LEVEL, options.debug ? 0 : options.optimisation);
@@ -27,18 +30,17 @@ class JitOptions {
 
   const std::string& key() const { return key_; }
 
-  // The driver keeps pointers into this object until the link is destroyed.
-  CUlinkState begin_link() {
-    CUlinkState link = nullptr;
-    check(HKC_CU(cuLinkCreate_v2)(names_.size(), names_.data(), values_.data(), &link));
-    return link;
-  }
-
-  void check(CUresult result) const {
+  // Not through cuLink*, whose output could be cached: that is separate compilation, which drops setmaxnreg,
+  // serialises wgmma, and spills registers in kernels that otherwise don't.
+  CUmodule load(const std::string& ptx) {
+    CUmodule module = nullptr;
+    const CUresult result =
+        HKC_CU(cuModuleLoadDataEx)(&module, ptx.c_str(), names_.size(), names_.data(), values_.data());
     const std::string_view log = log_.data();
     driver::check(
         result, log.empty() ? "its variants don't compile"
                             : fmt::format("its variants don't compile ({})", log.substr(0, log.find('\n'))));
+    return module;
   }
 
  private:
@@ -52,17 +54,6 @@ class JitOptions {
   std::string key_;
   std::array<char, 1024> log_{};
 };
-
-std::string compile(const std::string& ptx, JitOptions& options) {
-  const auto destroy = [](CUlinkState state) { HKC_CU(cuLinkDestroy)(state); };
-  const std::unique_ptr<CUlinkState_st, decltype(destroy)> link(options.begin_link(), destroy);
-  options.check(HKC_CU(cuLinkAddData_v2)(link.get(), CU_JIT_INPUT_PTX, const_cast<char*>(ptx.c_str()),
-                                         ptx.size() + 1, "hkc", 0, nullptr, nullptr));
-  void* cubin = nullptr;
-  size_t bytes = 0;
-  options.check(HKC_CU(cuLinkComplete)(link.get(), &cubin, &bytes));
-  return {static_cast<const char*>(cubin), bytes};
-}
 
 void apply(ptx::AssemblerOptions& options, CUjit_option name, unsigned value) {
   switch (name) {
@@ -95,22 +86,10 @@ ptx::AssemblerOptions effective_options(ptx::AssemblerOptions options, const Cod
   return options;
 }
 
-CUmodule load_ptx(const std::string& ptx, const ptx::AssemblerOptions& options, int sm) {
-  JitOptions jit(options);
-  const DiskCache cache(settings().cache_dir);
-  const Hash key = hash_bytes(
-      fmt::format("{} {} {} {} {}", driver::path(), driver::version(), sm, jit.key(), hash_bytes(ptx).hex()));
-  CUmodule module = nullptr;
-  if (const std::optional<std::string> cubin = cache.find(key)) {
-    if (HKC_CU(cuModuleLoadData)(&module, cubin->data()) == CUDA_SUCCESS) {
-      log_debug("variants {} came from the cache", key.hex());
-      return module;
-    }
-  }
-  const std::string cubin = compile(ptx, jit);
-  driver::check(HKC_CU(cuModuleLoadData)(&module, cubin.data()), "its variants don't load");
-  if (const Status kept = cache.keep(key, cubin); !kept) log_debug("{}", kept.error().message());
-  return module;
+std::string Compiler::identity() const {
+  return fmt::format("{} {} {} {}", driver::path(), driver::version(), sm, JitOptions(*this).key());
 }
+
+CUmodule Compiler::load(const std::string& ptx) const { return JitOptions(*this).load(ptx); }
 
 }  // namespace hkc::device

@@ -9,7 +9,8 @@
 #include "ptx-inject/link/program.h"
 #include "src/base/hash.h"
 #include "src/base/settings.h"
-#include "src/device/compile.h"
+#include "src/device/candidates.h"
+#include "src/driver/gpus.h"
 
 namespace hkc::device {
 namespace {
@@ -29,8 +30,12 @@ std::shared_ptr<const ptx::LinkedProgram> parsed(const Origin& origin) {
   const char* forced = getenv("CUDA_FORCE_PTX_JIT");
   const auto choice =
       forced != nullptr && forced[0] == '1' ? ptx::Choice::as_driver_forced_to_jit : ptx::Choice::as_driver;
-  last.program = std::make_shared<ptx::LinkedProgram>(
-      ptx::load_program(*origin.code->image, origin.gpu.sm, choice).value());
+  ptx::LinkedProgram program = ptx::load_program(*origin.code->image, origin.gpu.sm, choice).value();
+  // The driver runs the cubins of a newer toolkit, but refuses its PTX for the version alone. A kernel that
+  // does use something newer fails to compile.
+  auto version = std::tie(program.module.version_major, program.module.version_minor);
+  version = std::min<ptx::Version>(version, ptx::newest_ptx_version(driver::version()));
+  last.program = std::make_shared<ptx::LinkedProgram>(std::move(program));
   last.code = origin.code;
   last.sm = origin.gpu.sm;
   return last.program;
@@ -44,20 +49,6 @@ bool is_skipped(const std::string& name) {
                        regexec(&pattern, demangle(name).c_str(), 0, nullptr, 0) == 0;
   regfree(&pattern);
   return matches;
-}
-
-int attribute(CUfunction function, CUfunction_attribute which) {
-  int value = 0;
-  driver::check(HKC_CU(cuFuncGetAttribute)(&value, which, function), "can't read the kernel's attributes");
-  return value;
-}
-
-// The most registers with which as many warps fit as with the original's. Each quarter of a multiprocessor
-// has 512 for each lane, handed out in eights.
-unsigned register_cap(unsigned original, unsigned multiprocessor_threads) {
-  const unsigned allotted = std::max((original + 7) / 8 * 8, 8U);
-  const unsigned warps = std::min(512 / allotted, multiprocessor_threads / 128);
-  return std::min(512 / warps / 8 * 8, 255U);
 }
 
 struct Symbol {
@@ -102,58 +93,57 @@ void find_mirrors(const Origin& origin, Loaded& loaded) {
   }
 }
 
-void find_entries(Loaded& loaded) {
-  const auto entry = [&](const std::string& name) {
-    CUfunction function = nullptr;
-    driver::check(HKC_CU(cuModuleGetFunction)(&function, loaded.module, name.c_str()),
-                  "its variants don't load");
-    // Reading an attribute also makes a driver that loads lazily load it now, and not at a thaw.
+void read_entries(Loaded& loaded) {
+  for (CUfunction function : {loaded.run, loaded.resume}) {
+    if (function == nullptr) continue;
     const auto threads = static_cast<uint32_t>(attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
     loaded.cta_threads = loaded.cta_threads == 0 ? threads : std::min(loaded.cta_threads, threads);
     const auto registers = static_cast<uint32_t>(attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS));
     loaded.registers = loaded.registers == 0 ? registers : std::min(loaded.registers, registers);
     loaded.static_shared_bytes = std::max<uint32_t>(loaded.static_shared_bytes,
                                                     attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES));
-    return function;
-  };
-  loaded.run = entry(loaded.layout.run);
-  if (!loaded.layout.resume.empty()) loaded.resume = entry(loaded.layout.resume);
+  }
 }
 
-ptx::Footprint footprint_of(CUfunction function) {
-  return {static_cast<unsigned>(attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS)),
-          static_cast<unsigned>(attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES))};
+// An app that passes its arguments as one block lays them out as the original's machine code has them. That
+// depends on the GPU: ptxas aligns them within a bank, in which they don't come first.
+void place_parameters(CUfunction original, ptx::Variants& layout) {
+  std::vector<ptx::Parameter> placed = read_parameters(original).value();
+  if (!std::ranges::equal(placed, layout.plan.parameters, {}, &ptx::Parameter::size, &ptx::Parameter::size))
+    fail(error("it has other parameters in the PTX"));
+  const uint32_t end = placed.empty() ? 0 : placed.back().offset + placed.back().size;
+  layout.control.offset = (end + layout.control.size - 1) / layout.control.size * layout.control.size;
+  layout.seq.offset = layout.control.offset + layout.control.size;
+  layout.plan.parameters = std::move(placed);
 }
 
-// A module that then goes unused stays loaded, since unloading waits for running kernels.
-Loaded load_variants(ptx::Variants layout, const ptx::AssemblerOptions& options, const Origin& origin) {
-  Loaded loaded{std::move(layout)};
-  loaded.module = load_ptx(std::exchange(loaded.layout.ptx, {}), options, origin.gpu.sm);
-  find_entries(loaded);
-  return loaded;
+// PTX for another target took other __CUDA_ARCH__ branches. Linked objects may each have their own.
+void check_source(const Origin& origin, CUfunction original, ptx::Target target) {
+  const auto source = static_cast<unsigned>(attribute(original, CU_FUNC_ATTRIBUTE_PTX_VERSION));
+  if (origin.code->image->objects.size() <= 1 && source != target.sm)
+    fail(error("the driver runs code from compute_{}, and hkc found PTX for compute_{}", source, target.sm));
 }
 
 Built build(const Origin& origin, const std::string& name, CUfunction original) {
   if (is_skipped(name)) fail(error("HKC_SKIP names it"));
   const std::shared_ptr<const ptx::LinkedProgram> program = parsed(origin);
-  const ptx::AssemblerOptions options = effective_options(program->options, *origin.code);
+  const Compiler compiler{effective_options(program->options, *origin.code),
+                          ptx::target_named(program->module.target).value(), origin.gpu.sm};
+  check_source(origin, original, compiler.target);
   const ptx::Footprint before = footprint_of(original);
-  ptx::RewriteOptions wanted{
+  const ptx::RewriteOptions wanted{
       .best = settings().freeze == FreezeMode::cta ? ptx::Freeze::cta : ptx::Freeze::inflight,
       .tier_p = settings().tier_p,
-      .fmad = options.fmad,
-      .max_registers = register_cap(before.registers, origin.gpu.threads)};
-  const auto rewrite = [&] { return ptx::rewrite_kernel(program->module, name, wanted).value(); };
-  ptx::Variants layout = rewrite();
-  Error reason{layout.plan.reason};
-  if (layout.plan.freeze == ptx::Freeze::original) return {std::nullopt, reason};
-  Loaded loaded = load_variants(std::move(layout), options, origin);
-  if (const ptx::Footprint capped = footprint_of(loaded.run); ptx::is_worth_uncapping(capped, before)) {
-    wanted.cap_run_variant = false;
-    Result<Loaded> other = attempt([&] { return load_variants(rewrite(), options, origin); });
-    if (other && ptx::is_leaner(footprint_of(other->run), capped, wanted.max_registers))
-      loaded = std::move(*other);
-  }
+      .fmad = compiler.options.fmad,
+      .max_registers = ptx::register_cap(before.registers, origin.gpu.threads)};
+  Candidates candidates(compiler);
+  ptx::Variants chosen = ptx::choose_variants(program->module, name, wanted, before,
+                                              [&](const auto& each) { return candidates.measure(each); });
+  Error reason{chosen.plan.reason};
+  if (chosen.plan.freeze == ptx::Freeze::original) return {std::nullopt, reason};
+  Loaded loaded = candidates.take(std::move(chosen));
+  read_entries(loaded);
+  place_parameters(original, loaded.layout);
   find_mirrors(origin, loaded);
   write_address_table(origin, loaded);
   return {std::move(loaded), reason};

@@ -86,7 +86,7 @@ TEST_P(FailingVariants, LeaveTheOriginalToRun) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Calls, FailingVariants,
-                         testing::Values("cuLinkComplete", "cuModuleLoadData", "cuModuleGetFunction"),
+                         testing::Values("cuModuleLoadDataEx", "cuModuleGetFunction", "cuFuncGetParamInfo"),
                          name_of_parameter);
 
 TEST(KernelWithoutPtx, GetsOneWarningThatNamesTheFlag) {

@@ -18,9 +18,9 @@ std::shared_ptr<Function> describe(CUkernel kernel, CUdevice device) {
 }
 
 void get_parameter(const Function& function, size_t index, size_t* offset, size_t* size) {
-  require(index < function.kernel->parameters.size());
-  given(offset) = function.kernel->parameters[index].offset;
-  offer(size, function.kernel->parameters[index].size);
+  require(index < function.parameters().size());
+  given(offset) = function.parameters()[index].offset;
+  offer(size, function.parameters()[index].size);
 }
 
 }  // namespace

@@ -1,0 +1,69 @@
+#include "ptx-inject/choice.h"
+
+#include <algorithm>
+
+namespace hkc::ptx {
+namespace {
+
+// Local memory that a thread may gain. Most of what variants spill is touched only when they stop or resume.
+constexpr unsigned kMostAddedLocalBytes = 512;
+
+void check_weight(const char* variant, Footprint after, Footprint original, unsigned cap) {
+  if (cap != 0 && after.registers > cap) {
+    fail(error("its {} variant takes {} registers for the original's {}", variant, after.registers,
+               original.registers));
+  }
+  if (after.local_bytes > original.local_bytes + kMostAddedLocalBytes) {
+    fail(error("its {} variant spills registers: {} bytes of local memory for the original's {}", variant,
+               after.local_bytes, original.local_bytes));
+  }
+}
+
+// `variants`, or the same without the run variant's register cap. fail()s if they are too heavy either way.
+Variants leanest(Variants variants, const Module& module, RewriteOptions options, Footprint original,
+                 const Measure& measure) {
+  Footprints cost = measure(variants);
+  if (is_worth_uncapping(cost.run, original)) {
+    options.cap_run_variant = false;
+    Variants uncapped = rewrite_kernel(module, variants.plan.kernel, options).value();
+    const Result<Footprints> other = attempt([&] { return measure(uncapped); });
+    if (other && is_leaner(other->run, cost.run, options.max_registers)) {
+      variants = std::move(uncapped);
+      cost = *other;
+    }
+  }
+  check_weight("run", cost.run, original, options.max_registers);
+  check_weight("resume", cost.resume, original, options.max_registers);
+  return variants;
+}
+
+}  // namespace
+
+// Each quarter of a multiprocessor has 512 registers for each lane, handed out in eights.
+unsigned register_cap(unsigned registers, unsigned multiprocessor_threads) {
+  const unsigned allotted = std::max((registers + 7) / 8 * 8, 8U);
+  const unsigned warps = std::min(512 / allotted, multiprocessor_threads / 128);
+  return std::min(512 / warps / 8 * 8, 255U);
+}
+
+Variants choose_variants(const Module& module, const std::string& kernel, RewriteOptions options,
+                         Footprint original, const Measure& measure) {
+  Variants variants = rewrite_kernel(module, kernel, options).value();
+  if (variants.plan.freeze == Freeze::original) return variants;
+  Plan plan = variants.plan;
+  Result<Variants> chosen =
+      attempt([&] { return leanest(std::move(variants), module, options, original, measure); });
+  if (chosen) return std::move(chosen).value();
+
+  Variants lesser;
+  if (std::exchange(plan.freeze, Freeze::original) == Freeze::inflight) {
+    options.best = Freeze::cta;
+    lesser = choose_variants(module, kernel, options, original, measure);
+  } else {
+    lesser.plan = std::move(plan);
+  }
+  lesser.plan.reason = chosen.error().message();
+  return lesser;
+}
+
+}  // namespace hkc::ptx

@@ -30,7 +30,9 @@ struct Control {
   // and has in the place of Mailbox::pool_used another such pointer, to which nothing but 0 is added.
   uint64_t decoy = 0;
   uint64_t work = 0;  // WorkList*, read by the resume variant only.
-  uint64_t padding = 0;
+  // How many CTAs of a kernel that waits have taken an item of the WorkList. The last one sets it back to 0.
+  uint32_t items_taken = 0;
+  uint32_t padding = 0;
 };
 
 // In mapped host memory, so that the host can write it while every hardware queue is busy. The host changes
@@ -66,6 +68,11 @@ struct SlotHeader {
 // stands in for the original launch's linear CTA ctas[i]: from slots[i] if i < saved, else from the top.
 // It never writes to the list or to those slots, and its own records are by physical id (i), so an item
 // that declines or is skipped simply stays in the host's next list.
+//
+// Two kinds of kernel find their item i otherwise. The CTAs of one that waits take the items in the order in
+// which they start. One with Variants::resumes_on_original_grid runs on the original's grid, and `ctas` is
+// turned round: it has a word for each linear CTA id, which holds i, or kNever for a CTA that has finished.
+// Records are by i in both cases.
 struct WorkList {
   uint32_t grid[3] = {};  // The original's.
   uint32_t saved = 0;

@@ -63,6 +63,14 @@ Operand any_in_cta(Code& code, const Operand& vote) { return code.make("barrier.
 
 Operand any_in_warp(Code& code, const Operand& vote) { return code.make("vote.sync.any.pred", {vote, -1}); }
 
+Operand any_in_whole_warp(Code& code, const Operand& vote) {
+  const Operand here = code.make("activemask.b32", {});
+  const Operand any = code.make("vote.sync.any.pred", {vote, here});
+  const Operand before = code.make("and.b32", {code.thread_id(), ~uint32_t{31}});
+  const Operand lanes = code.make("min.u32", {code.make("sub.u32", {code.thread_count(), before}), 32});
+  return code.make("setp.eq.and.u32", {code.make("popc.b32", {here}), lanes, any});
+}
+
 void skip_later_launches(Code& code, const Operand& control, Guard guard) {
   const Operand next = code.make("add.u32", {load_seq(code), 1});
   code.run("red.global.min.u32", {at(control, offsetof(abi::Control, skip_from)), next}, guard);

@@ -37,6 +37,9 @@ Operand any_in_cta(Code& code, const Operand& vote);
 // The same among the live lanes of a warp.
 Operand any_in_warp(Code& code, const Operand& vote);
 
+// The same, but it waits for no lane, and is false unless all lanes of the warp come here at once.
+Operand any_in_whole_warp(Code& code, const Operand& vote);
+
 // Makes all later launches of the stream skip themselves.
 void skip_later_launches(Code& code, const Operand& control, Guard guard);
 

@@ -96,6 +96,7 @@ class PollInserter {
     Code code(kernel_, poll);
     if (!site.pacing->strips) code.run("mov.s32", {budget(site.group), site.pacing->allowance});
     Operand stops = should_stop(code, site.parks);
+    if (site.group == Group::loose_warp) stops = any_in_whole_warp(code, stops);
     if (site.group == Group::warp) stops = any_in_warp(code, stops);
     if (site.group == Group::cta) stops = any_in_cta(code, stops);
     site.stopped = kernel_.add_block(kColdPlace);
@@ -120,7 +121,7 @@ class PollInserter {
     code.run("sub.s32", {left, left, site.pacing->trip_cost * site.pacing->copies});
     code.branch(when(code.make("setp.gt.s32", {left, 0})), site.block);
     kernel_.blocks[tick].next = poll;
-    kernel_.blocks[tick].uniform_branch = site.group != Group::thread;
+    kernel_.blocks[tick].uniform_branch = site.group >= Group::warp;
   }
 
   // Each copy keeps its exits, and only the last one's back edges lead to `tick`.

@@ -108,12 +108,8 @@ void insert_saves(Routine& kernel, const Safepoints& safepoints, const Slot& slo
     const Operand address = ask.fresh(Type::b64);
     take_slot(ask, slot, address);
     const Operand has_none = ask.make("setp.eq.u64", {address, 0});
-    if (site.gathers) {
-      ask.run("trap", {}, when(has_none));  // The host has promised room for all.
-    } else {
-      // The vote only shows ptxas that the warp goes back as one.
-      ask.branch(when(any_in_warp(ask, has_none)), site.resume_at);
-    }
+    // The vote only shows ptxas that the warp goes back as one.
+    ask.branch(when(any_in_warp(ask, has_none)), site.gathers ? site.without_slot : site.resume_at);
     kernel.blocks[site.stopped].next = store;
     kernel.blocks[site.stopped].uniform_branch = true;
 

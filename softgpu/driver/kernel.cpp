@@ -43,19 +43,21 @@ std::span<const std::byte> packed_arguments(void** extra) {
   return {buffer, size};
 }
 
-// From its start to its end, a launch takes the share of the device that its resident CTAs need.
+// A launch holds the share of the device that its resident CTAs need. A place that is freed goes to the launch's
+// own next CTA, and if it has none, to a CTA of any other launch.
 class KernelTask : public Task {
  public:
   KernelTask(std::shared_ptr<Module> code, const Kernel& kernel, LaunchConfig config, uint64_t capacity)
       : code_(std::move(code)),
         kernel_(kernel),
         threads_(config.block.volume()),
+        most_resident_(config.resident_ctas),
         cta_share_(Device::kWholeDevice / capacity),
         config_(std::move(config)) {}
 
   ~KernelTask() override {
     totals().resident_threads -= resident_threads(counted_);
-    if (device_ != nullptr) device_->used_share -= share_;
+    if (device_ != nullptr) hold_places(0);
     if (workspace_ != 0) remove_allocation(workspace_);
   }
 
@@ -65,24 +67,33 @@ class KernelTask : public Task {
     if (take_fault()) refuse(CUDA_ERROR_ECC_UNCORRECTABLE, "uncorrectable ECC error");
     const uint64_t budget = instruction_allowance(kSliceInstructions);
     if (budget == 0 || (!launch_ && !start(context))) return Progress::kBlocked;
+    hold_places(room_on(*device_));
+    launch_->set_room(places_);
     {
       const Unlocked unlocked;
       launch_->step(budget);
     }
     count();
+    hold_places(counted_.ctas_started - counted_.ctas_finished);
     if (launch_->state() == Launch::State::kTrapped)
       refuse(fault_for(launch_->trap().kind), launch_->trap().message());
     return launch_->state() == Launch::State::kFinished ? Progress::kDone : Progress::kRunning;
   }
 
  private:
+  // How many of its CTAs could be resident now.
+  uint64_t room_on(const Device& device) const {
+    return std::min(most_resident_, places_ + (Device::kWholeDevice - device.used_share) / cta_share_);
+  }
+
+  void hold_places(uint64_t places) {
+    device_->used_share += places * cta_share_ - places_ * cta_share_;
+    places_ = places;
+  }
+
   bool start(Context& context) {
-    const uint64_t room = (Device::kWholeDevice - context.device->used_share) / cta_share_;
-    if (room < (config_.cooperative ? config_.resident_ctas : 1)) return false;
-    config_.resident_ctas = std::min<uint64_t>(config_.resident_ctas, room);
+    if (room_on(*context.device) < (config_.cooperative ? most_resident_ : 1)) return false;
     device_ = context.device;
-    share_ = config_.resident_ctas * cta_share_;
-    device_->used_share += share_;
     if (config_.cooperative) {
       const Allocation& workspace = allocate_on_device(context, kGridWorkspaceBytes);
       std::memset(workspace.bytes(), 0, workspace.size);
@@ -110,12 +121,13 @@ class KernelTask : public Task {
   const std::shared_ptr<Module> code_;
   const Kernel& kernel_;
   const uint64_t threads_;
+  const uint64_t most_resident_;
   const uint64_t cta_share_;
   LaunchConfig config_;
   std::unique_ptr<Launch> launch_;
   Counters counted_;
   Device* device_ = nullptr;
-  uint64_t share_ = 0;
+  uint64_t places_ = 0;
   uint64_t workspace_ = 0;
 };
 
@@ -184,6 +196,7 @@ void KernelCommand::enqueue(Stream& stream) const {
                       .parameters = arguments_,
                       .seed = seed,
                       .resident_ctas = static_cast<uint32_t>(std::min(resident, grid().volume())),
+                      .shuffles_ctas = controls().shuffles_ctas,
                       .cooperative = cooperative_,
                       .multiprocessors = kMultiprocessors,
                       .grid_id = number};

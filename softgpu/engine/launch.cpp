@@ -49,6 +49,7 @@ Launch::Launch(std::unique_ptr<Grid> grid) : grid_(std::move(grid)) {}
 Launch::~Launch() = default;
 
 Launch::State Launch::step(uint64_t budget) { return grid_->step(budget); }
+void Launch::set_room(uint32_t ctas) { grid_->set_room(ctas); }
 Launch::State Launch::state() const { return grid_->state(); }
 const Trap& Launch::trap() const { return grid_->trap(); }
 const Counters& Launch::counters() const { return grid_->counters; }

@@ -24,8 +24,10 @@ struct LaunchConfig {
 
   // Chooses the poison, the window bases and the interleaving. Give each launch another.
   uint64_t seed = 0;
-  // CTAs start in order, and at most this many run at once.
+  // At most this many CTAs run at once, until Launch::set_room() says otherwise.
   uint32_t resident_ctas = 4;
+  // If set, the seed picks the order in which CTAs start. Otherwise it is that of their linear ids.
+  bool shuffles_ctas = false;
   // A cooperative launch has all its CTAs resident, and needs kGridWorkspaceBytes at `grid_workspace`.
   bool cooperative = false;
   uint64_t grid_workspace = 0;
@@ -48,7 +50,7 @@ struct Trap {
   enum class Kind {
     kIllegalAddress,
     kMisalignedAddress,
-    kDivergence,          // At an aligned barrier or collective, or a member mask that is not honoured.
+    kDivergence,          // At a .uni or aligned instruction, or a member mask that is not honoured.
     kDeadlock,            // Every live thread of a CTA waits.
     kUnsupported,         // An instruction, modifier or symbol that the engine does not know.
     kIllegalInstruction,  // A bad operand value: a barrier number, a branch index, a function pointer.
@@ -83,6 +85,9 @@ class Launch {
   // Runs until `budget` more thread-instructions have run (or up to 31 more: a warp's instruction is not
   // split), or to the end. The interleaving depends on the seed alone, not on how the run is cut into steps.
   State step(uint64_t budget);
+
+  // From now on a CTA starts whenever fewer than `ctas` are resident, or none. Those that run stay.
+  void set_room(uint32_t ctas);
 
   State state() const;
   const Trap& trap() const;  // Once the state is kTrapped.

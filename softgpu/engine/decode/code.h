@@ -120,6 +120,7 @@ struct Op {
   u32 target_rank = 0;  // For a loop's back edge, above every rank in the loop.
   u32 line = 0;
   bool ends_path = false;   // Its active lanes never go on to the next op.
+  bool uniform = false;     // .uni: the lanes that come to it together must all go the same way.
   s64 displacement = 0;     // Added to the address in in[0].
   Handler inner = nullptr;  // For handlers that wrap another.
   std::array<u64, 2> detail_bits = {};

@@ -104,7 +104,6 @@ std::span<const Operand> take_list(Instruction& in, size_t& next) {
 
 void call(Instruction& in) {
   Builder& b = in.b;
-  in.take("uni");
   size_t next = 0;
   const std::span<const Operand> results = take_list(in, next);
   const Operand& callee = in.operand(next++);
@@ -128,6 +127,7 @@ void call(Instruction& in) {
     site.callee = *function;
     b.emit(Op::Kind::kControl, call_directly).with(site);
   }
+  b.last().uniform = in.take("uni");
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i].kind == Operand::Kind::symbol) continue;
     in.write(results[i], emit_load(b, b.address_of(slots.results[i]), slot_type(in, results[i]))[0]);
@@ -135,8 +135,8 @@ void call(Instruction& in) {
 }
 
 void ret(Instruction& in) {
-  in.take("uni");
   emit_return(in.b);
+  in.b.last().uniform = in.take("uni");
 }
 
 constexpr Opcode kCallOpcodes[] = {{"call", call}, {"ret", ret}};

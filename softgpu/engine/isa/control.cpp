@@ -14,10 +14,9 @@ void emit_branch(Builder& b, const std::string& label) {
   b.branch_to(label);
 }
 
-// .uni promises that the lanes agree, and is not checked.
 void bra(Instruction& in) {
-  in.take("uni");
   emit_branch(in.b, in.operand(0).name);
+  in.b.last().uniform = in.take("uni");
 }
 
 // A branch to each target follows this op.
@@ -35,11 +34,11 @@ void jump_by_index(Warp& warp, const Op& op, Mask lanes, void*) {
 
 void brx(Instruction& in) {
   in.require_any({"idx"});
-  in.take("uni");
   const ptx::TargetList* list = in.b.function.find_target_list(in.operand(1).name);
   if (!list || list->calls || list->targets.empty()) unsupported("it needs a list of branch targets");
   in.b.emit(Op::Kind::kControl, jump_by_index, {in.read(0, Type::u32)})
-      .with(static_cast<u32>(list->targets.size()));
+      .with(static_cast<u32>(list->targets.size()))
+      .uniform = in.take("uni");
   for (const std::string& label : list->targets) {
     emit_branch(in.b, label);
     // Each is reached from the op above, but the order of blocks needs only that they are reached at all.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfenv>
 #include <limits>
+#include <numeric>
 
 #include "softgpu/engine/fault.h"
 #include "softgpu/engine/program.h"
@@ -42,8 +43,10 @@ Grid::Grid(const Kernel& launched, LaunchConfig launch_config)
       program(*launched.program),
       config(std::move(launch_config)),
       random(config.seed),
-      clock(config.clock) {
+      clock(config.clock),
+      room_(config.cooperative ? config.grid.volume() : config.resident_ctas) {
   choose_addresses();
+  if (config.shuffles_ctas) choose_order();
 }
 
 Grid::~Grid() = default;
@@ -61,6 +64,14 @@ void Grid::choose_addresses() {
   shared_bytes = layout.dynamic_offset + config.dynamic_shared_bytes;
   shared_addresses.resize(program.shared_variable_count());
   for (const auto& [number, offset] : layout.offsets) shared_addresses[number] = shared_origin + offset;
+}
+
+void Grid::choose_order() {
+  const u64 total = config.grid.volume();
+  next_cta_ = random.next() % total;
+  do {
+    stride_ = random.next() % total;
+  } while (std::gcd(stride_, total) != 1);
 }
 
 Space Grid::space_of(u64 generic) const {
@@ -93,7 +104,7 @@ Launch::State Grid::step(u64 budget) {
 
 void Grid::run(u64 end) {
   while (counters.instructions < end) {
-    if (counters.ctas_started == 0) admit_ctas();
+    admit_ctas();
     if (!warp_) begin_turn();
     if (warp_->run(end)) end_turn();
     if (resident_.empty()) {
@@ -103,12 +114,20 @@ void Grid::run(u64 end) {
   }
 }
 
+bool Grid::may_start_cta(size_t others) const {
+  return others < room_ && counters.ctas_started < config.grid.volume();
+}
+
+void Grid::start(Cta& cta) {
+  cta.start(next_cta_);
+  next_cta_ = (next_cta_ + stride_) % config.grid.volume();
+  ++counters.ctas_started;
+}
+
 void Grid::admit_ctas() {
-  const u64 total = config.grid.volume();
-  const u64 room = config.cooperative ? total : std::min<u64>(total, config.resident_ctas);
-  while (resident_.size() < room) {
+  while (may_start_cta(resident_.size())) {
     resident_.push_back(std::make_unique<Cta>(*this, resident_.size() % config.multiprocessors));
-    resident_.back()->start(counters.ctas_started++);
+    start(*resident_.back());
   }
 }
 
@@ -132,8 +151,8 @@ void Grid::end_turn() {
   if (!cta.finished()) return;
   ++counters.ctas_finished;
   turns_left_to_cta_ = 0;
-  if (counters.ctas_started < config.grid.volume()) {
-    cta.start(counters.ctas_started++);
+  if (may_start_cta(resident_.size() - 1)) {
+    start(cta);
   } else {
     resident_.erase(resident_.begin() + cta_);
   }

@@ -1,6 +1,7 @@
 // A running launch: which CTAs are resident, whose turn it is, and what they all share.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <vector>
@@ -23,6 +24,7 @@ class Grid {
   ~Grid();
 
   Launch::State step(u64 budget);
+  void set_room(u64 ctas) { room_ = std::max<u64>(ctas, 1); }
   Launch::State state() const { return state_; }
   const Trap& trap() const { return trap_; }
 
@@ -50,7 +52,10 @@ class Grid {
 
  private:
   void choose_addresses();
+  void choose_order();
   void run(u64 end);
+  bool may_start_cta(size_t others) const;
+  void start(Cta& cta);
   void admit_ctas();
   void begin_turn();
   void end_turn();
@@ -60,6 +65,10 @@ class Grid {
   Trap trap_;
   std::array<u64, 6> windows_ = {};
 
+  // The CTAs start `stride_` apart, modulo the size of the grid, with which it has no factor in common.
+  u64 next_cta_ = 0;
+  u64 stride_ = 1;
+  u64 room_;
   std::vector<std::unique_ptr<Cta>> resident_;
   size_t cta_ = 0;  // Whose turn it is.
   u32 turns_left_to_cta_ = 0;

@@ -216,7 +216,21 @@ void Warp::run_path(u32 fuel) {
   if (op->rank >= stop_rank) park(std::exchange(current_, {}));
 }
 
+// The input of such an op, if it has one, says where its lanes go.
+void Warp::check_uniform(const Op& op, Mask active) const {
+  Mask others = current_.lanes & ~active;
+  if (op.in[0]) {
+    const u64 target = cell(op.in[0], first_lane(active));
+    for_lanes(active, [&](u32 lane) { others |= Mask{cell(op.in[0], lane) != target} << lane; });
+  }
+  if (others == 0) return;
+  fault(Trap::Kind::kDivergence, first_lane(others),
+        "divergence at a .uni instruction: lanes {:#010x} go another way than lanes {:#010x}", others,
+        current_.lanes & ~others);
+}
+
 void Warp::leave_path(const Op& op, Mask active) {
+  if (op.uniform) check_uniform(op, active);
   if (active != current_.lanes) park(current_.continued(&op + 1, current_.lanes & ~active));
   current_.lanes = active;
   if (op.kind == Op::Kind::kBranch) {

@@ -86,6 +86,7 @@ class Warp {
   bool select_runnable();
   void run_path(u32 fuel);
   void run_map(const Op& op, Mask active);
+  void check_uniform(const Op& op, Mask active) const;
   void leave_path(const Op& op, Mask active);
 
   // In rendezvous.cpp.

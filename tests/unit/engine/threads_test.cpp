@@ -111,6 +111,32 @@ TEST(Scheduling, OnlyAFewCtasAreResidentUnlessTheLaunchIsCooperative) {
   expect_words(rig, Words(5, 5));
 }
 
+TEST(Scheduling, WaitingCtasStartOnceThereIsMoreRoom) {
+  Rig rig("red.add.u32 [buffer], 1; SPIN: ld.volatile.u32 a, [buffer]; setp.lt.u32 p, a, 5; @p bra SPIN;");
+  rig.config.grid.x = 5;
+  const auto launch = rig.start(1);
+  EXPECT_EQ(launch->step(100'000), Launch::State::kRunning);
+  launch->set_room(5);
+  EXPECT_EQ(launch->step(100'000), Launch::State::kFinished);
+}
+
+TEST(Scheduling, CtasStartInOrderUnlessTheyAreShuffled) {
+  Rig rig("atom.add.u32 r, [buffer+8192], 1; st.u32 [mine], r;");
+  rig.config.grid.x = 12;
+  rig.config.resident_ctas = 1;
+  const Words in_order = tabulate(12, [](uint32_t i) { return i; });
+  expect_words(rig, in_order);
+  rig.config.shuffles_ctas = true;
+  std::set<Words> orders;
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    const Words order = rig.run(1, seed);
+    EXPECT_TRUE(std::ranges::is_permutation(order, in_order));
+    EXPECT_EQ(order, rig.run(1, seed));
+    orders.insert(order);
+  }
+  EXPECT_GT(orders.size(), 10);
+}
+
 TEST(Counters, CountThreads) {
   Rig empty("");
   empty.run(40);

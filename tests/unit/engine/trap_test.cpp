@@ -80,6 +80,24 @@ TEST(Trap, Barriers) {
        {"mov.u32 a, 40; bar.sync 1, a;", kIllegalInstruction, "40"}});
 }
 
+TEST(Trap, UniformInstructionsThatDiverge) {
+  const std::string split = "setp.lt.u32 p, tid, 5;";
+  const char* functions = ".func one() { ret; } .func two() { ret; }";
+  check_traps({{split + "@p bra.uni B; add.u32 a, a, 1; B:", kDivergence, ".uni"},
+               {split + "@!p ret.uni;", kDivergence, ".uni"},
+               {split + "@p call.uni one;", kDivergence, ".uni"},
+               {split + "selp.u32 a, 0, 1, p; T: .branchtargets A, B; brx.idx.uni a, T; A: ret; B:",
+                kDivergence, ".uni"},
+               {split + "mov.u64 d, one; @p mov.u64 d, two; S: .callprototype _ (); call.uni d, (), S;",
+                kDivergence, ".uni"}},
+              functions);
+  // Only the lanes that come to it together have to agree, and warps need not.
+  for (const char* around : {"setp.lt.u32 p, tid, 32;", "setp.lt.u32 p, tid, 32; setp.eq.u32 q, tid, 3; @q bra B;"}) {
+    Rig rig(std::string(around) + "@p bra.uni B; st.u32 [mine], 1; B:");
+    expect_words(rig, tabulate(64, [](uint32_t i) { return i / 32; }));
+  }
+}
+
 TEST(Trap, MemberMasks) {
   check_traps({{"shfl.sync.idx.b32 r, tid, 0, 31, 0xffff;", kDivergence, "own member mask"},
                {"setp.lt.u32 p, tid, 5;\n@p vote.sync.any.pred q, p, -1;\nbarrier.sync 0;", kDivergence,

@@ -24,9 +24,10 @@ std::unordered_map<std::string_view, Traits> make_opcode_table() {
               "vmax", "vmax2", "vmax4", "vmin", "vmin2", "vmin4", "vset", "vset2", "vset4", "vshl", "vshr",
               "vsub", "vsub2", "vsub4"});
   add(0, {"addc", "subc", "madc", "activemask", "istypep", "ldu", "suq", "tex", "tld4", "txq"});
-  add(kNoResult, {"applypriority", "bra", "brkpt", "brx", "discard", "exit", "griddepcontrol", "pmevent",
+  add(kNoResult, {"applypriority", "bra", "brkpt", "brx", "discard", "griddepcontrol", "pmevent",
                   "prefetch", "prefetchu", "ret", "st", "sust", "trap"});
   // clang-format on
+  add(kNoResult | kExits, {"exit"});
   add(kLoads, {"ld", "suld"});
   add(kLoads | kSignals, {"atom", "multimem"});
   add(kNoResult | kSignals, {"fence", "membar", "nanosleep", "red", "sured"});

@@ -26,10 +26,11 @@ enum Trait : Traits {
   kGridPosition = 1 << 12,  // Reads %ctaid or %nctaid.
   kCall = 1 << 13,
   kGenericConstant = 1 << 14,  // cvta.const
+  kExits = 1 << 15,            // `exit`, which ends its thread from within any function.
   // These describe whole functions only.
-  kHasLoop = 1 << 15,
-  kRecursive = 1 << 16,
-  kNamesShared = 1 << 17,
+  kHasLoop = 1 << 16,
+  kRecursive = 1 << 17,
+  kNamesShared = 1 << 18,
 };
 
 struct Instruction : Statement {

@@ -32,7 +32,7 @@ Slicer::Slicer(const Registers& registers)
 }
 
 bool Slicer::in_scope(BlockId block) const {
-  return scope_ == kNoLoop || registers_.flow.contains(scope_, block);
+  return !scope_ || scope_->contains(block);
 }
 
 void Slicer::need_value(RegisterId reg) {
@@ -45,10 +45,11 @@ void Slicer::need_branch(BlockId block) {
 
 void Slicer::need_inputs(Position position, bool and_control) {
   const auto need = [&](RegisterId reg) { need_value(reg); };
-  found_.push_back(&registers_.at(position));
-  for_each_input(registers_.at(position), need);
   if (and_control)
     for (const BlockId branch : controllers_[position.block]) need_branch(branch);
+  if (cut_ && cut_(registers_.at(position))) return;
+  found_.push_back(&registers_.at(position));
+  for_each_input(registers_.at(position), need);
   std::optional<Position> call = call_behind(registers_, position);
   if (!call) return;
   found_.push_back(&registers_.at(*call));
@@ -56,10 +57,11 @@ void Slicer::need_inputs(Position position, bool and_control) {
     if (moves_parameter(registers_.at(*call), "st")) for_each_input(registers_.at(*call), need);
 }
 
-std::vector<const Instruction*> Slicer::slice(LoopId scope, const std::vector<BlockId>& branches,
-                                              const std::vector<Position>& effects) {
+std::vector<const Instruction*> Slicer::slice(const Cycle* scope, const std::vector<BlockId>& branches,
+                                              const std::vector<Position>& effects, Cut cut) {
   ++number_;
   scope_ = scope;
+  cut_ = std::move(cut);
   for (const BlockId block : branches) need_branch(block);
   for (const Position effect : effects) need_inputs(effect, true);
   while (!branches_.empty() || !values_.empty()) {
@@ -89,13 +91,13 @@ std::vector<uint32_t> find_loop_parameters(const Program& program, const Registe
     }
   }
   Slicer slicer(registers);
-  std::vector<const Instruction*> slice = slicer.slice(kNoLoop, branches, effects);
+  std::vector<const Instruction*> slice = slicer.slice(nullptr, branches, effects);
   const auto reads_stored = [](const Instruction* instruction) {
     return instruction->any(kCall) || (instruction->any(kLoads) && instruction->space() != Space::global);
   };
   if (std::ranges::any_of(slice, reads_stored)) {
     effects.insert(effects.end(), stores.begin(), stores.end());
-    slice = slicer.slice(kNoLoop, branches, effects);
+    slice = slicer.slice(nullptr, branches, effects);
   }
 
   std::set<std::string_view> names;

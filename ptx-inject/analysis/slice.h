@@ -1,8 +1,10 @@
 // What decides when a loop ends.
 #pragma once
 
+#include <functional>
 #include <vector>
 
+#include "ptx-inject/analysis/cycles.h"
 #include "ptx-inject/analysis/registers.h"
 
 namespace hkc::ptx {
@@ -11,10 +13,13 @@ class Slicer {
  public:
   explicit Slicer(const Registers& registers);
 
-  // The instructions within `scope` (kNoLoop: anywhere) on which `branches` and the instructions at `effects`
-  // depend, through registers, call parameters and control flow, but not through memory.
-  std::vector<const Instruction*> slice(LoopId scope, const std::vector<BlockId>& branches,
-                                        const std::vector<Position>& effects);
+  using Cut = std::function<bool(const Instruction&)>;
+
+  // The instructions within `scope` (null: anywhere) on which `branches` and the instructions at `effects`
+  // depend, through registers, call parameters and control flow, but not through memory. Those that `cut`
+  // accepts are left out, and their inputs are not followed.
+  std::vector<const Instruction*> slice(const Cycle* scope, const std::vector<BlockId>& branches,
+                                        const std::vector<Position>& effects, Cut cut = nullptr);
 
  private:
   void need_value(RegisterId reg);
@@ -28,7 +33,8 @@ class Slicer {
   std::vector<uint32_t> value_taken_;
   std::vector<uint32_t> branch_taken_;
   uint32_t number_ = 0;
-  LoopId scope_ = kNoLoop;
+  const Cycle* scope_ = nullptr;
+  Cut cut_;
   std::vector<RegisterId> values_;
   std::vector<BlockId> branches_;
   std::vector<const Instruction*> found_;

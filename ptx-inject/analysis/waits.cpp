@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ptx-inject/analysis/motions.h"
 #include "ptx-inject/analysis/pointers.h"
 #include "ptx-inject/analysis/slice.h"
 
@@ -108,31 +109,93 @@ Extent extent_of(const Registers& registers, const Instruction& access) {
           base->name};
 }
 
-// Follows a loop's exit back through registers and the thread's own local memory.
+template <class Test>
+std::vector<Position> find_in(const Registers& registers, const Cycle& cycle, Test&& test) {
+  std::vector<Position> found;
+  for (const BlockId block : cycle.blocks)
+    for (Position at{block, 0}; !registers.is_branch(at); ++at.index)
+      if (test(registers.at(at))) found.push_back(at);
+  return found;
+}
+
+// Threads that meet on each trip cannot be spinning on each other.
+bool meets_at_barrier(const Registers& registers, const Cycle& cycle) {
+  return std::ranges::any_of(cycle.blocks, [&](BlockId block) {
+    const std::vector<Instruction>& code = registers.routine.blocks[block].code;
+    return !code.empty() && code.front().any(kBarrier) &&
+           std::ranges::all_of(cycle.latches, [&](BlockId latch) { return registers.flow.dominates(block, latch); });
+  });
+}
+
+// A flag is compared, counted or voted on. What goes through floating-point arithmetic is data.
+bool computes_with_floats(const Instruction& instruction) {
+  return instruction.any(kPure) && is_floating(instruction) && !instruction.is("setp") && !instruction.is("selp") &&
+         !instruction.is("mov") && !instruction.is("cvt");
+}
+
+// Follows a cycle's exits back through registers, and through what it stores in local or shared memory.
 class Tracer {
  public:
   Tracer(const Program& program, const Registers& registers)
       : program_(program), registers_(registers), slicer_(registers), pointers_(program, registers) {}
 
-  bool exit_depends_on_others(LoopId loop) {
-    std::vector<Position> stores = local_stores(loop);
-    std::vector<Position> sources;
-    for (size_t known = ~size_t{0}; std::exchange(known, sources.size()) != sources.size();) {
-      for (const Instruction* step : slicer_.slice(loop, registers_.flow.loops[loop].exits, sources)) {
-        if (!(deep_traits(program_, *step) & kLoads)) continue;
-        if (!step->is("ld") || !is_local(*step) || pointers_.stored || pointers_.passed) return true;
-        const Extent loaded = extent_of(registers_, *step);
-        std::erase_if(stores, [&](Position store) {
-          const bool feeds = loaded.overlaps(extent_of(registers_, registers_.at(store)));
-          if (feeds) sources.push_back(store);
-          return feeds;
+  // Whether an exit depends on any memory that another thread could write.
+  bool watches_memory(const Cycle& cycle) {
+    const auto may_end_thread = [&](const Instruction& call) { return deep_traits(program_, call) & kExits; };
+    if (!find_in(registers_, cycle, may_end_thread).empty()) return true;
+    bool watches = false;
+    trace(cycle, nullptr, [&](const Instruction& load, bool) {
+      watches |= !load.is("ld") || space_of(load) != Space::local || pointers_.stored || pointers_.passed;
+      return !watches;
+    });
+    return watches;
+  }
+
+  // Whether an exit depends on a plain load that looks at the same place again and again. A counter that is
+  // compared with such a load is no wait, since a compiler loads a bound again after any store. A cycle in
+  // which threads meet is the usual way to wait with plain loads, so there only steady progress clears it.
+  Wait find_plain_wait(const Cycle& cycle) {
+    const auto is_meeting = [](const Instruction& each) { return each.any(kBarrier) || member_mask(each); };
+    const bool meets = !find_in(registers_, cycle, is_meeting).empty();
+    std::unordered_set<RegisterId> stored_through;
+    for (const Position store : find_in(registers_, cycle, is_store))
+      stored_through.insert(address_operand(registers_.at(store)).reg);
+    stored_through.erase(kNoRegister);
+    const Motions motions(registers_, cycle, [&](const Instruction& load) {
+      return load.is("ld") && load.any(kLoads) &&
+             (space_of(load) == Space::local || stored_through.contains(address_operand(load).reg));
+    });
+    const auto is_progress = [&](RegisterId reg) {
+      return motions.of(reg) == Motion::advances || (!meets && motions.of(reg) == Motion::wanders);
+    };
+    const auto cut = [&](const Instruction& instruction) {
+      bool progresses = false;
+      if (instruction.is("setp") || instruction.is("ld")) {
+        for_each_source(instruction, [&](const Operand& source) {
+          progresses |= source.reg != kNoRegister && is_progress(source.reg) &&
+                        registers_.routine.head.registers[source.reg].type != Type::pred;
         });
       }
-    }
-    return false;
+      return progresses || computes_with_floats(instruction);
+    };
+
+    const bool may_wait_in_cta = !meets_at_barrier(registers_, cycle);
+    Wait wait;
+    trace(cycle, cut, [&](const Instruction& load, bool is_stored) {
+      const Space space = load.is("ld") ? space_of(load).value_or(Space::global) : Space::local;
+      if (space == Space::global) wait = {Wait::For::other_cta, load.line};
+      if (space == Space::shared && !is_stored && may_wait_in_cta && wait.whom == Wait::For::nothing)
+        wait = {Wait::For::own_cta, load.line};
+      return wait.whom != Wait::For::other_cta;
+    });
+    return wait;
   }
 
  private:
+  static bool is_store(const Instruction& instruction) {
+    return instruction.is("st") || instruction.is("atom") || instruction.is("red");
+  }
+
   std::optional<Space> space_of(const Instruction& access) const {
     if (access.space()) return access.space();
     const RegisterId base = address_operand(access).reg;
@@ -141,19 +204,35 @@ class Tracer {
     return origin.variable ? origin.variable->space : Space::global;
   }
 
-  bool is_local(const Instruction& access) const { return space_of(access) == Space::local; }
-
-  std::vector<Position> local_stores(LoopId loop) const {
-    std::vector<Position> stores;
-    for (const BlockId block : registers_.flow.loops[loop].blocks) {
-      for (Position at{block, 0}; !registers_.is_branch(at); ++at.index) {
-        const Instruction& store = registers_.at(at);
-        if (store.is("st") && store.operands.size() >= 2 &&
-            space_of(store).value_or(Space::local) == Space::local)
-          stores.push_back(at);
+  // Calls `visit` with each instruction that loads something on which an exit depends, and with whether the
+  // cycle may store that in local or shared memory, until it returns false.
+  template <class Visit>
+  void trace(const Cycle& cycle, const Slicer::Cut& cut, Visit&& visit) {
+    const std::vector<Position> stores = find_in(registers_, cycle, [&](const Instruction& instruction) {
+      return is_store(instruction) && space_of(instruction) != Space::global;
+    });
+    std::vector<bool> is_source(stores.size());
+    std::vector<Position> sources;
+    std::unordered_set<const Instruction*> seen;
+    for (size_t known = ~size_t{0}; std::exchange(known, sources.size()) != sources.size();) {
+      for (const Instruction* step : slicer_.slice(&cycle, cycle.exits, sources, cut)) {
+        if (!(deep_traits(program_, *step) & kLoads) || !seen.insert(step).second) continue;
+        bool is_stored = false;
+        for (size_t i = 0; i < stores.size() && step->is("ld"); ++i) {
+          if (!may_feed(registers_.at(stores[i]), *step)) continue;
+          is_stored = true;
+          if (!is_source[i]) sources.push_back(stores[i]);
+          is_source[i] = true;
+        }
+        if (!visit(*step, is_stored)) return;
       }
     }
-    return stores;
+  }
+
+  bool may_feed(const Instruction& store, const Instruction& load) const {
+    const std::optional<Space> space = space_of(load);
+    return space && space != Space::global && space_of(store).value_or(*space) == space &&
+           extent_of(registers_, load).overlaps(extent_of(registers_, store));
   }
 
   const Program& program_;
@@ -162,33 +241,31 @@ class Tracer {
   Pointers pointers_;
 };
 
-// Threads that meet on each trip cannot be spinning on each other.
-bool meets_at_barrier(const Registers& registers, LoopId loop) {
-  return std::ranges::any_of(registers.flow.loops[loop].blocks, [&](BlockId block) {
-    const std::vector<Instruction>& code = registers.routine.blocks[block].code;
-    return !code.empty() && code.front().any(kBarrier) && registers.flow.once_a_trip(loop, block);
-  });
-}
+Wait worse_of(Wait a, Wait b) { return b.whom > a.whom ? b : a; }
 
 Wait find_wait_in(const Program& program, const Registers& registers, Suspects suspects) {
   const Flow& flow = registers.flow;
   const Routine& routine = registers.routine;
   const Wait presumed{Wait::For::other_cta, routine.head.line};
-  const auto suspicion = [&](const std::vector<BlockId>& blocks) {
-    return suspects == Suspects::all_loops ? presumed : wait_among(program, routine, blocks);
-  };
   if (!(routine.traits & kLoads)) return {};
-  if (!flow.reducible) return suspicion(flow.order);
-  if ((routine.traits & kRecursive) && (routine.traits & kSignals)) return presumed;
+  if (!flow.reducible) return presumed;
+  if ((routine.traits & kRecursive) && (routine.traits & (kSignals | kBarrier | kCollective))) return presumed;
 
+  const auto loads = [&](const Instruction& each) { return deep_traits(program, each) & kLoads; };
   Wait worst;
   std::optional<Tracer> tracer;
   for (LoopId loop = 0; loop < flow.loops.size(); ++loop) {
-    const Wait wait = suspicion(flow.loops[loop].blocks);
-    if (wait.whom <= worst.whom || retries_swap(registers, loop)) continue;
-    if (wait.whom == Wait::For::own_cta && meets_at_barrier(registers, loop)) continue;
-    if (!tracer) tracer.emplace(program, registers);
-    if (tracer->exit_depends_on_others(loop)) worst = wait;
+    if (retries_swap(registers, loop)) continue;
+    for (const Cycle& cycle : cycles_of(flow, loop)) {
+      if (find_in(registers, cycle, loads).empty()) continue;
+      if (!tracer) tracer.emplace(program, registers);
+      if (!tracer->watches_memory(cycle)) continue;
+      Wait wait = suspects == Suspects::all_loops ? presumed : wait_among(program, routine, cycle.blocks);
+      if (wait.whom == Wait::For::own_cta && meets_at_barrier(registers, cycle)) wait = {};
+      if (wait.whom != Wait::For::other_cta) wait = worse_of(wait, tracer->find_plain_wait(cycle));
+      worst = worse_of(worst, wait);
+      if (worst.whom == Wait::For::other_cta) return worst;
+    }
   }
   return worst;
 }
@@ -203,8 +280,10 @@ bool retries_swap(const Registers& registers, LoopId loop) {
 std::vector<LoopId> find_loops_that_watch_memory(const Program& program, const Registers& registers) {
   std::vector<LoopId> loops;
   Tracer tracer(program, registers);
+  const auto watches = [&](const Cycle& cycle) { return tracer.watches_memory(cycle); };
   for (LoopId loop = 0; loop < registers.flow.loops.size(); ++loop)
-    if (!retries_swap(registers, loop) && tracer.exit_depends_on_others(loop)) loops.push_back(loop);
+    if (!retries_swap(registers, loop) && std::ranges::any_of(cycles_of(registers.flow, loop), watches))
+      loops.push_back(loop);
   return loops;
 }
 
@@ -213,8 +292,7 @@ Wait find_wait(const Program& program, const Registers& registers, Suspects susp
   for (const auto& [name, callee] : program.callees) {
     if (!(callee.traits & kHasLoop)) continue;
     const Flow flow(callee);
-    const Wait wait = find_wait_in(program, Registers(callee, flow), suspects);
-    if (wait.whom > worst.whom) worst = wait;
+    worst = worse_of(worst, find_wait_in(program, Registers(callee, flow), suspects));
   }
   return worst;
 }

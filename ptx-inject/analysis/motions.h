@@ -1,0 +1,42 @@
+// How a loop's own work changes each register from one trip to the next. That tells a loop that works through
+// memory from one that looks at the same place again and again.
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "ptx-inject/analysis/cycles.h"
+#include "ptx-inject/analysis/registers.h"
+
+namespace hkc::ptx {
+
+enum class Motion {
+  none,      // Only a store by another thread could change it.
+  advances,  // On each trip, as `++i` and `p = p->next` do, and all that is counted from those.
+  wanders,   // It may stand still or come round again, as with `i += a[i] > 0` or `i % n`.
+};
+
+class Motions {
+ public:
+  // `is_rewritten` accepts the loads of what the cycle itself stores.
+  Motions(const Registers& registers, const Cycle& cycle,
+          const std::function<bool(const Instruction&)>& is_rewritten);
+
+  Motion of(RegisterId reg) const;
+
+ private:
+  std::vector<Position> writes_of(RegisterId reg) const;
+  bool is_carried(RegisterId reg) const;
+  bool feeds_itself(RegisterId reg) const;
+  bool is_steady(RegisterId reg, int depth) const;
+  bool steps_from(RegisterId start, RegisterId reg, bool has_stepped, int depth) const;
+  bool advances(RegisterId reg) const;
+  Motion result_of(const Instruction& instruction) const;
+
+  const Registers& registers_;
+  const Cycle& cycle_;
+  std::unordered_map<RegisterId, Motion> carried_;
+  std::unordered_map<RegisterId, Motion> derived_;
+};
+
+}  // namespace hkc::ptx

@@ -74,10 +74,13 @@ Wait find_wait_through_calls(const Program& program, const Registers& registers)
 }
 
 Wait survey_loops(const Program& program, Plan& plan) {
+  plan.loops_on_memory = plan.loops;
   if (!plan.loops) return {};
   const Flow flow(program.kernel);
   const Registers registers(program.kernel, flow);
-  plan.loop_parameters = find_loop_parameters(program, registers);
+  LoopInputs inputs = find_loop_inputs(program, registers);
+  plan.loop_parameters = std::move(inputs.parameters);
+  plan.loops_on_memory = inputs.has_others;
   return find_wait_through_calls(program, registers);
 }
 

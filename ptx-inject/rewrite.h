@@ -60,6 +60,8 @@ struct Plan {
       false;  // It freezes in flight, and its threads may wait for each other. abi.h says what it needs.
   std::vector<Parameter> parameters;
   std::vector<uint32_t> loop_parameters;  // Indices of the parameters that a loop's exit may depend on.
+  // The length of a loop may depend on more than the parameters and the thread's position: on memory, say.
+  bool loops_on_memory = true;
 };
 
 // A __constant__ variable of the original module. The host keeps the variants' copy, of the same name, equal

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "ptx-inject/analysis/invariants.h"
+
 namespace hkc::ptx {
 namespace {
 
@@ -76,10 +78,11 @@ std::vector<const Instruction*> Slicer::slice(const Cycle* scope, const std::vec
   return std::exchange(found_, {});
 }
 
-std::vector<uint32_t> find_loop_parameters(const Program& program, const Registers& registers) {
+LoopInputs find_loop_inputs(const Program& program, const Registers& registers) {
   const Flow& flow = registers.flow;
   std::vector<BlockId> branches = flow.reducible ? std::vector<BlockId>{} : flow.order;
-  for (const Loop& loop : flow.loops) branches.insert(branches.end(), loop.exits.begin(), loop.exits.end());
+  for (LoopId loop = 0; loop < flow.loops.size(); ++loop)
+    for (const Cycle& cycle : cycles_of(flow, loop)) branches.insert(branches.end(), cycle.exits.begin(), cycle.exits.end());
   std::vector<Position> effects;
   std::vector<Position> stores;  // To memory from which a loop may load its bound.
   for (const BlockId block : flow.order) {
@@ -100,17 +103,19 @@ std::vector<uint32_t> find_loop_parameters(const Program& program, const Registe
     slice = slicer.slice(nullptr, branches, effects);
   }
 
+  LoopInputs inputs;
   std::set<std::string_view> names;
   for (const Instruction* instruction : slice) {
+    const bool computes = instruction->any(kPure) && !instruction->any(kUnsaveable | kWholeGrid);
+    inputs.has_others |= !computes && !loads_kernel_parameter(registers.routine, *instruction);
     for_each_source(*instruction, [&](const Operand& operand) {
       if (names_symbol(operand)) names.insert(operand.name);
     });
   }
-  std::vector<uint32_t> indices;
   const std::vector<Variable>& parameters = registers.routine.head.parameters;
   for (uint32_t i = 0; i < parameters.size(); ++i)
-    if (names.contains(parameters[i].name)) indices.push_back(i);
-  return indices;
+    if (names.contains(parameters[i].name)) inputs.parameters.push_back(i);
+  return inputs;
 }
 
 }  // namespace hkc::ptx

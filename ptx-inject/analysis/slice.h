@@ -40,7 +40,11 @@ class Slicer {
   std::vector<const Instruction*> found_;
 };
 
-// The indices of the kernel's parameters on which the length of a loop may depend.
-std::vector<uint32_t> find_loop_parameters(const Program& program, const Registers& registers);
+// What the length of a kernel's loops may depend on, besides a thread's position.
+struct LoopInputs {
+  std::vector<uint32_t> parameters;  // Their indices.
+  bool has_others = false;           // Memory, a call, a clock or another thread.
+};
+LoopInputs find_loop_inputs(const Program& program, const Registers& registers);
 
 }  // namespace hkc::ptx

@@ -173,9 +173,10 @@ void KernelCommand::copy_arguments(void** pointers, void** extra) {
   const std::span<const std::byte> packed =
       extra != nullptr ? packed_arguments(extra) : std::span<const std::byte>();
   for (const Parameter& parameter : kernel.parameters) {
-    require(pointers != nullptr || parameter.offset + parameter.size <= packed.size());
-    const void* value =
-        pointers != nullptr ? pointers[argument_pointers_.size()] : packed.data() + parameter.offset;
+    const size_t index = argument_pointers_.size();
+    const uint64_t packed_at = function_->parameters().at(index).offset;
+    require(pointers != nullptr || packed_at + parameter.size <= packed.size());
+    const void* value = pointers != nullptr ? pointers[index] : packed.data() + packed_at;
     require(value);
     argument_pointers_.push_back(std::memcpy(arguments_.data() + parameter.offset, value, parameter.size));
   }

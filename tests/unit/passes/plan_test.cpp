@@ -385,6 +385,13 @@ TEST(Plan, ListsParametersAndThoseThatBoundLoops) {
   EXPECT_EQ(variants.seq.offset, 64);
 }
 
+TEST(Plan, SaysWhetherMemoryMayBoundALoop) {
+  EXPECT_FALSE(Source{.inside = "ld.global.u32 %x, [%out];"}.rewrite().plan.loops_on_memory);
+  for (const char* bound : {"ld.global.nc.u32 %n, [%out];", "ld.const.u32 %n, [c];", "mov.u32 %n, %clock;",
+                            "again: atom.global.exch.b32 %t, [%out], 1; setp.ne.u32 %q, %t, 0; @%q bra again;"})
+    EXPECT_TRUE((Source{.before = bound, .declarations = ".const .u32 c;"}.rewrite().plan.loops_on_memory)) << bound;
+}
+
 TEST(Plan, NamesAKernelThatIsMissing) {
   const Result<ptx::Plan> plan = ptx::plan_kernel(ptx::parse(Source().text()).value(), "other", {});
   ASSERT_FALSE(plan);

@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "src/driver/gpus.h"
+#include "src/driver/logged_call.h"
 
 namespace hkc::restore {
 namespace {
@@ -17,12 +18,12 @@ constexpr int kFirstVersionThatMoves = 13000;
 
 uint64_t free_bytes(CUdevice gpu) {
   CUcontext context = nullptr;
-  driver::check(HKC_CU(cuDevicePrimaryCtxRetain)(&context, gpu), fmt::format("can't use GPU {}", gpu));
+  driver::check(HKC_LOGGED_CU(cuDevicePrimaryCtxRetain, &context, gpu), fmt::format("can't use GPU {}", gpu));
   size_t free = 0;
   size_t total = 0;
   CUresult result = HKC_CU(cuCtxSetCurrent)(context);
-  if (result == CUDA_SUCCESS) result = HKC_CU(cuMemGetInfo_v2)(&free, &total);
-  HKC_CU(cuDevicePrimaryCtxRelease_v2)(gpu);
+  if (result == CUDA_SUCCESS) result = HKC_LOGGED_CU(cuMemGetInfo_v2, &free, &total);
+  HKC_LOGGED_CU(cuDevicePrimaryCtxRelease_v2, gpu);
   driver::check(result, fmt::format("can't read the free memory of GPU {}", gpu));
   return free;
 }
@@ -77,7 +78,7 @@ void check_fit(const image::Gpu& old, CUdevice gpu) {
 
 std::string find_gpu_map(const image::DeviceSummary& saved) {
   load_same_driver(saved);
-  driver::check(HKC_CU(cuInit)(0), "can't initialise the CUDA driver");
+  driver::check(HKC_LOGGED_CU(cuInit, 0), "can't initialise the CUDA driver");
   const std::vector<CUdevice> places = place(saved);
   std::string map;
   bool moves = false;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "softgpu/driver/device_mappings.h"
 #include "softgpu/driver/refusal.h"
 
 namespace softgpu::driver {
@@ -21,6 +21,7 @@ using FileIdentity = std::tuple<dev_t, ino_t, time_t>;
 int pipe_ends[2] = {-1, -1};
 int event_fd = -1;
 int device_fd = -1;
+int control_fd = -1;
 ino_t pipe_inode = 0;
 FileIdentity device_identity;
 
@@ -54,12 +55,26 @@ bool probe_channels() {
 }
 
 void attach_devices() {
-  device_fd = memfd_create("softgpu-device", MFD_CLOEXEC);
-  require(device_fd >= 0, CUDA_ERROR_OPERATING_SYSTEM);
+  if (control_fd >= 0 && fcntl(control_fd, F_GETFD) < 0)
+    refuse(CUDA_ERROR_OPERATING_SYSTEM, "the descriptor that the driver left is no longer where it was");
+  DeviceFiles files = make_device_files();
+  map_devices(files);
+  if (control_fd < 0) {
+    control_fd = files.control.release();
+  } else {
+    // This fails if the limit on descriptors has since been lowered, and then the old file will do.
+    dup3(files.control.get(), control_fd, O_CLOEXEC);
+  }
+  device_fd = files.gpu.release();
   device_identity = identity_of(device_fd);
 }
 
-void detach_devices() { close(std::exchange(device_fd, -1)); }
+void detach_devices() {
+  unmap_devices();
+  close_gpu();
+}
+
+void close_gpu() { close(std::exchange(device_fd, -1)); }
 
 void check_attachment() {
   if (identity_of(device_fd) == device_identity) return;

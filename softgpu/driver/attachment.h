@@ -1,9 +1,9 @@
 // The descriptors that tie a process to its devices.
 //
 // Like NVIDIA's, this driver keeps a pipe and an eventfd for life, and needs them back under the same numbers
-// after a restart. It also keeps a file that stands for /dev/nvidia*, and closes it at a checkpoint. A
-// process that was saved while that was open comes back with another file in its place, and has lost its
-// devices.
+// after a restart. It closes /dev/nvidia0 at a checkpoint. A process that was saved while that was open comes
+// back with another file in its place, and has lost its devices. /dev/nvidiactl stays open, and only its
+// number has to come back.
 #pragma once
 
 namespace softgpu::driver {
@@ -14,6 +14,8 @@ bool probe_channels();
 
 void attach_devices();
 void detach_devices();
+// The descriptor alone, and not the mappings.
+void close_gpu();
 // Refuses if the devices are lost.
 void check_attachment();
 

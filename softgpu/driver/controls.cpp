@@ -96,6 +96,25 @@ void read_failing_calls(Controls& into, std::string_view text) {
   }
 }
 
+void read_checkpoint_style(CheckpointStyle& into, std::string_view text) {
+  using Style = CheckpointStyle;
+  const std::map<std::string_view, std::function<void()>> words{
+      {"noreplace", [&] { into.placement = Style::Placement::kNoReplace; }},
+      {"hint", [&] { into.placement = Style::Placement::kHint; }},
+      {"mremap", [&] { into.placement = Style::Placement::kMove; }},
+      {"syscall", [&] { into.calls = Style::Calls::kSyscall; }},
+      {"raw", [&] { into.calls = Style::Calls::kRaw; }},
+      {"loses-memory", [&] { into.loss = Style::Loss::kMemory; }},
+      {"loses-mappings", [&] { into.loss = Style::Loss::kMappings; }},
+      {"placeholders", [&] { into.placeholders = true; }},
+      {"slowly", [&] { into.slowly = true; }},
+      {"same-thread", [&] { into.on_callers_thread = true; }}};
+  for (const std::string_view word : split(text, ',')) {
+    if (!words.contains(word)) hkc::fail(hkc::error("'{}' is not a way to checkpoint", word));
+    words.at(word)();
+  }
+}
+
 void read_holds(Controls& into, std::string_view text) {
   for (const std::string_view item : split(text, ',')) {
     if (!into.hold_at) {
@@ -123,6 +142,9 @@ void read_controls(Controls& into) {
   variables.read("SOFTGPU_LINK_GBPS", [&](Text text) { into.link_bytes_per_second = bandwidth(text); });
   variables.read("SOFTGPU_FAIL", [&](Text text) { read_failing_calls(into, text); });
   variables.read("SOFTGPU_HANG", [&](Text text) { into.hanging_call = text; });
+  variables.read("SOFTGPU_CHECKPOINT", [&](Text text) { read_checkpoint_style(into.checkpoint, text); });
+  variables.read("SOFTGPU_OWN_MEMORY", [&](Text text) { into.own_memory = byte_count(text); });
+  variables.read("SOFTGPU_RESTORED_DIR", [&](Text text) { into.restored_folder = text; });
   variables.read("SOFTGPU_FAULT_AT", [&](Text text) { into.fault_at = number(text); });
   variables.read("SOFTGPU_HOLD_AT", [&](Text text) { read_holds(into, text); });
   variables.read("CUDA_MODULE_LOADING", [&](Text text) { into.eager_loading = text == "EAGER"; });

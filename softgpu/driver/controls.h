@@ -29,6 +29,20 @@ struct FailingCall {
   uint64_t seen = 0;
 };
 
+// The ways in which a real driver might serve the checkpoint calls.
+struct CheckpointStyle {
+  enum class Placement { kFixed, kNoReplace, kHint, kMove };
+  enum class Calls { kLibc, kSyscall, kRaw };
+  enum class Loss { kNone, kMemory, kMappings };
+
+  Placement placement = Placement::kFixed;  // How Restore gets its addresses back.
+  Calls calls = Calls::kLibc;               // How mmap and munmap reach the kernel.
+  Loss loss = Loss::kNone;                  // What a Checkpoint that fails half-way has given up.
+  bool placeholders = false;
+  bool slowly = false;
+  bool on_callers_thread = false;
+};
+
 struct Controls {
   Machine machine;
   uint64_t seed = 0;
@@ -44,6 +58,9 @@ struct Controls {
   double link_bytes_per_second = 0;  // 0: no limit.
   std::vector<FailingCall> failing_calls;
   std::string hanging_call;
+  CheckpointStyle checkpoint;
+  uint64_t own_memory = 0;
+  std::string restored_folder;
   std::optional<uint64_t> fault_at;
   std::optional<uint64_t> hold_at;
   std::deque<uint64_t> later_holds;

@@ -73,7 +73,10 @@ const Entry* Entry::find(std::string_view name, int version, bool per_thread) {
 Call::Call(const Entry& entry) : gated_(entry.form() != Form::kOpen) {
   if (gated_) pass_gate();
   ++totals().calls;
-  if (entry.name() == controls().hanging_call) wait_until([] { return false; });
+  if (entry.name() == controls().hanging_call || entry.symbol() == controls().hanging_call) {
+    say(std::string("hanging in ").append(entry.name()));
+    wait_until([] { return false; });
+  }
   inject_failure(entry);
   call_is_per_thread = entry.form() == Form::kPerThread;
   call_result = CUDA_SUCCESS;

@@ -18,8 +18,7 @@ T& immortal() {
   return *instance;
 }
 
-// Takes the lock, unless this thread has it. A recursive mutex would remember a thread id, which a restart
-// may change.
+// Takes the lock, unless this thread has it.
 class Guard {
  public:
   Guard();

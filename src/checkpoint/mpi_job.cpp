@@ -10,6 +10,7 @@
 #include "src/base/launcher.h"
 #include "src/base/log.h"
 #include "src/checkpoint/sequence.h"
+#include "src/checkpoint/suspension.h"
 #include "src/driver/real_dlsym.h"
 #include "src/ranks/bytes.h"
 
@@ -25,7 +26,7 @@ constexpr std::chrono::milliseconds kGlance{1};
 
 [[noreturn]] void end_rank(uint32_t rank, const Error& why) {
   log_error("rank {}: {}", rank, why.message());
-  _exit(kExitFailure);
+  end_process(kExitFailure);
 }
 
 bool runs_real_mpi() {

@@ -9,6 +9,7 @@
 #include "src/base/log.h"
 #include "src/checkpoint/mpi_job.h"
 #include "src/checkpoint/report.h"
+#include "src/checkpoint/suspension.h"
 #include "src/device/device.h"
 #include "src/device/direct/evacuation.h"
 #include "src/device/direct/heap.h"
@@ -41,19 +42,20 @@ class Frozen {
 [[noreturn]] void exit_without_device(const Error& why, bool image_is_safe) {
   log_error("the driver will not run the program again: {}; {}", why.message(),
             image_is_safe ? "go on from that image with hkc-restart" : "its earlier images are unchanged");
+  leave_frozen_gpu();
   _exit(image_is_safe ? kExitCheckpointed : kExitFailure);
 }
 
 // A supervisor must be able to tell this from a request to exit, and from a restart that was refused.
 [[noreturn]] void lose_device(const Error& why, bool image_is_safe) {
+  leave_frozen_gpu();  // The report may end the process.
   jobs::report_gpu_fault("the driver did not give the GPU back: " + why.what);
   exit_without_device(why, image_is_safe);
 }
 
 // What staging device memory may take. The buffers need room too, and so does a snapshot in the background.
-uint64_t room_for_staging() {
+uint64_t room_for_staging(uint64_t spare) {
   constexpr uint64_t kBuffers = 256 << 20;
-  const uint64_t spare = device::spare_host_memory().value();
   return spare - std::min(spare, process::likely_image_bytes() + kBuffers);
 }
 
@@ -139,8 +141,9 @@ class Checkpoint {
 
   // A process that is about to exit gains nothing by staging.
   void save_device_memory() {
+    const uint64_t spare = device::spare_host_memory().value();
     if (!device::direct::in_use()) return;
-    const uint64_t room = room_for_staging();
+    const uint64_t room = room_for_staging(spare);
     if (const Status saved = evacuation_.save(*writer_, request_.exit ? 0 : room); !saved) {
       fail(saved.error().os_error != 0 ? with_disk_advice(saved.error()) : saved.error());
     }
@@ -153,7 +156,7 @@ class Checkpoint {
   void suspend_device() {
     fault_point("checkpoint.suspend").value();
     const Status released = evacuation_.release();
-    const auto failure = released ? device::suspend() : device::SuspendError{released.error()};
+    const auto failure = released ? suspension_.begin() : Suspension::Failure{released.error()};
     if (!failure) return;
     const Status runs_on = failure->device_lost ? failure->error : evacuation_.refill();
     if (runs_on) fail(failure->error);
@@ -164,7 +167,7 @@ class Checkpoint {
 
   Status resume_device(std::string_view point, const std::string& gpu_map = {}) {
     if (Status injected = fault_point(point); !injected) return injected;
-    if (Status resumed = device::resume(gpu_map); !resumed) return resumed;
+    if (Status resumed = suspension_.end(gpu_map); !resumed) return resumed;
     return evacuation_.refill();
   }
 
@@ -195,6 +198,7 @@ class Checkpoint {
     observer_.restarted(restart);
     const Status opened = evacuation_.restarted(restart.values.at(process::kImageKey), plan_.manifest);
     if (!opened) exit_without_device(opened.error(), false);
+    if (const Status covered = suspension_.restarted(); !covered) exit_without_device(covered.error(), false);
     const auto gpu_map = restart.values.find(process::kGpuMapKey);
     const Status resumed =
         resume_device("restart.resume", gpu_map == restart.values.end() ? "" : gpu_map->second);
@@ -241,6 +245,7 @@ class Checkpoint {
   std::optional<image::Writer> writer_;
   bool committed_ = false;  // Before an exit that another rank may yet refuse.
   device::direct::Evacuation evacuation_;
+  Suspension suspension_;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "src/base/log.h"
 #include "src/checkpoint/mpi_job.h"
 #include "src/checkpoint/report.h"
+#include "src/checkpoint/suspension.h"
 #include "src/levels/levels.h"
 
 namespace hkc::checkpoint {
@@ -170,6 +171,8 @@ void Service::answer_clients(bool writing) {
     } else if (message->verb == Verb::checkpoint || message->verb == Verb::checkpoint_and_exit) {
       waiting_.push_back(message->from);
       merge(asked_, {.exit = message->verb == Verb::checkpoint_and_exit || settings().exit});
+    } else if (message->verb == Verb::end) {
+      end_process(128 + SIGKILL);
     } else {
       channel_.reply(message->from, Answer::refused, "the program's libhkc.so does not know this request");
     }
@@ -276,7 +279,7 @@ bool Service::await_snapshot(Request& request) {
     last_checkpoint_ = describe_image({}, written);
     log_info("snapshot saved: {}", last_checkpoint_);
     tell_clients(Answer::done, written.path);
-    if (request.exit) _exit(kExitCheckpointed);
+    if (request.exit) end_process(kExitCheckpointed);
   } else if (exiting_) {
     tell_clients(Answer::refused, snapshot->error().message());
   } else {

@@ -20,7 +20,12 @@ inline constexpr size_t kKeyLength = 32;
 inline constexpr size_t kLongestReply = 60'000;
 
 // A request is the secret and one of these.
-enum class Verb : char { checkpoint = 'c', checkpoint_and_exit = 'x', status = 's' };
+enum class Verb : char {
+  checkpoint = 'c',
+  checkpoint_and_exit = 'x',
+  status = 's',
+  end = 'e',  // In place of SIGKILL: give up the GPU, and exit with no image and no reply.
+};
 
 // A reply is one of these and its text.
 enum class Answer : char {

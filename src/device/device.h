@@ -1,5 +1,5 @@
-// The GPU side of a checkpoint. One thread calls these, in the order freeze, suspend, resume, thaw; a
-// restarted process joins at resume. In a process that has not initialised CUDA each does nothing.
+// The GPU side of a checkpoint. One thread calls these, in the order freeze, lock, suspend, resume, thaw; a
+// restarted process joins at resume. A process that has not initialised CUDA only freezes and thaws.
 #pragma once
 
 #include <chrono>
@@ -26,17 +26,25 @@ Result<image::DeviceSummary> freeze(std::chrono::milliseconds timeout);
 // Bytes of host memory that will be left once the driver has taken its copy, or why it can't take one.
 Result<uint64_t> spare_host_memory();
 
-struct SuspendError {
-  Error error;
-  bool device_lost = false;  // The driver will not run the app again. Otherwise thaw() does.
-};
+// An address in the driver's library; null if the process has not initialised CUDA.
+const void* driver_code();
 
-// Has the driver move all device state into host memory.
-std::optional<SuspendError> suspend();
+// Has the driver keep all calls waiting. After an error the app can run on.
+Status lock();
+bool is_locked();
+
+// Has the driver move all device state into host memory. After an error, recover() must follow.
+Status suspend();
+
+// Unlocks the driver, and tries out the device. An error means that the app must not run on.
+Status recover();
 
 // Takes the device back. After a restart, `gpu_map` is what restore::reserve_gpus() returned.
 // An error means that the driver will not run this process again.
 Status resume(const std::string& gpu_map = {});
+
+// Whether resume() has given this process contexts that it has not suspended since, and still can.
+bool has_restored_context();
 
 // Submits the frozen work again, and lets app threads back in.
 void thaw();

@@ -59,6 +59,11 @@ const char* obstacle(const Mapping& mapping) {
 
 }  // namespace
 
+bool Mapping::is_cover() const {
+  constexpr std::string_view kMemfd = "/memfd:";
+  return name.starts_with(kMemfd) && name.substr(kMemfd.size()).starts_with(kCoverName);
+}
+
 Mapping take_mapping(std::string_view& text) {
   std::string_view line = take_line(text);
   Mapping mapping;
@@ -85,7 +90,7 @@ Backing backing_of(const Mapping& mapping, Refusal& refusal) {
   if (name == "[vdso]") return Backing::vdso;
   if (name.starts_with("[vvar")) return Backing::vvar;
   if (name == "[vsyscall]" || name.starts_with("[uprobes")) return Backing::kernel;
-  if (name.starts_with("/dev/nvidia")) return Backing::gpu_hole;
+  if (is_gpu_device(name) || mapping.is_cover()) return Backing::gpu_hole;
   if (const char* what = obstacle(mapping)) {
     refusal.because("unmap it before a checkpoint",
                     "the mapping at %#lx%s%.*s%s is %s, which cannot be saved", mapping.start,

@@ -8,6 +8,12 @@
 
 namespace hkc::process {
 
+// The name of the memfd whose mappings keep the driver's addresses for it; see holes.h.
+inline constexpr const char* kCoverName = "hkc-kept-for-the-driver";
+
+// Whether a name from /proc is that of one of the driver's devices.
+inline bool is_gpu_device(std::string_view path) { return path.starts_with("/dev/nvidia"); }
+
 struct Mapping {
   uint64_t start = 0;
   uint64_t size = 0;
@@ -30,6 +36,7 @@ struct Mapping {
 
   uint64_t end() const { return start + size; }
   bool deleted() const { return name.ends_with(" (deleted)"); }
+  bool is_cover() const;
   std::string_view base_name() const { return name.substr(name.rfind('/') + 1); }
 };
 
@@ -41,7 +48,7 @@ enum class Backing {
   shared_anonymous,
   private_file,
   shared_file,
-  gpu_hole,  // What the driver leaves mapped of its devices. Only the addresses matter.
+  gpu_hole,  // What the driver leaves mapped of its devices, and covers. Only the addresses matter.
   vvar,
   vdso,
   kernel,  // The same in every process, or made again on demand.

@@ -13,6 +13,7 @@
 #include "src/process/cpu.h"
 #include "src/process/files/appended.h"
 #include "src/process/files/scratch_heap.h"
+#include "src/process/held_locks.h"
 #include "src/process/mapped_file.h"
 #include "src/process/memory.h"
 #include "src/process/process.h"
@@ -203,6 +204,7 @@ bool Job::write_in_clone(MemorySnapshot& memory) {
 
 void Job::resume() {
   hand_over_ = &threads_.rejoin();
+  HeldLocks::give_to_new_ids(threads_.first());
   writer_.forget();
   FileHashCache::forget();
   refusal_ = {};

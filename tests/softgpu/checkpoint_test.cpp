@@ -1,8 +1,10 @@
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "tests/softgpu/rig.h"
@@ -33,14 +35,31 @@ void cycle() {
   EXPECT_OK(unlock());
 }
 
-// The descriptor that stands for the devices, or -1.
-int device_fd() {
+// The descriptor that stands for a device, or -1.
+int device_fd(const std::string& name = "nvidia0") {
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
     std::error_code ignored;
-    if (read_symlink(entry, ignored).string().starts_with("/memfd:softgpu-device"))
+    if (read_symlink(entry, ignored).string().find(name + " (deleted)") != std::string::npos)
       return std::stoi(entry.path().filename());
   }
   return -1;
+}
+
+// Where each mapping of a device starts.
+std::vector<void*> windows(const std::string& name) {
+  std::vector<void*> starts;
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    if (line.ends_with(name + " (deleted)"))
+      starts.push_back(reinterpret_cast<void*>(std::stoull(line, nullptr, 16)));
+  }
+  return starts;
+}
+
+int* claim_page(void* address) {
+  void* page =
+      mmap(address, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+  return page == address ? static_cast<int*>(page) : nullptr;
 }
 
 CUuuid uuid_with_seed(const char* seed) {
@@ -90,6 +109,70 @@ TEST(SoftgpuCheckpoint, StatesComeInOrderAndMemorySurvives) {
     cycle();
     EXPECT_EQ(read_word(word), 12);
   });
+}
+
+TEST(SoftgpuCheckpoint, LeavesHolesAndMapsOverThem) {
+  on_device({}, [] {
+    const std::vector<void*> before = windows("nvidia0");
+    ASSERT_EQ(before.size(), 23);
+    suspend();
+    EXPECT_EQ(windows("nvidia0").size(), 0);
+    int* word = claim_page(before[5]);
+    ASSERT_NE(word, nullptr);
+    *word = 1;
+    EXPECT_OK(restore());
+    EXPECT_NE(*word, 1);
+    EXPECT_EQ(windows("nvidia0"), before);
+  });
+}
+
+TEST(SoftgpuCheckpoint, MayLeavePlaceholdersOrRefuseToOverwrite) {
+  for (const std::string style : {"placeholders", "noreplace", "hint", "raw,noreplace"}) {
+    on_device({{"SOFTGPU_CHECKPOINT", style}}, [&] {
+      void* window = windows("nvidia0").at(5);
+      cycle();
+      suspend();
+      const bool claimed = claim_page(window) != nullptr;
+      EXPECT_EQ(claimed, style != "placeholders");
+      EXPECT_EQ(restore(), claimed ? CUDA_ERROR_OPERATING_SYSTEM : CUDA_SUCCESS);
+    });
+  }
+}
+
+TEST(SoftgpuCheckpoint, LeavesRemnantsAndNeedsThemBack) {
+  const std::function<int()> removals[] = {[] { return close(device_fd("nvidiactl")); },
+                                           [] { return munmap(windows("nvidiactl").at(0), 1); }};
+  for (const auto& remove : removals) {
+    const std::string said = on_device({}, [&] {
+      suspend();
+      EXPECT_EQ(remove(), 0);
+      EXPECT_EQ(restore(), CUDA_ERROR_OPERATING_SYSTEM);
+    });
+    EXPECT_NE(said.find("that the driver left is no longer where it was"), std::string::npos) << said;
+  }
+}
+
+TEST(SoftgpuCheckpoint, NamesItsDevicesForAnOrdinaryUserToo) {
+  in_new_process({}, [] {
+    constexpr uid_t kNobody = 65534;
+    if (geteuid() == 0 && setgid(kNobody) == 0 && setuid(kNobody) == 0) prctl(PR_SET_DUMPABLE, 1);
+    EXPECT_OK(cuInit(0));
+    const pid_t child = fork();
+    if (child == 0)
+      _exit(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 && syscall(/*fsopen*/ 430, "tmpfs", 0) >= 0 ? 0 : 1);
+    int cannot_mount = 0;
+    waitpid(child, &cannot_mount, 0);
+    EXPECT_EQ(windows(cannot_mount != 0 ? "nvidiactl" : " /dev/nvidiactl").size(), 1);
+  });
+}
+
+TEST(SoftgpuCheckpoint, LocksBelongToAThreadId) {
+  const auto unlock_elsewhere = [](CUresult expected) {
+    EXPECT_OK(lock());
+    std::thread([&] { EXPECT_EQ(unlock(), expected); }).join();
+  };
+  on_device({}, [&] { unlock_elsewhere(CUDA_SUCCESS); });
+  on_device({{"SOFTGPU_CHECKPOINT", "same-thread"}}, [&] { unlock_elsewhere(CUDA_ERROR_OPERATING_SYSTEM); });
 }
 
 TEST(SoftgpuCheckpoint, LockWaitsForKernelsOrTimesOut) {
@@ -179,7 +262,7 @@ TEST(SoftgpuCheckpoint, AClientOfMpsIsRefused) {
 TEST(SoftgpuCheckpoint, AProcessSavedWithoutItLosesTheDevice) {
   const std::string said = on_device({}, [] {
     const CUdeviceptr word = new_word(1);
-    ASSERT_GE(dup2(memfd_create("softgpu-device", 0), device_fd()), 0);
+    ASSERT_GE(dup2(memfd_create("nvidia0", 0), device_fd()), 0);
     unsigned value = 0;
     EXPECT_EQ(cuMemcpyDtoH(&value, word, sizeof value), CUDA_ERROR_DEVICE_UNAVAILABLE);
   });

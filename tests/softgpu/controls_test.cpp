@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "tests/softgpu/rig.h"
 
 namespace softgpu::test {
@@ -27,10 +29,17 @@ TEST(SoftgpuControls, DescribeTheMachine) {
 }
 
 TEST(SoftgpuControls, ABadValueIsNamed) {
-  const Environment bad = {{"SOFTGPU_SEED", "x"},        {"SOFTGPU_MEMORY", "1Q"},
-                           {"SOFTGPU_RESIDENT", "4-2"},  {"SOFTGPU_HOLD_AT", "1,2"},
-                           {"SOFTGPU_LINK_GBPS", "-1"},  {"SOFTGPU_MACHINE", "/no/such/file"},
-                           {"SOFTGPU_FAIL", "cuMemAloc"}};
+  const Environment bad = {{"SOFTGPU_SEED", "x"},
+                           {"SOFTGPU_MEMORY", "1Q"},
+                           {"SOFTGPU_RESIDENT", "4-2"},
+                           {"SOFTGPU_HOLD_AT", "1,2"},
+                           {"SOFTGPU_LINK_GBPS", "-1"},
+                           {"SOFTGPU_MACHINE", "/no/such/file"},
+                           {"SOFTGPU_FAIL", "cuMemAloc"},
+                           {"SOFTGPU_HANG", "cuMemAloc"},
+                           {"SOFTGPU_CHECKPOINT", "hint,hunt"},
+                           {"SOFTGPU_OWN_MEMORY", "1T"},
+                           {"SOFTGPU_RESTORED_DIR", "/no/such/folder"}};
   for (const auto& setting : bad) {
     const std::string said =
         in_new_process({setting}, [] { EXPECT_EQ(cuInit(0), CUDA_ERROR_INVALID_VALUE); });
@@ -45,6 +54,21 @@ TEST(SoftgpuControls, FailMakesTheNamedCallsFail) {
     EXPECT_EQ(cuMemAlloc(&address, 4), CUDA_ERROR_OUT_OF_MEMORY);
     EXPECT_OK(cuMemAlloc(&address, 4));
     for (int call = 0; call < 2; ++call) EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_UNKNOWN);
+  });
+}
+
+TEST(SoftgpuControls, HangKeepsTheNamedCallAndNoOther) {
+  on_device({{"SOFTGPU_HANG", "cuDeviceGetName"}}, [] {
+    static std::atomic<bool> returned = false;
+    std::thread([] {
+      char name[20] = {};
+      cuDeviceGetName(name, sizeof name, 0);
+      returned = true;
+    }).detach();
+    await_stderr("hanging in cuDeviceGetName\n");
+    EXPECT_EQ(read_word(new_word(1)), 1);
+    pause_briefly();
+    EXPECT_FALSE(returned);
   });
 }
 

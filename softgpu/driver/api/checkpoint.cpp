@@ -1,15 +1,19 @@
 // The cuCheckpointProcess calls, for the calling process only.
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "softgpu/driver/attachment.h"
 #include "softgpu/driver/controls.h"
+#include "softgpu/driver/device_mappings.h"
 #include "softgpu/driver/entry.h"
 #include "softgpu/driver/memory.h"
 #include "softgpu/driver/meter.h"
 #include "softgpu/driver/scheduler.h"
+#include "softgpu/driver/threads.h"
 #include "src/base/error.h"
 
 namespace softgpu::driver {
@@ -34,11 +38,6 @@ void begin_call(int pid) {
   require(controls().machine.driver_version >= kFirstCheckpointVersion, CUDA_ERROR_NOT_SUPPORTED);
   require(gate().initialised, CUDA_ERROR_NOT_INITIALIZED);
   check_is_this_process(pid);
-}
-
-void begin_call(int pid, CUprocessState needed) {
-  begin_call(pid);
-  require(gate().state == needed && !gate().closing, CUDA_ERROR_ILLEGAL_STATE);
 }
 
 // There is no way back from an error in `step`.
@@ -122,15 +121,25 @@ void restore_onto(const std::vector<CUuuid>& uuids) {
   Storage::move_all_to_device();
 }
 
-}  // namespace
+// For SOFTGPU_RESTORED_DIR: a file that exists for as long as the process has a restored context.
+class RestoredMark {
+ public:
+  void set() {
+    if (controls().restored_folder.empty()) return;
+    path_ = fmt::format("{}/{}-XXXXXX", controls().restored_folder, getpid());
+    const hkc::Fd file(mkostemp(path_.data(), O_CLOEXEC));
+    if (!file) refuse(CUDA_ERROR_OPERATING_SYSTEM, "SOFTGPU_RESTORED_DIR: can't make " + path_);
+    hkc::write_all(file.get(), fmt::format("{}\n", program_invocation_short_name)).value();
+  }
+  void clear() {
+    if (!path_.empty()) unlink(std::exchange(path_, "").c_str());
+  }
 
-SOFTGPU_OPEN_CALL(cuCheckpointProcessGetState, 12080, int pid, CUprocessState* state) {
-  begin_call(pid);
-  given(state) = gate().state;
-}
+ private:
+  std::string path_;
+};
 
-SOFTGPU_OPEN_CALL(cuCheckpointProcessLock, 12080, int pid, CUcheckpointLockArgs* arguments) {
-  begin_call(pid, CU_PROCESS_STATE_RUNNING);
+void lock_process(const CUcheckpointLockArgs* arguments) {
   if (controls().mps) refuse(CUDA_ERROR_NOT_SUPPORTED, "can't checkpoint a client of MPS");
   Deadline deadline;
   if (arguments != nullptr && arguments->timeoutMs != 0) {
@@ -142,29 +151,67 @@ SOFTGPU_OPEN_CALL(cuCheckpointProcessLock, 12080, int pid, CUcheckpointLockArgs*
   if (at_rest) gate().state = CU_PROCESS_STATE_LOCKED;
   announce();
   require(at_rest, CUDA_ERROR_NOT_READY);
+  take_process_locks();
   report_since_hold();
 }
 
+// The state goes on saying "locked", as if nothing had happened.
+void fail_half_way_if_asked() {
+  using Loss = CheckpointStyle::Loss;
+  const Loss loss = controls().checkpoint.loss;
+  if (loss == Loss::kMemory) close_gpu();
+  if (loss == Loss::kMappings) unmap_devices();
+  require(loss == Loss::kNone, CUDA_ERROR_UNKNOWN);
+}
+
+void serve(int pid, CUprocessState needed, const std::function<void()>& body) {
+  on_restore_thread([&] {
+    begin_call(pid);
+    require(gate().state == needed && !gate().closing, CUDA_ERROR_ILLEGAL_STATE);
+    body();
+  });
+}
+
+}  // namespace
+
+SOFTGPU_OPEN_CALL(cuCheckpointProcessGetState, 12080, int pid, CUprocessState* state) {
+  begin_call(pid);
+  given(state) = gate().state;
+}
+
+SOFTGPU_OPEN_CALL(cuCheckpointProcessLock, 12080, int pid, CUcheckpointLockArgs* arguments) {
+  serve(pid, CU_PROCESS_STATE_RUNNING, [&] { lock_process(arguments); });
+}
+
 SOFTGPU_OPEN_CALL(cuCheckpointProcessCheckpoint, 12080, int pid, CUcheckpointCheckpointArgs*) {
-  begin_call(pid, CU_PROCESS_STATE_LOCKED);
-  change_state(CU_PROCESS_STATE_CHECKPOINTED, [] {
-    check_can_be_saved();
-    Storage::move_all_to_host();
-    detach_devices();
+  serve(pid, CU_PROCESS_STATE_LOCKED, [] {
+    fail_half_way_if_asked();
+    change_state(CU_PROCESS_STATE_CHECKPOINTED, [] {
+      check_can_be_saved();
+      Storage::move_all_to_host();
+      immortal<RestoredMark>().clear();
+      detach_devices();
+    });
   });
 }
 
 SOFTGPU_OPEN_CALL(cuCheckpointProcessRestore, 12080, int pid, CUcheckpointRestoreArgs* arguments) {
-  begin_call(pid, CU_PROCESS_STATE_CHECKPOINTED);
-  const std::vector<CUuuid> uuids = destinations(arguments);
-  change_state(CU_PROCESS_STATE_LOCKED, [&] { restore_onto(uuids); });
+  serve(pid, CU_PROCESS_STATE_CHECKPOINTED, [&] {
+    const std::vector<CUuuid> uuids = destinations(arguments);
+    change_state(CU_PROCESS_STATE_LOCKED, [&] {
+      restore_onto(uuids);
+      check_process_locks();
+      immortal<RestoredMark>().set();
+    });
+  });
 }
 
 SOFTGPU_OPEN_CALL(cuCheckpointProcessUnlock, 12080, int pid, CUcheckpointUnlockArgs*) {
-  begin_call(pid, CU_PROCESS_STATE_LOCKED);
-  gate().state = CU_PROCESS_STATE_RUNNING;
-  set_next_hold();
-  announce();
+  serve(pid, CU_PROCESS_STATE_LOCKED, [] {
+    change_state(CU_PROCESS_STATE_RUNNING, release_process_locks);
+    set_next_hold();
+    announce();
+  });
 }
 
 }  // namespace softgpu::driver

@@ -1,5 +1,6 @@
 // Initialisation, look-up of entry points, and error names.
 #include <pthread.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -18,18 +19,28 @@ void make_devices() {
   const Machine& machine = controls().machine;
   for (uint64_t ordinal = 0; ordinal < machine.devices; ++ordinal) {
     Device& device = devices().emplace_back(Device{static_cast<CUdevice>(ordinal), machine.uuid(ordinal)});
+    device.used_bytes = controls().own_memory;
     device.primary = publish<Context>();
     device.primary->device = &device;
   }
 }
 
+void check_names_a_call(std::string_view control, const std::string& name) {
+  if (Entry::find(name.substr(0, name.find('_')), INT32_MAX, false) != nullptr) return;
+  refuse(CUDA_ERROR_INVALID_VALUE, std::string(control) + ": this driver has no call named " + name);
+}
+
 void check_controls() {
   if (!controls().problem.empty()) refuse(CUDA_ERROR_INVALID_VALUE, controls().problem);
   for (const FailingCall& failing : controls().failing_calls) {
-    if (failing.name == "*" || failing.name == "+") continue;
-    if (Entry::find(failing.name.substr(0, failing.name.find('_')), INT32_MAX, false) != nullptr) continue;
-    refuse(CUDA_ERROR_INVALID_VALUE, "SOFTGPU_FAIL: this driver has no call named " + failing.name);
+    if (failing.name != "*" && failing.name != "+") check_names_a_call("SOFTGPU_FAIL", failing.name);
   }
+  if (!controls().hanging_call.empty()) check_names_a_call("SOFTGPU_HANG", controls().hanging_call);
+  if (controls().own_memory > controls().machine.memory)
+    refuse(CUDA_ERROR_INVALID_VALUE, "SOFTGPU_OWN_MEMORY: this is more than a device has");
+  const std::string& folder = controls().restored_folder;
+  if (!folder.empty() && access((folder + "/").c_str(), W_OK) != 0)
+    refuse(CUDA_ERROR_INVALID_VALUE, "SOFTGPU_RESTORED_DIR: can't write to the folder " + folder);
 }
 
 [[gnu::destructor]] void report_at_exit() {

@@ -8,6 +8,7 @@
 #include "src/device/direct/heap.h"
 #include "src/device/ledger.h"
 #include "src/device/own_calls.h"
+#include "src/driver/logged_call.h"
 #include "src/image/parallel.h"
 #include "src/image/raw_io.h"
 
@@ -40,6 +41,7 @@ void copy_on_all_cores(char* to, const char* from, uint64_t bytes, bool fresh) {
 // freeze() can't see the last work of other threads' default streams, and leaves it to the driver's lock.
 // That comes too late for us.
 void await_idle(CUcontext context, Clock::time_point deadline) {
+  const driver::LoggedCalls logged("cuCtxRecordEvent and cuEventQuery");
   CUevent idle = nullptr;
   CUresult result = call_in(context, [&] { return HKC_CU(cuEventCreate)(&idle, CU_EVENT_DISABLE_TIMING); });
   driver::check(result, "can't wait for the GPU");
@@ -90,9 +92,16 @@ struct Evacuation::Part {
     }
   }
 
+  void map() const {
+    const driver::LoggedCalls logged("cuMemCreate, cuMemMap and cuMemSetAccess");
+    for (Block* block : blocks) block->map(peers);
+  }
+
   void convey(void (Conveyor::*direction)(const std::function<void(Load)>&),
               const std::function<void(Load)>& on_host) const {
     if (ranges.empty()) return;
+    const driver::LoggedCalls logged(direction == &Conveyor::download ? "cuMemcpyDtoHAsync"
+                                                                      : "cuMemcpyHtoDAsync");
     const InContext scope(context);
     driver::check(scope.result(), "can't use the context of device memory");
     Conveyor conveyor(ranges);
@@ -166,8 +175,17 @@ Status Evacuation::verify_bases() const {
 Status Evacuation::release() {
   return attempt([&] {
     for (const Part& part : parts_) {
+      const driver::LoggedCalls logged("cuMemUnmap");
       for (Block* block : part.blocks) block->unmap();
     }
+  });
+}
+
+Status Evacuation::discard() {
+  return attempt([&] {
+    list_parts();
+    if (bytes_ != 0) await_all_idle();
+    release().value();
   });
 }
 
@@ -176,7 +194,7 @@ Status Evacuation::refill() {
   Status refilled = attempt([&] {
     const char* next = staged_ ? staged_->data() : nullptr;
     for (const Part& part : parts_) {
-      for (Block* block : part.blocks) block->map(part.peers);
+      part.map();
       part.convey(&Conveyor::upload, [&](Load load) {
         if (file_) {
           Status read = fault_point("direct.read");

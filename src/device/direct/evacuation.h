@@ -33,6 +33,9 @@ class Evacuation {
   // Whether refill() failed for the image's sake, not the driver's.
   bool copy_is_unreadable() const { return unreadable_; }
 
+  // In place of all those steps, for a process that is about to end: gives up the memory with no copy.
+  Status discard();
+
   // In a restarted process, before refill(): `image` is what it was restarted from.
   Status restarted(const std::string& image, const image::Manifest& expected);
 

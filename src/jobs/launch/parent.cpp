@@ -40,6 +40,22 @@ bool is_live_writer(pid_t pid) {
   return stat && stat->find(" (hkc-writer) ") != std::string::npos && stat->find(") Z ") == std::string::npos;
 }
 
+// Killing a process whose GPU the driver has restored is reported to hang some hosts.
+void ask_descendants_to_end(Clock::time_point deadline) {
+  std::vector<control::Call> calls;
+  for (const pid_t pid : descendants()) {
+    const Result<std::optional<control::Endpoint>> endpoint = control::find_endpoint(pid);
+    if (!endpoint || !*endpoint) continue;
+    if (Result<control::Call> call = control::Call::send(**endpoint, control::Verb::end))
+      calls.push_back(std::move(*call));
+  }
+  const auto give_up_if_late = [&] {
+    if (Clock::now() > deadline) fail(error("it does not end"));
+  };
+  for (const control::Call& call : calls)
+    static_cast<void>(attempt([&] { return !call.await(give_up_if_late); }));
+}
+
 // Returns whether any child is left.
 bool reap_orphans() {
   pid_t reaped = 0;
@@ -128,6 +144,7 @@ void Parent::await_writers() {
 }
 
 void Parent::end_descendants() {
+  ask_descendants_to_end(Clock::now() + settings_.timeout);
   const auto deadline = Clock::now() + settings_.timeout;
   // Only children, whose ids can't be reused before we reap them. Their own children then become ours.
   while (reap_orphans() && Clock::now() < deadline) {

@@ -9,8 +9,8 @@ namespace hkc::process::files {
 namespace {
 
 // The first that matches a descriptor saves it.
-constexpr std::array kKinds{&kStdio,   &kKernelFile, &kPath,     &kRegular, &kDevice,     &kOutlet, &kPipe,
-                            &kEventfd, &kTimerfd,    &kSignalfd, &kEpoll,   &kSocketPair, &kSocket};
+constexpr std::array kKinds{&kStdio,   &kKernelFile, &kPath,     &kDevice, &kRegular,    &kOutlet, &kPipe,
+                            &kEventfd, &kTimerfd,    &kSignalfd, &kEpoll,  &kSocketPair, &kSocket};
 
 }  // namespace
 

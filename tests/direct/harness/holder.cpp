@@ -7,7 +7,8 @@ constexpr std::chrono::seconds kPatienceWithDisks{900};
 
 }  // namespace
 
-Holder::Holder(const Environment& env, TempDir::Place place) : folder_(place), device_(device_environment()) {
+Holder::Holder(const Environment& env, TempDir::Place place, std::vector<std::string> launcher)
+    : folder_(place), device_(device_environment()) {
   // hkc-restart must find a machine like this one.
   for (const auto& [name, value] : env) {
     if (name.starts_with("SOFTGPU_") && name != "SOFTGPU_FAIL") device_.emplace(name, value);
@@ -16,7 +17,8 @@ Holder::Holder(const Environment& env, TempDir::Place place) : folder_(place), d
                              {"HKC_DIR", folder_.path()},
                              {"HKC_DATA_PATH", "direct"},
                              {"HKC_LOG", "debug"}};
-  child_.emplace(Command{{built("programs/direct_subject")}, device_ + usual + env, folder_.path()});
+  launcher.push_back(built("programs/direct_subject"));
+  child_.emplace(Command{launcher, device_ + usual + env, folder_.path()});
   order("sync");
 }
 
@@ -47,9 +49,10 @@ Outcome Holder::finish() {
   return outcome;
 }
 
-void Holder::restart(const std::string& image, const Environment& env) {
+void Holder::restart(const std::string& image, const Environment& env, std::vector<std::string> launcher) {
   if (child_) finish();
-  child_.emplace(Command{{built("bin/hkc-restart"), image}, device_ + env, folder_.path()});
+  launcher.insert(launcher.end(), {built("bin/hkc-restart"), image});
+  child_.emplace(Command{launcher, device_ + env, folder_.path()});
 }
 
 }  // namespace hkc::test

@@ -11,7 +11,9 @@ namespace hkc::test {
 // Whatever goes wrong fail()s.
 class Holder {
  public:
-  explicit Holder(const Environment& env, TempDir::Place place = TempDir::Place::memory);
+  // A `launcher` goes in front of the program's path.
+  explicit Holder(const Environment& env, TempDir::Place place = TempDir::Place::memory,
+                  std::vector<std::string> launcher = {});
 
   // The answer, which is "ok", a figure, or what was wrong.
   std::string ask(const std::string& command);
@@ -25,7 +27,7 @@ class Holder {
 
   // Ends the current process's input and waits for it.
   Outcome finish();
-  void restart(const std::string& image, const Environment& env = {});
+  void restart(const std::string& image, const Environment& env = {}, std::vector<std::string> launcher = {});
 
   Child& process() { return *child_; }
   const TempDir& folder() const { return folder_; }

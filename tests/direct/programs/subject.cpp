@@ -121,6 +121,8 @@ std::string obey(const std::string& command, uint64_t first, uint64_t second) {
       {"change", change},
       {"check", check},
       {"free", free_all},
+      {"start_allocating", start_allocating},
+      {"start_coveting", start_coveting},
       {"gpu", [](uint64_t gpu, uint64_t) { use_gpu(static_cast<CUdevice>(gpu)); }},
       {"sync", [](uint64_t, uint64_t) { CU(cuCtxSynchronize()); }},
       {"limit_files", [](uint64_t bytes, uint64_t) { set_limit(RLIMIT_FSIZE, bytes); }},
@@ -129,6 +131,10 @@ std::string obey(const std::string& command, uint64_t first, uint64_t second) {
   };
   if (command == "resident") return std::to_string(status_bytes("VmRSS:"));
   if (command == "peak") return std::to_string(status_bytes("VmHWM:"));
+  if (command == "mapped") return std::to_string(status_bytes("VmSize:"));
+  if (command == "devices") return std::to_string(count_mappings(" /dev/nvidia"));
+  if (command == "covers") return std::to_string(count_mappings("hkc-kept"));
+  if (command == "neighbours") return neighbours_news();
   if (command == "pinned") return std::to_string(time_pinned_copies(first));
   actions.contains(command) ? actions.at(command)(first, second) : call_checks().at(command)();
   return "ok";

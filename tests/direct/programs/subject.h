@@ -19,3 +19,10 @@ CUcontext use_gpu(CUdevice gpu);
 
 // Checks that throw unless memory behaves as cuMemAlloc's should.
 const std::map<std::string, std::function<void()>>& call_checks();
+
+// From neighbours.cpp. One thread allocates and verifies buffers; another asks for the driver's addresses.
+void start_allocating(uint64_t, uint64_t);
+void start_coveting(uint64_t milliseconds, uint64_t);
+// "ok", or what has happened to them.
+std::string neighbours_news();
+uint64_t count_mappings(const std::string& name);

@@ -35,8 +35,8 @@ bool boot_long_ago() {
   return setns(time.get(), kNewTime) == 0;
 }
 
-bool run_short_of_memory() {
-  return hkc::write_file("meminfo", "MemAvailable: 1000 kB\n") && enter(CLONE_NEWNS) &&
+bool have_free_memory(long kib) {
+  return hkc::write_file("meminfo", fmt::format("MemAvailable: {} kB\n", kib)) && enter(CLONE_NEWNS) &&
          mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
          mount("meminfo", "/proc/meminfo", nullptr, MS_BIND, nullptr) == 0;
 }
@@ -54,7 +54,9 @@ int main(int, char** argv) {
   const std::string_view kind = argv[1];
   if (kind == "booted_long_ago" && !boot_long_ago()) return kCannot;
   if (kind == "with_namespaces" && !enter(CLONE_NEWNS)) return kCannot;
-  if (kind == "short_of_memory" && !run_short_of_memory()) return kCannot;
+  if (kind == "short_of_memory" && !have_free_memory(1000)) return kCannot;
+  if (kind.starts_with("free_mib=") && !have_free_memory(1024 * std::stol(argv[1] + kind.find('=') + 1)))
+    return kCannot;
   if (kind == "small_kernel") be_a_small_kernel();
   if (kind == "no_namespaces" || kind == "small_kernel") hkc::test::forbid_namespaces();
   execvp(argv[2], argv + 2);

@@ -10,12 +10,12 @@
 #include "src/process/files/inherited.h"
 #include "src/process/files/kind.h"
 #include "src/process/files/system.h"
+#include "src/process/mappings.h"
 
 namespace hkc::process::files {
 namespace {
 
 constexpr std::string_view kTerminal = "/dev/tty";
-constexpr std::string_view kNvidia = "/dev/nvidia";
 
 struct Device {
   std::string path;
@@ -36,7 +36,7 @@ std::string_view stateless_name(dev_t device) {
 }
 
 bool is_device(const Probe& probe, const Saving&) {
-  return S_ISCHR(probe.status.st_mode) || S_ISBLK(probe.status.st_mode);
+  return S_ISCHR(probe.status.st_mode) || S_ISBLK(probe.status.st_mode) || is_gpu_device(probe.link);
 }
 
 Result<std::string> save_device(const Probe& probe, Saving&) {
@@ -44,28 +44,25 @@ Result<std::string> save_device(const Probe& probe, Saving&) {
     if (const std::string_view name = stateless_name(probe.status.st_rdev); !name.empty()) {
       return encode(Device{std::string(name)});
     }
-    if (probe.link.starts_with(kNvidia)) return encode(Device{std::string(without_deleted(probe.link))});
   }
+  if (is_gpu_device(probe.link)) return encode(Device{std::string(without_deleted(probe.link))});
   return refuse(probe, fmt::format("the device {}, whose state hkc can't save", probe.link));
-}
-
-// /dev/nvidia3, as opposed to /dev/nvidiactl.
-bool is_one_gpu(std::string_view path) {
-  return path.starts_with(kNvidia) && path.find_first_not_of("0123456789", kNvidia.size()) == path.npos;
 }
 
 void check_device(const Description& description, const Restoring& restoring) {
   const std::string path = restoring.path(decode<Device>(description.state).path);
-  if (path != kTerminal && !is_one_gpu(path)) require_path(path, "device");
+  if (path != kTerminal && !is_gpu_device(path)) require_path(path, "device");
 }
 
 Fd open_device(const Description& description, Restoring& restoring) {
   const std::string path = restoring.path(decode<Device>(description.state).path);
   Result<Fd> device = attempt([&] { return reopen(path, description); });
-  // A batch job has no terminal, and the next job may be given other GPUs.
+  // A batch job has no terminal, and the next job may be given other GPUs, or no MIG devices.
   if (!device && path == kTerminal)
     return duplicate(can_write(description.flags) ? STDERR_FILENO : STDIN_FILENO);
-  if (!device && is_one_gpu(path)) return reopen("/dev/nvidiactl", description);
+  for (const char* stand_in : {"/dev/nvidiactl", "/dev/null"}) {
+    if (!device && is_gpu_device(path)) device = attempt([&] { return reopen(stand_in, description); });
+  }
   return std::move(device).value();
 }
 

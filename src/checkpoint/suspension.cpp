@@ -1,0 +1,83 @@
+#include "src/checkpoint/suspension.h"
+
+#include <unistd.h>
+
+#include "src/base/log.h"
+#include "src/base/settings.h"
+#include "src/device/direct/evacuation.h"
+#include "src/process/own_threads.h"
+
+namespace hkc::checkpoint {
+namespace {
+
+void warn_of_live_context(const Error& why) {
+  log_warning("the program ends with a context that the driver has restored: {}", why.what);
+}
+
+}  // namespace
+
+std::optional<Suspension::Failure> Suspension::begin() {
+  const void* driver = device::driver_code();
+  if (driver == nullptr) return std::nullopt;
+  const Status watching = attempt([&] {
+    holes_.emplace(driver);
+    locks_.emplace(driver);
+  });
+  std::optional<Failure> failure = watching ? suspend() : Failure{watching.error()};
+  if (failure) stop_watching();
+  return failure;
+}
+
+std::optional<Suspension::Failure> Suspension::suspend() {
+  if (const Status locked = device::lock(); !locked) return Failure{locked.error()};
+  if (const Status saved = device::suspend(); !saved) {
+    // NVIDIA promises nothing about the state that this leaves. Without its mappings, even asking is unsafe.
+    const Status sound =
+        holes_->devices_are_mapped() ? device::recover() : error("it has unmapped a part of its devices");
+    if (sound) return Failure{saved.error()};
+    return Failure{error("{}, and then {}", saved.error().what, sound.error().what), true};
+  }
+  if (const Status covered = holes_->cover_unseen(settings().timeout); !covered)
+    return Failure{covered.error(), true};
+  return std::nullopt;
+}
+
+Status Suspension::restarted() { return holes_ ? process::Holes::restarted() : Status(); }
+
+Status Suspension::end(const std::string& gpu_map) {
+  if (!holes_) return {};
+  Status resumed = device::resume(gpu_map);
+  stop_watching();
+  return resumed;
+}
+
+void Suspension::stop_watching() {
+  locks_.reset();
+  holes_.reset();
+}
+
+void end_process(int status) {
+  if (process::on_own_thread() && device::has_restored_context()) {
+    const Result<image::DeviceSummary> frozen = device::freeze(settings().timeout);
+    frozen ? leave_frozen_gpu() : warn_of_live_context(frozen.error());
+  }
+  _exit(status);
+}
+
+void leave_frozen_gpu() {
+  static bool tried = false;
+  if (!device::has_restored_context() || std::exchange(tried, true)) return;
+  const Status left = attempt([] {
+    // After a failed Unlock, all other calls would wait for good.
+    if (!device::is_locked()) {
+      device::spare_host_memory().value();
+      // If this fails, the driver saves that memory too.
+      static_cast<void>(device::direct::Evacuation().discard());
+      device::lock().value();
+    }
+    device::suspend().value();
+  });
+  if (!left) warn_of_live_context(left.error());
+}
+
+}  // namespace hkc::checkpoint

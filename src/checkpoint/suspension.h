@@ -1,0 +1,39 @@
+// The time for which the driver has given up the GPU, and all that the host owes it in that time.
+#pragma once
+
+#include <optional>
+
+#include "src/device/device.h"
+#include "src/process/held_locks.h"
+#include "src/process/holes.h"
+
+namespace hkc::checkpoint {
+
+// For a frozen device. The steps come in the order declared, and do nothing if CUDA is not in use.
+class Suspension {
+ public:
+  struct Failure {
+    Error error;
+    bool device_lost = false;  // The driver will not run the app again.
+  };
+
+  std::optional<Failure> begin();
+  // In a restarted process.
+  Status restarted();
+  // As device::resume().
+  Status end(const std::string& gpu_map);
+
+ private:
+  std::optional<Failure> suspend();
+  void stop_watching();
+
+  std::optional<process::Holes> holes_;
+  std::optional<process::HeldLocks> locks_;
+};
+
+// Ending a process that has a live restored context is reported to hang some hosts, so the checkpoint thread
+// first gives up the GPU, if it can. These two are for a device that runs, and for one that is frozen.
+[[noreturn]] void end_process(int status);
+void leave_frozen_gpu();
+
+}  // namespace hkc::checkpoint

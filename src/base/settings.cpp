@@ -129,6 +129,7 @@ Result<Settings> apply_settings(Settings base, const Assignments& assignments) {
   make_absolute(base.local_dir);
   make_absolute(base.dir);
   make_absolute(base.cache_dir);
+  make_absolute(base.failed_trials_dir);
   return base;
 }
 

@@ -44,9 +44,11 @@ struct Settings {
   uint64_t max_bytes = 0;  // 0: no limit.
   bool exit = false;
   int exit_signal = 0;
+  bool suspend_at_exit = false;
   bool rehearse = false;
   FreezeMode freeze = FreezeMode::inflight;
   bool tier_p = false;
+  std::string failed_trials_dir;  // Empty: they are neither kept nor heeded.
   Compile compile = Compile::lazy;
   std::string cache_dir;  // Compiled variants. Empty: no cache.
   std::string skip;       // POSIX extended regular expression, already checked.

@@ -43,11 +43,21 @@ std::optional<std::string> parse_path(std::string_view text) {
   return variable("HOME") + std::string(text.substr(1));
 }
 
-std::optional<std::string> parse_cache(std::string_view text) {
+// A folder, off, or auto: `own` under the folder that the variable `base` names, or else under `usual_base`.
+std::optional<std::string> parse_xdg_folder(std::string_view text, const char* base,
+                                            const std::string& usual_base, const char* own) {
   if (is_off(text)) return "";
   if (normalised(text) != "auto" && !parse_switch(text)) return parse_path(text);
-  if (const std::string xdg = variable("XDG_CACHE_HOME"); xdg.starts_with('/')) return xdg + "/hkc";
-  return parse_path("~/.cache/hkc").value_or("");
+  if (const std::string xdg = variable(base); xdg.starts_with('/')) return xdg + own;
+  return parse_path(usual_base + own).value_or("");
+}
+
+std::optional<std::string> parse_cache(std::string_view text) {
+  return parse_xdg_folder(text, "XDG_CACHE_HOME", "~/.cache", "/hkc");
+}
+
+std::optional<std::string> parse_failed_trials(std::string_view text) {
+  return parse_xdg_folder(text, "XDG_STATE_HOME", "~/.local/state", "/hkc/failed-trials");
 }
 
 std::optional<int> parse_optional_signal(std::string_view text) {
@@ -183,6 +193,9 @@ constexpr SettingSpec kTable[] = {
     {"HKC_EXIT_SIGNAL", "SIGNAL", "none", "a signal as for HKC_SIGNAL, such as TERM, or none",
      "On this signal, checkpoint and exit with status 75",
      into<&Settings::exit_signal, parse_optional_signal>},
+    {"HKC_SUSPEND_AT_EXIT", "", "0", kSwitch,
+     "Once the driver has restored the program, suspend it when it exits, and skip its earlier exit handlers",
+     into<&Settings::suspend_at_exit, parse_switch>},
     {"HKC_REHEARSE", "", "0", kSwitch, "Take an early trial checkpoint, and verify it",
      into<&Settings::rehearse, parse_switch>},
     {"HKC_FREEZE", "MODE", "inflight", "inflight, cta or drain",
@@ -192,6 +205,10 @@ constexpr SettingSpec kTable[] = {
      }},
     {"HKC_TIER_P", "", "0", kSwitch, "Also stop in flight in kernels that wait, and in more divergent loops",
      into<&Settings::tier_p, parse_switch>},
+    {"HKC_FAILED_TRIALS", "FOLDER", "auto", "a folder, auto or off",
+     "Where hkc doctor records the ways of freezing that gave a wrong result, which then stay off; auto is "
+     "hkc/failed-trials under XDG_STATE_HOME or ~/.local/state",
+     into<&Settings::failed_trials_dir, parse_failed_trials>},
     {"HKC_SKIP", "REGEX", "none", "a POSIX extended regular expression, or none",
      "Kernels to leave unrewritten", into<&Settings::skip, parse_pattern>},
     {"HKC_COMPILE", "WHEN", "lazy", "lazy or eager",

@@ -9,6 +9,7 @@
 #include "src/base/log.h"
 #include "src/checkpoint/mpi_job.h"
 #include "src/checkpoint/report.h"
+#include "src/checkpoint/suspend_at_exit.h"
 #include "src/checkpoint/suspension.h"
 #include "src/device/device.h"
 #include "src/device/direct/evacuation.h"
@@ -168,6 +169,7 @@ class Checkpoint {
   Status resume_device(std::string_view point, const std::string& gpu_map = {}) {
     if (Status injected = fault_point(point); !injected) return injected;
     if (Status resumed = suspension_.end(gpu_map); !resumed) return resumed;
+    arm_suspend_at_exit();
     return evacuation_.refill();
   }
 

@@ -12,6 +12,7 @@
 #include "src/base/log.h"
 #include "src/base/settings.h"
 #include "src/checkpoint/service.h"
+#include "src/checkpoint/suspend_at_exit.h"
 #include "src/device/device.h"
 
 namespace hkc::checkpoint {
@@ -78,6 +79,7 @@ void start_up() noexcept {
   const Status started = attempt([] {
     if (is_our_own_command()) return;
     settings();  // Now, before the app can change its environment or its directory.
+    prepare_suspend_at_exit();
     pthread_atfork(nullptr, nullptr, in_forked_child);
     process::on_need_for_one_thread(if_taking_part<&Service::stop_thread>,
                                     if_taking_part<&Service::start_thread>);

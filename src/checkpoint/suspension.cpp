@@ -10,8 +10,24 @@
 namespace hkc::checkpoint {
 namespace {
 
-void warn_of_live_context(const Error& why) {
-  log_warning("the program ends with a context that the driver has restored: {}", why.what);
+Status suspend_for_good() {
+  return attempt([] {
+    // After a failed Unlock, all other calls would wait for ever.
+    if (!device::is_locked()) {
+      device::spare_host_memory().value();
+      // If this fails, the driver saves that memory too.
+      static_cast<void>(device::direct::Evacuation().discard());
+      device::lock().value();
+    }
+    device::suspend().value();
+  });
+}
+
+void leave_if_restored(Status (*leave)()) {
+  static bool tried = false;
+  if (!device::has_restored_context() || std::exchange(tried, true)) return;
+  if (const Status left = leave(); !left)
+    log_warning("the program ends with a context that the driver has restored: {}", left.error().what);
 }
 
 }  // namespace
@@ -56,28 +72,17 @@ void Suspension::stop_watching() {
   holes_.reset();
 }
 
+Status leave_gpu() {
+  const Result<image::DeviceSummary> frozen = device::freeze(settings().timeout);
+  return frozen ? suspend_for_good() : frozen.error();
+}
+
 void end_process(int status) {
-  if (process::on_own_thread() && device::has_restored_context()) {
-    const Result<image::DeviceSummary> frozen = device::freeze(settings().timeout);
-    frozen ? leave_frozen_gpu() : warn_of_live_context(frozen.error());
-  }
+  // On an app's thread, this is a rank that can't join its job.
+  if (process::on_own_thread()) leave_if_restored(leave_gpu);
   _exit(status);
 }
 
-void leave_frozen_gpu() {
-  static bool tried = false;
-  if (!device::has_restored_context() || std::exchange(tried, true)) return;
-  const Status left = attempt([] {
-    // After a failed Unlock, all other calls would wait for good.
-    if (!device::is_locked()) {
-      device::spare_host_memory().value();
-      // If this fails, the driver saves that memory too.
-      static_cast<void>(device::direct::Evacuation().discard());
-      device::lock().value();
-    }
-    device::suspend().value();
-  });
-  if (!left) warn_of_live_context(left.error());
-}
+void leave_frozen_gpu() { leave_if_restored(suspend_for_good); }
 
 }  // namespace hkc::checkpoint

@@ -31,8 +31,10 @@ class Suspension {
   std::optional<process::HeldLocks> locks_;
 };
 
-// Ending a process that has a live restored context is reported to hang some hosts, so the checkpoint thread
-// first gives up the GPU, if it can. These two are for a device that runs, and for one that is frozen.
+// Ending a process that has a live restored context is reported to hang some hosts. These give up the GPU
+// first, for good. No checkpoint may be under way on another thread.
+Status leave_gpu();
+// These two only warn if that fails, and do nothing to a context that was never restored.
 [[noreturn]] void end_process(int status);
 void leave_frozen_gpu();
 

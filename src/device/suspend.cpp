@@ -19,7 +19,7 @@ namespace {
 constexpr uint64_t kUnseenBytesOfAContext = 512 << 20;
 constexpr uint64_t kBytesForTheDriversWork = 64 << 20;
 
-// Only the checkpoint thread uses these.
+// Only the thread that has frozen the device changes these.
 bool process_is_locked = false;
 bool checkpoint_has_failed = false;       // And nothing has shown since that the driver works.
 pid_t process_with_restored_context = 0;  // A forked child has none.

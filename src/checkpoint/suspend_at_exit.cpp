@@ -1,0 +1,53 @@
+#include "src/checkpoint/suspend_at_exit.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "src/base/log.h"
+#include "src/base/settings.h"
+#include "src/checkpoint/startup.h"
+#include "src/checkpoint/suspension.h"
+#include "src/device/device.h"
+
+namespace hkc::checkpoint {
+namespace {
+
+void suspend_and_exit(int status, void*) {
+  if (!settings().suspend_at_exit) return;
+  shut_down();
+  // A forked child inherits the handler, but not the context.
+  if (!device::has_restored_context()) return;
+  std::fflush(nullptr);
+  const Status left = leave_gpu();
+  if (left) {
+    log_debug("suspended before the exit");
+    _exit(status);
+  }
+  log_error(
+      "the program has exited with status {}, but can't be suspended: {}; process {} stays until it is "
+      "killed, which may hang this machine",
+      status, left.error().what, getpid());
+  while (true) pause();
+}
+
+// exit() runs the destructors of thread-local objects before any handler. A checkpoint in progress ends here,
+// so that it arms its handler in time to be the first.
+struct CheckpointAwaiter {
+  ~CheckpointAwaiter() { shut_down(); }
+};
+
+}  // namespace
+
+void prepare_suspend_at_exit() {
+  if (settings().suspend_at_exit) [[maybe_unused]]
+    thread_local const CheckpointAwaiter awaiter;
+}
+
+// Handlers run newest first, so each call puts this one ahead of those that the program has added since.
+void arm_suspend_at_exit() {
+  if (settings().suspend_at_exit && device::has_restored_context()) on_exit(suspend_and_exit, nullptr);
+}
+
+}  // namespace hkc::checkpoint

@@ -33,11 +33,16 @@ struct ManyWords {
 using Real = double;
 using AnyAtAll = int (*)(Word, Word, Word, Word, Word, Word, Real, Real, Real, Real, ManyWords);
 
+[[gnu::noinline]] int call_unknown(Word a, Word b, Word c, Word d, Word e, Word f, Real p, Real q, Real r,
+                                   Real s, const ManyWords& stack, const Unknown& unknown) {
+  const auto call = reinterpret_cast<AnyAtAll>(unknown.address.load());
+  return device::call_unknown(unknown.name, [&] { return call(a, b, c, d, e, f, p, q, r, s, stack); });
+}
+
 template <size_t kSlot>
 int unknown_hook(Word a, Word b, Word c, Word d, Word e, Word f, Real p, Real q, Real r, Real s,
                  ManyWords stack) {
-  device::before_unknown_call(unknowns[kSlot].name);
-  return reinterpret_cast<AnyAtAll>(unknowns[kSlot].address.load())(a, b, c, d, e, f, p, q, r, s, stack);
+  return call_unknown(a, b, c, d, e, f, p, q, r, s, stack, unknowns[kSlot]);
 }
 
 template <size_t... kSlots>
@@ -56,7 +61,7 @@ void* hook_for_unknown(void* address, const char* name) {
     }
     return reinterpret_cast<void*>(kHooks[slot]);
   }
-  device::before_unknown_call(name);  // We won't see it called, so it counts as called.
+  device::call_unknown(name, [] { return 0; });  // We won't see it called, so it counts as called.
   return address;
 }
 
@@ -73,8 +78,7 @@ void* swap_for_hook(void* found, const char* name, const void* caller) {
   if (found == nullptr || !driver::attach()) return found;
   const std::optional<driver::Id> id = driver::entry_point_at(found);
   if (!id) return driver::contains(found) ? hook_for_unknown(found, name) : found;
-  // Whoever uses the driver looks this one up first.
-  if (*id == driver::Id::k_cuInit) device::note_driver_user(caller);
+  device::note_look_up(*id, caller);
   const driver::AnyFunction hook = hook_of(*id);
   return hook != nullptr ? reinterpret_cast<void*>(hook) : found;
 }

@@ -1,12 +1,15 @@
 // Times driver calls in loops. For each it prints the nanoseconds and the driver calls that one takes, then
-// how much memory grew over ten million launches and how many of those were of variants.
+// how much memory grew over ten million launches and how many of those were of variants. Given a number, it
+// uses that many streams instead, and prints the nanoseconds and KiB that each takes.
 #include <cuda.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <thread>
+#include <vector>
 
 extern "C" {
 extern uint64_t idle_driver_calls;
@@ -61,7 +64,7 @@ long peak_kib() {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
   std::thread([] {}).join();  // A CUDA process always has threads, and glibc's locks are cheaper without.
   CUcontext context = nullptr;
   CUmodule module = nullptr;
@@ -82,6 +85,27 @@ int main() {
   const auto launch = [&](CUstream on) {
     cuLaunchKernel(count, 64, 1, 1, 256, 1, 1, 0, on, arguments, nullptr);
   };
+
+  if (argc > 1) {
+    launch(stream);
+    std::vector<CUstream> streams(std::strtoul(argv[1], nullptr, 10));
+    const long before = peak_kib();
+    const auto start = std::chrono::steady_clock::now();
+    for (CUstream& each : streams) {
+      cuStreamCreate(&each, CU_STREAM_NON_BLOCKING);
+      launch(each);
+    }
+    cuCtxSynchronize();
+    for (CUstream each : streams) {
+      cuMemsetD8Async(words, 0, 64, each);
+      cuMemsetD8Async(words, 0, 64, nullptr);
+    }
+    for (CUstream each : streams) cuStreamDestroy(each);
+    const std::chrono::duration<double, std::nano> taken = std::chrono::steady_clock::now() - start;
+    std::printf("streams %.0f %.1f\n", taken.count() / streams.size(),
+                1.0 * (peak_kib() - before) / streams.size());
+    return 0;
+  }
 
   time("launch,legacy", [&] { launch(nullptr); });
   time("launch,stream", [&] { launch(stream); });

@@ -14,10 +14,10 @@ struct Row {
   double second = 0;
 };
 
-std::vector<Row> measure(hkc::test::Environment env) {
+std::vector<Row> measure(hkc::test::Environment env, std::vector<std::string> argv = {}) {
   env["LD_LIBRARY_PATH"] = hkc::test::built("bench/idle_driver");
-  const hkc::test::Outcome outcome =
-      hkc::test::run({{hkc::test::built("bench/idle_driver/hook_loops")}, env});
+  argv.insert(argv.begin(), hkc::test::built("bench/idle_driver/hook_loops"));
+  const hkc::test::Outcome outcome = hkc::test::run({argv, env});
   if (outcome.status != 0)
     hkc::fail(hkc::error("the loops failed with status {}: {}", outcome.status, outcome.err));
   std::vector<Row> rows;
@@ -30,8 +30,9 @@ std::vector<Row> measure(hkc::test::Environment env) {
 
 int main() {
   const std::vector<Row> plain = measure({});
-  const std::vector<Row> hooked =
-      measure({{"LD_PRELOAD", hkc::test::built("lib/libhkc.so")}, {"HKC_CACHE", "off"}});
+  const hkc::test::Environment with_hkc = {{"LD_PRELOAD", hkc::test::built("lib/libhkc.so")},
+                                           {"HKC_CACHE", "off"}};
+  const std::vector<Row> hooked = measure(with_hkc);
   std::printf("%-22s %9s %7s %19s\n", "call", "added ns", "target", "added driver calls");
   for (size_t i = 0; i + 1 < hooked.size(); ++i) {
     const std::string& name = plain[i].name;
@@ -45,4 +46,9 @@ int main() {
   std::printf(
       "ten million launches: peak memory grew by %.0f KiB (target: flat); %.0f were of the run variant\n",
       hooked.back().first, hooked.back().second);
+  for (const char* streams : {"1000", "10000", "100000"}) {
+    const Row each = measure(with_hkc, {streams}).at(0);
+    std::printf("%6s streams, each with a launch of a variant: %.0f ns and %.1f KiB for each\n", streams,
+                each.first, each.second);
+  }
 }

@@ -35,9 +35,9 @@ DOES_NOTHING(cuCtxSynchronize) DOES_NOTHING(cuStreamSynchronize) DOES_NOTHING(cu
 DOES_NOTHING(cuStreamWaitEvent) DOES_NOTHING(cuEventRecord) DOES_NOTHING(cuEventQuery)
 DOES_NOTHING(cuMemcpyHtoDAsync_v2) DOES_NOTHING(cuMemcpyDtoDAsync_v2) DOES_NOTHING(cuMemsetD8Async)
 DOES_NOTHING(cuMemFree_v2) DOES_NOTHING(cuFuncSetAttribute)
-DOES_NOTHING(cuLinkCreate_v2) DOES_NOTHING(cuLinkAddData_v2) DOES_NOTHING(cuLinkDestroy)
+DOES_NOTHING(cuStreamDestroy_v2)
 GIVES_HANDLE(cuStreamCreate) GIVES_HANDLE(cuEventCreate) GIVES_HANDLE(cuMemAlloc_v2)
-GIVES_HANDLE(cuModuleLoadData) GIVES_HANDLE(cuModuleGetFunction)
+GIVES_HANDLE(cuModuleLoadData) GIVES_HANDLE(cuModuleLoadDataEx)
     // clang-format on
 
     int cuDriverGetVersion(int* version) {
@@ -60,14 +60,24 @@ int cuDeviceGetAttribute(int* value, int attribute) {
 }
 
 int cuFuncGetAttribute(int* value, int attribute) {
-  enum { kMaxThreads = 0, kRegisters = 4 };
-  return answer(value, attribute == kMaxThreads ? 1024 : attribute == kRegisters ? 32 : 0);
+  enum { kMaxThreads = 0, kRegisters = 4, kTarget = 5 };
+  return answer(value, attribute == kMaxThreads  ? 1024
+                       : attribute == kRegisters ? 32
+                       : attribute == kTarget    ? 80
+                                                 : 0);
 }
 
-int cuLinkComplete(void* link, const void** cubin, size_t* size) {
-  (void)link;
-  *cubin = "";
-  *size = 1;
+int cuModuleGetFunction(void** function, void* module) {
+  *function = (char*)module + 1;
+  return done();
+}
+
+// Those of the program's kernel.
+int cuFuncGetParamInfo(void* function, size_t index, size_t* offset, size_t* size) {
+  static const size_t kOffsets[] = {0, 8, 16, 20, 24};
+  if (function == NULL || index >= 4) return 1;
+  *offset = kOffsets[index];
+  *size = kOffsets[index + 1] - *offset;
   return done();
 }
 

@@ -12,7 +12,7 @@ namespace hkc::ptx {
 namespace {
 
 constexpr std::string_view kWrapperMagic = "\xb1\x43\x62\x46";
-// Stands for the size of a fatbin in memory, whose header alone says where it ends.
+// Stands for the size of a fatbin or a cubin in memory, whose headers alone say where it ends.
 constexpr size_t kUnbounded = size_t{1} << 40;
 
 // As in the toolkit's fatbinary_section.h.
@@ -77,14 +77,18 @@ Entry capture_text(std::string_view text) {
 
 }  // namespace
 
-Result<CodeImage> capture_image(const void* image) {
-  if (image == nullptr) return error("the code to load is a null pointer");
+std::string_view extent_of_image(const void* image) {
   const auto* start = static_cast<const char*>(image);
   // No magic number holds a NUL, so this stays within even the shortest text.
   const std::string_view magic(start, strnlen(start, kWrapperMagic.size()));
-  if (magic == kWrapperMagic) return attempt([&] { return capture_wrapper(image); });
-  if (is_fatbin(magic)) return capture_image(std::string_view(start, kUnbounded));
-  return capture_image(is_elf(magic) ? std::string_view(start, sizeof(Elf64_Ehdr)) : std::string_view(start));
+  if (magic == kWrapperMagic) return magic;
+  return is_fatbin(magic) || is_elf(magic) ? std::string_view(start, kUnbounded) : std::string_view(start);
+}
+
+Result<CodeImage> capture_image(const void* image) {
+  if (image == nullptr) return error("the code to load is a null pointer");
+  const std::string_view bytes = extent_of_image(image);
+  return bytes == kWrapperMagic ? attempt([&] { return capture_wrapper(image); }) : capture_image(bytes);
 }
 
 Result<CodeImage> capture_image(std::string_view bytes) {

@@ -26,6 +26,10 @@ Result<CodeImage> capture_image(const void* image);
 // The same from a file's contents or cuLinkAddData's, reading nothing outside `bytes`. Refuses a wrapper.
 Result<CodeImage> capture_image(std::string_view bytes);
 
+// The bytes at such a pointer, which is not null. For a fatbin or a cubin they reach past its end, and of a
+// wrapper they are only the magic number.
+std::string_view extent_of_image(const void* image);
+
 // What linking `inputs` gives, as with cuLinkComplete.
 CodeImage linked_image(const std::vector<CodeImage>& inputs);
 

@@ -11,6 +11,7 @@ namespace {
 // they are the first and third bytes.
 constexpr uint8_t kNotesAbi = 8;
 constexpr uint32_t kCudaInfoNote = 1000;
+constexpr uint8_t kManagedSymbol = 4;  // In st_other.
 
 struct CudaInfoNote {
   Elf64_Nhdr header;
@@ -27,11 +28,15 @@ Elf64_Ehdr header_of(Bytes cubin) {
   return header;
 }
 
+Bytes section_table(Bytes cubin) {
+  const Elf64_Ehdr header = header_of(cubin);
+  return cubin.slice(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr), "the section table");
+}
+
 unsigned source_sm(Bytes cubin) {
   const Elf64_Ehdr header = header_of(cubin);
   if (header.e_ident[EI_ABIVERSION] < kNotesAbi) return (header.e_flags >> 16) & 0xff;
-  const Bytes sections =
-      cubin.slice(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr), "the section table");
+  const Bytes sections = section_table(cubin);
   for (uint64_t at = 0; at < sections.size(); at += sizeof(Elf64_Shdr)) {
     const auto section = sections.read<Elf64_Shdr>(at, "a section's header");
     if (section.sh_type != SHT_NOTE || section.sh_size < sizeof(CudaInfoNote)) continue;
@@ -56,6 +61,23 @@ Result<unsigned> cubin_sm(std::string_view cubin) {
 unsigned cubin_source_sm(std::string_view cubin) {
   const auto sm = attempt([&] { return source_sm(Bytes(cubin)); });
   return sm ? *sm : 0;
+}
+
+std::optional<std::string> cubin_managed_variable(std::string_view cubin) {
+  const Bytes whole(cubin);
+  const Bytes sections = section_table(whole);
+  for (uint64_t at = 0; at < sections.size(); at += sizeof(Elf64_Shdr)) {
+    const auto table = sections.read<Elf64_Shdr>(at, "a section's header");
+    for (uint64_t next = 0; table.sh_type == SHT_SYMTAB && next < table.sh_size; next += sizeof(Elf64_Sym)) {
+      const auto symbol = whole.read<Elf64_Sym>(table.sh_offset + next, "a symbol");
+      if ((symbol.st_other & kManagedSymbol) == 0 || ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) continue;
+      const auto names = sections.read<Elf64_Shdr>(table.sh_link * sizeof(Elf64_Shdr), "a section's header");
+      const std::string_view rest =
+          whole.slice(names.sh_offset + symbol.st_name, names.sh_size - symbol.st_name, "a name").view();
+      return std::string(rest.substr(0, rest.find('\0')));
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace hkc::ptx

@@ -1,6 +1,8 @@
-// The few facts about a cubin that choosing PTX needs, read without libelf.
+// The few facts about a cubin that libhkc needs, read without libelf.
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "src/base/error.h"
@@ -13,5 +15,7 @@ Result<unsigned> cubin_sm(std::string_view cubin);
 // The SM of the PTX that it was assembled from, which is the one that __CUDA_ARCH__ named; 0 if it doesn't
 // say.
 unsigned cubin_source_sm(std::string_view cubin);
+// The name of a __managed__ variable, if it has any. fail()s if it is damaged.
+std::optional<std::string> cubin_managed_variable(std::string_view cubin);
 
 }  // namespace hkc::ptx

@@ -34,6 +34,7 @@ using AccessTable = std::map<CUdevice, CUmemAccess_flags>;
 
 struct Pool : Object {
   Device* device = nullptr;
+  bool managed = false;
   AccessTable access;
   std::map<CUmemPool_attribute, uint64_t> attributes;
   std::shared_ptr<Slab> slab;

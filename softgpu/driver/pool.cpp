@@ -29,7 +29,8 @@ void AllocateCommand::enqueue(Stream& stream) const {
 FreeCommand::FreeCommand(uint64_t base, bool in_graph) : base_(base) {
   const Allocation& allocation = allocation_holding(base);
   require(allocation.base == base && !allocation.purpose);
-  require(allocation.kind == MemoryKind::kPooled || allocation.kind == MemoryKind::kDevice);
+  require(allocation.kind == MemoryKind::kPooled || allocation.kind == MemoryKind::kDevice ||
+          allocation.kind == MemoryKind::kManaged);
   require(!in_graph || allocation.owned_by_graph);
 }
 

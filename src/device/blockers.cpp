@@ -35,6 +35,20 @@ void note_nccl() {
       error("the program uses NCCL, with which the driver's checkpoint hangs").advise("run it without NCCL"));
 }
 
+void note_managed_variable(const std::string& name) {
+  ledger().lasting_blockers.emplace(
+      "managed variable",
+      error("the program has a __managed__ variable, {}, which the driver can't checkpoint", demangle(name))
+          .advise("make it a __device__ variable, or allocate it and use HKC_MANAGED=host"));
+}
+
+void note_managed_pool() {
+  ledger().lasting_blockers.emplace(
+      "managed pool",
+      error("the program allocates from a pool of managed memory, which the driver can't checkpoint")
+          .advise("use an ordinary pool, or cudaMallocManaged with HKC_MANAGED=host"));
+}
+
 std::vector<Error> driver_blockers() {
   std::vector<Error> found;
   const Status asked = attempt([&] {
@@ -61,6 +75,9 @@ std::vector<Error> current_blockers() {
   if (audit::active()) {
     found.push_back(error("this run is an audit, and the driver can't checkpoint a process that has CUPTI")
                         .advise("use hkc run for a run that is to be saved"));
+  } else if (state.uses_cupti) {
+    found.push_back(error("the program has started CUPTI, with which the driver can't checkpoint it")
+                        .advise("run it without a profiler, such as torch.profiler or nsys"));
   }
   bool managed = false;
   bool shared = false;

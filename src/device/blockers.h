@@ -9,6 +9,8 @@ namespace hkc::device {
 
 Error ipc_blocker(std::string_view how);
 void note_nccl();
+void note_managed_variable(const std::string& name);
+void note_managed_pool();
 
 // What is wrong with the driver or its setting-up. Needs cuInit, and no lock.
 std::vector<Error> driver_blockers();

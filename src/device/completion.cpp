@@ -16,22 +16,68 @@ constexpr int kFailedPollsForFault = 3;
 void learn(const Launch& launch, Clock::duration elapsed, uint64_t count) {
   if (launch.replayed) return;
   LengthEstimate& length = launch.kernel->length;
-  if (launch.may_be_long && elapsed < kShortLaunch)
+  if (!launch.looks_short && elapsed < kShortLaunch)
     length.was_short(launch.shape.threads(), launch.arguments);
-  if (!launch.may_be_long && elapsed > count * kLongLaunch) length.was_wrong();
+  if (launch.looks_short && elapsed > count * kLongLaunch) length.was_wrong();
 }
 
-void retire_launches(Stream& stream, uint64_t seq) {
+void retire_launches(Stream& stream, uint64_t seq, Clock::time_point not_before) {
   if (stream.pending.empty() || stream.pending.front()->seq > seq) return;
-  const Clock::time_point now = Clock::now();
+  const Clock::duration elapsed = Clock::now() - stream.pending_since;
   const uint64_t count = seq - stream.pending.front()->seq + 1;
+  bool all_short = true;
   while (!stream.pending.empty() && stream.pending.front()->seq <= seq) {
-    learn(*stream.pending.front(), now - stream.pending_since, count);
+    learn(*stream.pending.front(), elapsed, count);
+    all_short = all_short && stream.pending.front()->looks_short;
     recycle(std::move(stream.pending.front()));
     stream.pending.pop_front();
   }
+  if (all_short || elapsed < kShortLaunch)
+    stream.pace = std::clamp<Clock::duration>(elapsed / count, std::chrono::microseconds(1), kShortLaunch);
   if (stream.last_long <= seq) stream.last_long = 0;
-  stream.pending_since = now;
+  stream.pending_since = std::max(stream.pending_since, not_before);
+}
+
+// Counts a call of ours on one of the app's streams, which a capture has to wait for.
+class OwnCall {
+ public:
+  explicit OwnCall(Context& context) : context_(context) { ++context.own_calls; }
+  OwnCall(const OwnCall&) = delete;
+  OwnCall& operator=(const OwnCall&) = delete;
+  ~OwnCall() {
+    if (--context_.own_calls == 0 && context_.about_to_capture > 0) ledger().gate.changed.notify_all();
+  }
+
+ private:
+  Context& context_;
+};
+
+// Records one of our events at the end of `stream`. Null if that fails.
+CUevent record_own_event(Section& section, Stream& stream, bool context_is_current) {
+  Context& context = *stream.context;
+  if (context.capturing && stream.reachable()) return nullptr;
+  const OwnCall own_call(context);
+  CUevent event = nullptr;
+  if (!context.spare_events.empty()) {
+    event = context.spare_events.back();
+    context.spare_events.pop_back();
+  }
+  CUstream queue = stream.queue();
+  const auto record = [&] {
+    const CUresult created =
+        event != nullptr ? CUDA_SUCCESS : HKC_CU(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING);
+    return created != CUDA_SUCCESS ? created : HKC_CU(cuEventRecord)(event, queue);
+  };
+  const CUresult result =
+      section.in_driver([&] { return context_is_current ? record() : call_in(context.handle, record); });
+  if (result == CUDA_SUCCESS) return event;
+  if (event != nullptr) context.spare_events.push_back(event);
+  return nullptr;
+}
+
+void drop_first_marker(Stream& stream) {
+  stream.context->spare_events.push_back(stream.markers.front().event);
+  stream.markers.pop_front();
 }
 
 // Nothing more will run there, so nothing is left to wait for. Should the driver think otherwise, the app
@@ -58,24 +104,23 @@ bool finished(Stream& stream, CUresult answer) {
 // A later marker answers for the earlier ones, so in a stream that keeps up one query is enough.
 bool poll_markers(Section& section, Stream& stream) {
   const auto reached = [&](size_t index) {
-    const Marker marker = stream.markers[index];
+    CUevent event = stream.markers[index].event;
+    const Clock::time_point asked = Clock::now();
     const CUresult answer = section.in_driver([&] {
       const RelaxedCapture relaxed;
-      return HKC_CU(cuEventQuery)(marker.event);
+      return HKC_CU(cuEventQuery)(event);
     });
-    if (!finished(stream, answer)) return false;
-    for (size_t i = 0; i <= index; ++i) {
-      stream.context->spare_events.push_back(stream.markers.front().event);
-      stream.markers.pop_front();
-    }
-    retire(stream, marker.position);
-    return true;
+    if (answer == CUDA_ERROR_NOT_READY) stream.markers[index].not_before = asked;
+    return finished(stream, answer);
   };
-  if (stream.markers.empty()) return false;
-  if (reached(stream.markers.size() - 1)) return true;
-  bool any = false;
-  while (stream.markers.size() > 1 && reached(0)) any = true;
-  return any;
+  const size_t all = stream.markers.size();
+  size_t count = all > 0 && reached(all - 1) ? all : 0;
+  while (count + 1 < all && reached(count)) ++count;
+  if (count == 0) return false;
+  const Marker last = stream.markers[count - 1];
+  while (count-- > 0) drop_first_marker(stream);
+  retire(stream, last.position, last.not_before);
+  return true;
 }
 
 }  // namespace
@@ -83,7 +128,6 @@ bool poll_markers(Section& section, Stream& stream) {
 void defer(Context& context, CUresult result) {
   context.deferred = result;
   if (is_sticky(result)) context.fault = result;
-  ledger().work_has_failed = true;
 }
 
 bool is_sticky(CUresult result) {
@@ -112,51 +156,54 @@ void recycle(std::unique_ptr<Launch> launch) {
   spare.push_back(std::move(launch));
 }
 
-void retire(Stream& stream, Position position) {
+void retire(Stream& stream, Position position, Clock::time_point not_before) {
   stream.ops_finished = std::max(stream.ops_finished, position.ops);
+  while (!stream.polling && !stream.markers.empty() && stream.markers.front().position.ops <= position.ops &&
+         stream.markers.front().position.seq <= position.seq) {
+    drop_first_marker(stream);
+  }
   if (!stream.busy()) {
     stream.originals.clear();
     stream.original_launches = 0;
   }
-  if (!stream.stopped()) retire_launches(stream, position.seq);
+  if (!stream.stopped()) retire_launches(stream, position.seq, not_before);
   ledger().gate.changed.notify_all();
 }
 
 bool mark(Section& section, Stream& stream) {
   const Pin pin(stream);
-  auto& spare = stream.context->spare_events;
-  Marker marker{nullptr, stream.submitted};
-  if (!spare.empty()) {
-    marker.event = spare.back();
-    spare.pop_back();
-  }
+  Marker marker{nullptr, stream.submitted, Clock::now()};
   stream.marked_seq = marker.position.seq;
-  CUstream queue = stream.queue();
-  const CUresult result = section.in_driver([&] {
-    CUresult created = CUDA_SUCCESS;
-    if (marker.event == nullptr) created = HKC_CU(cuEventCreate)(&marker.event, CU_EVENT_DISABLE_TIMING);
-    return created != CUDA_SUCCESS ? created : HKC_CU(cuEventRecord)(marker.event, queue);
-  });
+  marker.event = record_own_event(section, stream, true);
+  if (marker.event == nullptr) return false;
   // Two threads may have recorded in either order, and poll_markers relies on the order of the list.
-  const bool in_order = stream.markers.empty() || stream.markers.back().position.ops <= marker.position.ops;
-  if (result == CUDA_SUCCESS && in_order) {
+  if (stream.markers.empty() || stream.markers.back().position.ops <= marker.position.ops) {
     stream.markers.push_back(marker);
-  } else if (marker.event != nullptr) {
-    spare.push_back(marker.event);
+  } else {
+    stream.context->spare_events.push_back(marker.event);
   }
-  return result == CUDA_SUCCESS;
+  return true;
 }
 
 void mark_to_end(Section& section, Stream& stream) {
   if (stream.reachable() || is_marked_to_end(stream)) return;
   if (stream.markers.size() >= kMarkersUnread) poll(section, stream, true);
   if (mark(section, stream)) return;
-  while (stream.busy()) synchronize(section, stream);
+  // Only this thread could begin a capture in its own stream.
+  while (stream.busy()) {
+    const Position position = stream.submitted;
+    const CUresult result = section.in_driver([&] {
+      return call_in(stream.context->handle,
+                     [] { return HKC_CU(cuStreamSynchronize)(CU_STREAM_PER_THREAD); });
+    });
+    if (finished(stream, result)) retire(stream, position);
+  }
 }
 
 bool poll(Section& section, Stream& stream, bool markers_only) {
   if (stream.polling || stream.context->capturing || stream.context->closing) return false;
   const Pin pin(stream);
+  const OwnCall own_call(*stream.context);
   stream.polling = true;
   bool any = poll_markers(section, stream);
   if (!markers_only && stream.busy() && stream.markers.empty() && stream.reachable()) {
@@ -169,18 +216,20 @@ bool poll(Section& section, Stream& stream, bool markers_only) {
     any = any || stream.ops_finished != before;
   }
   stream.polling = false;
-  if (stream.context->about_to_capture > 0) section.announce();
   return any;
 }
 
-CUresult synchronize(Section& section, Stream& stream) {
+void outwait(Section& section, Stream& stream) {
   const Pin pin(stream);
   const Position position = stream.submitted;
-  CUstream queue = stream.queue();
-  const CUresult result = section.in_driver(
-      [&] { return call_in(stream.context->handle, [&] { return HKC_CU(cuStreamSynchronize)(queue); }); });
+  CUevent event = record_own_event(section, stream, false);
+  if (event == nullptr) return;
+  const CUresult result = section.in_driver([&] {
+    const RelaxedCapture relaxed;
+    return HKC_CU(cuEventSynchronize)(event);
+  });
+  stream.context->spare_events.push_back(event);
   if (finished(stream, result)) retire(stream, position);
-  return result;
 }
 
 void warn_of_long_originals(const Stream& stream, Clock::duration patience) {

@@ -6,8 +6,8 @@
 namespace hkc::device {
 
 // The driver has finished all of `stream` up to `position`. In a stopped stream that says nothing about the
-// launches, which stay pending.
-void retire(Stream& stream, Position position);
+// launches, which stay pending. It had not got there by `not_before`.
+void retire(Stream& stream, Position position, Clock::time_point not_before = {});
 
 // Records a marker behind all that has been submitted. The stream's context must be current, and a per-thread
 // stream the caller's own. Returns whether it did.
@@ -20,8 +20,9 @@ void mark_to_end(Section& section, Stream& stream);
 // not queried. Returns whether anything had finished.
 bool poll(Section& section, Stream& stream, bool markers_only = false);
 
-// Waits in the driver for what has been submitted. A freeze ends the wait early.
-CUresult synchronize(Section& section, Stream& stream);
+// Waits in the driver for what has been submitted, in a way that does no harm to a capture which another
+// thread begins meanwhile. A freeze ends the wait early, and so does a failure.
+void outwait(Section& section, Stream& stream);
 
 // Work that the app was told had been accepted has failed. Its next wait in `context` gets `result`.
 void defer(Context& context, CUresult result);

@@ -10,6 +10,7 @@
 #include "src/device/calls/calls.h"
 #include "src/device/direct/calls.h"
 #include "src/device/direct/heap.h"
+#include "src/device/order.h"
 
 namespace hkc::device {
 namespace {
@@ -20,6 +21,13 @@ using driver::Kind;
 Error unsupported(const char* name) {
   return error("the program has called {}, whose effects hkc can't save", name)
       .advise("it can't be checkpointed");
+}
+
+// Programs probe for features with such calls, so one that fails changes nothing.
+template <class Then>
+CUresult on_success(CUresult result, Then then) {
+  if (result == CUDA_SUCCESS) then();
+  return result;
 }
 
 CUresult handle(Section& section, Call& call) {
@@ -57,6 +65,7 @@ CUresult handle(Section& section, Call& call) {
     case Kind::launch: return launch(section, call);
     case Kind::allocate: return allocate(section, call);
     case Kind::free: return calls::free(section, call);
+    case Kind::get_pool: return get_pool(section, call);
     case Kind::allocate_async: return allocate_async(section, call);
     case Kind::free_async: return free_async(section, call);
     case Kind::share_memory: return share_memory(section, call);
@@ -70,9 +79,13 @@ CUresult handle(Section& section, Call& call) {
     case Kind::finish: return finish_first(section, call);
     case Kind::settle: return settle_first(section, call);
     case Kind::change_peer_access: return direct::change_peer_access(section, call);
-    case Kind::stop_rewriting: stop_rewriting(section); break;
-    case Kind::refuse_ipc: refuse(section, "ipc", ipc_blocker(name)); break;
-    case Kind::refuse: refuse(section, name, unsupported(name)); break;
+    case Kind::stop_rewriting:
+      return on_success(settle_first(section, call), [&] { stop_rewriting(section); });
+    case Kind::refuse_ipc:
+      return on_success(forward(section, call), [&] { refuse(section, "ipc", ipc_blocker(name)); });
+    case Kind::refuse:
+      current_context_changed();
+      return on_success(settle_first(section, call), [&] { refuse(section, name, unsupported(name)); });
     case Kind::pass:
     case Kind::look_up:
     case Kind::switch_context: break;
@@ -80,14 +93,10 @@ CUresult handle(Section& section, Call& call) {
   return forward(section, call);
 }
 
-// A submitted record is never behind a launch that can be frozen, so the driver's word on an event is true.
 bool needs_no_ledger(Kind kind) {
   if (kind == Kind::describe_memory) return !direct::in_use();
   if (kind == Kind::switch_context) current_context_changed();
-  const bool about_events =
-      kind == Kind::query_event || kind == Kind::time_events || kind == Kind::sync_event;
-  return kind == Kind::switch_context ||
-         (about_events && ledger().held_count == 0 && !ledger().work_has_failed);
+  return kind == Kind::switch_context;
 }
 
 bool may_use_files(Kind kind) {
@@ -115,23 +124,29 @@ int dispatch(Call& call) {
   return in_section([&](Section& section) { return handle(section, call); });
 }
 
-void before_unknown_call(const char* name) {
+int call_unknown(const char* name, const std::function<int()>& call) {
   current_context_changed();
-  in_section([&](Section& section) {
-    calls::refuse(section, name, unsupported(name).advise("a newer hkc may know it"));
-    return CUDA_SUCCESS;
+  return in_section([&](Section& section) {
+    settle(section, nullptr);
+    return on_success(static_cast<CUresult>(section.in_driver(call)), [&] {
+      calls::refuse(section, name, unsupported(name).advise("a newer hkc may know it"));
+    });
   });
 }
 
-void note_driver_user(const void* caller) {
+void note_look_up(driver::Id id, const void* caller) {
+  // Whoever uses the driver looks up the first. CUPTI looks up the second when it is put to work.
+  if (id != driver::Id::k_cuInit && id != driver::Id::k_cuGetExportTable) return;
   Dl_info info{};
   if (dladdr(caller, &info) == 0 || info.dli_fname == nullptr) return;
-  if (settings().log == LogLevel::debug) log_debug("{} reaches the driver through hkc", info.dli_fname);
-  if (strstr(info.dli_fname, "libnccl") == nullptr) return;
-  in_section([](Section&) {
-    note_nccl();
-    return CUDA_SUCCESS;
-  });
+  const char* slash = strrchr(info.dli_fname, '/');
+  const std::string_view file = slash != nullptr ? slash + 1 : info.dli_fname;
+  if (id == driver::Id::k_cuInit && settings().log == LogLevel::debug)
+    log_debug("{} reaches the driver through hkc", info.dli_fname);
+  // This may run inside a driver call, for which a closed gate is waiting.
+  const Section section(ledger().gate);
+  if (id == driver::Id::k_cuInit && file.starts_with("libnccl")) note_nccl();
+  if (file.starts_with("libcupti")) ledger().uses_cupti = true;
 }
 
 }  // namespace hkc::device

@@ -1,6 +1,8 @@
 // Where the hooks hand the app's driver calls in.
 #pragma once
 
+#include <functional>
+
 #include "src/driver/call.h"
 
 namespace hkc::device {
@@ -8,10 +10,10 @@ namespace hkc::device {
 // Makes `call`, and returns its CUresult. Throws nothing.
 int dispatch(driver::Call& call);
 
-// For a call to an entry point that the table lacks, just before it is made.
-void before_unknown_call(const char* name);
+// The same for `call`, which calls an entry point that the table lacks.
+int call_unknown(const char* name, const std::function<int()>& call);
 
-// `caller` is code that has looked a driver entry point up.
-void note_driver_user(const void* caller);
+// `caller` is code that has looked up this entry point.
+void note_look_up(driver::Id id, const void* caller);
 
 }  // namespace hkc::device

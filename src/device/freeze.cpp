@@ -2,9 +2,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <list>
 
 #include "src/device/blockers.h"
+#include "src/device/completion.h"
 #include "src/device/device.h"
+#include "src/device/prepare.h"
+#include "src/device/room.h"
 #include "src/device/stop.h"
 #include "src/device/submit.h"
 #include "src/device/summary.h"
@@ -17,15 +21,15 @@ using namespace std::chrono_literals;
 constexpr Clock::duration kFirstPatience = 1s;
 constexpr Clock::duration kTimeToWriteStops = 100ms;
 
-// What another thread's per-thread stream runs past its last marker is left to the driver's lock to wait for.
-bool is_running(const Stream& stream) {
-  return stream.busy() && (stream.reachable() || !stream.markers.empty());
+bool is_running(const Stream& stream) { return stream.is_running(); }
+
+bool is_any_stopped() {
+  return ledger().any_stream(&Context::in_play, [](const Stream& stream) { return stream.stopped(); });
 }
 
 bool is_at_rest() {
   const Ledger& state = ledger();
-  return state.gate.in_driver == 0 &&
-         !state.any_stream([](const Stream& stream) { return stream.stopped() || is_running(stream); });
+  return state.gate.in_driver == 0 && !is_any_stopped() && !state.any_stream(&Context::busy, is_running);
 }
 
 void let_go(Section& section, bool app_too) {
@@ -37,12 +41,22 @@ void let_go(Section& section, bool app_too) {
   section.announce();
 }
 
-void ask_to_stop() {
+// Returns whether it did: other work may have to end first.
+bool publish_stops_if_safe() {
+  if (is_any_stopped() || !stop_leaves_room()) return false;
+  publish_stops();
+  ledger().wake_worker();
+  return true;
+}
+
+void close_gate(Section& section) {
   Ledger& state = ledger();
   state.gate.closed = true;
   state.checkpointer = std::this_thread::get_id();
   state.phase = Ledger::Phase::freezing;
-  publish_stops();
+  if (!stop_leaves_room()) {
+    for (const Pin& stream : state.pin_streams(&Context::may_be_stuck, is_running)) poll(section, *stream);
+  }
   // Has the worker ask about every context, so that a fault that nobody has seen yet comes to light.
   for (const auto& context : state.contexts) const Submission nothing(*context->legacy);
   state.wake_worker();
@@ -53,7 +67,8 @@ Status check_driver_state(Section& section) {
   Ledger& state = ledger();
   if (!state.initialised) return {};
   section.wait_until(std::min(state.deadline, Clock::now() + kTimeToWriteStops), [&] {
-    return !state.any_stream([](const Stream& stream) { return stream.stop == Stream::Stop::published; });
+    return !state.any_stream(&Context::in_play,
+                             [](const Stream& stream) { return stream.stop == Stream::Stop::published; });
   });
   CUprocessState process = CU_PROCESS_STATE_RUNNING;
   const CUresult result =
@@ -69,26 +84,33 @@ Status check_driver_state(Section& section) {
 // gate. If so, they all get to run until it has finished. Returns whether they did.
 bool relent(Section& section) {
   Ledger& state = ledger();
-  const bool may_need_app = state.any_stream([](const Stream& stream) { return stream.may_wait(); });
-  const bool may_need_held =
-      state.any_stream([](const Stream& stream) { return !stream.held.empty() && !is_running(stream); });
-  const bool may_need_stopped =
-      state.any_stream([](const Stream& stream) { return stream.stopped() && !is_running(stream); });
-  const bool may_hang = state.any_stream([](const Stream& stream) { return stream.may_hang(); });
+  const bool may_need_app =
+      state.any_stream(&Context::may_be_stuck, [](const Stream& stream) { return stream.may_wait(); });
+  const bool may_need_held = state.any_stream(
+      &Context::in_play, [](const Stream& stream) { return !stream.held.empty() && !is_running(stream); });
+  const bool may_need_stopped = state.any_stream(
+      &Context::in_play, [](const Stream& stream) { return stream.stopped() && !is_running(stream); });
+  const bool may_hang =
+      state.any_stream(&Context::may_be_stuck, [](const Stream& stream) { return stream.may_hang(); });
   if (!may_hang || (!may_need_app && !may_need_held && !may_need_stopped)) return false;
-  std::vector<std::pair<Pin, uint64_t>> stuck;
-  for (Pin& stream : state.pin_streams(is_running)) {
-    const uint64_t ops = stream->ops_begun;
-    ++stream->watchers;
-    stuck.emplace_back(std::move(stream), ops);
+  std::vector<std::pair<Stream*, uint64_t>> stuck;
+  std::list<Watch> watches;
+  // A launch that could be frozen, but for the others, is not waited for.
+  const auto is_stuck = [](const Stream& stream) {
+    return is_running(stream) && (stream.may_hang() || stream.stopped() || !stream.has_long());
+  };
+  for (const Pin& stream : state.pin_streams(&Context::busy, is_stuck)) {
+    stuck.emplace_back(&*stream, stream->ops_begun);
+    watches.emplace_back(*stream);
   }
   let_go(section, may_need_app);
   section.wait_until(state.deadline, [&] {
-    return std::all_of(stuck.begin(), stuck.end(), [](const auto& each) {
-      return each.first->ops_finished >= each.second || !is_running(*each.first);
-    });
+    while (!stuck.empty() &&
+           (stuck.back().first->ops_finished >= stuck.back().second || !is_running(*stuck.back().first))) {
+      stuck.pop_back();
+    }
+    return stuck.empty();
   });
-  for (const auto& [stream, ops] : stuck) --stream->watchers;
   return true;
 }
 
@@ -110,9 +132,8 @@ Status first_blocker() {
 Status bring_to_rest(Section& section, std::chrono::milliseconds timeout) {
   Ledger& state = ledger();
   state.deadline = Clock::now() + timeout;
-  const auto can_stop = [&] {
-    return state.captures.empty() && !state.any_stream([](const Stream& stream) { return stream.stopped(); });
-  };
+  heed_unknown_imports(section);
+  const auto can_stop = [&] { return state.captures.empty() && !is_any_stopped(); };
   for (Clock::duration patience = kFirstPatience;; patience *= 2) {
     if (!section.wait_until(state.deadline, can_stop)) {
       return state.captures.empty()
@@ -122,10 +143,15 @@ Status bring_to_rest(Section& section, std::chrono::milliseconds timeout) {
     if (state.phase == Ledger::Phase::over || state.forced_through == UINT64_MAX)
       return error("the program is exiting");
     if (Status clear = first_blocker(); !clear) return clear;
-    ask_to_stop();
+    close_gate(section);
+    bool published = publish_stops_if_safe();
     if (Status running = check_driver_state(section); !running) return running;
+    const auto has_come_to_rest = [&] {
+      published = published || publish_stops_if_safe();
+      return is_at_rest();
+    };
     do {
-      if (section.wait_until(std::min(state.deadline, Clock::now() + patience), is_at_rest))
+      if (section.wait_until(std::min(state.deadline, Clock::now() + patience), has_come_to_rest))
         return first_blocker();
     } while (Clock::now() < state.deadline && !relent(section));
     if (Clock::now() >= state.deadline) return timed_out(timeout);

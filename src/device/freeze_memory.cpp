@@ -13,16 +13,24 @@ namespace abi = ptx::abi;
 
 constexpr size_t kLanesAtOnce = 32;
 constexpr uint64_t kControlStride = 128;  // A cache line each.
-constexpr uint64_t kFewestRecords = 4096;
+// A lane comes with records for this many CTAs. Beyond that, small allocations are not worth their time.
+constexpr uint64_t kFirstRecords = 128;
+constexpr uint64_t kFewestRecords = 1024;
 // Leaves room for all that is held or replayed before the next launch looks.
 constexpr uint64_t kLastSeq = abi::kNever - (1 << 24);
 
 std::vector<Lane> make_lanes(CUstream side, CUdeviceptr pool_used) {
-  const Pinned shared = allocate_pinned(kLanesAtOnce * sizeof(Lane::Shared));
+  const uint64_t record_bytes = Records{nullptr, kFirstRecords}.bytes();
+  const uint64_t stride = sizeof(Lane::Shared) + record_bytes;
+  const Pinned shared = allocate_pinned(kLanesAtOnce * stride);
   std::vector<std::byte> controls(kLanesAtOnce * kControlStride);
   std::vector<Lane> lanes(kLanesAtOnce);
   for (size_t i = 0; i < lanes.size(); ++i) {
-    const size_t offset = i * sizeof(Lane::Shared);
+    const size_t offset = i * stride;
+    const size_t records = offset + sizeof(Lane::Shared);
+    lanes[i].records = {
+        std::make_shared<Pinned>(Pinned{shared.host + records, shared.device + records, record_bytes}),
+        kFirstRecords};
     Lane::Shared* host = lanes[i].host = new (shared.host + offset) Lane::Shared;
     host->initial.mailbox = shared.device + offset + offsetof(Lane::Shared, mailbox);
     host->initial.work = shared.device + offset + offsetof(Lane::Shared, work);

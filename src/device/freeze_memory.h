@@ -46,6 +46,8 @@ struct FreezeMemory {
   CUstream side = nullptr;  // Non-blocking; carries the stops.
   std::vector<Lane> spare_lanes;
   Pools common;
+  uint64_t common_demand = 0;   // The sum of Stream::pool_bytes, of the streams that use those.
+  uint64_t largest_demand = 0;  // The most that one has had.
   // A kernel that waits must always find room, so its stream gets pools of its own. Later streams reuse them.
   std::vector<std::shared_ptr<Pools>> own;
   std::vector<std::shared_ptr<Pinned>> buffers;  // All of them. Freeing waits for kernels, so it is put off.

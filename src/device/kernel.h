@@ -83,10 +83,9 @@ struct Kernel {
 
   ptx::Freeze freeze() const { return variants ? variants->layout.plan.freeze : ptx::Freeze::original; }
   // It may be waiting for another kernel, or for the host.
-  bool may_wait() const {
-    return variants &&
-           (variants->layout.plan.waits || (freeze() == ptx::Freeze::drain && variants->layout.plan.loops));
-  }
+  bool may_wait() const { return may_spin() || (variants && variants->layout.plan.waits); }
+  // The same, and no stop ends that.
+  bool may_spin() const { return freeze() == ptx::Freeze::drain && variants->layout.plan.loops; }
 };
 
 // A saved CTA.
@@ -103,14 +102,16 @@ struct Progress {
   uint32_t seats = 0;  // As in WorkList.
 };
 
-// A launch of a variant, with all that it takes to make it again.
+// A launch of a kernel that has variants, with all that it takes to make it again.
 struct Launch {
   std::shared_ptr<Kernel> kernel;
   Shape shape;
   std::vector<std::byte> arguments;  // The variant's parameter block.
   uint64_t ticket = 0;
   uint64_t seq = 0;
-  bool may_be_long = false;
+  bool looks_short = false;
+  bool may_be_long = false;  // And it can be frozen, so it is worth protecting.
+  bool as_original = false;
   bool replayed = false;
   std::unique_ptr<Progress> progress;  // Null until it is frozen part-way.
 

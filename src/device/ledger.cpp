@@ -23,10 +23,10 @@ struct CurrentContext {
 struct EndsPerThreadStreams {
   ~EndsPerThreadStreams() {
     const Section section(ledger().gate);
-    ledger().any_stream([](Stream& stream) {
-      if (is_own_per_thread(stream)) stream.destroyed = true;
-      return false;
-    });
+    for (const auto& context : ledger().contexts) {
+      const auto own = context->per_thread.find(thread_number);
+      if (own != context->per_thread.end()) destroy_later(*own->second);
+    }
   }
 };
 
@@ -35,7 +35,7 @@ Stream& add_stream(Context& context, Stream::Type type, CUstream handle) {
   stream.context = &context;
   stream.type = type;
   stream.handle = handle;
-  if (type == Stream::Type::blocking || type == Stream::Type::per_thread) context.blocking.push_back(&stream);
+  stream.place = context.streams.size() - 1;
   return stream;
 }
 
@@ -68,8 +68,8 @@ Context* find_context(Section& section, CUcontext handle) {
 }
 
 Stream* per_thread_stream(Context& context) {
-  for (Stream* stream : context.blocking) {
-    if (!is_own_per_thread(*stream)) continue;
+  if (const auto own = context.per_thread.find(thread_number); own != context.per_thread.end()) {
+    Stream* stream = own->second;
     if (stream->is_idle()) stream->diverted = false;
     stream->destroyed = false;  // Exit handlers run after the main thread's destructors.
     return stream;
@@ -81,7 +81,7 @@ Stream* per_thread_stream(Context& context) {
   }
   Stream& stream = add_stream(context, Stream::Type::per_thread, CU_STREAM_PER_THREAD);
   stream.owner = thread_number;
-  return &stream;
+  return context.per_thread[thread_number] = &stream;
 }
 
 [[gnu::noinline]] Stream* created_stream(Section& section, CUstream handle) {
@@ -168,6 +168,11 @@ void capture_ended(const Stream& stream) {
   state.gate.changed.notify_all();
 }
 
+void destroy_later(Stream& stream) {
+  stream.destroyed = true;
+  stream.context->destroyed.add(stream);
+}
+
 void forget_stream(Stream& stream) {
   Context& context = *stream.context;
   capture_ended(stream);
@@ -176,8 +181,15 @@ void forget_stream(Stream& stream) {
   ++ledger().constants_epoch;  // Kernels remember streams by address.
   ledger().streams.erase(stream.handle);
   ledger().last_stream = nullptr;
-  std::erase(context.blocking, &stream);
-  std::erase_if(context.streams, [&](const auto& other) { return other.get() == &stream; });
+  release_pool(stream);
+  context.per_thread.erase(stream.owner);
+  context.busy.remove(stream);
+  context.in_play.remove(stream);
+  context.may_be_stuck.remove(stream);
+  context.destroyed.remove(stream);
+  const size_t place = context.streams.back()->place = stream.place;
+  std::swap(context.streams[place], context.streams.back());
+  context.streams.pop_back();
 }
 
 void forget_context(Context& context) {

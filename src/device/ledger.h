@@ -1,9 +1,10 @@
-// All that hkc knows of the app's use of the driver. Gate::lock guards every field but the atomic ones.
+// All that hkc knows of the app's use of the driver. Gate::lock guards every field.
 #pragma once
 
 #include <atomic>
 #include <deque>
 #include <map>
+#include <set>
 #include <thread>
 #include <unordered_map>
 #include <vector>
@@ -39,6 +40,7 @@ struct Ledger {
   bool rewriting = true;
   bool graphs_use_events = false;
   bool peer_access = false;
+  bool uses_cupti = false;
 
   std::vector<std::unique_ptr<Context>> contexts;
   std::vector<std::unique_ptr<Context>> abandoned_contexts;  // Destroyed under a thread that used them.
@@ -47,13 +49,13 @@ struct Ledger {
   std::vector<Stream*> captures;  // The streams where they began.
   Modules modules;
   Allocations allocations;
+  std::set<CUmemoryPool> managed_pools;
   std::map<std::string, Error> lasting_blockers;
 
   // Tickets order all that the app asks for.
   uint64_t next_ticket = 1;
   uint64_t forced_through = 0;  // Work up to this ticket goes to the driver even behind a long launch.
-  std::atomic<uint64_t> held_count = 0;
-  std::atomic<bool> work_has_failed = false;  // Some context has had a deferred error.
+  uint64_t held_count = 0;
   std::unordered_map<const void*, HeldUses> held_uses;
   std::vector<driver::Call> overdue_destroys;
   std::vector<std::unique_ptr<Launch>> spare_launches;
@@ -77,21 +79,20 @@ struct Ledger {
     worker_alarm.notify_all();
   }
 
-  // Calls `visit` for each stream until one returns true.
-  template <class Visit>
-  bool any_stream(Visit visit) const {
+  // Calls `visit` for each stream in one of the contexts' sets, such as &Context::busy, until one returns
+  // true.
+  template <class Set, class Visit>
+  bool any_stream(Set Context::* set, Visit visit) const {
     for (const auto& context : contexts) {
-      for (const auto& stream : context->streams) {
-        if (visit(*stream)) return true;
-      }
+      if ((*context.*set).any(visit)) return true;
     }
     return false;
   }
 
-  template <class Wanted>
-  std::vector<Pin> pin_streams(Wanted wanted) const {
+  template <class Set, class Wanted>
+  std::vector<Pin> pin_streams(Set Context::* set, Wanted wanted) const {
     std::vector<Pin> pins;
-    any_stream([&](Stream& stream) {
+    any_stream(set, [&](Stream& stream) {
       if (wanted(stream)) pins.emplace_back(stream);
       return false;
     });
@@ -122,6 +123,8 @@ Context* known_context(CUcontext handle);
 void current_context_changed();
 bool is_own_per_thread(const Stream& stream);
 
+// The app is done with `stream`, which the worker destroys once nothing is left to replay.
+void destroy_later(Stream& stream);
 // For a stream that is gone and that nobody has pinned, and for a context that is gone.
 void forget_stream(Stream& stream);
 void forget_context(Context& context);

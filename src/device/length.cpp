@@ -9,6 +9,8 @@ namespace {
 // How far past its short launches a kernel is still trusted, in threads and in each bound.
 constexpr uint64_t kMargin = 4;
 constexpr unsigned kProofsAtFirst = 3;
+// Its arguments then say little about a launch.
+constexpr unsigned kProofsIfOnMemory = 8;
 constexpr unsigned kProofsAfterMistake = 64;
 // Without a loop, this many threads take a GPU some milliseconds.
 constexpr uint64_t kShortWithoutLoops = uint64_t{1} << 28;
@@ -16,7 +18,10 @@ constexpr uint64_t kShortWithoutLoops = uint64_t{1} << 28;
 }  // namespace
 
 LengthEstimate::LengthEstimate(const ptx::Plan& plan)
-    : most_threads_(plan.loops ? 0 : kShortWithoutLoops), proofs_wanted_(plan.loops ? kProofsAtFirst : 0) {
+    : most_threads_(plan.loops ? 0 : kShortWithoutLoops),
+      proofs_wanted_(!plan.loops            ? 0
+                     : plan.loops_on_memory ? kProofsIfOnMemory
+                                            : kProofsAtFirst) {
   for (const uint32_t index : plan.loop_parameters) {
     const ptx::Parameter& parameter = plan.parameters.at(index);
     for (uint32_t at = 0; at < parameter.size; at += 4) {

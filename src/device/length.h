@@ -1,5 +1,6 @@
 // Whether a launch may run for long, judged by the kernel's earlier launches. A wrong "short" only makes a
-// checkpoint wait for that launch, and a wrong "long" only delays the work behind it a little.
+// checkpoint wait for that launch, and a wrong "long" only costs a gate and delays the work behind it a
+// little.
 #pragma once
 
 #include <chrono>

@@ -8,7 +8,7 @@
 namespace hkc::device {
 namespace {
 
-constexpr uint64_t kMostHeld = 4096;
+constexpr size_t kMostHeld = 4096;  // For each stream.
 
 bool uses_before(const void* object, uint64_t ticket) {
   const auto& uses = ledger().held_uses;
@@ -51,7 +51,7 @@ bool has_long_before(const Stream& stream, uint64_t ticket) {
 void await_settled(Section& section, const Context* context, uint64_t ticket, Wait wait) {
   Ledger& state = ledger();
   await(section, ticket, wait, [&] {
-    return !state.any_stream([&](const Stream& stream) {
+    return !state.any_stream(&Context::in_play, [&](const Stream& stream) {
       return is_in(stream, context) && (stream.is_in_flux() || stream.holds_before(ticket) ||
                                         (ticket > state.forced_through && has_long_before(stream, ticket)));
     });
@@ -59,7 +59,7 @@ void await_settled(Section& section, const Context* context, uint64_t ticket, Wa
 }
 
 void fence_before(const Context* context, uint64_t ticket) {
-  ledger().any_stream([&](Stream& stream) {
+  ledger().any_stream(&Context::in_play, [&](Stream& stream) {
     if (!is_in(stream, context)) return false;
     for (const auto& launch : stream.pending) {
       if (launch->ticket < ticket) stream.fence = std::max(stream.fence, launch->seq + 1);
@@ -76,8 +76,8 @@ bool has_only_short(const Stream& stream) {
 // Waits for them in the driver, where a freeze can end the wait, rather than fence them.
 template <class Wanted>
 void outwait_short_launches(Section& section, Wanted wanted) {
-  for (const Pin& stream : ledger().pin_streams(wanted)) {
-    if (has_only_short(*stream)) synchronize(section, *stream);
+  for (const Pin& stream : ledger().pin_streams(&Context::in_play, wanted)) {
+    if (has_only_short(*stream)) outwait(section, *stream);
     section.pass();
   }
 }
@@ -86,11 +86,13 @@ void outwait_short_launches(Section& section, Wanted wanted) {
 
 bool is_ready(const Stream& stream, uint64_t ticket, Work work, const void* object) {
   if (stream.is_in_flux() || stream.holds_before(ticket) || uses_before(object, ticket)) return false;
-  if (work != Work::opaque && stream.launching) return false;
+  const bool is_opaque = work == Work::opaque || work == Work::unseen;
+  if (!is_opaque && stream.launching) return false;
   const bool protect = ticket > ledger().forced_through;
+  if (protect && work == Work::unseen && stream.context->kept_room) return false;
   // A launch that races another thread's call may reach the driver first, so it would have to be fenced.
   const bool must_not_race = (protect && work == Work::long_launch) || work == Work::seated_launch;
-  if (protect && work == Work::opaque && stream.has_long()) return false;
+  if (protect && is_opaque && stream.has_long()) return false;
   if (must_not_race && stream.submitting > 0) return false;
   return !any_related(stream, [&](const Stream& other) {
     return other.is_in_flux() || other.holds_before(ticket) || (protect && other.has_long()) ||
@@ -98,23 +100,23 @@ bool is_ready(const Stream& stream, uint64_t ticket, Work work, const void* obje
   });
 }
 
-bool ready_after_poll(Section& section, Stream& stream, Work work, const void* object) {
-  Ledger& state = ledger();
-  if (is_ready(stream, state.next_ticket, work, object)) return true;
-  if (!stream.held.empty()) return false;
-  const auto in_the_way = [&](const Stream& each) {
-    return each.has_long() && is_same_or_related(stream, each);
-  };
-  for (const Pin& other : state.pin_streams(in_the_way)) {
-    poll(section, *other);
+void poll_launches_ahead(Section& section, Stream& stream) {
+  if (!stream.held.empty()) return;
+  std::vector<Pin> ahead;
+  if (!stream.pending.empty()) ahead.emplace_back(stream);
+  any_related(stream, [&](Stream& other) {
+    if (other.has_long()) ahead.emplace_back(other);
+    return false;
+  });
+  for (const Pin& each : ahead) {
+    poll(section, *each);
     section.pass();
   }
-  return is_ready(stream, state.next_ticket, work, object);
 }
 
 bool can_hold(const Stream& stream) {
-  const Ledger& state = ledger();
-  return state.held_count < kMostHeld && !stream.context->capturing && state.phase != Ledger::Phase::over;
+  return stream.held.size() < kMostHeld && !stream.context->capturing &&
+         ledger().phase != Ledger::Phase::over;
 }
 
 void hold(Section& section, Stream& stream, Held work) {
@@ -128,6 +130,7 @@ void hold(Section& section, Stream& stream, Held work) {
   }
   const bool for_worker = !work.is_place();
   stream.held.push_back(std::move(work));
+  stream.context->in_play.add(stream);
   ++state.held_count;
   // The worker goes on in the stand-in, from a marker that only this thread can record.
   if (for_worker) mark_to_end(section, stream);
@@ -149,15 +152,15 @@ void pop_held(Stream& stream) {
   state.gate.changed.notify_all();
 }
 
-void take_turn(Section& section, Stream& stream, Wait wait, const void* object) {
+void take_turn(Section& section, Stream& stream, Wait wait, Work work, const void* object) {
   Ledger& state = ledger();
   if (wait == Wait::as_driver_would && (has_only_short(stream) || any_related(stream, has_only_short))) {
     outwait_short_launches(section, [&](const Stream& each) { return is_same_or_related(stream, each); });
   }
-  if (is_ready(stream, state.next_ticket, Work::opaque, object)) return;
+  if (is_ready(stream, state.next_ticket, work, object)) return;
   const uint64_t ticket = state.next_ticket;
   hold(section, stream, {.object = object});
-  await(section, ticket, wait, [&] { return is_ready(stream, ticket, Work::opaque, object); });
+  await(section, ticket, wait, [&] { return is_ready(stream, ticket, work, object); });
   pop_held(stream);
 }
 
@@ -174,7 +177,7 @@ void await_held(Section& section, Stream& stream, Wait wait) {
 void await_held(Section& section, const Context& context) {
   const uint64_t ticket = ledger().next_ticket;
   await(section, ticket, Wait::as_driver_would, [&] {
-    return !ledger().any_stream([&](const Stream& stream) {
+    return !ledger().any_stream(&Context::in_play, [&](const Stream& stream) {
       return stream.context == &context && (stream.stopped() || stream.holds_before(ticket));
     });
   });
@@ -192,7 +195,8 @@ void settle(Section& section, const Context* context, Wait wait) {
 
 bool all_is_settled() {
   const auto is_unsettled = [](const Stream& each) { return each.stopped() || each.has_freezable(); };
-  return !ledger().gate.closed && ledger().held_count == 0 && !ledger().any_stream(is_unsettled);
+  return !ledger().gate.closed && ledger().held_count == 0 &&
+         !ledger().any_stream(&Context::in_play, is_unsettled);
 }
 
 void finish(Section& section, const Context* context) {
@@ -208,9 +212,8 @@ void finish(Section& section, const Context* context) {
 
 void return_to_own_queue(Section& section, Stream& stream) {
   if (!stream.diverted) return;
-  ++stream.watchers;
+  const Watch watch(stream);
   await(section, ledger().next_ticket, Wait::as_driver_would, [&] { return stream.is_idle(); });
-  --stream.watchers;
   stream.diverted = false;
 }
 

@@ -9,12 +9,14 @@
 
 namespace hkc::device {
 
-enum class Work { opaque, short_launch, long_launch, seated_launch };
+// `unseen` is opaque work that runs kernels.
+enum class Work { opaque, unseen, short_launch, long_launch, seated_launch };
 
 // Whether work with this ticket may be submitted to `stream` now.
 bool is_ready(const Stream& stream, uint64_t ticket, Work work, const void* object = nullptr);
-// The same for new work, after asking the driver about the launches in its way. Returns with the gate open.
-bool ready_after_poll(Section& section, Stream& stream, Work work, const void* object = nullptr);
+inline Work work_of(const Opaque& work) { return work.ctas > 0 ? Work::unseen : Work::opaque; }
+// Asks the driver about the launches that are in the way of new work. Returns with the gate open.
+void poll_launches_ahead(Section& section, Stream& stream);
 
 // Whether nothing at all is in the way of new work. This is the usual case, and cheap to tell.
 inline bool is_clear(const Stream& stream) {
@@ -38,7 +40,8 @@ enum class Wait {
 };
 
 // Waits in line until the caller may submit opaque work to `stream`.
-void take_turn(Section& section, Stream& stream, Wait wait, const void* object = nullptr);
+void take_turn(Section& section, Stream& stream, Wait wait, Work work = Work::opaque,
+               const void* object = nullptr);
 
 // Whether the driver lacks some of what a wait for `stream` covers, of the work before `ticket`.
 bool is_behind(const Stream& stream, uint64_t ticket);

@@ -14,13 +14,9 @@ constexpr uint64_t kLargestPool = uint64_t{1} << 30;
 
 // Kernels of several streams share the GPU, so together they need little more than the largest does.
 uint64_t pool_wanted(const Stream& launching, uint64_t for_its_launch) {
-  uint64_t sum = for_its_launch;
-  uint64_t largest = for_its_launch;
-  for (const auto& stream : launching.context->streams) {
-    if (stream.get() == &launching || stream->own_pools) continue;
-    sum += stream->pool_bytes;
-    largest = std::max(largest, stream->pool_bytes);
-  }
+  const FreezeMemory& memory = launching.context->memory;
+  const uint64_t sum = memory.common_demand - launching.pool_bytes + for_its_launch;
+  const uint64_t largest = std::max(memory.largest_demand, for_its_launch);
   return std::min({sum, std::max<uint64_t>(2 * largest, 64 << 20), kLargestPool});
 }
 
@@ -63,7 +59,10 @@ Status take_own_pools(Section& section, Stream& stream, uint64_t bytes) {
   std::shared_ptr<Pools> pools = *free;  // No longer free, while the lock is dropped.
   const uint64_t earlier = stream.pool_bytes;
   Status grown = grow(section, context, *pools, std::max(bytes, earlier), limit);
-  if (grown && !stream.own_pools && stream.pool_bytes == earlier) stream.own_pools = std::move(pools);
+  if (grown && !stream.own_pools && stream.pool_bytes == earlier) {
+    release_pool(stream);
+    stream.own_pools = std::move(pools);
+  }
   return grown;
 }
 
@@ -72,7 +71,12 @@ Status grow_pool(Section& section, Stream& stream, uint64_t bytes) {
   Status grown = stream.own_pools
                      ? grow(section, *stream.context, pools, bytes, own_pool_allowance(stream))
                      : grow(section, *stream.context, pools, pool_wanted(stream, bytes), kLargestPool);
-  if (grown && &pools == &stream.pools()) stream.pool_bytes = std::max(stream.pool_bytes, bytes);
+  if (!grown || &pools != &stream.pools() || bytes <= stream.pool_bytes) return grown;
+  if (FreezeMemory& memory = stream.context->memory; !stream.own_pools) {
+    memory.common_demand += bytes - stream.pool_bytes;
+    memory.largest_demand = std::max(memory.largest_demand, bytes);
+  }
+  stream.pool_bytes = bytes;
   return grown;
 }
 
@@ -146,6 +150,10 @@ Status reserve_pool(Section& section, Stream& stream, const Kernel& kernel, cons
   return grow_pool(section, stream, bytes);
 }
 
+void release_pool(const Stream& stream) {
+  if (!stream.own_pools) stream.context->memory.common_demand -= stream.pool_bytes;
+}
+
 void open_pool(Pools& pools) {
   pools.open = nullptr;
   const auto* const empty = std::find_if(pools.pair.begin(), pools.pair.end(), has_no_slots);
@@ -164,12 +172,16 @@ std::optional<std::vector<SavedCta>> take_slots(const Stream& stream) {
   const uint64_t end = walk_slots(*pool, [&](const abi::SlotHeader& header, uint64_t offset) {
     if (header.control == lane.control) saved.push_back({header.cta, {pool, offset, header.bytes}});
   });
-  const bool others_may_write = std::ranges::any_of(stream.context->streams, [&](const auto& other) {
-    return other->stopped() && other->busy() && other->stop_pools == &pools;
-  });
+  // The stream's slots were all taken before it read the counter.
+  const uint64_t taken = lane.host->pool_used - (pool->device - lane.host->mailbox.pool);
   const auto is_written = [](std::byte byte) { return byte != std::byte{0}; };
-  if (others_may_write && std::any_of(pool->host + end, pool->host + pool->bytes, is_written))
+  const auto may_write = [&](const Stream& other) {
+    return other.stopped() && other.busy() && other.stop_pools == &pools;
+  };
+  if (end < taken && stream.context->in_play.any(may_write) &&
+      std::any_of(pool->host + end, pool->host + std::min(taken, pool->bytes), is_written)) {
     return std::nullopt;
+  }
   return saved;
 }
 

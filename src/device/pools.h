@@ -44,6 +44,9 @@ bool can_have_pool(const Stream& stream, const Kernel& kernel, const Shape& shap
 // A step towards that.
 Status reserve_pool(Section& section, Stream& stream, const Kernel& kernel, const Shape& shape);
 
+// The stream no longer needs room in the common pools.
+void release_pool(const Stream& stream);
+
 // Picks an empty pool for the next stop. No stream that uses `pools` may be stopped.
 void open_pool(Pools& pools);
 

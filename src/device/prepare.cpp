@@ -8,6 +8,7 @@
 #include "src/device/own_calls.h"
 #include "src/device/variants.h"
 #include "src/device/waiting_work.h"
+#include "src/driver/imports.h"
 
 namespace hkc::device {
 namespace {
@@ -42,6 +43,28 @@ std::string_view describe(ptx::Freeze freeze) {
 bool may_rewrite(const Context& context) {
   return ledger().rewriting && !context.capturing && context.about_to_capture == 0 && !context.closing &&
          settings().freeze != FreezeMode::drain;
+}
+
+void heed_unknown_imports(Section& section) {
+  Ledger& state = ledger();
+  if (!state.initialised || !state.rewriting) return;
+  const bool found = section.in_driver([] {
+    const std::optional<std::string> name = driver::new_unknown_import();
+    if (name) {
+      log_warning(
+          "the program is linked to {}, which hkc does not know, so checkpoints wait for kernels to end",
+          *name);
+    }
+    return name.has_value();
+  });
+  if (!found) return;
+  state.rewriting = false;
+  state.forced_through = std::max(state.forced_through, state.next_ticket);
+  state.any_stream(&Context::in_play, [](Stream& stream) {
+    if (!stream.stopped()) stream.fence_all();
+    return false;
+  });
+  state.wake_worker();
 }
 
 void prepare(Section& section, Context& context, const Module& module, Kernel& kernel) {

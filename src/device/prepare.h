@@ -9,6 +9,10 @@ namespace hkc::device {
 // Whether launches in `context` may be variants now.
 bool may_rewrite(const Context& context);
 
+// Work that no hook sees could run behind a frozen kernel, or ahead of held work. So if the program is linked
+// to such a call, every kernel runs as the original from here on. May return with the gate closed.
+void heed_unknown_imports(Section& section);
+
 // Builds the kernel's variants, unless that has been tried, or can't safely be done now.
 void prepare(Section& section, Context& context, const Module& module, Kernel& kernel);
 

@@ -44,16 +44,18 @@ void assign_seats(const Context& context, const Launch& launch, const std::optio
   const uint32_t last_saved = *std::max_element(left.ctas.begin(), unstarted);
   const uint64_t started = std::lower_bound(unstarted, left.ctas.end(), last_saved) - left.ctas.begin();
   const uint64_t most = std::min(most_resident(context, *launch.kernel, launch.shape), Records::kMostSaved);
-  left.seats = std::max<uint64_t>(order.size(), std::min(started, most));
+  // If all that are left fit at once, any of them may be waited for, as at a barrier of the whole grid.
+  left.seats =
+      left.ctas.size() <= most ? left.ctas.size() : std::max<uint64_t>(order.size(), std::min(started, most));
 }
 
 void change_turns(Stream& stream) {
   stream.seating->since = Clock::now();
   if (stream.seating->taken > 0) return stop_alone(stream);
-  for (const auto& other : stream.context->streams) {
-    const bool holds_room = other->may_wait() && (!other->seating || other->seating->taken > 0);
-    if (other->own_pools && holds_room && !other->stopped()) stop_alone(*other);
-  }
+  stream.context->in_play.each([](Stream& other) {
+    const bool holds_room = other.may_wait() && (!other.seating || other.seating->taken > 0);
+    if (other.own_pools && holds_room && !other.stopped()) stop_alone(other);
+  });
 }
 
 bool watch_seats(Stream& stream) {

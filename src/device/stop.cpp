@@ -16,16 +16,6 @@ namespace {
 
 namespace abi = ptx::abi;
 
-bool is_worth_stopping(const Stream& stream) {
-  if (!stream.has_freezable()) return false;
-  // No other thread could tell when it has come to rest.
-  if (!stream.reachable() && !stream.has_long()) return false;
-  // A launch that can only drain does nothing about a stop but pass it on.
-  const Launch& last = *stream.pending.back();
-  const bool alone = stream.pending.size() == 1 || last.seq == stream.fence;
-  return !alone || last.kernel->variants->resume != nullptr;
-}
-
 // The most that the stream can save at one stop: only one of its launches saves anything.
 uint64_t most_saved(const Stream& stream) {
   uint64_t most = 0;
@@ -62,15 +52,11 @@ void publish_stop(Stream& stream, bool has_room_for_all) {
   stream.stop = Stream::Stop::published;
 }
 
-// Stops the streams that save into `pools`.
-void publish_stops_into(const Context& context, Pools& pools) {
-  std::vector<Stream*> streams;
+// `streams` all save into the same pools.
+void publish_stops_in(const std::vector<Stream*>& streams) {
+  Pools& pools = streams.front()->pools();
   uint64_t needed = 0;
-  for (const auto& stream : context.streams) {
-    if (&stream->pools() != &pools || !is_worth_stopping(*stream)) continue;
-    streams.push_back(stream.get());
-    needed += most_saved(*stream);
-  }
+  for (const Stream* stream : streams) needed += most_saved(*stream);
   open_pool(pools);
   for (Stream* stream : streams) publish_stop(*stream, pools.open && needed <= pools.open->bytes);
 }
@@ -163,9 +149,8 @@ void take_back_launches(Stream& stream, std::vector<SavedCta> saved) {
       recycle(std::move(launch));
       continue;
     }
-    // What a freeze has caught is worth protecting, whatever it was judged to be.
-    launch->may_be_long = launch->kernel->variants->resume != nullptr;
     launch->replayed = true;
+    judge_length(*launch);
     const uint64_t ticket = launch->ticket;
     stream.held.push_front({ticket, std::move(launch)});
     ++ledger().held_count;
@@ -192,20 +177,34 @@ bool finish_reading(Section& section, Stream& stream) {
 
 }  // namespace
 
+bool is_worth_stopping(const Stream& stream) {
+  if (!stream.has_freezable()) return false;
+  // No other thread could tell when it has come to rest.
+  if (!stream.reachable() && !stream.has_long()) return false;
+  // A launch that can only drain does nothing about a stop but pass it on.
+  const Launch& last = *stream.pending.back();
+  const bool alone = stream.pending.size() == 1 || last.seq == stream.fence;
+  return !alone || last.kernel->variants->resume != nullptr;
+}
+
 void publish_stops() {
   ++ledger().stop_epoch;
   for (const auto& context : ledger().contexts) {
     // Calls in progress have not been waited for yet, and one that ends a context unmaps its mailboxes and
     // pools.
     if (context->closing) continue;
-    publish_stops_into(*context, context->memory.common);
-    for (const std::shared_ptr<Pools>& pools : context->memory.own) publish_stops_into(*context, *pools);
+    std::unordered_map<const Pools*, std::vector<Stream*>> by_pools;
+    context->in_play.each([&](Stream& stream) {
+      if (is_worth_stopping(stream)) by_pools[&stream.pools()].push_back(&stream);
+    });
+    for (const auto& [pools, streams] : by_pools) publish_stops_in(streams);
+    if (!by_pools.empty() || context->kept_room) context->kept_room = KeptRoom{};
   }
 }
 
 void stop_alone(Stream& stream) {
   ++ledger().stop_epoch;
-  publish_stops_into(*stream.context, *stream.own_pools);
+  if (is_worth_stopping(stream)) publish_stops_in({&stream});
 }
 
 bool recover_step(Section& section, Stream& stream) {

@@ -5,6 +5,9 @@
 
 namespace hkc::device {
 
+// Whether a stop would spare a checkpoint any wait for `stream`.
+bool is_worth_stopping(const Stream& stream);
+
 // Asks every launch that is not fenced to stop, through host memory alone, so that nothing can hold it up.
 // No stream may be stopped already.
 void publish_stops();

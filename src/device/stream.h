@@ -1,14 +1,17 @@
 // What the ledger knows of a stream and of a context.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "src/device/freeze_memory.h"
 #include "src/device/gate.h"
 #include "src/device/kernel.h"
+#include "src/device/stream_set.h"
 
 namespace hkc::device {
 
@@ -22,6 +25,7 @@ struct Position {
 struct Marker {
   CUevent event = nullptr;
   Position position;
+  Clock::time_point not_before;  // It had not been reached by then.
 };
 
 // Work that can't skip itself, so it must never be queued behind a launch that is then frozen.
@@ -29,8 +33,8 @@ struct Opaque {
   driver::Call call;
   const void* object = nullptr;  // The event or graph that it uses. Uses of one object keep their order.
   bool records_event = false;
-  bool may_wait = false;  // For the host, or for another stream.
-  bool runs_kernels = false;
+  bool may_wait = false;           // For the host, or for another stream.
+  uint64_t ctas = 0;               // If it runs kernels: the most CTAs that they may have.
   std::shared_ptr<Kernel> kernel;  // If it launches an original.
   std::vector<uint64_t> storage;   // What a held call's pointer arguments point to.
 };
@@ -79,7 +83,10 @@ struct Stream {
   uint64_t fence = 1;      // Launches before this one must run to their end: opaque work depends on them.
   uint64_t last_long = 0;  // The seq of the newest pending launch that may be long.
   uint64_t marked_seq = 0;
-  Clock::time_point pending_since;
+  Clock::time_point pending_since;  // The first pending launch did not start before this.
+  // What its short launches have taken of late, on average. At first a driver's whole queue of them is
+  // little.
+  Clock::duration pace = std::chrono::microseconds(250);
 
   int submitting = 0;      // Calls that are on their way to the driver.
   bool launching = false;  // One of them is a variant's launch.
@@ -87,8 +94,9 @@ struct Stream {
   Position submitted;
   uint64_t ops_finished = 0;
   uint64_t last_waiting_op = 0;  // The newest that may wait for the host or another stream.
-  uint64_t last_unseen_op =
-      0;                      // The newest that runs kernels which we have not analysed, and so may wait too.
+  // The newest that runs kernels which we have not analysed, and so may wait too.
+  uint64_t last_unseen_op = 0;
+  uint64_t unseen_ctas = 0;   // Of the largest of those that has not finished.
   uint64_t outwaited_op = 0;  // We have given up waiting for such work up to here.
 
   // The original kernels since it was last idle, to name a long one.
@@ -105,6 +113,13 @@ struct Stream {
   Stop stop = Stop::none;
   bool stop_may_land = false;  // The write that carries it is still on its way.
 
+  // For its context's lists.
+  size_t place = 0;
+  size_t place_if_busy = 0;
+  size_t place_if_in_play = 0;
+  size_t place_if_stuck = 0;
+  size_t place_if_destroyed = 0;
+
   CUstream queue() const { return diverted ? stand_in : handle; }
   bool reachable() const { return type != Type::per_thread || diverted; }
   bool stopped() const { return stop != Stop::none; }
@@ -113,6 +128,15 @@ struct Stream {
   Pools& pools() const;
   bool busy() const { return ops_finished < ops_begun; }
   bool is_idle() const { return !busy() && !stopped() && held.empty(); }
+  // What another thread's per-thread stream runs past its last marker is left to the driver's lock to wait
+  // for.
+  bool is_running() const { return busy() && (reachable() || !markers.empty()); }
+  // If not, nothing in it can be stopped or is in the way of other work, and nobody is waiting for it.
+  bool is_in_play() const {
+    return submitting > 0 || has_freezable() || !held.empty() || is_in_flux() || watchers > 0;
+  }
+  bool is_destroyed() const { return destroyed; }
+  bool may_be_stuck() const { return ops_finished < std::max(last_waiting_op, last_unseen_op); }
   bool may_wait() const { return ops_finished < last_waiting_op; }
   // Without a marker, no other thread would ever learn that a per-thread stream has finished.
   bool may_hang() const { return may_wait() || (ops_finished < last_unseen_op && reachable()); }
@@ -132,17 +156,28 @@ struct GpuLimits {
   uint32_t cta_shared_bytes = 0;
 };
 
+// From a stop until the launches that it froze have their places back; see room.h.
+struct KeptRoom {
+  std::optional<Clock::time_point> until;  // Empty until the context runs again.
+};
+
 struct Context {
   CUcontext handle = nullptr;
   CUdevice gpu = 0;
   GpuLimits limits;
   std::vector<std::unique_ptr<Stream>> streams;
   Stream* legacy = nullptr;
-  std::vector<Stream*> blocking;  // Those that are ordered against the legacy stream.
+  std::unordered_map<uint64_t, Stream*> per_thread;  // By their owners.
+  StreamSet<Stream, &Stream::busy, &Stream::place_if_busy> busy;
+  StreamSet<Stream, &Stream::is_in_play, &Stream::place_if_in_play> in_play;
+  StreamSet<Stream, &Stream::may_be_stuck, &Stream::place_if_stuck> may_be_stuck;
+  StreamSet<Stream, &Stream::is_destroyed, &Stream::place_if_destroyed> destroyed;
+  std::optional<KeptRoom> kept_room;
   std::vector<CUevent> spare_events;
   FreezeMemory memory;
 
   int about_to_capture = 0;
+  int own_calls = 0;       // On the app's streams, under way. They would spoil a capture.
   bool capturing = false;  // Nothing is held or freezable, and we leave its streams alone.
   bool closing = false;
   uint64_t prepared_epoch = 0;  // Modules::epoch when all kernels were last prepared.
@@ -159,19 +194,21 @@ inline bool is_marked_to_end(const Stream& stream) {
          (!stream.markers.empty() && stream.markers.back().position.ops == stream.ops_begun);
 }
 
-// Calls `visit` for each stream that `stream` is implicitly ordered against, until one returns true.
+inline bool is_same_or_related(const Stream& stream, const Stream& other) {
+  using enum Stream::Type;
+  return &stream == &other ||
+         (stream.context == other.context && (stream.type == legacy || other.type == legacy) &&
+          stream.type != non_blocking && other.type != non_blocking);
+}
+
+// Calls `visit` for each stream in play that `stream` is implicitly ordered against, until one returns true.
 template <class Visit>
 bool any_related(const Stream& stream, Visit visit) {
   if (stream.type == Stream::Type::non_blocking) return false;
   if (stream.type != Stream::Type::legacy) return visit(*stream.context->legacy);
-  for (Stream* other : stream.context->blocking) {
-    if (visit(*other)) return true;
-  }
-  return false;
-}
-
-inline bool is_same_or_related(const Stream& stream, const Stream& other) {
-  return &stream == &other || any_related(stream, [&](const Stream& related) { return &related == &other; });
+  return stream.context->in_play.any([&](Stream& other) {
+    return &other != &stream && other.type != Stream::Type::non_blocking && visit(other);
+  });
 }
 
 // Keeps a stream's record and handle alive across waits.
@@ -189,6 +226,21 @@ class Pin {
 
  private:
   Stream* stream_;
+};
+
+// Has the worker poll a stream, whatever it runs.
+class Watch {
+ public:
+  explicit Watch(Stream& stream) : stream_(stream) {
+    ++stream.watchers;
+    stream.context->in_play.add(stream);
+  }
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+  ~Watch() { --stream_->watchers; }
+
+ private:
+  Pin stream_;
 };
 
 }  // namespace hkc::device

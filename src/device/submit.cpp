@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "src/device/audit_notes.h"
 #include "src/device/completion.h"
 
 namespace hkc::device {
 namespace {
 
-constexpr uint64_t kLaunchesPerMarker = 256;
+constexpr uint64_t kMostLaunchesPerMarker = 256;
 constexpr size_t kOriginalsNamed = 4;
 
 void fence_related(const Stream& stream) {
@@ -28,15 +29,19 @@ void note_original(Stream& stream, const std::shared_ptr<Kernel>& kernel) {
 
 // Any other work may have written a constant, through its address. Only a kernel that reads the same ones
 // can't have: that is undefined while it runs.
-bool take_stale_mirrors(const Stream& stream, Kernel& kernel) {
+void note_constants_read(const Kernel& kernel) {
   Ledger& state = ledger();
   const uint64_t id = kernel.variants->constants_id;
   if (std::exchange(state.last_constants_id, id) != id) ++state.constants_epoch;
+}
+
+bool take_stale_mirrors(const Stream& stream, Kernel& kernel) {
+  Ledger& state = ledger();
   if (kernel.variants->mirrors.empty()) return false;
   if (kernel.mirrored_for == &stream && kernel.mirrored_epoch == state.constants_epoch) return false;
   // A write that is under way in another stream, or in another thread, may land after this copy.
-  const bool alone = stream.submitting == 0 && !state.any_stream([&](const Stream& other) {
-    return &other != &stream && other.busy();
+  const bool alone = stream.submitting == 0 && !state.any_stream(&Context::busy, [&](const Stream& other) {
+    return &other != &stream;
   });
   kernel.mirrored_for = alone ? &stream : nullptr;
   kernel.mirrored_epoch = state.constants_epoch;
@@ -47,8 +52,13 @@ void write_work_list(Stream& stream, const Launch& launch) {
   Lane& lane = *stream.lane;
   const Progress& progress = *launch.progress;
   const Pinned& buffer = *lane.records.buffer;
-  std::memcpy(buffer.host + lane.records.list_offset(), progress.ctas.data(),
-              progress.ctas.size() * sizeof(uint32_t));
+  auto* list = reinterpret_cast<uint32_t*>(buffer.host + lane.records.list_offset());
+  if (launch.kernel->variants->layout.resumes_on_original_grid) {
+    std::fill_n(list, launch.shape.ctas(), ptx::abi::kNever);
+    for (uint32_t item = 0; item < progress.ctas.size(); ++item) list[progress.ctas[item]] = item;
+  } else {
+    std::ranges::copy(progress.ctas, list);
+  }
   auto* slots = reinterpret_cast<uint64_t*>(buffer.host + lane.records.slots_offset());
   for (const Slot& slot : progress.slots) *slots++ = slot.buffer->device + slot.offset;
   ptx::abi::WorkList& work = lane.host->work;
@@ -65,6 +75,7 @@ void write_work_list(Stream& stream, const Launch& launch) {
 
 void number(Stream& stream, Launch& launch) {
   launch.seq = stream.next_seq++;
+  if (launch.as_original) return;
   const auto seq = static_cast<uint32_t>(launch.seq - stream.seq_base);
   stream.lane->next_seq = seq + 1;
   const ptx::Variants& layout = launch.kernel->variants->layout;
@@ -72,7 +83,7 @@ void number(Stream& stream, Launch& launch) {
   std::memcpy(&launch.arguments[layout.seq.offset], &seq, sizeof seq);
 }
 
-CUresult launch_variant(Launch& launch, CUstream queue, bool mirror) {
+CUresult launch_in_driver(Launch& launch, CUstream queue, bool mirror) {
   const Loaded& variants = *launch.kernel->variants;
   for (size_t i = 0; mirror && i < variants.mirrors.size(); ++i) {
     const Mirror& each = variants.mirrors[i];
@@ -89,11 +100,13 @@ CUresult launch_variant(Launch& launch, CUstream queue, bool mirror) {
   *next++ = launch.arguments.data() + variants.layout.control.offset;
   *next = launch.arguments.data() + variants.layout.seq.offset;
   const Shape& shape = launch.shape;
-  const auto grid =
-      launch.progress ? std::array{static_cast<uint32_t>(launch.physical_ctas()), 1U, 1U} : shape.grid;
-  return HKC_CU(cuLaunchKernel)(launch.progress ? variants.resume : variants.run, grid[0], grid[1], grid[2],
-                                shape.block[0], shape.block[1], shape.block[2], shape.shared_bytes, queue,
-                                pointers, nullptr);
+  const bool as_list = launch.progress && !variants.layout.resumes_on_original_grid;
+  const auto grid = as_list ? std::array{static_cast<uint32_t>(launch.physical_ctas()), 1U, 1U} : shape.grid;
+  CUfunction function = launch.as_original ? launch.kernel->original
+                        : launch.progress  ? variants.resume
+                                           : variants.run;
+  return HKC_CU(cuLaunchKernel)(function, grid[0], grid[1], grid[2], shape.block[0], shape.block[1],
+                                shape.block[2], shape.shared_bytes, queue, pointers, nullptr);
 }
 
 // Makes `launch` the stream's newest before the driver sees it, so that a stop published meanwhile covers it.
@@ -102,7 +115,7 @@ Launch& add_pending(Stream& stream, std::unique_ptr<Launch> launch) {
   if (launch->progress) write_work_list(stream, *launch);
   if (launch->may_be_long) stream.last_long = launch->seq;
   // Another thread's call may reach the driver after this one, and so depend on it.
-  if (stream.submitting > 0 ||
+  if (launch->as_original || stream.submitting > 0 ||
       any_related(stream, [](const Stream& other) { return other.submitting > 0; })) {
     stream.fence_all();
   }
@@ -131,31 +144,46 @@ CUresult submit(Section& section, Stream& stream, Opaque& work) {
   aim_at(stream, work.call);
   const uint64_t op = stream.ops_begun + 1;
   if (work.may_wait) stream.last_waiting_op = op;
-  if (work.runs_kernels) stream.last_unseen_op = op;
+  if (work.ctas > 0) {
+    stream.unseen_ctas =
+        std::max(work.ctas, stream.ops_finished < stream.last_unseen_op ? stream.unseen_ctas : 0);
+    stream.last_unseen_op = op;
+  }
+  if (stream.may_be_stuck()) stream.context->may_be_stuck.add(stream);
   if (work.kernel) note_original(stream, work.kernel);
   const CUresult result = submit_at_once(section, stream, work.call, work.records_event);
-  if (work.may_wait && !stream.context->capturing) mark_to_end(section, stream);
+  // A stop has to know when kernels that could take a long launch's place have ended.
+  const bool is_beside_long = work.ctas > 0 && !stream.reachable() &&
+                              stream.context->in_play.any([](const Stream& each) { return each.has_long(); });
+  if ((work.may_wait || is_beside_long) && !stream.context->capturing) mark_to_end(section, stream);
   return result;
 }
 
-CUresult submit(Section& section, Stream& stream, std::unique_ptr<Launch>& launch) {
+CUresult submit(Section& section, Stream& stream, std::unique_ptr<Launch>& launch, Form form) {
   const Pin pin(stream);
+  launch->as_original = form == Form::original;
+  const bool is_timed = !launch->looks_short;
   const bool behind_waiting_work = launch->may_be_long && stream.may_hang() && !is_marked_to_end(stream);
-  const bool mirror = take_stale_mirrors(stream, *launch->kernel);
+  note_constants_read(*launch->kernel);
+  const bool mirror = !launch->as_original && take_stale_mirrors(stream, *launch->kernel);
   Launch& added = add_pending(stream, std::move(launch));
   CUresult result = CUDA_SUCCESS;
   {
     const Submission submission(stream);
     stream.launching = true;
+    if (added.kernel->may_wait()) {
+      stream.last_waiting_op = stream.ops_begun;
+      stream.context->may_be_stuck.add(stream);
+    }
     // Without this marker nobody could tell that the work ahead has stopped waiting.
     if (behind_waiting_work) mark(section, stream);
-    if (added.kernel->may_wait()) stream.last_waiting_op = stream.ops_begun;
     CUstream queue = stream.queue();
-    result = section.in_driver([&] { return launch_variant(added, queue, mirror); });
+    result = section.in_driver([&] { return launch_in_driver(added, queue, mirror); });
     stream.launching = false;
     stream.submitted.seq = added.seq;
   }
   section.announce();
+  if (result == CUDA_SUCCESS && audit::active()) tell_audit(*stream.context, added);
   if (result != CUDA_SUCCESS) {
     launch = std::move(stream.pending.back());
     stream.pending.pop_back();
@@ -166,11 +194,14 @@ CUresult submit(Section& section, Stream& stream, std::unique_ptr<Launch>& launc
       if (earlier->may_be_long) stream.last_long = earlier->seq;
     }
   }
-  if (stream.has_long() || stream.may_wait()) mark_to_end(section, stream);
-  if (stream.submitted.seq - stream.marked_seq >= kLaunchesPerMarker) {
+  if (stream.submitted.seq - stream.marked_seq >=
+      std::min(kMostLaunchesPerMarker, most_short_launches(stream) / 4)) {
     poll(section, stream, true);
     mark(section, stream);
+  } else if (is_timed) {
+    mark(section, stream);
   }
+  if (stream.has_long() || stream.may_wait()) mark_to_end(section, stream);
   return result;
 }
 
@@ -179,10 +210,10 @@ CUresult submit_in_turn(Section& section, Stream& stream, Opaque& work, Wait wai
   // These can't name the stand-in, or would show it to the app.
   const bool needs_own_queue =
       work.call.entry().stream < 0 || driver::plain_form(work.call.id) == driver::Id::k_cuStreamAddCallback;
-  take_turn(section, stream, wait, work.object);
+  take_turn(section, stream, wait, work_of(work), work.object);
   while (needs_own_queue && stream.diverted) {
     return_to_own_queue(section, stream);
-    take_turn(section, stream, wait, work.object);
+    take_turn(section, stream, wait, work_of(work), work.object);
   }
   return submit(section, stream, work);
 }

@@ -1,7 +1,7 @@
 // Handing work to the driver, once order.h allows it. The stream's context must be current.
 #pragma once
 
-#include "src/device/order.h"
+#include "src/device/launch_form.h"
 
 namespace hkc::device {
 
@@ -11,6 +11,8 @@ class Submission {
   explicit Submission(Stream& stream) : stream_(stream) {
     ++stream.submitting;
     ++stream.ops_begun;
+    stream.context->busy.add(stream);
+    stream.context->in_play.add(stream);
   }
   Submission(const Submission&) = delete;
   Submission& operator=(const Submission&) = delete;
@@ -30,7 +32,7 @@ CUresult submit_at_once(Section& section, Stream& stream, const driver::Call& ca
                         bool records_event = false);
 CUresult submit(Section& section, Stream& stream, Opaque& work);
 // On success the stream has taken `launch`.
-CUresult submit(Section& section, Stream& stream, std::unique_ptr<Launch>& launch);
+CUresult submit(Section& section, Stream& stream, std::unique_ptr<Launch>& launch, Form form);
 
 // Submits `work` in its turn, waiting for that if need be.
 CUresult submit_in_turn(Section& section, Stream& stream, Opaque& work, Wait wait);
@@ -40,8 +42,9 @@ CUresult submit_in_turn(Section& section, Stream& stream, Opaque& work, Wait wai
 template <class Keep>
 CUresult submit_or_hold(Section& section, Stream& stream, Opaque& work, Keep keep) {
   const Pin pin(stream);
-  if (ready_after_poll(section, stream, Work::opaque, work.object))
-    return submit_in_turn(section, stream, work, Wait::of_our_own);
+  const auto ready = [&] { return is_ready(stream, ledger().next_ticket, work_of(work), work.object); };
+  if (!ready()) poll_launches_ahead(section, stream);
+  if (ready()) return submit_in_turn(section, stream, work, Wait::of_our_own);
   // The worker could not name the caller's per-thread stream in such a call.
   const bool movable = stream.type != Stream::Type::per_thread || work.call.entry().stream >= 0;
   if (!movable || !keep(work) || !can_hold(stream))

@@ -4,6 +4,7 @@
 
 #include "src/base/settings.h"
 #include "src/device/completion.h"
+#include "src/device/room.h"
 #include "src/driver/gpus.h"
 
 namespace hkc::device {
@@ -65,13 +66,15 @@ RunningKernel describe(const Kernel& kernel, bool as_original, Clock::time_point
   return running;
 }
 
-RunningKernel describe(const Launch& launch, const Stream& stream, bool fenced) {
+RunningKernel describe(const Launch& launch, const Stream& stream, bool fenced, bool lacks_room) {
   RunningKernel running = describe(*launch.kernel, false, stream.pending_since);
   running.ctas = launch.shape.ctas();
   if (launch.progress) running.last_frozen = describe(launch);
-  if (fenced && launch.kernel->variants->resume != nullptr) {
+  if (launch.kernel->variants->resume != nullptr && (fenced || lacks_room)) {
     running.freeze = "drain";
-    running.reason = "it looked short, so other work was queued behind it";
+    running.reason = launch.as_original ? "it looked short, so it runs as the original"
+                     : fenced           ? "it looked short, so other work was queued behind it"
+                                        : "a kernel of another stream could take its place and wait for it";
   }
   return running;
 }
@@ -102,7 +105,7 @@ image::DeviceSummary summarize(Section& section) {
   for (const auto& context : state.contexts) {
     summary.gpus.at(context->gpu).used_bytes = std::max<uint64_t>(device_bytes(context->gpu), 1);
   }
-  state.any_stream([&](const Stream& stream) {
+  state.any_stream(&Context::in_play, [&](const Stream& stream) {
     for (const Held& held : stream.held) {
       if (held.launch && held.launch->progress) summary.launches.push_back(describe(*held.launch));
     }
@@ -113,8 +116,8 @@ image::DeviceSummary summarize(Section& section) {
 
 std::vector<RunningKernel> running_kernels(bool (*wanted)(const Stream&)) {
   std::vector<RunningKernel> kernels;
-  ledger().any_stream([&](const Stream& stream) {
-    if (!wanted(stream)) return false;
+  const bool lacks_room = !stop_leaves_room();
+  const auto describe_stream = [&](const Stream& stream) {
     const size_t first = kernels.size();
     const auto add = [&](RunningKernel kernel) {
       const auto same = [&](const RunningKernel& other) { return other.kernel == kernel.kernel; };
@@ -123,12 +126,17 @@ std::vector<RunningKernel> running_kernels(bool (*wanted)(const Stream&)) {
     };
     // Completion is learnt in batches, so any of these may be the one.
     for (const auto& kernel : stream.originals) add(describe(*kernel, true, stream.originals_since));
-    for (const auto& launch : stream.pending) add(describe(*launch, stream, launch->seq < stream.fence));
+    for (const auto& launch : stream.pending)
+      add(describe(*launch, stream, launch->seq < stream.fence, lacks_room && !stream.stopped()));
     if (!stream.held.empty() && stream.held.front().launch && stream.held.front().launch->replayed) {
-      add(describe(*stream.held.front().launch, stream, false));
+      add(describe(*stream.held.front().launch, stream, false, false));
     }
-    return false;
-  });
+  };
+  for (const auto& context : ledger().contexts) {
+    for (const auto& stream : context->streams) {
+      if (wanted(*stream)) describe_stream(*stream);
+    }
+  }
   return kernels;
 }
 
@@ -138,10 +146,11 @@ Activity activity(bool count_ctas) {
   bool counted = false;
   {
     Section section(state.gate);
-    for (const Pin& stream : state.pin_streams([](const Stream& each) { return each.busy(); })) {
+    for (const Pin& stream : state.pin_streams(&Context::busy, [](const Stream&) { return true; })) {
       if (state.phase == Ledger::Phase::running) poll(section, *stream);
     }
-    counted = count_ctas && state.any_stream([](const Stream& stream) { return stream.has_long(); });
+    counted = count_ctas &&
+              state.any_stream(&Context::in_play, [](const Stream& stream) { return stream.has_long(); });
   }
   counted = counted && freeze(kTimeToCount);
   Activity now;

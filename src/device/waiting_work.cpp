@@ -11,7 +11,7 @@ constexpr std::chrono::seconds kPatienceIfItMayWait{2};
 constexpr std::chrono::seconds kPatienceIfUnseen{10};
 
 std::vector<Pin> streams_that_may_hang(const Context* context) {
-  return ledger().pin_streams([&](const Stream& stream) {
+  return ledger().pin_streams(&Context::may_be_stuck, [&](const Stream& stream) {
     return (context == nullptr || stream.context == context) && stream.may_hang();
   });
 }

@@ -7,6 +7,7 @@
 
 #include "src/device/completion.h"
 #include "src/device/own_calls.h"
+#include "src/device/room.h"
 #include "src/device/seating.h"
 #include "src/device/stop.h"
 #include "src/device/submit.h"
@@ -30,12 +31,12 @@ bool has_unwarned_original(const Stream& stream) {
 bool is_watched(const Stream& stream) {
   const Ledger& state = ledger();
   if (!stream.busy()) return false;
-  if (state.phase == Ledger::Phase::freezing || stream.watchers > 0) return true;
+  if (state.phase == Ledger::Phase::freezing || stream.watchers > 0 || !stream.held.empty()) return true;
   return (state.held_count > 0 || state.waiters > 0) && (stream.has_long() || stream.may_hang());
 }
 
 bool can_be_reaped(const Stream& stream) {
-  return stream.destroyed && stream.held.empty() && !stream.stopped() && !stream.has_long();
+  return stream.held.empty() && !stream.stopped() && !stream.has_long() && stream.pins == 0;
 }
 
 // The app was told that its launch had succeeded, and perhaps half of it has run.
@@ -54,7 +55,7 @@ bool may_block_us(const Stream& stream) {
   constexpr uint64_t kMostOutstanding = 256;
   return stream.ops_begun - stream.ops_finished >= kMostOutstanding &&
          stream.held.front().ticket > ledger().forced_through &&
-         ledger().any_stream([&](const Stream& other) {
+         ledger().any_stream(&Context::in_play, [&](const Stream& other) {
            const Launch* next = other.held.empty() ? nullptr : other.held.front().launch.get();
            return &other != &stream && (other.is_in_flux() || (next != nullptr && next->replayed));
          });
@@ -68,19 +69,19 @@ bool release_front(Section& section, Stream& stream) {
   if (!divert(section, stream) || ledger().phase == Ledger::Phase::freezing) return false;
   Held& front = stream.held.front();
   if (front.opaque) {
-    if (!is_ready(stream, front.ticket, Work::opaque, front.object)) return false;
+    if (!is_ready(stream, front.ticket, work_of(*front.opaque), front.object)) return false;
     const CUresult result = submit(section, stream, *front.opaque);
     if (result != CUDA_SUCCESS) defer(*stream.context, result);
   } else {
     Launch& launch = *front.launch;
     // The kernel may have proved short while this launch was held.
-    if (launch.may_be_long && !launch.replayed) {
-      launch.may_be_long = launch.kernel->length.may_be_long(launch.shape.threads(), launch.arguments);
-    }
-    const Work work = launch.may_be_long ? Work::long_launch : Work::short_launch;
-    const bool has_seats = launch.progress && launch.progress->seats > 0;
-    if (!is_ready(stream, front.ticket, has_seats ? Work::seated_launch : work)) return false;
-    const CUresult result = submit(section, stream, front.launch);
+    if (!launch.looks_short) judge_length(launch);
+    const Form form = form_for(stream, launch, front.ticket);
+    if (form == Form::not_yet) return false;
+    CUresult result = submit(section, stream, front.launch, form);
+    // The app may have lowered the original's limits since it asked for this launch.
+    if (result != CUDA_SUCCESS && form == Form::original && !stream.stopped())
+      result = submit(section, stream, front.launch, Form::variant);
     if (result != CUDA_SUCCESS) report_failed_launch(section, stream, *front.launch, result);
   }
   pop_held(stream);
@@ -108,13 +109,14 @@ bool tend(Section& section, Stream& stream, bool routine) {
 void reap(Section& section) {
   Ledger& state = ledger();
   std::vector<CUstream> handles;
-  for (const auto& context : state.contexts) {
-    for (size_t i = context->streams.size(); !context->closing && i-- > 0;) {
-      Stream& stream = *context->streams[i];
-      if (!can_be_reaped(stream) || stream.pins > 0) continue;
-      handles.push_back(stream.type == Stream::Type::per_thread ? stream.stand_in : stream.handle);
-      forget_stream(stream);
-    }
+  std::vector<Stream*> gone;
+  state.any_stream(&Context::destroyed, [&](Stream& stream) {
+    if (!stream.context->closing && can_be_reaped(stream)) gone.push_back(&stream);
+    return false;
+  });
+  for (Stream* stream : gone) {
+    handles.push_back(stream->type == Stream::Type::per_thread ? stream->stand_in : stream->handle);
+    forget_stream(*stream);
   }
   const std::vector<driver::Call> destroys = std::exchange(state.overdue_destroys, {});
   if (handles.empty() && destroys.empty()) return;
@@ -153,8 +155,21 @@ Round make_round(Section& section, bool routine) {
     return routine && stream.busy() && (stream.destroyed || has_unwarned_original(stream));
   };
   Round round;
-  const std::vector<Pin> pins =
-      state.pin_streams([&](const Stream& each) { return is_urgent(each) || is_due(each); });
+  for (const auto& context : state.contexts) {
+    if (context->kept_room && state.phase == Ledger::Phase::running) watch_kept_room(*context);
+    round.needed = round.needed || context->kept_room.has_value();
+  }
+  std::vector<Pin> pins = state.pin_streams(
+      &Context::in_play, [&](const Stream& each) { return is_urgent(each) || is_due(each); });
+  const auto add_if_wanted = [&](Stream& each) {
+    if (!each.is_in_play() && (is_urgent(each) || is_due(each))) pins.emplace_back(each);
+    return false;
+  };
+  if (routine || state.phase == Ledger::Phase::freezing) {
+    state.any_stream(&Context::busy, add_if_wanted);
+  } else {
+    state.any_stream(&Context::may_be_stuck, add_if_wanted);
+  }
   for (Stream* stream : oldest_work_first(pins)) {
     const Context& context = *stream->context;
     round.needed = round.needed || is_urgent(*stream);

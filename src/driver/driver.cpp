@@ -19,6 +19,7 @@ constexpr const char* kSoname = "libcuda.so.1";
 struct Library {
   std::array<void*, kEntryPoints> exports{};
   std::vector<std::pair<const void*, Id>> by_address;
+  void* handle = nullptr;
   void* base = nullptr;
   std::string path;
 };
@@ -34,7 +35,7 @@ bool open_with(int flags) {
   if (library.load() != nullptr) return true;
   void* handle = dlopen(kSoname, RTLD_NOW | flags);
   if (handle == nullptr) return false;
-  auto* found = new Library;
+  auto* found = new Library{.handle = handle};
   for (size_t i = 0; i < kEntryPoints; ++i) {
     found->exports[i] = real_dlsym()(handle, kTable[i].name);
     if (found->exports[i] != nullptr) found->by_address.emplace_back(found->exports[i], static_cast<Id>(i));
@@ -92,6 +93,12 @@ const std::string& path() { return library.load()->path; }
 bool contains(const void* address) {
   Dl_info info{};
   return library.load() != nullptr && dladdr(address, &info) != 0 && info.dli_fbase == library.load()->base;
+}
+
+bool is_unknown_export(const char* name) {
+  const void* found = real_dlsym()(library.load()->handle, name);
+  dlerror();  // Its absence is no error of the app's.
+  return found != nullptr && !entry_point_at(found);
 }
 
 std::string result_name(CUresult result) {

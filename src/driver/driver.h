@@ -20,9 +20,11 @@ bool attach();
 // The same, but loads the driver if need be.
 Status load();
 
-// These three need an attached driver.
+// These four need an attached driver.
 bool has(Id id);
 std::optional<Id> entry_point_at(const void* address);
+// Whether the driver has an entry point of this name, and the table does not.
+bool is_unknown_export(const char* name);
 // The file that the driver was loaded from, with links resolved.
 const std::string& path();
 

@@ -43,6 +43,7 @@ enum class Kind : uint8_t {
   launch,
   allocate,
   free,
+  get_pool,
   allocate_async,
   free_async,
   share_memory,

@@ -1,11 +1,13 @@
 // The hooks against NVIDIA's own driver library, which loads without a GPU.
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
 #include <csignal>
 #include <sstream>
 
-#include "src/driver/entry_points.h"
+#include "src/driver/driver.h"
+#include "src/driver/imports.h"
 #include "tests/support/child.h"
 #include "tests/support/paths.h"
 
@@ -145,7 +147,8 @@ TEST_F(RealDriver, EveryExportIsInTheTableAndDlsymGivesItsHook) {
   for (std::string address, type, name; symbols >> address >> type >> name;) {
     if (name.starts_with("cu") && isupper(name[2]) != 0) requests += name + " 0 0\n";
   }
-  EXPECT_EQ(expect_hooks(requests).size(), driver::kEntryPoints);
+  constexpr size_t kNewerThanThisDriver = 23;
+  EXPECT_EQ(expect_hooks(requests).size(), driver::kEntryPoints - kNewerThanThisDriver);
 }
 
 TEST_F(RealDriver, AStaticRuntimeProgramBehavesTheSame) {
@@ -162,18 +165,26 @@ TEST(Dlsym, KeepsOtherCallersNextAndDefault) {
   EXPECT_EQ(outcome.out, "next: none\ndefault: itself\n");
 }
 
-TEST(UnknownEntryPoint, WorksAndThenBlocksCheckpointsByName) {
+TEST(UnknownEntryPoint, WorksAndBlocksCheckpointsByNameOnceItSucceeds) {
   const TempDir folder;
   Child app({{built("programs/calls_unknown")},
              with_hkc({{"LD_LIBRARY_PATH", built("tests/newer_driver")}}),
              folder.path()});
-  app.await_out("looked up");
+  EXPECT_EQ(app.await_out("failed"), "failed with 18");
   app.signal(SIGUSR1);
   EXPECT_THAT(app.await_err("hkc: checkpoint"), HasSubstr("saved"));
   app.write_input("\n");
-  EXPECT_EQ(app.await_out("result"), "result 18");
+  EXPECT_EQ(app.await_out("result"), "result 0");
   app.signal(SIGUSR1);
   EXPECT_THAT(app.await_err("hkc: checkpoint"), HasSubstr("refused: the program has called cuFromTheFuture"));
+}
+
+TEST(UnknownEntryPoint, IsFoundAmongALibrarysImports) {
+  ASSERT_NE(dlopen(built("tests/newer_driver/libcuda.so.1").c_str(), RTLD_NOW), nullptr);
+  ASSERT_TRUE(driver::attach());
+  EXPECT_EQ(driver::new_unknown_import(), std::nullopt);
+  ASSERT_NE(dlopen(built("programs/libimports_unknown.so").c_str(), RTLD_LAZY), nullptr);
+  EXPECT_EQ(driver::new_unknown_import(), "cuFromTheFuture");
 }
 
 TEST(Library, ExportsOnlyHooksAndNeedsOnlyGlibc) {

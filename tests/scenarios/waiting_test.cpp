@@ -50,6 +50,27 @@ TEST(KernelsThatWaitForEachOther, BothGetRoomAfterAFreeze) {
   }
 }
 
+using ConsumerThatFillsTheGpu = testing::TestWithParam<const char*>;
+
+// If it got the places of the frozen producer, neither would ever end.
+TEST_P(ConsumerThatFillsTheGpu, LeavesTheProducerItsRoom) {
+  const Scenario scenario = Scenario::of_case("waiting", GetParam(), 20000);
+  for (const char* seed : {"1", "2", "3"}) {
+    SCOPED_TRACE(seed);
+    Trial trial(scenario.argv(),
+                {{"SOFTGPU_RESIDENT", "64"}, {"SOFTGPU_SEED", seed}, {"SOFTGPU_HOLD_AT", "1000000"}});
+    trial.process().await_err("launched");
+    const Checkpoint checkpoint = trial.checkpoint();
+    EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
+    trial.restart(checkpoint.image);
+    EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Forms, ConsumerThatFillsTheGpu,
+                         testing::Values("consumer", "consumer_in_graph", "late_consumer"),
+                         name_of_parameter);
+
 TEST(RestlessKernel, IsResumedInTierP) {
   const Scenario scenario({"programs/waiting", "restless"});
   Trial trial(scenario.argv(), {{"HKC_TIER_P", "1"}});

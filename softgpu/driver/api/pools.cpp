@@ -33,6 +33,11 @@ SOFTGPU_STREAM_CALL(cuMemAllocFromPoolAsync, _ptsz, 11020, CUdeviceptr* address,
   const auto stream = stream_for_work(handle);
   given(address) = 0;
   if (size == 0) return;
+  if (pool_at(pool)->managed) {
+    require(stream->capture == nullptr, CUDA_ERROR_NOT_SUPPORTED);
+    *address = allocate_on_host(*stream->context, size, MemoryKind::kManaged).base;
+    return;
+  }
   const auto command = std::make_shared<AllocateCommand>(pool_at(pool), size, stream->capture != nullptr);
   *address = command->base;
   submit(*stream, command);
@@ -62,9 +67,12 @@ SOFTGPU_CALL(cuDeviceSetMemPool, 11020, CUdevice device, CUmemoryPool pool) {
 }
 
 SOFTGPU_CALL(cuMemPoolCreate, 11020, CUmemoryPool* pool, const CUmemPoolProps* properties) {
-  require(pool != nullptr && given(properties).allocType == CU_MEM_ALLOCATION_TYPE_PINNED);
+  const bool managed = given(properties).allocType == CU_MEM_ALLOCATION_TYPE_MANAGED;
+  require(pool != nullptr && (managed || properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED));
   require(properties->handleTypes == CU_MEM_HANDLE_TYPE_NONE, CUDA_ERROR_NOT_SUPPORTED);
-  *pool = handle_of(make_pool(device_at(properties->location)));
+  const std::shared_ptr<Pool> made = make_pool(device_at(properties->location));
+  made->managed = managed;
+  *pool = handle_of(made);
 }
 
 SOFTGPU_CALL(cuMemPoolDestroy, 11020, CUmemoryPool handle) {

@@ -23,6 +23,7 @@ CUresult finish_first(Section& section, Call& call);
 CUresult settle_first(Section& section, Call& call);
 // From here on every kernel runs as the original.
 void stop_rewriting(Section& section);
+// The same, and no checkpoint is taken any more.
 void refuse(Section& section, const std::string& what, const Error& why);
 // The answer to a wait in `context`, given the driver's.
 CUresult answer(Context& context, CUresult result);
@@ -64,6 +65,7 @@ CUresult launch(Section& section, Call& call);
 // memory.cpp
 CUresult allocate(Section& section, Call& call);
 CUresult free(Section& section, Call& call);
+CUresult get_pool(Section& section, Call& call);
 CUresult allocate_async(Section& section, Call& call);
 CUresult free_async(Section& section, Call& call);
 CUresult share_memory(Section& section, Call& call);

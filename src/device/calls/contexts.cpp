@@ -126,9 +126,7 @@ CUresult calls::sync_context(Section& section, Call& call) {
     await_held(section, *context);
     const uint64_t epoch = state.stop_epoch;
     std::vector<std::pair<Pin, Position>> waited_for;
-    for (const auto& stream : context->streams) {
-      if (stream->busy()) waited_for.emplace_back(Pin(*stream), stream->submitted);
-    }
+    context->busy.each([&](Stream& stream) { waited_for.emplace_back(Pin(stream), stream.submitted); });
     const CUresult result = forward(section, call);
     if (result != CUDA_SUCCESS) return answer(*context, result);
     for (const auto& [stream, position] : waited_for) retire(*stream, position);

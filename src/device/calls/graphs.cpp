@@ -8,21 +8,20 @@ namespace hkc::device {
 
 void calls::enter_capture(Section& section, Context& context) {
   Ledger& state = ledger();
-  const auto is_unsettled = [](const auto& stream) {
-    return stream->has_freezable() || stream->stopped() || !stream->held.empty() || stream->diverted;
+  const auto is_unsettled = [](const Stream& stream) {
+    return stream.has_freezable() || stream.stopped() || !stream.held.empty();
+  };
+  const auto diverted_stream = [&]() -> Stream* {
+    const auto found =
+        std::ranges::find_if(context.per_thread, [](const auto& each) { return each.second->diverted; });
+    return found == context.per_thread.end() ? nullptr : found->second;
   };
   ++context.about_to_capture;
   do {
     settle(section, &context);
-    for (const Pin& stream :
-         state.pin_streams([&](const Stream& each) { return each.context == &context && each.diverted; })) {
-      return_to_own_queue(section, *stream);
-    }
-    section.pass_when([&] {
-      return state.worker_in != &context && std::none_of(context.streams.begin(), context.streams.end(),
-                                                         [](const auto& stream) { return stream->polling; });
-    });
-  } while (!context.capturing && std::any_of(context.streams.begin(), context.streams.end(), is_unsettled));
+    while (Stream* stream = diverted_stream()) return_to_own_queue(section, *stream);
+    section.pass_when([&] { return state.worker_in != &context && context.own_calls == 0; });
+  } while (!context.capturing && (context.in_play.any(is_unsettled) || diverted_stream() != nullptr));
   --context.about_to_capture;
   context.capturing = !state.captures.empty();
 }
@@ -62,14 +61,15 @@ CUresult calls::launch_graph(Section& section, Call& call) {
   if (uses_events) settle(section, nullptr);
   Stream* stream = stream_of(section, call);
   if (stream == nullptr) return forward(section, call);
-  Opaque work{.call = call, .object = call.get<CUgraphExec>(0), .runs_kernels = true};
+  Opaque work{.call = call, .object = call.get<CUgraphExec>(0), .ctas = UINT32_MAX};
   return submit_or_hold(section, *stream, work,
                         [&](Opaque&) { return work.object != nullptr && !uses_events; });
 }
 
 CUresult calls::add_node(Section& section, Call& call) {
   bool event_node = true;
-  if (is(call, driver::Id::k_cuGraphAddNode) || is(call, driver::Id::k_cuGraphAddNode_v2)) {
+  if (!is(call, driver::Id::k_cuGraphAddEventRecordNode) &&
+      !is(call, driver::Id::k_cuGraphAddEventWaitNode)) {
     const auto* node = call.get<const CUgraphNodeParams*>(is(call, driver::Id::k_cuGraphAddNode) ? 4 : 5);
     event_node = node != nullptr && (node->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD ||
                                      node->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT);

@@ -1,9 +1,8 @@
-// Launching a kernel: its run variant where that is possible, and the original otherwise.
+// Launching a kernel: its run variant where that is possible and of use, and the original otherwise.
 #include <algorithm>
 #include <cstring>
 
-#include "src/audit/journal.h"
-#include "src/base/settings.h"
+#include "src/device/audit_notes.h"
 #include "src/device/calls/calls.h"
 #include "src/device/completion.h"
 #include "src/device/prepare.h"
@@ -119,8 +118,7 @@ std::unique_ptr<Launch> new_launch(const std::shared_ptr<Kernel>& kernel, const 
   launch->arguments.resize(layout.seq.offset + layout.seq.size);
   if (!copy_arguments(request, layout.plan.parameters, launch->arguments.data())) return nullptr;
   const bool leaves_records = kernel->variants->resume != nullptr;
-  launch->may_be_long =
-      leaves_records && kernel->length.may_be_long(request.shape.threads(), launch->arguments);
+  judge_length(*launch);
   if (leaves_records && request.shape.ctas() > (launch->may_be_long ? kMostCtasIfLong : kMostCtasIfShort))
     return nullptr;
   return launch;
@@ -138,36 +136,42 @@ bool fits(const Context& context, Kernel& kernel, const Shape& shape) {
 bool place(Section& section, Stream& stream, std::unique_ptr<Launch> launch) {
   Ledger& state = ledger();
   Kernel& kernel = *launch->kernel;
-  const Work work = launch->may_be_long ? Work::long_launch : Work::short_launch;
   bool polled = false;
   while (may_rewrite(*stream.context)) {
-    if (!is_reserved(stream, kernel, launch->shape)) {
+    const Form form = form_for(stream, *launch, state.next_ticket);
+    if (stream.launching) {
+      section.pass_when([&] { return !stream.launching; });
+    } else if (form != Form::original && !std::exchange(polled, true)) {
+      poll_launches_ahead(section, stream);
+      if (!launch->looks_short) judge_length(*launch);
+    } else if (form != Form::original && !is_reserved(stream, kernel, launch->shape)) {
       if (!can_have_pool(stream, kernel, launch->shape) || !outwait_waiting_work(section, *stream.context) ||
           !reserve(section, stream, kernel, launch->shape))
         return false;
-    } else if (stream.launching) {
-      section.pass_when([&] { return !stream.launching; });
-    } else if (is_ready(stream, state.next_ticket, work)) {
+    } else if (form != Form::not_yet) {
       launch->ticket = state.next_ticket++;
-      const bool launched = submit(section, stream, launch) == CUDA_SUCCESS;
+      const bool launched = submit(section, stream, launch, form) == CUDA_SUCCESS;
       if (!launched) section.pass();
       return launched;
-    } else if (!std::exchange(polled, true)) {
-      ready_after_poll(section, stream, work);
     } else if (can_hold(stream)) {
       hold(section, stream, {.launch = std::move(launch)});
       return true;
     } else {
       take_turn(section, stream, Wait::of_our_own);
-      section.pass_when([&] { return is_ready(stream, state.next_ticket, work) || can_hold(stream); });
+      section.pass_when([&] { return can_hold(stream) || !may_rewrite(*stream.context); });
     }
   }
   return false;
 }
 
-bool launch_variant(Section& section, Stream& stream, const Module& module,
-                    const std::shared_ptr<Kernel>& kernel, const Request& request) {
+// False if the launch has to be opaque work.
+bool launch_known(Section& section, Stream& stream, const Module& module,
+                  const std::shared_ptr<Kernel>& kernel, const Request& request) {
   Context& context = *stream.context;
+  if (kernel->state == Kernel::State::unseen && request.plain) {
+    heed_unknown_imports(section);
+    section.pass();
+  }
   if (!request.plain || !may_rewrite(context)) return false;
   prepare_all_if_eager(section, context);
   if (kernel->state != Kernel::State::prepared) prepare(section, context, module, *kernel);
@@ -201,20 +205,6 @@ bool keep_original(Section& section, Context& context, const Module& module, con
   return true;
 }
 
-void tell_audit(const Context& context, const Kernel* kernel, bool as_variant) {
-  constexpr std::array kWords{"inflight", "cta", "drain", "original"};
-  const std::string name = kernel == nullptr ? "" : as_variant ? kernel->variants->layout.run : kernel->name;
-  std::string reason =
-      settings().freeze == FreezeMode::drain ? "HKC_FREEZE is drain" : "this kind of launch runs to its end";
-  if (kernel != nullptr && kernel->state == Kernel::State::prepared &&
-      as_variant == kernel->variants.has_value())
-    reason = kernel->reason.message();
-  const ptx::Freeze freeze = as_variant ? kernel->freeze() : ptx::Freeze::original;
-  const GpuLimits& gpu = context.limits;
-  audit::note_launch(
-      {name, kWords[static_cast<size_t>(freeze)], reason, gpu.multiprocessors, gpu.threads, gpu.ctas});
-}
-
 }  // namespace
 
 CUresult calls::launch(Section& section, Call& call) {
@@ -237,11 +227,10 @@ CUresult calls::launch(Section& section, Call& call) {
     module = function->module;
     kernel = function->last_kernel;
   }
-  const bool as_variant = kernel && launch_variant(section, *stream, *module, kernel, request);
-  if (audit::active()) tell_audit(context, kernel.get(), as_variant);
-  if (as_variant) return CUDA_SUCCESS;
+  if (kernel && launch_known(section, *stream, *module, kernel, request)) return CUDA_SUCCESS;
+  if (audit::active()) tell_audit_of_opaque(context, kernel.get());
   Opaque work{.call = request.plain ? as_plain_launch(request, *stream) : call,
-              .runs_kernels = true,
+              .ctas = std::clamp<uint64_t>(request.shape.ctas(), 1, UINT32_MAX),
               .kernel = std::move(kernel)};
   return submit_or_hold(section, *stream, work, [&](Opaque& held) {
     return request.plain && held.kernel && keep_original(section, context, *module, request, held);

@@ -115,6 +115,18 @@ CUresult calls::free(Section& section, Call& call) {
   return result;
 }
 
+CUresult calls::get_pool(Section& section, Call& call) {
+  const CUresult result = forward(section, call);
+  if (result != CUDA_SUCCESS) return result;
+  const CUmemAllocationType type = is(call, Id::k_cuMemPoolCreate)
+                                       ? call.get<const CUmemPoolProps*>(1)->allocType
+                                       : call.get<CUmemAllocationType>(2);
+  CUmemoryPool pool = *call.get<const CUmemoryPool*>(0);
+  ledger().managed_pools.erase(pool);  // The driver reuses handles.
+  if (type == CU_MEM_ALLOCATION_TYPE_MANAGED) ledger().managed_pools.insert(pool);
+  return result;
+}
+
 // It touches no data, so it may go behind a launch that is then frozen. It only must not overtake a held
 // free.
 CUresult calls::allocate_async(Section& section, Call& call) {
@@ -127,6 +139,10 @@ CUresult calls::allocate_async(Section& section, Call& call) {
   {
     const Submission submission(*stream);
     result = forward(section, call);
+  }
+  if (result == CUDA_SUCCESS && is(call, Id::k_cuMemAllocFromPoolAsync) &&
+      ledger().managed_pools.contains(call.get<CUmemoryPool>(2))) {
+    note_managed_pool();  // For good, since a pool keeps what is freed.
   }
   // A captured one allocates nothing yet.
   if (result == CUDA_SUCCESS && !stream->context->capturing) {

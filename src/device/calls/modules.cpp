@@ -1,6 +1,7 @@
 // Loading code, and learning which kernel each handle names. The app's modules load unchanged.
 #include <algorithm>
 
+#include "ptx-inject/fatbin/managed.h"
 #include "src/base/file.h"
 #include "src/base/settings.h"
 #include "src/device/blockers.h"
@@ -30,14 +31,23 @@ Result<ptx::CodeImage> capture_file(const char* path) {
   return bytes ? ptx::capture_image(std::string_view(*bytes)) : bytes.error();
 }
 
+bool loads_file(const Call& call) {
+  return is(call, Id::k_cuModuleLoad) || is(call, Id::k_cuLibraryLoadFromFile);
+}
+
+std::optional<std::string> managed_variable_in(const Call& call) {
+  if (!loads_file(call)) return ptx::find_managed_variable(call.get<const void*>(1));
+  const Result<std::string> bytes = read_file(call.get<const char*>(1));
+  return bytes ? ptx::find_managed_variable(std::string_view(*bytes)) : std::nullopt;
+}
+
 std::shared_ptr<const Code> capture_code(const Call& call) {
   auto code = std::make_shared<Code>();
-  const bool from_file = is(call, Id::k_cuModuleLoad) || is(call, Id::k_cuLibraryLoadFromFile);
   if (settings().freeze == FreezeMode::drain) {
     code->image = error("it was loaded under HKC_FREEZE=drain");
   } else {
-    code->image =
-        from_file ? capture_file(call.get<const char*>(1)) : ptx::capture_image(call.get<const void*>(1));
+    code->image = loads_file(call) ? capture_file(call.get<const char*>(1))
+                                   : ptx::capture_image(call.get<const void*>(1));
   }
   if (is(call, Id::k_cuModuleLoadDataEx)) add_jit_options(*code, call, 2, 3);
   if (is(call, Id::k_cuLibraryLoadData) || is(call, Id::k_cuLibraryLoadFromFile))
@@ -77,7 +87,7 @@ void add_enumerated(Section& section, const Call& call, CUcontext context) {
 }
 
 bool has_held_original(const std::string& name) {
-  return ledger().held_count > 0 && ledger().any_stream([&](const Stream& stream) {
+  return ledger().held_count > 0 && ledger().any_stream(&Context::in_play, [&](const Stream& stream) {
     return std::any_of(stream.held.begin(), stream.held.end(), [&](const Held& held) {
       return held.opaque && held.opaque->kernel && held.opaque->kernel->name == name;
     });
@@ -110,6 +120,9 @@ CUresult calls::load_module(Section& section, Call& call) {
   std::shared_ptr<const Code> code = modules.linked_code(call.get<const void*>(1));
   if (!code) code = section.in_driver([&] { return capture_code(call); });
   modules.add(*call.get<void**>(0), owner, std::move(code));
+  if (const auto managed = section.in_driver([&] { return managed_variable_in(call); }))
+    note_managed_variable(*managed);
+  heed_unknown_imports(section);
   section.pass();
   if (Context* context = current_context(section)) prepare_all_if_eager(section, *context);
   return result;
@@ -170,12 +183,14 @@ CUresult calls::get_variable(Section& section, Call& call) {
   if (call.word(1) == 0 && call.word(0) != 0) call.set(1, &bytes);
   const CUresult result = forward(section, call);
   if (result != CUDA_SUCCESS) return result;
-  if (is(call, Id::k_cuLibraryGetManaged)) {
-    ledger().lasting_blockers.emplace(
-        "managed variable",
-        error("the program has a __managed__ variable, {}, which the driver can't checkpoint",
-              demangle(call.get<const char*>(3)))
-            .advise("make it a __device__ variable, or allocate it and use HKC_MANAGED=host"));
+  unsigned managed = is(call, Id::k_cuLibraryGetManaged);
+  section.in_driver([&] {
+    if (managed == 0)
+      HKC_CU(cuPointerGetAttribute)(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                    *call.get<const CUdeviceptr*>(0));
+  });
+  if (managed != 0) {
+    note_managed_variable(call.get<const char*>(3));
   } else if (context != nullptr) {
     const std::shared_ptr<Module> module = ledger().modules.module(call.get<const void*>(2));
     ledger().allocations.add(*call.get<const CUdeviceptr*>(0), {*call.get<const size_t*>(1), Memory::variable,

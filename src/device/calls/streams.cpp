@@ -49,7 +49,7 @@ CUresult calls::destroy_stream(Section& section, Call& call) {
   if (stream.destroyed) return CUDA_ERROR_INVALID_HANDLE;
   if (stream.has_long()) poll(section, stream);
   if (stream.pins > 0 || stream.has_long() || stream.stopped() || !stream.held.empty()) {
-    stream.destroyed = true;
+    destroy_later(stream);
     return CUDA_SUCCESS;
   }
   forget_stream(stream);

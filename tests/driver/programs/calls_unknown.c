@@ -1,4 +1,5 @@
-// Looks up an entry point that hkc doesn't know, and calls it at its first line of input.
+// Looks up an entry point that hkc doesn't know, and calls it in vain. It succeeds at the first line of
+// input.
 #include <dlfcn.h>
 #include <stdio.h>
 
@@ -6,7 +7,7 @@ typedef int (*Future)(int, int, int, int, int, int, int, int, double);
 
 int main(void) {
   const Future future = (Future)dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuFromTheFuture");
-  puts("looked up");
+  printf("failed with %d\n", future(1, 2, 3, 4, 5, 6, 7, 8, 1.0));
   fflush(stdout);
   getchar();
   printf("result %d\n", future(1, 2, 3, 4, 5, 6, 7, 8, 0.5));

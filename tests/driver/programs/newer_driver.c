@@ -6,6 +6,7 @@ int cuDriverGetVersion(int* version) {
   return 0;
 }
 
+// It succeeds if its arguments come to 18.
 int cuFromTheFuture(int a, int b, int c, int d, int e, int f, int g, int h, double scale) {
-  return (int)(scale * (a + b + c + d + e + f + g + h));
+  return (int)(scale * (a + b + c + d + e + f + g + h)) - 18;
 }

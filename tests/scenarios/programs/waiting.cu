@@ -2,9 +2,11 @@
 // and waiting for the rest would wait for ever.
 #include <cooperative_groups.h>
 
+#include <chrono>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 #include <numeric>
+#include <utility>
 
 #include "tests/scenarios/programs/program.cuh"
 
@@ -84,6 +86,23 @@ __global__ void pass_flag_on(Job job, const volatile int* awaited, volatile int*
   }
   __syncthreads();
   walker.end();
+}
+
+__global__ void produce(Job job, volatile int* started, int* done) {
+  *started = 1;
+  __threadfence_system();
+  if (threadIdx.x == 0) {
+    Walker walker(job, blockIdx.x);
+    for (unsigned trip = 0; trip < job.trips; ++trip) walker.step(trip, 1);
+    walker.end();
+    atomicAdd(done, 1);
+  }
+  __syncthreads();
+}
+
+__global__ void consume(const volatile int* done, int wanted) {
+  while (threadIdx.x == 0 && *done < wanted) __nanosleep(1000);
+  __syncthreads();
 }
 
 __global__ void count_up(uint32_t* count) { ++*count; }
@@ -212,6 +231,53 @@ void run_crowd(Run& run) {
   run.expect(count.download()[0] == kFollowers + 2, "a launch was lost or made twice");
 }
 
+enum class Consumer { kernel, graph, late };
+
+// The consumer would fill the GPU, and spins until the producer has ended. It is launched only once that
+// runs; a late one, only once a checkpoint has been asked for as well.
+void run_consumer(Run& run, Consumer form) {
+  constexpr unsigned kProducers = 2, kThreads = 1024;
+  int multiprocessors = 0;
+  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0), "attribute");
+  const Job job = run.job(kProducers, 1, scenario::same_in_grid);
+  const DeviceArray<scenario::Tally> scratch(kProducers);
+  const DeviceArray<int> done(std::vector<int>(1));
+  int* started = nullptr;
+  check(cudaHostAlloc(&started, sizeof(int), cudaHostAllocMapped), "cudaHostAlloc");
+  cudaStream_t streams[2];
+  for (cudaStream_t& stream : streams) check(cudaStreamCreate(&stream), "cudaStreamCreate");
+  const auto launch_consumer = [&] {
+    consume<<<4 * multiprocessors, kThreads, 0, streams[1]>>>(done.get(), 2 * kProducers);
+  };
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  check(cudaStreamBeginCapture(streams[1], cudaStreamCaptureModeGlobal), "begin capture");
+  launch_consumer();
+  check(cudaStreamEndCapture(streams[1], &graph), "end capture");
+  check(cudaGraphInstantiate(&executable, graph, 0), "instantiate");
+  // These load the kernels, which may have to wait for all that runs.
+  produce<<<kProducers, kThreads, 0, streams[0]>>>({scratch.get(), 0}, started, done.get());
+  consume<<<4 * multiprocessors, kThreads, 0, streams[1]>>>(done.get(), 0);
+  check(cudaDeviceSynchronize(), "rehearsal");
+
+  *started = 0;
+  produce<<<kProducers, kThreads, 0, streams[0]>>>(job, started, done.get());
+  while (*static_cast<volatile int*>(started) == 0) usleep(100);
+  if (form == Consumer::late) {
+    run.launched();
+    // A freeze ends no query, but keeps it waiting for as long as the checkpoint takes.
+    const cudaStream_t idle = streams[1];
+    for (auto last = std::chrono::steady_clock::now(); cudaStreamQuery(streams[0]) == cudaErrorNotReady;) {
+      check(cudaStreamQuery(idle), "query");
+      const auto now = std::chrono::steady_clock::now();
+      if (now - std::exchange(last, now) > std::chrono::milliseconds(5)) break;
+    }
+  }
+  form == Consumer::graph ? check(cudaGraphLaunch(executable, streams[1]), "graph") : launch_consumer();
+  if (form != Consumer::late) run.launched();
+  check(cudaDeviceSynchronize(), "kernel");
+}
+
 // The kernel runs until the program's input ends.
 void run_restless(Run& run) {
   int* flag = nullptr;
@@ -235,5 +301,8 @@ int main(int argc, char** argv) {
                          {"handoff", run_handoff},
                          {"long_then_lock", run_long_then_lock},
                          {"crowd", run_crowd},
+                         {"consumer", [](Run& run) { run_consumer(run, Consumer::kernel); }},
+                         {"consumer_in_graph", [](Run& run) { run_consumer(run, Consumer::graph); }},
+                         {"late_consumer", [](Run& run) { run_consumer(run, Consumer::late); }},
                          {"restless", run_restless}});
 }

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <gtest/gtest.h>
 
+#include <future>
 #include <thread>
 #include <vector>
 
@@ -69,15 +70,32 @@ void count_in_a_stream(CUcontext context, CUfunction count, bool own_stream) {
   if (own_stream) hooked(k_cuStreamDestroy_v2, stream);
 }
 
-TEST(Ledger, KeepsEveryThreadsWorkInOrderThroughFreezes) {
-  ASSERT_NE(dlopen(test::built("lib/softgpu/libcuda.so.1").c_str(), RTLD_NOW), nullptr);
+CUcontext start_softgpu() {
+  EXPECT_NE(dlopen(test::built("lib/softgpu/libcuda.so.1").c_str(), RTLD_NOW), nullptr);
   setenv("HKC_CACHE", "off", 1);
   CUcontext context = nullptr;
-  CUmodule module = nullptr;
-  CUfunction count = nullptr;
   hooked(k_cuInit, 0);
   hooked(k_cuDevicePrimaryCtxRetain, &context, 0);
   hooked(k_cuCtxSetCurrent, context);
+  return context;
+}
+
+TEST(Ledger, KeepsQueriesOfEventsOutWhileFrozen) {
+  start_softgpu();
+  CUevent event = nullptr;
+  hooked(k_cuEventCreate, &event, 0);
+  for (const driver::Id query : {k_cuEventQuery, k_cuEventSynchronize}) {
+    ASSERT_TRUE(freeze(std::chrono::minutes(5)));
+    std::future<void> answered = std::async(std::launch::async, [&] { hooked(query, event); });
+    EXPECT_EQ(answered.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
+    thaw();
+  }
+}
+
+TEST(Ledger, KeepsEveryThreadsWorkInOrderThroughFreezes) {
+  CUcontext context = start_softgpu();
+  CUmodule module = nullptr;
+  CUfunction count = nullptr;
   hooked(k_cuModuleLoadData, &module, kCountingPtx);
   hooked(k_cuModuleGetFunction, &count, module, "count");
 

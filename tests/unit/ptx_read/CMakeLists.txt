@@ -9,6 +9,7 @@ endfunction()
 ptx_input(features.ptx features.cu -ptx -arch=sm_80)
 ptx_input(features_lines.ptx features.cu -ptx -arch=sm_80 -lineinfo)
 ptx_input(features_debug.ptx features.cu -ptx -arch=sm_80 -G)
+ptx_input(features.fatbin features.cu -fatbin -gencode=arch=compute_80,code=sm_80 --compress-mode=size)
 ptx_input(plain.fatbin scale.cu -fatbin -arch=sm_90a --no-compress --fmad=false -maxrregcount=64
           -Xptxas=-dlcm=cg,-dscm=wt,-O2,-w)
 ptx_input(lz4.fatbin scale.cu -fatbin -gencode=arch=compute_100f,code=[sm_100,compute_100f] --compress-mode=speed)
@@ -18,5 +19,5 @@ ptx_input(mixed.fatbin scale.cu -fatbin -gencode=arch=compute_75,code=sm_80
 ptx_input(no_ptx.o scale.cu -c -gencode=arch=compute_80,code=sm_80)
 ptx_input(relocatable "caller.cu;callee.cu" -arch=sm_80 -rdc=true)
 
-hkc_test(ptx_read_test USES hkc_corpus dep::json NEEDS ptx_read_inputs hkc-ptx)
+hkc_test(ptx_read_test USES hkc_corpus dep::json dep::cuda_headers NEEDS ptx_read_inputs hkc-ptx)
 target_compile_definitions(ptx_read_test PRIVATE HKC_AR="${CMAKE_AR}")

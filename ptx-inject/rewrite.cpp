@@ -183,6 +183,7 @@ void build(const Module& module, Prepared& prepared, const RewriteOptions& optio
     variants.slot_bytes_per_thread = slot->bytes_per_thread();
     insert_polls(program.kernel, safepoints);
     insert_gatherings(program.kernel, safepoints, *slot);
+    lead_through_joins(program.kernel, safepoints, *slot);
     insert_saves(program.kernel, safepoints, *slot);
   }
 

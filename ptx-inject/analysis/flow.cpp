@@ -72,12 +72,13 @@ Flow::Flow(const Routine& routine)
   rank_ = ranks_in(order, successors.size());
   for (const BlockId block : order)
     for (const BlockId target : successors[block]) predecessors[target].push_back(block);
-  number_dominator_tree(nearest_dominators(order, predecessors));
+  dominator = nearest_dominators(order, predecessors);
+  number_dominator_tree();
   for (const BlockId block : order | std::views::reverse) find_loop(block);
   list_loop_blocks();
 }
 
-void Flow::number_dominator_tree(const std::vector<BlockId>& dominator) {
+void Flow::number_dominator_tree() {
   size_.assign(dominator.size(), 1);
   first_.assign(dominator.size(), 0);
   for (size_t i = order.size() - 1; i > 0; --i) size_[dominator[order[i]]] += size_[order[i]];
@@ -141,6 +142,14 @@ bool Flow::contains(LoopId loop, BlockId block) const {
 bool Flow::once_a_trip(LoopId loop, BlockId block) const {
   return loop_of[block] == loop &&
          std::ranges::all_of(loops[loop].latches, [&](BlockId latch) { return dominates(block, latch); });
+}
+
+Edges Flow::edges_into(const std::vector<bool>& marked) const {
+  Edges edges(marked.size());
+  for (const BlockId block : order)
+    for (const BlockId target : successors[block])
+      if (marked[target]) edges[block].push_back(target);
+  return edges;
 }
 
 std::vector<BlockId> Flow::post_dominators(const Edges& edges) const {

@@ -31,19 +31,22 @@ class Flow {
   bool once_a_trip(LoopId loop, BlockId block) const;
   bool has_cycle() const { return !loops.empty() || !reducible; }
 
+  // The part of `successors` that leads to `marked` blocks.
+  Edges edges_into(const std::vector<bool>& marked) const;
   // Each block's nearest post-dominator over `edges`, a subset of `successors`; kNoBlock for the exit. A
   // loop that nothing leaves counts as left at its header.
   std::vector<BlockId> post_dominators(const Edges& edges) const;
 
   Edges successors;
   Edges predecessors;
-  std::vector<BlockId> order;   // Reverse post-order.
-  std::vector<Loop> loops;      // Inner ones come before outer ones.
-  std::vector<LoopId> loop_of;  // The innermost, by block.
-  bool reducible = true;        // If not, some cycles are not among `loops`.
+  std::vector<BlockId> order;      // Reverse post-order.
+  std::vector<BlockId> dominator;  // The nearest, by block. The entry's is itself.
+  std::vector<Loop> loops;         // Inner ones come before outer ones.
+  std::vector<LoopId> loop_of;     // The innermost, by block.
+  bool reducible = true;           // If not, some cycles are not among `loops`.
 
  private:
-  void number_dominator_tree(const std::vector<BlockId>& dominator);
+  void number_dominator_tree();
   void find_loop(BlockId header);
   void list_loop_blocks();
 

@@ -4,6 +4,10 @@
 
 namespace hkc::ptx {
 
+void Block::retarget(BlockId from, BlockId to) {
+  for_each_edge(*this, [&](BlockId& target) { target = target == from ? to : target; });
+}
+
 BlockId Routine::add_block(int64_t place, BlockId next) {
   Block& block = blocks.emplace_back();
   block.place = place;

@@ -30,6 +30,8 @@ struct Block {
 
   // The register that decides where control goes, if any.
   RegisterId selector() const { return condition ? condition.reg : index; }
+  // Has each edge to `from` lead to `to` instead.
+  void retarget(BlockId from, BlockId to);
 };
 
 // Calls `visit` with each of the block's edges, which it may change if `block` is not const.

@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 
+#include "ptx-inject/analysis/derived.h"
 #include "ptx-inject/analysis/stops.h"
 
 namespace hkc::ptx {
@@ -61,7 +62,10 @@ class SiteMaker {
         site.saved.push_back({reg});
       }
     }
+    for (SavedRegister& saved : site.saved) saved.is_uniform = stops_.uniformity().is_uniform(saved.reg);
+    const std::vector<Instruction> derived = take_out_derived(registers_, invariants_, site, recomputed);
     site.recipe = invariants_.recipe(recomputed);
+    site.recipe.insert(site.recipe.end(), derived.begin(), derived.end());
     return site;
   }
 

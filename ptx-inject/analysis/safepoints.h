@@ -8,12 +8,13 @@
 
 #include "ptx-inject/analysis/counters.h"
 #include "ptx-inject/analysis/pointers.h"
+#include "ptx-inject/analysis/tolls.h"
 #include "ptx-inject/rewrite.h"
 
 namespace hkc::ptx {
 
-// Who decides together whether to stop. The lanes of a `loose_warp` may be in different loops or trips, so none
-// can wait for another at a poll: they stop only if all happen to poll at once.
+// Who decides together whether to stop. The lanes of a `loose_warp` may be in different loops or trips, so
+// none can wait for another at a poll: they stop only if all happen to poll at once.
 enum class Group { thread, loose_warp, warp, cta };
 
 // How a loop comes to poll about once in `allowance` instructions.
@@ -28,6 +29,12 @@ struct Pacing {
   bool charges = false;                   // The strips count against the budget of a loop around this one.
   // ...or it is unrolled this many times, and counts down a budget after each such round.
   uint32_t copies = 1;
+  // What `trip_cost` leaves out. These have an `allowance` too, and a trip that uses it up ends in a poll.
+  std::vector<Toll> tolls;
+  Group payer = Group::thread;  // Who is sure to pay the same tolls: the site's group, or only each thread.
+  // If set, that trip leaves by this comparison, which decides the loop's last exit. Otherwise its round
+  // ends.
+  std::optional<Position> early_exit;
 };
 
 struct SavedRegister {
@@ -35,6 +42,7 @@ struct SavedRegister {
   std::string base;  // If not empty, it is saved as an offset from this variable.
   Space space = Space::global;
   bool generic = false;
+  bool is_uniform = false;  // All threads that are at the same point of their work have the same value in it.
 };
 
 // A loop's header, where threads poll; a barrier or collective, where they may meet some that stopped; or a
@@ -53,10 +61,11 @@ struct Site {
   std::vector<Instruction> recipe;  // Computes the other live registers.
 
   // Set by insert_polls and insert_gatherings.
-  BlockId resume_at = kNoBlock;  // Where a thread goes on, whether it is resumed or finds no slot.
+  BlockId resume_at = kNoBlock;     // Where a thread goes on, whether it is resumed or finds no slot.
   BlockId without_slot = kNoBlock;  // If it `gathers`: where the CTA goes instead if it finds no slot.
   // Reached once all live threads of the CTA have stopped; if it `parks`, once this thread has.
   BlockId stopped = kNoBlock;
+  RegisterId number = kNoRegister;  // If it `parks`: tells the vote where a thread comes from.
 };
 
 struct Safepoints {

@@ -45,6 +45,16 @@ Operand Code::make(std::string_view mnemonic, Arguments sources, Guard guard) {
   return result;
 }
 
+void Code::clear(RegisterId reg) {
+  const Type type = type_of(reg);
+  if (type == Type::b128) {
+    const Operand half = make("mov.b64", {0});
+    run("mov.b128", {Operand::of_register(reg), vector_of({half, half})});
+  } else if (routine_.head.registers[reg].lanes == 1 && (size_of(type) != 1 || type == Type::pred)) {
+    run(type == Type::pred ? "mov.pred" : "mov." + bits_name(size_of(type)), {Operand::of_register(reg), 0});
+  }
+}
+
 Operand Code::special(std::string name) {
   Operand value = make("mov.u32", {Operand::of_special(std::move(name))});
   routine_.blocks[block_].code.back().traits &= ~kGridPosition;

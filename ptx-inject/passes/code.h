@@ -37,6 +37,8 @@ class Code {
   void run(std::string_view mnemonic, Arguments operands = {}, Guard guard = {});
   // Runs an instruction into a fresh register, which it returns. The mnemonic gives its type.
   Operand make(std::string_view mnemonic, Arguments sources, Guard guard = {});
+  // Writes a zero to `reg`, so that its earlier value is dead.
+  void clear(RegisterId reg);
   // Reads a special register. For %ctaid this is the physical value, even in the resume variant.
   Operand special(std::string name);
 

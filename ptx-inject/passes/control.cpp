@@ -22,10 +22,11 @@ Operand mailbox_or_decoy(Code& code, const Operand& control, const std::optional
 
 }  // namespace
 
-// At an offset that ptxas can't see to be zero. It would otherwise keep the gate's copy in registers
-// throughout.
+Operand hidden_zero(Code& code) { return code.make("shr.u32", {code.special("%dynamic_smem_size"), 31}); }
+
+// Without the offset, ptxas would keep the gate's copy in registers throughout.
 Operand load_control(Code& code) {
-  const Operand zero = code.make("shr.u32", {code.special("%dynamic_smem_size"), 31});
+  const Operand zero = hidden_zero(code);
   const Operand parameter = code.make("mov.u64", {Operand::of_symbol(kControlParameter)});
   return code.make("ld.param.u64", {at(code.make("mad.wide.u32", {zero, 8, parameter}))});
 }

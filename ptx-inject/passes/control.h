@@ -12,6 +12,9 @@ namespace hkc::ptx {
 inline constexpr const char* kControlParameter = "__hkc_control";
 inline constexpr const char* kSeqParameter = "__hkc_seq";
 
+// A 32-bit zero that ptxas can't see to be one.
+Operand hidden_zero(Code& code);
+
 Operand load_control(Code& code);
 Operand load_seq(Code& code);
 // The 64-bit field at `offset` of a structure that does not change during a launch.

@@ -26,17 +26,6 @@ BlockId add_vote(Routine& kernel, Site& site, const Operand& number, size_t own_
   return vote;
 }
 
-void clear(Code& code, RegisterId reg) {
-  const Type type = code.type_of(reg);
-  if (type == Type::b128) {
-    const Operand half = code.make("mov.b64", {0});
-    code.run("mov.b128", {Operand::of_register(reg), vector_of({half, half})});
-  } else if (size_of(type) != 1 || type == Type::pred) {
-    code.run(type == Type::pred ? "mov.pred" : "mov." + bits_name(size_of(type)),
-             {Operand::of_register(reg), 0});
-  }
-}
-
 }  // namespace
 
 void insert_gatherings(Routine& kernel, Safepoints& safepoints, const Slot& slot) {
@@ -53,9 +42,10 @@ void insert_gatherings(Routine& kernel, Safepoints& safepoints, const Slot& slot
       Code code(kernel, sites[i].stopped);
       slot.park_registers(code, Direction::save, sites[i]);
       // Left undefined, these would take a register all the way from the kernel's start.
-      for (const RegisterId reg : sites[i].not_yet_written) clear(code, reg);
+      for (const RegisterId reg : sites[i].not_yet_written) code.clear(reg);
       code.run("mov.u32", {number, i + 1});
       kernel.blocks[sites[i].stopped].next = vote;
+      sites[i].number = number.reg;
     }
   }
 }

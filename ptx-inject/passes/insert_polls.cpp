@@ -46,15 +46,24 @@ class PollInserter {
       if (site.pacing->strips) {
         run_in_strips(site, poll);
       } else {
+        const std::optional<Position>& test = site.pacing->early_exit;
+        if (test && site.pacing->copies > 1) test_again(site, test->block, *test, ticks[i], poll);
         unroll(site, ticks[i]);
         count_down(site, ticks[i], poll);
       }
+      for (const Toll& toll : site.pacing->tolls) pay(site, toll);
     }
     for (Site& site : safepoints_.sites)
       if (!site.pacing && !site.gathers) add_meeting(site);
   }
 
  private:
+  // What is left for tolls until the next poll, and whether that poll can still wait.
+  struct Purse {
+    Operand left;
+    Operand can_wait;
+  };
+
   int64_t last_place(const std::vector<BlockId>& blocks) const {
     int64_t last = 0;
     for (const BlockId block : blocks) last = std::max(last, kernel_.blocks[block].place);
@@ -62,8 +71,7 @@ class PollInserter {
   }
 
   void retarget(const std::vector<BlockId>& sources, BlockId from, BlockId to) {
-    for (const BlockId source : sources)
-      for_each_edge(kernel_.blocks[source], [&](BlockId& target) { target = target == from ? to : target; });
+    for (const BlockId source : sources) kernel_.blocks[source].retarget(from, to);
   }
 
   // Puts a block before a loop that runs in strips, or on the back edges of any other, and returns it.
@@ -91,10 +99,38 @@ class PollInserter {
     return most;
   }
 
+  const Purse& purse(const Pacing& pacing) {
+    auto [found, is_new] = purses_.try_emplace(pacing.payer);
+    Code entry(kernel_, kernel_.entry);
+    if (is_new) found->second = {entry.make("mov.s32", {pacing.allowance}), entry.make("mov.pred", {1})};
+    return found->second;
+  }
+
+  // A lane that left for the poll by itself would fall out of step with the rest for good. So one that stops
+  // by itself looks for the stop on the spot, and leaves only if there is one.
+  void pay(const Site& site, const Toll& toll) {
+    const auto& [left, can_wait] = purse(*site.pacing);
+    Code code(kernel_, toll.block);
+    code.run("sub.s32", {left, left, toll.cost});
+    if (site.group != Group::thread) {
+      code.run("setp.gt.and.s32", {can_wait, left, 0, can_wait});
+      return;
+    }
+    const std::string paid = code.new_label();
+    code.jump(paid, when(code.make("setp.gt.s32", {left, 0})));
+    code.run("mov.s32", {left, site.pacing->allowance});
+    code.run("not.pred", {can_wait, should_stop(code, site.parks)});
+    code.label(paid);
+  }
+
   BlockId add_poll(Site& site) {
     const BlockId poll = kernel_.add_block(kColdPlace, site.resume_at);
     Code code(kernel_, poll);
     if (!site.pacing->strips) code.run("mov.s32", {budget(site.group), site.pacing->allowance});
+    if (!site.pacing->tolls.empty()) {
+      code.run("mov.s32", {purse(*site.pacing).left, site.pacing->allowance});
+      code.run("mov.pred", {purse(*site.pacing).can_wait, 1});
+    }
     Operand stops = should_stop(code, site.parks);
     if (site.group == Group::loose_warp) stops = any_in_whole_warp(code, stops);
     if (site.group == Group::warp) stops = any_in_warp(code, stops);
@@ -117,15 +153,26 @@ class PollInserter {
 
   void count_down(const Site& site, BlockId tick, BlockId poll) {
     const Operand left = budget(site.group);
+    // ptxas would drop an empty header, and then take this loop and the one inside it for one.
+    const bool fills_header = site.group == Group::thread && kernel_.blocks[site.block].code.empty();
+    Code(kernel_, fills_header ? site.block : tick)
+        .run("sub.s32", {left, left, site.pacing->trip_cost * site.pacing->copies});
     Code code(kernel_, tick);
-    code.run("sub.s32", {left, left, site.pacing->trip_cost * site.pacing->copies});
-    code.branch(when(code.make("setp.gt.s32", {left, 0})), site.block);
+    if (site.pacing->tolls.empty()) {
+      code.branch(when(code.make("setp.gt.s32", {left, 0})), site.block);
+    } else {
+      const Operand must_poll = Operand::of_register(purse(*site.pacing).can_wait.reg, true);
+      Operand polls = code.make("setp.le.or.s32", {left, 0, must_poll});
+      if (site.pacing->payer != site.group)
+        polls = site.group == Group::cta ? any_in_cta(code, polls) : any_in_warp(code, polls);
+      code.branch(unless(polls), site.block);
+    }
     kernel_.blocks[tick].next = poll;
     kernel_.blocks[tick].uniform_branch = site.group >= Group::warp;
   }
 
-  // Each copy keeps its exits, and only the last one's back edges lead to `tick`.
-  void unroll(const Site& site, BlockId tick) {
+  // Each copy keeps its exits and tolls, and only the last one's back edges lead to `tick`.
+  void unroll(Site& site, BlockId tick) {
     const Loop& loop = site.pacing->loop;
     if (site.pacing->copies == 1) return;
     std::unordered_map<BlockId, BlockId> offset_of;
@@ -134,11 +181,14 @@ class PollInserter {
       offset_of[block] = pattern.size();
       pattern.push_back(kernel_.blocks[block]);
     }
+    const std::vector<Toll> tolls = site.pacing->tolls;
     const int64_t place = last_place(loop.blocks);
     kernel_.blocks[tick].place = place + 1;
     retarget(loop.latches, tick, kernel_.blocks.size());
     for (uint32_t left = site.pacing->copies - 1; left > 0; --left) {
       const auto first = static_cast<BlockId>(kernel_.blocks.size());
+      for (const Toll& toll : tolls)
+        site.pacing->tolls.push_back({first + offset_of.at(toll.block), toll.cost});
       for (const Block& original : pattern) {
         Block& copy = kernel_.blocks.emplace_back(original);
         copy.place = place;
@@ -162,18 +212,29 @@ class PollInserter {
     Code start(kernel_, site.resume_at);
     const Operand limit = limit_strip(start, pacing, account);
 
-    const BlockId end = kernel_.add_block(kernel_.blocks[counter.exit].place);
-    Block& latch = kernel_.blocks[counter.exit];
+    test_again(site, counter.exit, counter.compare, site.block, poll).operands[counter.bound_operand] = limit;
+  }
+
+  // Has a thread that leaves the loop at `exit` make the loop's `test` again, and poll if it should have gone
+  // `back`. Returns the test in the loop, which may then fail too soon.
+  Instruction& test_again(const Site& site, BlockId exit, Position test, BlockId back, BlockId poll) {
+    const BlockId end = kernel_.add_block(kernel_.blocks[exit].place + (back != site.block));
+    Block& latch = kernel_.blocks[exit];
     Block& recheck = kernel_.blocks[end];
-    Instruction& compare = kernel_.blocks[counter.compare.block].code[counter.compare.index];
+    Instruction& compare = kernel_.blocks[test.block].code[test.index];
     recheck.code.push_back(compare);
-    compare.operands[counter.bound_operand] = limit;
-    const bool repeats_if_taken = latch.taken == site.block;
-    recheck.condition = {latch.condition.reg,
-                         repeats_if_taken ? latch.condition.negated : !latch.condition.negated};
+    const bool repeats_if_taken = latch.taken == back;
+    const bool repeats_if_false = repeats_if_taken == latch.condition.negated;
+    recheck.condition = {latch.condition.reg, repeats_if_false};
     recheck.taken = poll;
     recheck.next = std::exchange(repeats_if_taken ? latch.next : latch.taken, end);
     recheck.uniform_branch = latch.uniform_branch;
+    if (site.pacing->early_exit) {
+      latch.uniform_branch = recheck.uniform_branch = latch.uniform_branch && site.group != Group::thread;
+      compare.modifiers.insert(compare.modifiers.begin() + 1, repeats_if_false ? "or" : "and");
+      compare.operands.push_back(Operand::of_register(purse(*site.pacing).can_wait.reg, repeats_if_false));
+    }
+    return compare;
   }
 
   // Comes before the block's barrier or collective, and stands in for a barrier that yields no value.
@@ -193,6 +254,7 @@ class PollInserter {
   Routine& kernel_;
   Safepoints& safepoints_;
   std::map<Group, Operand> budgets_;
+  std::map<Group, Purse> purses_;
   Operand never_;
 };
 

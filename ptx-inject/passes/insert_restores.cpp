@@ -1,13 +1,16 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <ranges>
+#include <set>
 
 #include "ptx-inject/abi.h"
 #include "ptx-inject/passes/control.h"
 #include "ptx-inject/passes/passes.h"
 
 // A resumed thread enters each loop around its site through the loop's header. A jump into the middle would
-// make the flow irreducible, and ptxas would answer by duplicating code, aligned instructions too.
+// make the flow irreducible, and ptxas would answer by duplicating code, aligned instructions too. Outside
+// loops it also passes the branches around its site, or ptxas would not join the lanes where their ways meet.
 namespace hkc::ptx {
 namespace {
 
@@ -22,6 +25,51 @@ RegisterId first_result(const Instruction& instruction) {
   RegisterId first = kNoRegister;
   for_each_result(instruction, [&](RegisterId reg) { first = std::min(first, reg); });
   return first;
+}
+
+// Has the lanes take each value that they all have from one of them. That changes nothing, but ptxas then
+// knows it too, as it did in the original, and needs no convergence barriers for the branches that depend on
+// it.
+void show_uniform(Code& code, const Site& site) {
+  const Operand lane =
+      code.make("bfind.u32", {code.make("vote.sync.ballot.b32", {code.make("mov.pred", {1}), -1})});
+  const auto share = [&](const Operand& word) { code.run("shfl.sync.idx.b32", {word, word, lane, 31, -1}); };
+  for (const SavedRegister& saved : site.saved) {
+    if (!saved.is_uniform) continue;
+    const Operand reg = Operand::of_register(saved.reg);
+    const Type type = code.type_of(saved.reg);
+    if (type == Type::pred) {
+      code.run("vote.sync.any.pred", {reg, reg, -1});
+    } else if (size_of(type) == 4) {
+      share(reg);
+    } else if (size_of(type) == 8) {
+      const Operand halves = vector_of({code.fresh(Type::b32), code.fresh(Type::b32)});
+      code.run("mov.b64", {halves, reg});
+      for (const Operand& half : halves.elements) share(half);
+      code.run("mov.b64", {reg, halves});
+    }
+  }
+}
+
+// By block: the innermost branch outside all loops whose ways have yet to meet there, and will meet before a
+// site.
+std::vector<BlockId> find_forks(const Flow& flow, const std::vector<Site>& sites) {
+  std::vector<bool> leads_to_site(flow.successors.size());
+  for (const Site& site : sites) leads_to_site[site.resume_at] = true;
+  spread(leads_to_site, flow.predecessors, [](BlockId) { return true; });
+  const Edges onward = flow.edges_into(leads_to_site);
+  const std::vector<BlockId> join = flow.post_dominators(onward);
+  std::vector<BlockId> forks(join.size(), kNoBlock);
+  for (const BlockId block : flow.order | std::views::drop(1)) {
+    const BlockId above = flow.dominator[block];
+    BlockId fork = forks[above];
+    const bool is_fork =
+        onward[above].size() > 1 && flow.loop_of[above] == kNoLoop && join[above] != kNoBlock;
+    if (is_fork && (fork == kNoBlock || join[fork] != join[above])) fork = above;
+    while (fork != kNoBlock && join[fork] == block) fork = forks[fork];
+    forks[block] = fork;
+  }
+  return forks;
 }
 
 class RestoreInserter {
@@ -39,6 +87,9 @@ class RestoreInserter {
     // The entry sets up the polls, and runs for all threads.
     const BlockId entry = kernel_.entry;
     hoist_free_values();
+    const Flow flow(kernel_);
+    find_ways(flow);
+    add_porches(flow);
     Code code(kernel_, entry);
     const Operand saved = code.make("ld.global.u32", {at(load_work(code), offsetof(abi::WorkList, saved))});
     resuming_ = code.make("setp.lt.u32", {code.special("%ctaid.x"), saved});
@@ -53,6 +104,11 @@ class RestoreInserter {
   }
 
  private:
+  struct Porch {
+    BlockId block = kNoBlock;
+    std::set<RegisterId> computed;
+  };
+
   // Parameters, constants and special registers need no register, as long as ptxas sees that they are the
   // same on every path. So they are read once, on entry.
   void hoist_free_values() {
@@ -77,6 +133,73 @@ class RestoreInserter {
     return reg != kNoRegister && is_hoisted_[reg];
   }
 
+  void find_ways(const Flow& flow) {
+    const std::vector<BlockId> forks = find_forks(flow, sites_);
+    for (size_t i = 0; i < sites_.size(); ++i) {
+      std::vector<BlockId>& way = ways_.emplace_back();
+      if (sites_[i].parks) {
+        way.assign(ways_[i - 1].begin(), ways_[i - 1].end() - std::ssize(sites_[i - 1].within));
+      } else {
+        const std::vector<size_t> group = sites_[i].gathers ? gathering_at(i) : std::vector{i};
+        for (BlockId fork = forks[sites_[i].resume_at]; fork != kNoBlock; fork = forks[fork])
+          if (std::ranges::all_of(group, [&](size_t k) { return flow.dominates(fork, sites_[k].resume_at); }))
+            way.insert(way.begin(), fork);
+      }
+      way.insert(way.end(), sites_[i].within.begin(), sites_[i].within.end());
+    }
+  }
+
+  // Any other value that both a restore and the kernel's own start compute would come into the loops as a
+  // merge of the two, which ptxas can't fold into its uses. So each nest of loops gets a block before it,
+  // in which such values are computed once more, for all threads.
+  void add_porches(const Flow& flow) {
+    std::map<LoopId, std::vector<const Site*>> nests;
+    for (const Site& site : sites_) {
+      LoopId loop = flow.loop_of[site.resume_at];
+      while (loop != kNoLoop && flow.loops[loop].parent != kNoLoop) loop = flow.loops[loop].parent;
+      if (loop != kNoLoop) nests[loop].push_back(&site);
+    }
+    for (const auto& [loop, sites] : nests) {
+      const BlockId header = flow.loops[loop].header;
+      const auto enters_at_header = [&](const Site* site) {
+        return (site->within.empty() ? site->resume_at : site->within[0]) == header;
+      };
+      if (!std::ranges::all_of(sites, enters_at_header)) continue;
+      const BlockId porch = kernel_.add_block(kernel_.blocks[header].place - 1, header);
+      for (const BlockId source : flow.predecessors[header])
+        if (!flow.contains(loop, source)) kernel_.blocks[source].retarget(header, porch);
+      porches_[header] = {porch, fill_porch(porch, flow.loops[loop], sites)};
+    }
+  }
+
+  // Returns the registers that it computes: those that the nest does not write.
+  std::set<RegisterId> fill_porch(BlockId porch, const Loop& nest, const std::vector<const Site*>& sites) {
+    std::set<RegisterId> written;
+    for (const BlockId block : nest.blocks)
+      for (const Instruction& instruction : kernel_.blocks[block].code)
+        for_each_result(instruction, [&](RegisterId reg) { written.insert(reg); });
+    const bool is_restored_first = sites.size() == 1 && sites[0]->within.empty();
+    std::set<RegisterId> computed;
+    for (const Site* site : sites) {
+      for (const Instruction& step : site->recipe) {
+        bool belongs = !is_hoisted(step) && !computed.contains(first_result(step)) &&
+                       !written.contains(first_result(step));
+        for_each_input(step, [&](RegisterId reg) {
+          belongs &= is_hoisted_[reg] || computed.contains(reg) ||
+                     (is_restored_first && std::ranges::count(site->saved, reg, &SavedRegister::reg) != 0);
+        });
+        if (!belongs) continue;
+        for_each_result(step, [&](RegisterId reg) { computed.insert(reg); });
+        Code(kernel_, porch).add(step);
+      }
+    }
+    return computed;
+  }
+
+  BlockId way_into(BlockId header) const {
+    return porches_.contains(header) ? porches_.at(header).block : header;
+  }
+
   void restore_memory(BlockId block) {
     Code code(kernel_, block);
     const Operand address = load_slot_address(code);
@@ -89,8 +212,8 @@ class RestoreInserter {
     slot_.move_local(code, Direction::restore, rows);
   }
 
-  // Sends a thread that is within `depth` loops on towards its site, which is one of `indices`. The threads
-  // of a gathering go there as one, and only then part ways by the number that each has `parked`.
+  // Sends a thread that has passed `depth` blocks of its way on towards its site, which is one of `indices`.
+  // The threads of a gathering go there as one, and only then part ways by the number that each has `parked`.
   BlockId add_dispatch(const std::vector<size_t>& indices, size_t depth, bool parked) {
     const BlockId first = kernel_.add_block(kColdPlace);
     Code code(kernel_, first);
@@ -104,9 +227,10 @@ class RestoreInserter {
     for (const size_t i : indices) {
       const Site& site = sites_[i];
       BlockId target = kNoBlock;
-      if (site.within.size() != depth) {
-        target = site.within[depth];
+      if (ways_[i].size() != depth) {
+        target = ways_[i][depth];
         deeper[target].push_back(i);
+        target = way_into(target);
       } else {
         target =
             site.gathers && !parked ? add_dispatch(gathering_at(i), depth, true) : add_restore(site, rows);
@@ -117,7 +241,8 @@ class RestoreInserter {
       }
       const BlockId next = kernel_.add_block(kColdPlace);
       Code choice(kernel_, test);
-      choice.branch(when(choice.make("setp.eq.u32", {number, i + 1})), target);
+      const Operand is_there = choice.make("setp.eq.u32", {number, i + 1});
+      choice.branch(when(is_uniform ? any_in_warp(choice, is_there) : is_there), target);
       kernel_.blocks[test].uniform_branch = is_uniform;
       kernel_.blocks[std::exchange(test, next)].next = next;
     }
@@ -137,16 +262,21 @@ class RestoreInserter {
   }
 
   BlockId add_restore(const Site& site, const Operand& rows) {
-    const BlockId block = kernel_.add_block(kColdPlace, site.resume_at);
+    const BlockId block =
+        kernel_.add_block(kColdPlace, site.within.empty() ? way_into(site.resume_at) : site.resume_at);
     Code code(kernel_, block);
     code.run("mov.pred", {resuming_, 0});
     if (site.parks) {
       slot_.park_registers(code, Direction::restore, site);
     } else {
       slot_.move_registers(code, Direction::restore, rows, site);
+      if (warps_stay_whole_ && site.pacing && site.group >= Group::warp) show_uniform(code, site);
     }
-    for (const Instruction& step : site.recipe)
-      if (!is_hoisted(step)) code.add(step);
+    const auto porch = site.within.empty() ? porches_.end() : porches_.find(site.within[0]);
+    for (const Instruction& step : site.recipe) {
+      const bool is_done = porch != porches_.end() && porch->second.computed.contains(first_result(step));
+      if (!is_hoisted(step) && !is_done) code.add(step);
+    }
     return block;
   }
 
@@ -155,6 +285,8 @@ class RestoreInserter {
   const Slot& slot_;
   std::vector<bool> is_hoisted_;
   bool warps_stay_whole_;
+  std::map<BlockId, Porch> porches_;        // By the header of their nest.
+  std::vector<std::vector<BlockId>> ways_;  // By site: the forks and the loops' headers around it.
   Operand resuming_;
 };
 

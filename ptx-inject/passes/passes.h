@@ -16,6 +16,8 @@ namespace hkc::ptx {
 // Copies `kernel` and all that it reaches.
 Program gather_program(const Module& module, const Function& kernel);
 Routine split_blocks(const Function& function);
+// Part of that: gives each of the nested loops that share a header one of its own.
+void separate_loops(Routine& routine);
 
 // Keeps ptxas from contracting anything, as --fmad false does.
 void pin_rounding(Program& program);
@@ -41,6 +43,8 @@ void cap_registers(Routine& kernel, unsigned most);
 void insert_polls(Routine& kernel, Safepoints& safepoints);
 // Makes the threads that stop in a divergent loop go on to where the rest of their CTA will be.
 void insert_gatherings(Routine& kernel, Safepoints& safepoints, const Slot& slot);
+// Has those threads pass the places where ptxas joins the lanes of a warp, so that it still does.
+void lead_through_joins(Routine& kernel, const Safepoints& safepoints, const Slot& slot);
 // Writes, at the start of a strip, the bound that will end it, and takes its length from `budget`.
 Operand limit_strip(Code& code, const Pacing& pacing, const std::optional<Operand>& budget);
 // Makes a CTA that has stopped take a slot, save itself and exit.

@@ -111,16 +111,77 @@ void move_register(Code& code, Direction direction, const SavedRegister& saved, 
   }
 }
 
-void move_all(Code& code, Direction direction, const Site& site, const Words& rows, uint64_t row) {
+// The 16-bit registers that the kernel packs into one word, or unpacks from one: the high half by the low.
+HighHalves find_high_halves(const Routine& kernel) {
+  HighHalves halves;
+  std::set<RegisterId> paired;
+  const auto is_free_half = [&](const Operand& operand) {
+    return is_register(operand) && size_of(kernel.head.registers[operand.reg].type) == 2 &&
+           !paired.contains(operand.reg);
+  };
+  for_each_instruction(kernel, [&](const Instruction& instruction) {
+    for (const Operand& operand : instruction.operands) {
+      if (operand.kind != Operand::Kind::vector) continue;
+      for (size_t i = 0; i + 1 < operand.elements.size(); i += 2) {
+        const Operand& low = operand.elements[i];
+        const Operand& high = operand.elements[i + 1];
+        if (!is_free_half(low) || !is_free_half(high) || low.reg == high.reg) continue;
+        halves[low.reg] = high.reg;
+        paired.insert({low.reg, high.reg});
+      }
+    }
+  });
+  return halves;
+}
+
+// What is moved as one: a register, or two halves. Moved apart, they would make ptxas keep each in a register
+// of its own, and unpack and pack them on each trip.
+struct Parcel {
+  const SavedRegister* saved = nullptr;
+  RegisterId high_half = kNoRegister;
+};
+
+std::vector<Parcel> parcels_of(const Site& site, const HighHalves& halves) {
+  std::set<RegisterId> plain;
+  for (const SavedRegister& saved : site.saved)
+    if (saved.base.empty()) plain.insert(saved.reg);
+  std::vector<Parcel> parcels;
+  std::set<RegisterId> packed;
   for (const SavedRegister& saved : site.saved) {
-    move_register(code, direction, saved, rows, row);
-    row += rows_for(code.type_of(saved.reg));
+    const auto high = halves.find(saved.reg);
+    const bool packs = high != halves.end() && saved.base.empty() && plain.contains(high->second);
+    parcels.push_back({&saved, packs ? high->second : kNoRegister});
+    if (packs) packed.insert(high->second);
+  }
+  std::erase_if(parcels, [&](const Parcel& parcel) { return packed.contains(parcel.saved->reg); });
+  return parcels;
+}
+
+void move_halves(Code& code, Direction direction, const Parcel& parcel, const Words& rows, uint64_t row) {
+  const Operand halves =
+      vector_of({Operand::of_register(parcel.saved->reg), Operand::of_register(parcel.high_half)});
+  const Operand word = code.fresh(Type::b32);
+  if (direction == Direction::save) code.run("mov.b32", {word, halves});
+  move_words(code, direction, word, kWord, rows, row);
+  if (direction == Direction::restore) code.run("mov.b32", {halves, word});
+}
+
+void move_all(Code& code, Direction direction, const std::vector<Parcel>& parcels, const Words& rows,
+              uint64_t row) {
+  for (const Parcel& parcel : parcels) {
+    if (parcel.high_half == kNoRegister) {
+      move_register(code, direction, *parcel.saved, rows, row);
+    } else {
+      move_halves(code, direction, parcel, rows, row);
+    }
+    row += rows_for(code.type_of(parcel.saved->reg));
   }
 }
 
 }  // namespace
 
-Slot::Slot(const Program& program, const Safepoints& safepoints) {
+Slot::Slot(const Program& program, const Safepoints& safepoints)
+    : high_halves_(find_high_halves(program.kernel)) {
   std::set<std::string_view> named;
   for_each_instruction(program.kernel, [&](const Instruction& instruction) {
     for_each_operand(instruction, [&](const Operand& operand) {
@@ -147,8 +208,8 @@ Slot::Slot(const Program& program, const Safepoints& safepoints) {
   uint64_t most_parked = 0;
   for (const Site& site : safepoints.sites) {
     uint64_t rows = 0;
-    for (const SavedRegister& saved : site.saved)
-      rows += rows_for(program.kernel.head.registers[saved.reg].type);
+    for (const Parcel& parcel : parcels_of(site, high_halves_))
+      rows += rows_for(program.kernel.head.registers[parcel.saved->reg].type);
     if (site.parks) {
       most_parked = std::max(most_parked, 1 + rows);
     } else {
@@ -190,14 +251,14 @@ Operand Slot::rows_of_thread(Code& code, const Operand& slot) const {
 }
 
 void Slot::move_registers(Code& code, Direction direction, const Operand& rows, const Site& site) const {
-  move_all(code, direction, site, {"global", rows, kRow}, first_register_row_);
+  move_all(code, direction, parcels_of(site, high_halves_), {"global", rows, kRow}, first_register_row_);
 }
 
 Operand Slot::parked_number(Code& code) const { return at(address_of(code, parking_->name)); }
 
 // Volatile, or ptxas would turn the variable back into registers, beside those that are live at the vote.
 void Slot::park_registers(Code& code, Direction direction, const Site& site) const {
-  move_all(code, direction, site,
+  move_all(code, direction, parcels_of(site, high_halves_),
            {"volatile", code.make("cvta.local.u64", {address_of(code, parking_->name)}), kWord}, 1);
 }
 

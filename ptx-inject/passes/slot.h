@@ -9,6 +9,7 @@
 // local variable, which is then saved like any other.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -18,6 +19,8 @@
 namespace hkc::ptx {
 
 enum class Direction { save, restore };
+
+using HighHalves = std::map<RegisterId, RegisterId>;
 
 class Slot {
  public:
@@ -47,6 +50,7 @@ class Slot {
  private:
   Operand end_of_rows(Code& code) const;
 
+  HighHalves high_halves_;
   std::vector<Variable> shared_;  // The dynamic one, if any, is last.
   std::vector<Variable> local_;
   std::optional<Variable> parking_;

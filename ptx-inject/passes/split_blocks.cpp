@@ -134,6 +134,10 @@ class Splitter {
 
 }  // namespace
 
-Routine split_blocks(const Function& function) { return Splitter(function).split(); }
+Routine split_blocks(const Function& function) {
+  Routine routine = Splitter(function).split();
+  separate_loops(routine);
+  return routine;
+}
 
 }  // namespace hkc::ptx

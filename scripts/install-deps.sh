@@ -1,5 +1,5 @@
 #!/bin/bash
-# install-deps.sh build|mpi|test|lint|fuzz|package: installs what that job needs, unless it is there already.
+# install-deps.sh build|mpi|test|lint|fuzz|package|triton: installs what that job needs, unless it is there already.
 # Root gets the system's packages where apt has them; all else comes from conda-forge, into .deps/.
 # DEPS=conda asks for the conda-forge toolchain even where the system's would do.
 set -euo pipefail
@@ -91,6 +91,14 @@ install_open_mpi() {
   apt_install libopenmpi-dev openmpi-bin iproute2 || install_open_mpi_5
 }
 
+# The benchmark of machine code compiles kernels with it.
+install_triton() {
+  local version=3.9.0
+  if [[ -d $deps/triton/triton-$version.dist-info ]]; then return; fi
+  say "installing into $deps/triton: triton $version"
+  python3 -m pip install --quiet --upgrade --target "$deps/triton" "triton==$version"
+}
+
 case ${1:-} in
   build) install_build_tools ;;
   # NVIDIA's driver library, which loads with no GPU, its disassembler, and another malloc.
@@ -105,5 +113,6 @@ case ${1:-} in
   mpi) install_open_mpi ;;
   open-mpi-5) install_open_mpi_5 ;;
   package) have rpmbuild || conda_install rpm rpm-tools ;;
-  *) say "usage: $0 build|mpi|open-mpi-5|test|lint|fuzz|package" && exit 2 ;;
+  triton) install_triton ;;
+  *) say "usage: $0 build|mpi|open-mpi-5|test|lint|fuzz|package|triton" && exit 2 ;;
 esac

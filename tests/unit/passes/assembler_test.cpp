@@ -1,5 +1,5 @@
 // The corpus tests trust this reading of ptxas's output to see a change of rounding, and nothing else.
-#include "tests/unit/passes/assembler.h"
+#include "tests/machine_code/assembler.h"
 
 #include <gtest/gtest.h>
 
@@ -30,21 +30,21 @@ Assembled product_and_sum(const std::string& between) {
     }})",
                                               between))
                            .value();
-  tag_arithmetic(module);
+  mark_instructions(module);
   return assemble(ptx::print(module), "sm_80").at("k");
 }
 
 TEST(Assembler, SeesThatSavingAProductSplitsItFromItsSum) {
   if (!can_disassemble()) GTEST_SKIP() << "nvdisasm is not installed";
-  const Assembled fused = product_and_sum("");
+  const Assembled fused = product_and_sum("st.global.f32 [%out+4], %f1;");
   EXPECT_EQ(fused_otherwise(product_and_sum("st.global.f32 [%out+4], %f2;"), fused), "");
   EXPECT_NE(fused_otherwise(product_and_sum("st.global.f32 [%out+4], %f3;"), fused), "");
 }
 
 TEST(Assembler, TellsWhatAHalfPrecisionInstructionComputes) {
-  EXPECT_STREQ(arithmetic_in("/*0010*/ HFMA2 R0, R1, R2, R3 ;"), " HFMA2");
-  EXPECT_STREQ(arithmetic_in("/*0010*/ HFMA2 R0, R1, 1, 1, R3 ;"), " HADD2");
-  EXPECT_STREQ(arithmetic_in("/*0010*/ HFMA2 R0, R1, R2, -RZ ;"), " HMUL2");
+  EXPECT_STREQ(arithmetic_in("/*0010*/ HFMA2 R0, R1, R2, R3 ;"), "HFMA2");
+  EXPECT_STREQ(arithmetic_in("/*0010*/ HFMA2 R0, R1, 1, 1, R3 ;"), "HADD2");
+  EXPECT_STREQ(arithmetic_in("/*0010*/ HFMA2 R0, R1, R2, -RZ ;"), "HMUL2");
   EXPECT_STREQ(arithmetic_in("/*0010*/ HFMA2 R0, -RZ, RZ, 0, 1.625 ;"), nullptr) << "loads a constant";
 }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "ptx-inject/parse/parser.h"
-#include "tests/unit/passes/assembler.h"
+#include "tests/machine_code/assembler.h"
 #include "tests/unit/passes/rig/compiled.h"
 
 namespace hkc::test {

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "ptx-inject/parse/parser.h"
-#include "tests/unit/passes/assembler.h"
+#include "tests/machine_code/assembler.h"
 #include "tests/unit/passes/rig/rig.h"
 
 namespace hkc::test {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "ptx-inject/parse/parser.h"
-#include "tests/unit/passes/assembler.h"
+#include "tests/machine_code/assembler.h"
 #include "tests/unit/passes/rig/random_kernel.h"
 #include "tests/unit/passes/setting.h"
 

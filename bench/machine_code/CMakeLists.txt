@@ -1,0 +1,1 @@
+hkc_bench(machine_code_bench USES hkc_machine_code)

@@ -1,0 +1,1 @@
+hkc_library(hkc_machine_code USES hkc_ptx hkc_corpus hkc_test_support)

@@ -93,7 +93,7 @@ int main(int argc, char** argv) {
     const auto start = std::chrono::steady_clock::now();
     for (CUstream& each : streams) {
       cuStreamCreate(&each, CU_STREAM_NON_BLOCKING);
-      launch(each);
+      cuLaunchKernel(count, 4, 1, 1, 32, 1, 1, 0, each, arguments, nullptr);
     }
     cuCtxSynchronize();
     for (CUstream each : streams) {

@@ -44,6 +44,10 @@ GIVES_HANDLE(cuModuleLoadData) GIVES_HANDLE(cuModuleLoadDataEx)
   return answer(version, 13000);
 }
 int cuDeviceGetCount(int* count) { return answer(count, 1); }
+int cuDeviceGetName(char* name) {
+  *name = '\0';
+  return done();
+}
 int cuCtxGetDevice(int* device) { return answer(device, 0); }
 
 int cuCtxGetCurrent(void** context) {

@@ -12,6 +12,7 @@
 #include "src/device/stop.h"
 #include "src/device/submit.h"
 #include "src/device/summary.h"
+#include "src/driver/logged_call.h"
 
 namespace hkc::device {
 namespace {
@@ -72,7 +73,7 @@ Status check_driver_state(Section& section) {
   });
   CUprocessState process = CU_PROCESS_STATE_RUNNING;
   const CUresult result =
-      section.in_driver([&] { return HKC_CU(cuCheckpointProcessGetState)(getpid(), &process); });
+      section.in_driver([&] { return HKC_LOGGED_CU(cuCheckpointProcessGetState, getpid(), &process); });
   if (result != CUDA_SUCCESS)
     return error("the driver won't checkpoint this process: {}", driver::result_name(result));
   if (process != CU_PROCESS_STATE_RUNNING)

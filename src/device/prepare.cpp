@@ -17,7 +17,8 @@ namespace {
 constexpr size_t kMostKernelsUnasked = 256;
 
 Origin origin_of(const Context& context, const Module& module) {
-  return {module.handle, module.context == nullptr, module.code, context.limits, context.memory.side};
+  return {module.handle,  module.context == nullptr, module.code, context.gpu,
+          context.limits, context.memory.side};
 }
 
 bool driver_loads_eagerly() {

@@ -10,6 +10,7 @@
 #include "src/base/hash.h"
 #include "src/base/settings.h"
 #include "src/device/candidates.h"
+#include "src/driver/failed_trials.h"
 #include "src/driver/gpus.h"
 
 namespace hkc::device {
@@ -124,8 +125,18 @@ void check_source(const Origin& origin, CUfunction original, ptx::Target target)
     fail(error("the driver runs code from compute_{}, and hkc found PTX for compute_{}", source, target.sm));
 }
 
+using Way = driver::WayOfFreezing;
+
+std::set<Way> ways_found_wrong(CUdevice gpu) {
+  const std::string machine = driver::machine_name(driver::version(), driver::path(), driver::gpu_name(gpu));
+  return driver::FailedTrials(settings().failed_trials_dir, machine).ways();
+}
+
 Built build(const Origin& origin, const std::string& name, CUfunction original) {
   if (is_skipped(name)) fail(error("HKC_SKIP names it"));
+  const std::set<Way> wrong = ways_found_wrong(origin.device);
+  if (wrong.contains(Way::variants) || wrong.contains(Way::cta))
+    fail(error("hkc doctor got a wrong result from rewritten kernels on this driver and GPU"));
   const std::shared_ptr<const ptx::LinkedProgram> program = parsed(origin);
   const Compiler compiler{effective_options(program->options, *origin.code),
                           ptx::target_named(program->module.target).value(), origin.gpu.sm};
@@ -133,13 +144,18 @@ Built build(const Origin& origin, const std::string& name, CUfunction original) 
   const ptx::Footprint before = footprint_of(original);
   const ptx::RewriteOptions wanted{
       .best = settings().freeze == FreezeMode::cta ? ptx::Freeze::cta : ptx::Freeze::inflight,
-      .tier_p = settings().tier_p,
+      .tier_t = !wrong.contains(Way::tier_t),
+      .tier_u = !wrong.contains(Way::tier_u),
+      .gathering = !wrong.contains(Way::gathering),
+      .tier_p = settings().tier_p && !wrong.contains(Way::tier_p),
       .fmad = compiler.options.fmad,
       .max_registers = ptx::register_cap(before.registers, origin.gpu.threads)};
   Candidates candidates(compiler);
   ptx::Variants chosen = ptx::choose_variants(program->module, name, wanted, before,
                                               [&](const auto& each) { return candidates.measure(each); });
   Error reason{chosen.plan.reason};
+  if (settings().tier_p && !wanted.tier_p && chosen.plan.freeze != ptx::Freeze::inflight)
+    reason.what += "; hkc doctor got a wrong result from tier P on this driver and GPU";
   if (chosen.plan.freeze == ptx::Freeze::original) return {std::nullopt, reason};
   Loaded loaded = candidates.take(std::move(chosen));
   read_entries(loaded);

@@ -16,6 +16,7 @@ struct Origin {
   void* module = nullptr;
   bool is_library = false;
   std::shared_ptr<const Code> code;
+  CUdevice device = 0;
   GpuLimits gpu;
   CUstream side = nullptr;
 };

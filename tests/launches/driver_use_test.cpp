@@ -3,19 +3,22 @@
 
 #include <filesystem>
 
-#include "tests/scenarios/harness/sweep.h"
+#include "tests/scenarios/harness/trial.h"
 
 namespace hkc::test {
 namespace {
 
 using testing::HasSubstr;
 
-// `machine` holds for the restarts too.
-unsigned caught_in_flight(const std::string& name, const Environment& machine = {}) {
-  for (const auto& [variable, value] : machine) setenv(variable.c_str(), value.c_str(), 1);
-  const Census census = sweep(Scenario::of_case("launches", name, 1000), {}, 3);
-  for (const auto& [variable, value] : machine) unsetenv(variable.c_str());
-  return census.in_flight;
+void expect_resumed_in_flight(const std::string& name, const Environment& machine = {}) {
+  const Scenario scenario = Scenario::of_case("launches", name, 2000);
+  Trial trial(scenario, machine, {0.3});
+  const Checkpoint checkpoint = trial.checkpoint();
+  ASSERT_EQ(checkpoint.launches.size(), 1);
+  EXPECT_GT(checkpoint.launches[0].in_flight, 0);
+  EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
+  trial.restart(checkpoint.image, machine);
+  EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
 }
 
 std::string answer_to_checkpoint(const std::string& name) {
@@ -30,16 +33,16 @@ std::string answer_to_checkpoint(const std::string& name) {
 TEST(ArgumentsInOneBlock, AreReadWhereTheDriverHasThem) {
   for (const char* sm : {"80", "90"}) {
     SCOPED_TRACE(sm);
-    EXPECT_GT(caught_in_flight("aligned_parameter", {{"SOFTGPU_SM", sm}}), 0);
+    expect_resumed_in_flight("aligned_parameter", {{"SOFTGPU_SM", sm}});
   }
 }
 
 // The driver runs the program's cubin, so only the variants need its JIT.
 TEST(PtxNewerThanTheDriver, StillGivesVariants) {
-  EXPECT_GT(caught_in_flight("plain", {{"SOFTGPU_DRIVER_VERSION", "12080"}}), 0);
+  expect_resumed_in_flight("plain", {{"SOFTGPU_DRIVER_VERSION", "12080"}});
 }
 
-TEST(RefusedCall, ThatFailsChangesNothing) { EXPECT_GT(caught_in_flight("failed_export"), 0); }
+TEST(RefusedCall, ThatFailsChangesNothing) { expect_resumed_in_flight("failed_export"); }
 
 TEST(ManagedPool, IsRefusedByName) {
   EXPECT_THAT(answer_to_checkpoint("managed_pool"), HasSubstr("refused: the program allocates from a pool"));

@@ -68,7 +68,7 @@ TEST(FailedWork, HeldWorkFailsTheNextWait) {
 
 TEST(TimedOutCheckpoints, LeaveRoomForTheNextToSaveCtas) {
   Trial trial({built("programs/streams"), "beside_a_waiter"},
-              {{"HKC_TIMEOUT", "2s"}, {"SOFTGPU_RESIDENT", "4"}});
+              {{"HKC_TIMEOUT", "2s"}, {"SOFTGPU_RESIDENT", "4"}, {"SOFTGPU_LOAD_WAITS", "1"}});
   trial.process().await_err("launched");
   for (int i = 0; i < 2; ++i) EXPECT_NE(trial.request().find("wait_for_flag"), std::string::npos);
   trial.process().signal(SIGUSR2);

@@ -75,6 +75,7 @@ void many_streams(Run& run) {
   for (unsigned i = 0; i < run.trips; ++i)
     churn<<<1, kLanes, 0, new_stream()>>>({scratch.get(), 64}, to.get(), from.get());
   run.launched();
+  check(cudaDeviceSynchronize(), "kernel");
   run.record(to.download());
 }
 

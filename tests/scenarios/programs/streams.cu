@@ -168,7 +168,11 @@ void beside_a_waiter(Run& run) {
   flag_to_clear = bench.pinned.get();
   std::signal(SIGUSR2, [](int) { *flag_to_clear = 0; });
   churn<<<2, kLanes>>>({bench.job.tallies, 1}, bench.a.get(), bench.b.get());
+  // Loading a kernel may wait for those that run, so both are loaded first.
+  *flag_to_clear = 0;
+  wait_for_flag<<<1, 1>>>(flag_to_clear);
   check(cudaDeviceSynchronize(), "warm up");
+  *flag_to_clear = 1;
   cudaStream_t endless = new_stream();
   cudaStream_t waiting = new_stream();
   churn<<<2, kLanes, 0, endless>>>({bench.job.tallies, ~0U}, bench.a.get(), bench.b.get());

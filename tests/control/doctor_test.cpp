@@ -1,4 +1,6 @@
+#include <csignal>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "tests/control/subject.h"
@@ -13,14 +15,41 @@ using testing::HasSubstr;
 class Doctor : public testing::Test {
  protected:
   Outcome examine(Words arguments, Environment env = {}) {
-    arguments.insert(arguments.begin(), "doctor");
-    env.insert({"LD_LIBRARY_PATH", built("lib/softgpu")});
-    const Outcome outcome = hkc(arguments, env, folder_.path());
+    arguments.insert(arguments.begin(), {prefix_ + "/bin/hkc", "doctor", "--patience=2m"});
+    env.insert(usual_.begin(), usual_.end());
+    const Outcome outcome = run({arguments, env, folder_.path()}, std::chrono::minutes(8));
+    EXPECT_TRUE(std::filesystem::is_empty(restored_.path())) << "a process ended with a restored context";
     EXPECT_TRUE(std::filesystem::is_empty(folder_.path())) << "it left files behind";
     return outcome;
   }
 
+  // Doctor finds its library beside itself, so the mutant needs an installation of its own.
+  void install_mutant() {
+    prefix_ = home_ / "mutant";
+    std::filesystem::create_directories(prefix_ + "/bin");
+    std::filesystem::create_directories(prefix_ + "/lib");
+    std::filesystem::copy_file(built("bin/hkc"), prefix_ + "/bin/hkc");
+    for (const char* same : {"bin/hkc-restart", "libexec"})
+      std::filesystem::create_symlink(built(same), prefix_ + "/" + same);
+    std::filesystem::copy_file(built("tests/libhkc_mutant.so"), prefix_ + "/lib/libhkc.so");
+  }
+
+  // What an ordinary run's debug log says of how doctor's tier T kernel will freeze.
+  std::string plan_of_tier_t_kernel(Environment env) {
+    env.insert(usual_.begin(), usual_.end());
+    Child probe(
+        {{built("bin/hkc"), "run", "--log=debug", "--", built("libexec/hkc/hkc-probe")}, env, home_.path()});
+    probe.write_input("launch tier_t 1 0\n");
+    return probe.await_err("tier_t ");
+  }
+
   TempDir folder_{TempDir::Place::memory};
+  TempDir home_;
+  TempDir restored_;
+  std::string prefix_ = built(".");
+  const Environment usual_{{"LD_LIBRARY_PATH", built("lib/softgpu")},
+                           {"XDG_STATE_HOME", home_.path()},
+                           {"SOFTGPU_RESTORED_DIR", restored_.path()}};
 };
 
 TEST_F(Doctor, EveryLineWorksOnSoftgpuAndIsInTheManual) {
@@ -74,6 +103,44 @@ TEST_F(Doctor, NamesWhatFailsAndDoesNotTryWhatBuildsOnIt) {
   }
 }
 
+TEST_F(Doctor, NamesTheCallThatHangsThenStopsAndKillsNothing) {
+  Environment env = usual_;
+  env["SOFTGPU_HANG"] = "cuCheckpointProcessRestore";
+  const Outcome outcome = hkc({"doctor", "--json", "--patience=6s", "restart-driver"}, env, folder_.path());
+  const size_t at = outcome.err.find("(pid ");
+  ASSERT_NE(at, std::string::npos) << outcome.err;
+  const pid_t left = std::stoi(outcome.err.substr(at + 5));
+  EXPECT_THAT(read_file(fmt::format("/proc/{}/maps", left)).value(), HasSubstr("hkc-probe"));
+  kill(left, SIGKILL);
+
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err,
+              ContainsRegex("checkpoint-calls +fails +the driver hangs: cuCheckpointProcessRestore"));
+  EXPECT_THAT(nlohmann::json::parse(outcome.out).at("checks").back().dump(),
+              HasSubstr("nothing more after a hang"));
+  const std::string dump =
+      read_file(std::filesystem::directory_iterator(folder_.path())->path() / "hang.txt").value();
+  for (const char* part : {"/task/", "/fd\n0 pipe:", "[stack]"}) EXPECT_THAT(dump, HasSubstr(part));
+  EXPECT_TRUE(std::filesystem::is_empty(home_.path())) << "a timeout was remembered";
+}
+
+TEST_F(Doctor, TurnsOffAWayOfFreezingThatGivesAWrongResultUntilItPasses) {
+  install_mutant();
+  EXPECT_THAT(examine({"freeze-tier-t"}, {{"TEST_MUTATION", "unstarted"}}).out,
+              ContainsRegex("freeze-tier-t +fails +wrong result[^\n]*\n +tier T is now off"));
+  EXPECT_THAT(examine({"failed-trials"}).out, ContainsRegex("failed-trials +fails [^\n]*: tier T\n"));
+
+  EXPECT_THAT(plan_of_tier_t_kernel({{"HKC_CACHE", "off"}}),
+              testing::AllOf(HasSubstr("hkc doctor"), testing::Not(HasSubstr("(tier T)"))));
+  EXPECT_THAT(plan_of_tier_t_kernel({{"HKC_CACHE", "off"}, {"HKC_FAILED_TRIALS", "off"}}),
+              HasSubstr("(tier T)"));
+  EXPECT_THAT(plan_of_tier_t_kernel({{"HKC_CACHE", "off"}, {"SOFTGPU_NAME", "other"}}),
+              HasSubstr("(tier T)"));
+
+  EXPECT_EQ(examine({"freeze-tier-t"}).status, 0);
+  EXPECT_THAT(examine({"failed-trials"}).out, ContainsRegex("failed-trials +works"));
+}
+
 TEST_F(Doctor, FailsOnlyForWhatTheSettingsNeed) {
   Environment env{{"SOFTGPU_FAIL", "cuMemMap"}};
   const Outcome outcome = examine({"data-path-direct"}, env);
@@ -88,6 +155,7 @@ TEST_F(Doctor, ChecksTheUsersSettingsAndFolder) {
   EXPECT_THAT(examine({"image-folder"}, {{"HKC_DIR", "/proc/images"}}).out,
               ContainsRegex("image-folder +fails "));
   EXPECT_EQ(examine({"frob"}).status, 2);
+  EXPECT_EQ(hkc({"doctor", "--patience=0"}).status, 2);
 }
 
 TEST_F(Doctor, SaysSoIfTheDriverDoesNotLoad) {

@@ -7,6 +7,7 @@
 #include "src/base/directory.h"
 #include "src/base/file.h"
 #include "src/base/log.h"
+#include "src/base/settings_values.h"
 #include "tools/cli/output.h"
 #include "tools/hkc/commands.h"
 #include "tools/hkc/doctor/checks.h"
@@ -38,9 +39,14 @@ void use_softgpu() {
   setenv("LD_LIBRARY_PATH", (others != nullptr && *others != 0 ? folder + ":" + others : folder).c_str(), 1);
 }
 
-void show_finding(const Finding& finding) {
-  print("{:<18}{:<11}{}", finding.name, word_for(finding.verdict), finding.detail);
-  if (!finding.advice.empty()) print("{:<29}{}{}", "", finding.needed ? "" : "not needed: ", finding.advice);
+// With JSON on stdout the lines go to stderr, so that each still shows as soon as it is known.
+void show_finding(const Finding& finding, bool beside_json) {
+  const auto show = [&](const std::string& line) {
+    beside_json ? static_cast<void>(write_all(STDERR_FILENO, printable(line) + "\n")) : print_line(line);
+  };
+  show(fmt::format("{:<18}{:<11}{}", finding.name, word_for(finding.verdict), finding.detail));
+  if (!finding.advice.empty())
+    show(fmt::format("{:<29}{}{}", "", finding.needed ? "" : "not needed: ", finding.advice));
 }
 
 int examine(const Arguments& arguments) {
@@ -49,18 +55,25 @@ int examine(const Arguments& arguments) {
     log_error("no check's name starts with '{}'; see 'hkc doctor --help'", only);
     return kExitUsage;
   }
+  const std::string time = arguments.has("--patience") ? arguments["--patience"] : "30s";
+  const std::optional<std::chrono::milliseconds> patience = parse_duration(time);
+  if (!patience || patience->count() <= 0) {
+    log_error("bad value '{}' for --patience; use a time above 0, such as 30s or 2m", time);
+    return kExitUsage;
+  }
   if (arguments.has("--softgpu")) use_softgpu();
   defer_interruptions();
   std::vector<Finding> findings;
-  doctor::examine(only, [&](const Finding& finding) {
-    if (!arguments.has("--json")) show_finding(finding);
+  doctor::examine(only, *patience, [&](const Finding& finding) {
+    show_finding(finding, arguments.has("--json"));
     findings.push_back(finding);
     return interruption == 0;
   });
-  if (interruption != 0) return 128 + interruption;
-  const bool ready = std::ranges::none_of(
-      findings, [](const Finding& finding) { return finding.needed && finding.verdict == Verdict::fails; });
+  const bool ready = interruption == 0 && std::ranges::none_of(findings, [](const Finding& finding) {
+                       return finding.needed && finding.verdict == Verdict::fails;
+                     });
   if (arguments.has("--json")) write_all(STDOUT_FILENO, findings_as_json(findings, ready) + "\n").value();
+  if (interruption != 0) return 128 + interruption;
   return ready ? 0 : kExitNo;
 }
 
@@ -72,6 +85,8 @@ Command doctor_command() {
   return {"doctor",
           "Try each thing that hkc relies on, and say what works on this machine",
           {{"--json", "", "Print JSON, with what the test programs printed, for a bug report"},
+           {"--patience", "TIME",
+            "How long a test program may take over one step before it counts as hung (30s)"},
            {"--softgpu", "", "Use the software device instead of a GPU"},
            {"CHECK", "",
             "Only the checks whose names start with this, and those that they need\nTakes " + names}},

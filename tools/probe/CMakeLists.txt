@@ -1,6 +1,6 @@
 # The programs that `hkc doctor` experiments on.
-add_executable(hkc-probe main.cpp gpu.cpp)
-target_link_libraries(hkc-probe PRIVATE hkc_base dep::cuda_headers)
+add_executable(hkc-probe main.cpp allocating_thread.cpp gpu.cpp)
+target_link_libraries(hkc-probe PRIVATE hkc_driver)
 target_compile_options(hkc-probe PRIVATE -O1)
 
 # Machine code and PTX for each family, so that an original from ptxas meets a variant from the driver's JIT.

@@ -1,6 +1,5 @@
 #include "tools/probe/gpu.h"
 
-#include <cuda.h>
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -8,10 +7,13 @@
 #include <array>
 #include <chrono>
 #include <climits>
+#include <cstdio>
 #include <cstdlib>
 #include <vector>
 
 #include "src/base/error.h"
+#include "src/driver/failed_trials.h"
+#include "src/driver/logged_call.h"
 #include "tools/probe/kernels.h"
 
 // The second macro lets cuda.h add the name's version first.
@@ -46,6 +48,27 @@ void check(CUresult result, const char* call) {
   const char* name = nullptr;
   HKC_FIND(cuGetErrorName)(result, &name);
   fail(error("{} gave {}", call, name != nullptr ? name : std::to_string(result)));
+}
+
+bool is_kernel_fault(CUresult result) {
+  return result == CUDA_ERROR_ILLEGAL_ADDRESS ||
+         (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+}
+
+// From the log, doctor learns which call hangs.
+template <class Arguments>
+void checkpoint_call(const char* name, Arguments arguments) {
+  set_log_level(LogLevel::debug);
+  driver::LoggedCalls logged(name);
+  check(logged.gave(reinterpret_cast<CUresult (*)(int, Arguments*)>(look_up(name))(getpid(), &arguments)),
+        name);
+}
+
+std::string gpu_name() {
+  std::array<char, 256> name{};
+  HKC_TRY(cuInit, 0);
+  HKC_TRY(cuDeviceGetName, name.data(), name.size() - 1, 0);
+  return name.data();
 }
 
 std::string file_of(void* address) {
@@ -89,11 +112,20 @@ class Experiment {
 
   void verify() {
     if (kernel_ == nullptr) fail(error("nothing was launched"));
-    HKC_TRY(cuStreamSynchronize, stream_);
+    const CUresult waited = HKC_FIND(cuStreamSynchronize)(stream_);
+    const Status ran = attempt([&] { check(waited, "cuStreamSynchronize"); });
+    if (is_kernel_fault(waited)) throw WrongResult{"the kernel faulted: " + ran.error().what};
+    ran.value();
+    verify_memory();
     for (uint32_t id = 0; id < threads(); ++id) {
       if (pinned_[id] != expected(*kernel_, id, trips_) + expected(*kernel_, id, kShortTrips))
-        fail(error("wrong result in thread {} of CTA {}", id % kThreads, id / kThreads));
+        throw WrongResult{fmt::format("wrong result in thread {} of CTA {}", id % kThreads, id / kThreads)};
     }
+  }
+
+ private:
+  // If this fails, it is not the way of freezing that is to blame.
+  void verify_memory() const {
     if (started() != 1) fail(error("wrong result in pinned memory"));
     for (size_t i = 0; i < buffers_.size(); ++i) {
       std::vector<uint32_t> held(kBufferWords[i]);
@@ -102,7 +134,6 @@ class Experiment {
     }
   }
 
- private:
   uint32_t threads() const { return ctas_ * kThreads; }
   volatile uint32_t& started() const { return pinned_[threads()]; }
 
@@ -195,14 +226,18 @@ std::string describe_driver() {
 
 std::string describe_gpus() {
   int count = 0;
-  std::array<char, 256> name{};
-  HKC_TRY(cuInit, 0);
+  const std::string name = gpu_name();
   HKC_TRY(cuDeviceGetCount, &count);
-  HKC_TRY(cuDeviceGetName, name.data(), name.size() - 1, 0);
   if (attribute(0, CU_DEVICE_ATTRIBUTE_MPS_ENABLED) != 0) fail(error("the GPU is shared through MPS"));
-  return fmt::format("{} (sm_{}{}), the first of {}", name.data(),
+  return fmt::format("{} (sm_{}{}), the first of {}", name,
                      attribute(0, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
                      attribute(0, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR), count);
+}
+
+std::string describe_machine() {
+  int version = 0;
+  HKC_TRY(cuDriverGetVersion, &version);
+  return driver::machine_name(version, file_of(look_up("cuGetErrorName")), gpu_name());
 }
 
 void check_hooks() {
@@ -222,23 +257,34 @@ void launch(const std::string& kernel, uint32_t ctas_per_multiprocessor, uint32_
 
 void finish() { experiment().verify(); }
 
+namespace {
+
+bool restored = false;
+
 void leave_gpu() {
-  CUcheckpointLockArgs lock{};
-  CUcheckpointCheckpointArgs checkpoint{};
   CUprocessState state = CU_PROCESS_STATE_RUNNING;
-  lock.timeoutMs = 60'000;
-  HKC_TRY(cuCheckpointProcessLock, getpid(), &lock);
-  HKC_TRY(cuCheckpointProcessCheckpoint, getpid(), &checkpoint);
+  checkpoint_call("cuCheckpointProcessLock", CUcheckpointLockArgs{.timeoutMs = 10'000});
+  checkpoint_call("cuCheckpointProcessCheckpoint", CUcheckpointCheckpointArgs{});
   HKC_TRY(cuCheckpointProcessGetState, getpid(), &state);
   if (state != CU_PROCESS_STATE_CHECKPOINTED)
     fail(error("the driver does not call the process checkpointed"));
 }
 
-void return_to_gpu() {
-  CUcheckpointRestoreArgs restore{};
-  CUcheckpointUnlockArgs unlock{};
-  HKC_TRY(cuCheckpointProcessRestore, getpid(), &restore);
-  HKC_TRY(cuCheckpointProcessUnlock, getpid(), &unlock);
+}  // namespace
+
+void leave_gpu_and_return() {
+  leave_gpu();
+  checkpoint_call("cuCheckpointProcessRestore", CUcheckpointRestoreArgs{});
+  restored = true;
+  checkpoint_call("cuCheckpointProcessUnlock", CUcheckpointUnlockArgs{});
+}
+
+void end_if_restored() {
+  if (!restored) return;
+  const Status left = attempt(leave_gpu);
+  if (left) _exit(0);
+  dprintf(STDERR_FILENO, "probe: can't be suspended, and so stays: %s\n", left.error().what.c_str());
+  while (true) pause();
 }
 
 }  // namespace hkc::probe

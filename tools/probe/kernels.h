@@ -3,6 +3,7 @@
 // so a CTA that runs twice or never shows.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -34,8 +35,17 @@ inline uint32_t all_trips(uint32_t, uint32_t trips) { return trips; }
 inline uint32_t neighbour(uint32_t tid, uint32_t) { return (tid + 1) % kThreads; }
 inline uint32_t fewer_trips(uint32_t origin, uint32_t trips) { return trips - (trips >> 7) * origin; }
 
+inline uint32_t two_uneven_rounds(uint32_t origin, uint32_t trips) {
+  return 2 * std::max(1U, trips >> (origin % 4 * 8));
+}
+
 inline constexpr KernelSource kKernels[] = {
     {"tier_t", "", "", "", itself, all_trips},
+    // Three lanes in four soon leave the inner loop, and wait at its end for their warp to come together.
+    {"divergent",
+     "and.b32 %t, %tidx, 3; shl.b32 %t, %t, 3; shr.u32 %n, %n, %t; mov.u32 %t, 0; "
+     "round: .pragma \"nounroll\"; mov.u32 %i, 0;",
+     "", "add.u32 %t, %t, 1; setp.lt.u32 %p, %t, 2; @%p bra round;", itself, two_uneven_rounds},
     {"tier_u", "", kTakeNeighbours, "", [](uint32_t tid, uint32_t trips) { return (tid + trips) % kThreads; },
      all_trips},
     {"gathering", "shr.u32 %t, %n, 7; mul.lo.u32 %t, %t, %tidx; sub.u32 %n, %n, %t;", "", kTakeNeighbours,

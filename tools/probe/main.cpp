@@ -1,4 +1,5 @@
-// hkc-probe: does what each line of its input says, and answers "probe: ok TEXT" or "probe: failed TEXT".
+// hkc-probe: does what each line of its input says, and answers "probe: ok TEXT", "probe: failed TEXT" or,
+// if a kernel gave a wrong result, "probe: wrong TEXT".
 #include <dlfcn.h>
 #include <semaphore.h>
 #include <sys/syscall.h>
@@ -9,6 +10,7 @@
 #include <thread>
 
 #include "src/base/error.h"
+#include "tools/probe/allocating_thread.h"
 #include "tools/probe/gpu.h"
 
 namespace hkc::probe {
@@ -47,8 +49,6 @@ std::string preloaded_version() {
   return reinterpret_cast<const char* (*)()>(version)();
 }
 
-bool restored_by_own_calls = false;
-
 std::string obey(const std::string& line) {
   std::istringstream words(line);
   std::string verb;
@@ -56,6 +56,7 @@ std::string obey(const std::string& line) {
   if (verb == "version") return preloaded_version();
   if (verb == "driver") return describe_driver();
   if (verb == "gpus") return describe_gpus();
+  if (verb == "machine") return describe_machine();
   if (verb == "echo") {
     static Echo& echo = *new Echo;
     return echo.ask();
@@ -70,14 +71,25 @@ std::string obey(const std::string& line) {
     launch(kernel, ctas, milliseconds);
   } else if (verb == "finish") {
     finish();
+  } else if (verb == "allocations") {
+    verify_allocations();
+  } else if (verb == "allocate") {
+    start_allocating_thread();
   } else if (verb == "suspend") {
-    leave_gpu();
-    return_to_gpu();
-    restored_by_own_calls = true;
+    leave_gpu_and_return();
   } else {
     fail(error("'{}' means nothing to this program, which is for 'hkc doctor' to run", line));
   }
   return "";
+}
+
+std::string answer_to(const std::string& line) {
+  try {
+    const Result<std::string> answer = attempt([&] { return obey(line); });
+    return answer ? "ok " + *answer : "failed " + answer.error().what;
+  } catch (const WrongResult& wrong) {
+    return "wrong " + wrong.what;
+  }
 }
 
 // Unbuffered, so that an image holds no input.
@@ -88,12 +100,9 @@ void serve() {
       line += c;
       continue;
     }
-    const Result<std::string> answer = attempt([&] { return obey(std::exchange(line, {})); });
-    dprintf(STDOUT_FILENO, "probe: %s %s\n", answer ? "ok" : "failed",
-            answer ? answer->c_str() : answer.error().what.c_str());
+    dprintf(STDOUT_FILENO, "probe: %s\n", answer_to(std::exchange(line, {})).c_str());
   }
-  // Ending on the GPU once the driver has restored a process is reported to hang some hosts.
-  if (restored_by_own_calls && attempt(leave_gpu)) _exit(0);
+  end_if_restored();
 }
 
 }  // namespace

@@ -30,7 +30,9 @@ int main() {
   if (result == cudaSuccess) result = cudaMemcpyFromSymbol(bits, results, sizeof bits);
   if (result == cudaSuccess) result = cudaMemcpyFromSymbol(&built_for, architecture, sizeof built_for);
   if (result != cudaSuccess) {
-    std::printf("probe: failed %s\n", cudaGetErrorName(result));
+    const bool faulted = result == cudaErrorIllegalAddress ||
+                         (result >= cudaErrorHardwareStackError && result <= cudaErrorLaunchFailure);
+    std::printf("probe: %s %s\n", faulted ? "wrong" : "failed", cudaGetErrorName(result));
     return 1;
   }
   unsigned digest = 0;

@@ -12,6 +12,7 @@
 #include "src/base/directory.h"
 #include "src/base/settings.h"
 #include "src/base/version.h"
+#include "src/driver/failed_trials.h"
 #include "src/image/describe.h"
 #include "src/image/reader.h"
 #include "tools/hkc/doctor/probe.h"
@@ -20,18 +21,20 @@ namespace hkc::doctor {
 namespace {
 
 namespace fs = std::filesystem;
+using Way = driver::WayOfFreezing;
 
 constexpr const char* kProbe = "libexec/hkc/hkc-probe";
 constexpr const char* kReport = "report it, with the output of 'hkc doctor --json'";
 
-// What the checks share. Each returns what it saw, or fail()s, or throws NotTried.
+// What the checks share. Each returns what it saw, or fail()s, or throws NotTried or WrongResult.
 struct Examination {
   Examination() = default;
   Examination(const Examination&) = delete;
   Examination& operator=(const Examination&) = delete;
   ~Examination() {
     std::error_code ignored;
-    if (!lab.folder.empty()) fs::remove_all(lab.folder, ignored);
+    // After a hang it holds the evidence, and is still in use.
+    if (!lab.folder.empty() && !lab.hang) fs::remove_all(lab.folder, ignored);
   }
 
   Result<Settings> settings = load_settings(setting_variables());
@@ -40,6 +43,10 @@ struct Examination {
   std::string ids_before;  // Of a process, and of its restart.
   std::string ids_after;
   std::string restart_output;
+  std::string machine;  // The driver and GPU.
+
+  std::string records_folder() const { return settings ? settings->failed_trials_dir : ""; }
+  driver::FailedTrials failed_trials() const { return {records_folder(), machine}; }
 };
 
 struct NotTried {
@@ -133,6 +140,7 @@ std::string check_static_runtime(Examination& exam) {
 std::string check_gpu(Examination& exam) {
   Process probe(exam.lab, kProbe);
   std::string gpus = probe.ask("gpus");
+  exam.machine = probe.ask("machine");
   probe.ask("launch tier_u 1 1");
   probe.ask("finish");
   return gpus;
@@ -140,8 +148,13 @@ std::string check_gpu(Examination& exam) {
 
 std::string check_variants(Examination& exam) {
   const std::string name = exam.lab.softgpu ? "hkc-probe-softgpu" : "hkc-probe-static";
-  const Result<std::string> plain =
-      attempt([&] { return Process(exam.lab, "libexec/hkc/" + name).answer(); });
+  const Result<std::string> plain = attempt([&] {
+    try {
+      return Process(exam.lab, "libexec/hkc/" + name).answer();
+    } catch (const WrongResult& wrong) {
+      fail(wrong.why);
+    }
+  });
   if (!plain) {
     throw NotTried{plain.error()
                        .within("the test program fails without hkc too")
@@ -151,7 +164,8 @@ std::string check_variants(Examination& exam) {
   const std::string rewritten = program.answer();
   if (program.output().find("probe_rounding freezes in flight") == std::string::npos)
     fail(error("a kernel from nvcc was not rewritten"));
-  if (rewritten != *plain) fail(error("a kernel gives {}, and its variant {}", *plain, rewritten));
+  if (rewritten != *plain)
+    throw WrongResult{error("a kernel gives {}, and its variant {}", *plain, rewritten)};
   return "a rewritten kernel gives the same bits: " + rewritten;
 }
 
@@ -164,6 +178,7 @@ std::string check_driver_calls(Examination& exam) {
 enum class Catch { in_flight, between_ctas, at_end };
 
 struct Trial {
+  std::optional<Way> way;  // What a wrong result turns off.
   const char* kernel = "tier_t";
   Words flags;
   Catch wanted = Catch::in_flight;
@@ -192,6 +207,23 @@ std::optional<std::string> caught(const std::string& path, const Trial& trial) {
   return std::nullopt;
 }
 
+// A kernel that faults as it stops has its checkpoint refused, and that is a wrong result too.
+std::string take_checkpoint(Subject& subject, const Trial& trial) {
+  const Result<std::string> image =
+      attempt([&] { return trial.restart ? subject.checkpoint_and_exit() : subject.checkpoint(); });
+  if (image) return *image;
+  const Status finished = attempt([&] { subject.ask("finish"); });
+  // Nothing says that another way of freezing would avoid a crash.
+  fail(subject.ended() && !finished ? finished.error().advise(kReport) : image.error());
+}
+
+// This goes before the kernel's results, which could be among what was overwritten.
+void verify_host_memory(Subject& subject) {
+  const Status intact = attempt([&] { subject.ask("allocations"); });
+  if (!intact)
+    fail(intact.error().advise(fmt::format("don't rely on checkpoints with this driver, and {}", kReport)));
+}
+
 // A kernel that ends before the request arrives shows nothing, so the next is longer.
 std::string run_trial(Examination& exam, Trial trial) {
   constexpr unsigned kLongestMs = 5000;
@@ -205,9 +237,11 @@ std::string run_trial(Examination& exam, Trial trial) {
                             trial.wanted == Catch::between_ctas ? kCtasForManyWaves : 2, milliseconds));
     if (exam.lab.log.find(fmt::format("{} {}", trial.kernel, trial.plan)) == std::string::npos)
       fail(error("hkc does not say that the kernel {}", trial.plan));
-    const std::string image = trial.restart ? subject.checkpoint_and_exit() : subject.checkpoint();
+    subject.ask("allocate");
+    const std::string image = take_checkpoint(subject, trial);
     const std::optional<std::string> seen = caught(image, trial);
     if (trial.restart) subject.restart(image);
+    verify_host_memory(subject);
     subject.ask("finish");
     if (seen) {
       result = *seen;
@@ -220,12 +254,22 @@ std::string run_trial(Examination& exam, Trial trial) {
   return trial.cycles == 1 ? result : fmt::format("{} cycles; {}", trial.cycles, result);
 }
 
+std::string check_failed_trials(Examination& exam) {
+  if (exam.records_folder().empty()) return "none are kept or heeded; see HKC_FAILED_TRIALS";
+  std::string ways;
+  for (const Way way : exam.failed_trials().ways())
+    ways += fmt::format("{}{}", ways.empty() ? "" : ", ", driver::describe(way));
+  if (ways.empty()) return "no way of freezing is turned off for this driver and GPU";
+  fail(error("turned off after a wrong result, by records in {}: {}", exam.records_folder(), ways));
+}
+
 struct Check {
   std::string name;
   Words builds_on;
   std::function<std::string(Examination&)> run;
   std::string advice;  // If it fails, and the error has none.
   bool (*needed)(const Settings&) = [](const Settings&) { return true; };
+  std::optional<Way> way;
 };
 
 Check trial_check(const char* name, const Trial& trial, const std::string& way_round,
@@ -234,10 +278,13 @@ Check trial_check(const char* name, const Trial& trial, const std::string& way_r
           {"hooks", "checkpoint-calls", "host-restart"},
           [trial](Examination& exam) { return run_trial(exam, trial); },
           way_round.empty() ? kReport : way_round + ", and " + kReport,
-          needed};
+          needed,
+          trial.way};
 }
 
 std::vector<Check> check_table() {
+  const char* tier_t = "freezes in flight: stops in each of its long loops (tier T)";
+  const char* tier_u = "freezes in flight: stops in each of its long loops (tier U)";
   const auto uses_direct = [](const Settings& settings) { return settings.data_path == DataPath::direct; };
   const auto uses_driver = [](const Settings& settings) { return settings.data_path == DataPath::driver; };
   const auto in_flight = [](const Settings& settings) { return settings.freeze == FreezeMode::inflight; };
@@ -273,49 +320,84 @@ std::vector<Check> check_table() {
        {"hooks", "gpu"},
        check_variants,
        "set HKC_FREEZE=drain, and " + std::string(kReport),
-       rewrites},
+       rewrites,
+       Way::variants},
       {"checkpoint-calls",
        {"gpu"},
        check_driver_calls,
        "the driver can't checkpoint on this GPU, or in this kind of container; try another node or a newer "
        "driver"},
-      trial_check("freeze-tier-t", {.plan = "freezes in flight: stops in each of its long loops (tier T)"},
+      trial_check("freeze-tier-t", {.way = Way::tier_t, .plan = tier_t}, "set HKC_FREEZE=cta", in_flight),
+      trial_check("freeze-divergent", {.way = Way::tier_t, .kernel = "divergent", .plan = tier_t},
                   "set HKC_FREEZE=cta", in_flight),
-      trial_check("freeze-tier-u",
-                  {.kernel = "tier_u", .plan = "freezes in flight: stops in each of its long loops (tier U)"},
+      trial_check("freeze-tier-u", {.way = Way::tier_u, .kernel = "tier_u", .plan = tier_u},
                   "set HKC_FREEZE=cta", in_flight),
-      trial_check(
-          "freeze-gathering",
-          {.kernel = "gathering", .plan = "freezes in flight: stops in each of its long loops (tier U)"},
-          "set HKC_FREEZE=cta", in_flight),
+      trial_check("freeze-gathering", {.way = Way::gathering, .kernel = "gathering", .plan = tier_u},
+                  "set HKC_FREEZE=cta", in_flight),
       trial_check("freeze-tier-p",
-                  {.kernel = "tier_p",
+                  {.way = Way::tier_p,
+                   .kernel = "tier_p",
                    .flags = {"--tier-p"},
                    .plan = "freezes in flight: stops in each of its long loops (tier P)"},
                   "leave HKC_TIER_P off", [](const Settings& settings) { return settings.tier_p; }),
-      trial_check(
-          "freeze-cta",
-          {.flags = {"--freeze", "cta"}, .wanted = Catch::between_ctas, .plan = "freezes between CTAs"},
-          "set HKC_FREEZE=drain", rewrites),
-      trial_check("freeze-drain", {.kernel = "drain", .wanted = Catch::at_end, .plan = "runs to its end"},
+      trial_check("freeze-cta",
+                  {.way = Way::cta,
+                   .flags = {"--freeze", "cta"},
+                   .wanted = Catch::between_ctas,
+                   .plan = "freezes between CTAs"},
                   "set HKC_FREEZE=drain", rewrites),
-      trial_check("data-path-driver", {.cycles = 3}, "try HKC_DATA_PATH=direct", uses_driver),
+      trial_check(
+          "freeze-drain",
+          {.way = Way::variants, .kernel = "drain", .wanted = Catch::at_end, .plan = "runs to its end"},
+          "set HKC_FREEZE=drain", rewrites),
+      trial_check("data-path-driver", {.way = Way::tier_t, .cycles = 3}, "try HKC_DATA_PATH=direct",
+                  uses_driver),
       trial_check("data-path-direct", {.direct = true, .cycles = 3}, "leave HKC_DATA_PATH at driver",
                   uses_direct),
-      trial_check("restart-driver", {.restart = true}, "", uses_driver),
+      trial_check("restart-driver", {.way = Way::tier_t, .restart = true}, "", uses_driver),
       trial_check("restart-direct", {.direct = true, .restart = true}, "leave HKC_DATA_PATH at driver",
                   uses_direct),
+      {"failed-trials",
+       {"gpu"},
+       check_failed_trials,
+       "each comes back on when its trial passes; HKC_FAILED_TRIALS=off uses them all the same",
+       [](const Settings&) { return false; }},
   };
 }
 
-Finding run_check(const Check& check, Examination& exam, const std::string& obstacle) {
+// Returns what to tell the user, if there is more to say than the check's own advice.
+std::string remember_wrong_result(const Check& check, const Examination& exam) {
+  if (!check.way) return "";
+  const Status kept = exam.failed_trials().remember(*check.way, check.name);
+  if (!kept) return fmt::format("this can't be remembered ({}), so {}", kept.error().what, check.advice);
+  return fmt::format("{} is now off for this driver and GPU; {}", driver::describe(*check.way), kReport);
+}
+
+Result<std::string> try_check(const Check& check, Examination& exam) {
+  try {
+    Result<std::string> seen = attempt([&] { return check.run(exam); });
+    if (exam.lab.hang) return *exam.lab.hang;
+    const Status cleared = seen && check.way ? exam.failed_trials().forget(*check.way, check.name) : Status();
+    if (!cleared) log_warning("{}", cleared.error().message());
+    return seen;
+  } catch (const WrongResult& wrong) {
+    const Error why = wrong.why.advise(remember_wrong_result(check, exam));
+    return exam.lab.hang ? exam.lab.hang->within(why.message() + "; then") : why;
+  } catch (const NotTried&) {
+    if (exam.lab.hang) return *exam.lab.hang;
+    throw;
+  }
+}
+
+Finding run_check(const Check& check, Examination& exam, const std::string& reason_not_to) {
   Finding finding{.name = check.name, .needed = check.needed(exam.settings ? *exam.settings : Settings())};
-  if (!obstacle.empty()) {
-    finding.detail = fmt::format("it needs '{}' to work", obstacle);
+  if (!reason_not_to.empty()) {
+    finding.detail = reason_not_to;
     return finding;
   }
   try {
-    const Result<std::string> seen = attempt([&] { return check.run(exam); });
+    const Result<std::string> seen = try_check(check, exam);
+    finding.needed |= exam.lab.hang.has_value();  // The checks after it go untried.
     finding.verdict = seen ? Verdict::works : Verdict::fails;
     finding.detail = seen ? *seen : seen.error().what;
     if (!seen) finding.advice = seen.error().advice.empty() ? check.advice : seen.error().advice;
@@ -339,7 +421,8 @@ Words check_names() {
   return names;
 }
 
-void examine(const std::string& only, const std::function<bool(const Finding&)>& report) {
+void examine(const std::string& only, std::chrono::milliseconds patience,
+             const std::function<bool(const Finding&)>& report) {
   const std::vector<Check> table = check_table();
   std::set<std::string> wanted;
   for (auto check = table.rbegin(); check != table.rend(); ++check) {
@@ -348,6 +431,7 @@ void examine(const std::string& only, const std::function<bool(const Finding&)>&
   }
   Examination exam;
   make_lab(exam);
+  exam.lab.patience = patience;
   std::map<std::string, std::string> culprits;  // For each check that did not work, the first that failed.
   for (const Check& check : table) {
     if (!wanted.contains(check.name)) continue;
@@ -355,7 +439,10 @@ void examine(const std::string& only, const std::function<bool(const Finding&)>&
     for (const std::string& base : check.builds_on) {
       if (obstacle.empty()) obstacle = culprits[base];
     }
-    const Finding finding = run_check(check, exam, obstacle);
+    const Finding finding = run_check(check, exam,
+                                      exam.lab.hang      ? "doctor starts nothing more after a hang"
+                                      : obstacle.empty() ? ""
+                                                         : fmt::format("it needs '{}' to work", obstacle));
     if (finding.verdict != Verdict::works) culprits[check.name] = obstacle.empty() ? check.name : obstacle;
     if (!report(finding)) return;
   }

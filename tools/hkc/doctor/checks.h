@@ -1,6 +1,7 @@
 // What `hkc doctor` tries.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
@@ -22,6 +23,8 @@ const char* word_for(Verdict verdict);
 std::vector<std::string> check_names();
 
 // Tries those whose names start with `only`, and what they build on, until `report` returns false.
-void examine(const std::string& only, const std::function<bool(const Finding&)>& report);
+// A test program that takes longer than `patience` over one step is left alone, and nothing more is tried.
+void examine(const std::string& only, std::chrono::milliseconds patience,
+             const std::function<bool(const Finding&)>& report);
 
 }  // namespace hkc::doctor

@@ -14,14 +14,12 @@
 #include "src/base/log.h"
 #include "src/base/settings.h"
 #include "src/base/settings_values.h"
+#include "tools/hkc/doctor/hang.h"
 
 namespace hkc::doctor {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-// Longer than HKC_TIMEOUT below, so that a checkpoint gives its own reason first.
-constexpr std::chrono::seconds kPatience{120};
 
 std::pair<Fd, Fd> make_pipe() {
   std::array<int, 2> ends{};
@@ -38,7 +36,10 @@ void set_environment(const Lab& lab) {
   setenv("HKC_DIR", lab.folder.c_str(), 1);
   setenv("HKC_KEEP", "1", 1);
   setenv("HKC_CACHE", "off", 1);
-  setenv("HKC_TIMEOUT", "60s", 1);
+  setenv("HKC_FAILED_TRIALS", "off", 1);
+  setenv("HKC_SUSPEND_AT_EXIT", "1", 1);
+  // So that a checkpoint that can't stop a kernel gives its own reason first.
+  setenv("HKC_TIMEOUT", fmt::format("{}ms", (lab.patience.count() + 1) / 2).c_str(), 1);
 }
 
 // The user's shell may have left some open, which a checkpoint would refuse.
@@ -51,7 +52,7 @@ void close_other_descriptors() {
 
 [[noreturn]] void become(const Lab& lab, Words words, int input, int output) {
   setsid();
-  signal(SIGPIPE, SIG_DFL);
+  signal(SIGPIPE, SIG_IGN);  // Or one that outlives doctor would die of its next line.
   dup2(input, STDIN_FILENO);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
@@ -67,6 +68,7 @@ void close_other_descriptors() {
 }  // namespace
 
 Process::Process(Lab& lab, const std::string& program, Words arguments) : lab_(lab), name_(program) {
+  if (lab.hang) fail(*lab.hang);
   arguments.insert(arguments.begin(), install_prefix() + "/" + program);
   auto [their_input, input] = make_pipe();
   auto [pipe, their_output] = make_pipe();
@@ -75,36 +77,51 @@ Process::Process(Lab& lab, const std::string& program, Words arguments) : lab_(l
   if (pid_ == 0) become(lab, std::move(arguments), their_input.get(), their_output.get());
   input_ = std::move(input);
   pipe_ = std::move(pipe);
+  lab.processes.push_back(this);
 }
 
 Process::~Process() {
   input_.reset();
-  if (attempt([this] { wait(); })) return;
-  if (!lab_.softgpu) {
-    log_warning("process {} does not end; it is left alone, since a kill could hang the driver", pid_);
-    return;
+  static_cast<void>(attempt([this] { wait(); }));
+  std::erase(lab_.processes, this);
+}
+
+// False if there was nothing to read, not even the end.
+bool Process::read_within(std::chrono::milliseconds time) {
+  pollfd readable{pipe_.get(), POLLIN, 0};
+  if (!pipe_ || poll(&readable, 1, static_cast<int>(time.count())) <= 0) return false;
+  std::array<char, 65536> buffer{};
+  const ssize_t got = read(pipe_.get(), buffer.data(), buffer.size());
+  if (got <= 0) {
+    pipe_.reset();
+    return true;
   }
-  kill(pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
+  output_.append(buffer.data(), got);
+  lab_.log.append(buffer.data(), got);
+  return true;
 }
 
 // False at the end of the output.
 bool Process::read_more(Clock::time_point deadline) {
-  std::array<char, 4096> buffer{};
   while (pipe_) {
-    pollfd readable{pipe_.get(), POLLIN, 0};
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
-    const int ready = left > 0 ? poll(&readable, 1, static_cast<int>(left)) : 0;
-    if (ready == 0) fail(error("{} did not answer within {} s", name_, kPatience.count()));
-    if (ready < 0) continue;
-    const ssize_t got = read(pipe_.get(), buffer.data(), buffer.size());
-    if (got <= 0) break;
-    output_.append(buffer.data(), got);
-    lab_.log.append(buffer.data(), got);
-    return true;
+    if (lab_.hang) fail(*lab_.hang);
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    if (left.count() <= 0) report_hang();
+    if (read_within(std::min(left, std::chrono::milliseconds(1000)))) break;
   }
-  pipe_.reset();
-  return false;
+  return static_cast<bool>(pipe_);
+}
+
+// The one that is stuck may be another than this, which may only be waiting for it.
+void Process::report_hang() {
+  std::vector<StuckProcess> stuck;
+  for (Process* process : lab_.processes) {
+    if (process->ended()) continue;
+    process->read_within({});
+    stuck.push_back({process->pid_, process->output_});
+  }
+  lab_.hang = describe_hang(stuck, lab_.patience, lab_.folder);
+  fail(*lab_.hang);
 }
 
 std::string Process::ask(const std::string& line) {
@@ -116,7 +133,8 @@ std::string Process::ask(const std::string& line) {
 std::string Process::answer() {
   constexpr std::string_view kOk = "probe: ok ";
   constexpr std::string_view kFailed = "probe: failed ";
-  for (const Clock::time_point deadline = Clock::now() + kPatience;;) {
+  constexpr std::string_view kWrong = "probe: wrong ";
+  for (const Clock::time_point deadline = Clock::now() + lab_.patience;;) {
     const size_t end = output_.find('\n', seen_);
     if (end == std::string::npos) {
       if (read_more(deadline)) continue;
@@ -127,12 +145,13 @@ std::string Process::answer() {
     seen_ = end + 1;
     if (line.starts_with(kOk)) return line.substr(kOk.size());
     if (line.starts_with(kFailed)) fail(Error{line.substr(kFailed.size())});
+    if (line.starts_with(kWrong)) throw WrongResult{Error{line.substr(kWrong.size())}};
   }
 }
 
 int Process::wait() {
   if (status_) return *status_;
-  for (const Clock::time_point deadline = Clock::now() + kPatience; read_more(deadline);) {
+  for (const Clock::time_point deadline = Clock::now() + lab_.patience; read_more(deadline);) {
   }
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0)) < 0) fail(os_error("can't wait for {}", name_));
@@ -156,10 +175,6 @@ Words under_hkc(const std::string& name, Words flags) {
 
 Subject::Subject(Lab& lab, Words flags) : lab_(lab) {
   process_.emplace(lab, "bin/hkc", under_hkc("hkc-probe", std::move(flags)));
-}
-
-Subject::~Subject() {
-  if (!process_->ended()) static_cast<void>(attempt([this] { checkpoint_and_exit(); }));
 }
 
 std::string Subject::request(Words arguments) {

@@ -14,10 +14,22 @@ namespace hkc::doctor {
 
 using Words = std::vector<std::string>;
 
+class Process;
+
 struct Lab {
-  std::string folder;    // Its processes' images go here.
+  std::string folder;  // Its processes' images go here.
+  // How long a process may take over one answer, or over ending.
+  std::chrono::milliseconds patience{};
   bool softgpu = false;  // The driver is softgpu.
   std::string log;       // All that they have printed.
+  std::vector<Process*> processes;
+  // Set once one has run out of patience. Nothing is waited for, or started, after that.
+  std::optional<Error> hang;
+};
+
+// Thrown if a kernel's results are wrong, or it faults.
+struct WrongResult {
+  Error why;
 };
 
 // A process with none of the user's HKC_* settings, in a session of its own, so that Ctrl-C does not reach
@@ -28,7 +40,7 @@ class Process {
   Process(Lab& lab, const std::string& program, Words arguments = {});
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
-  // Ends its input, and waits. One that stays is killed only on softgpu.
+  // Ends its input, and waits. None is ever killed, since that could hang the machine.
   ~Process();
 
   pid_t pid() const { return pid_; }
@@ -45,6 +57,8 @@ class Process {
 
  private:
   bool read_more(std::chrono::steady_clock::time_point deadline);
+  bool read_within(std::chrono::milliseconds time);
+  [[noreturn]] void report_hang();
 
   Lab& lab_;
   std::string name_;
@@ -61,12 +75,10 @@ class Subject {
  public:
   // `flags` are those of `hkc run`.
   Subject(Lab& lab, Words flags);
-  // Killing a process that the driver has restored is reported to hang some hosts, so it leaves by a
-  // checkpoint.
-  ~Subject();
 
   std::string ask(const std::string& line) { return process_->ask(line); }
   const std::string& output() const { return process_->output(); }
+  bool ended() const { return process_->ended(); }
   // These return the image's path.
   std::string checkpoint();
   std::string checkpoint_and_exit();

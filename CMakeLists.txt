@@ -52,11 +52,11 @@ foreach(part ${parts})
   add_subdirectory(${folder})
 endforeach()
 
-# What users get: every target but the tests, samples and benchmarks.
+# What users get: every target but the tests, samples, benchmarks and the GPU kit.
 add_custom_target(product)
 function(hkc_add_to_product folder)
   get_directory_property(subfolders DIRECTORY ${folder} SUBDIRECTORIES)
-  list(FILTER subfolders EXCLUDE REGEX "/(tests(/unit)?/[^/]+|samples|bench)$")
+  list(FILTER subfolders EXCLUDE REGEX "/(tests(/unit)?/[^/]+|samples|bench|kit)$")
   foreach(subfolder ${subfolders})
     get_directory_property(targets DIRECTORY ${subfolder} BUILDSYSTEM_TARGETS)
     foreach(target ${targets})

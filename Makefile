@@ -10,6 +10,7 @@ JOBS ?= $(shell nproc)
 TESTS ?= .
 BENCH ?= .
 PREFIX ?= /usr/local
+ARCHITECTURES ?= 75 80 90 120
 
 # Where in .deps conda-forge's toolchain is, if it is used.
 export DEPS_FOLDER ?= toolchain
@@ -44,11 +45,15 @@ test: open-mpi build ## Every test that needs no GPU; TESTS=REGEX picks some
 test-no-namespaces: ## The same where namespaces are forbidden, as under Docker's default profile
 	@TEST_NO_NAMESPACES=1 $(MAKE) test
 
-test-gpu: gpu-kit ## The scenarios on this machine's GPU
-	@$(BUILD)/hkc-gpu-kit/run
+test-gpu: ## The demo and the scenarios on this machine's GPU
+	@source scripts/gpu.sh; architecture=$$(gpu_architecture) || \
+	  { echo 'No NVIDIA GPU was found on this machine (nvidia-smi lists none), so nothing was tested.' >&2; exit 1; }; \
+	  $(MAKE) gpu-kit ARCHITECTURES=$$architecture
+	@$(BUILD)/hkc-gpu-kit/run --out $(BUILD)/hkc-gpu-results
 
-gpu-kit: configure ## The same as one archive, for a machine with only a driver and nvcc
-	@$(BUILD_TARGETS) product scenario_test samples_bench
+gpu-kit: configure ## Those and more, compiled and packed for another machine; ARCHITECTURES="80 90" picks its GPUs
+	@cmake -B $(BUILD) --log-level=WARNING -DHKC_KIT_ARCHITECTURES="$$(echo $(ARCHITECTURES) | tr ' ' ';')" >/dev/null
+	@$(BUILD_TARGETS) product scenario_test samples_bench kit_questions kit_programs
 	@scripts/pack-gpu-kit.sh $(BUILD)
 
 bench: open-mpi configure ## Every benchmark; BENCH=REGEX picks some

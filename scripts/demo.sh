@@ -1,20 +1,24 @@
 #!/bin/bash
 # demo.sh BUILD: checkpoints a sample in the middle of its kernel, ends it, restarts it and compares the result.
 # Uses the GPU if there is one, unless DEMO_DEVICE=softgpu.
+# demo.sh BUILD SAMPLE ARGUMENT...: the same as on a GPU, with a compiled sample and the driver that the loader finds.
 set -euo pipefail
 build=$(cd "$1" && pwd)
+sample=("${@:2}")
 cd "$(dirname "$0")/.."
 source scripts/gpu.sh
 
 work=$(mktemp -d)
 app=
-trap 'end_app &>/dev/null || true; rm -rf "$work"' EXIT
+trap 'abandon_app &>/dev/null || true; rm -rf "$work"' EXIT
 
 step() { printf '\n== %s\n' "$*"; }
 give_up() { echo "demo failed: $*" >&2 && exit 1; }
 
 choose_device() {
-  if [[ ${DEMO_DEVICE:-} != softgpu ]] && architecture=$(gpu_architecture); then
+  if ((${#sample[@]} > 0)); then
+    device=gpu
+  elif [[ ${DEMO_DEVICE:-} != softgpu ]] && architecture=$(gpu_architecture); then
     step "Using the GPU (sm_$architecture)"
     device=gpu
     compile_for_gpu -O3 -arch="sm_$architecture" samples/monte_carlo.cu -o "$work/monte_carlo"
@@ -51,8 +55,8 @@ start_and_run_part_way() {
     hold=("SOFTGPU_HOLD_AT=$((instructions * 2 / 5))")
   fi
   mkfifo "$work/stderr"
-  env "${hold[@]}" HKC_DIR="$work" HKC_CACHE=off LD_PRELOAD="$build/lib/libhkc.so" \
-    "${sample[@]}" </dev/null >/dev/null 2>"$work/stderr" &
+  env "${hold[@]}" HKC_DIR="$work" HKC_CACHE=off HKC_SUSPEND_AT_EXIT=1 \
+    LD_PRELOAD="$build/lib/libhkc.so" "${sample[@]}" </dev/null >/dev/null 2>"$work/stderr" &
   app=$!
   exec 3<"$work/stderr"
   if [[ $device == softgpu ]]; then
@@ -65,36 +69,47 @@ start_and_run_part_way() {
   echo "process $app is in the middle of its kernel"
 }
 
-checkpoint() {
-  step "kill -USR1 $app"
-  kill -USR1 "$app"
-  await '^hkc: checkpoint '
-  [[ $line =~ saved:\ (.*\.hkc) ]] || give_up "no image was written"
-  image=${BASH_REMATCH[1]}
-}
-
-# Killing a process that the driver has restored is reported to hang some hosts, so it leaves the GPU instead.
-end_app() {
-  [[ -n $app ]] || return 0
-  if [[ $device == gpu ]]; then
-    step "hkc checkpoint --exit $app (the safe way to end a process that holds a GPU)"
-    "$build/bin/hkc" checkpoint --exit "$app" >/dev/null || true
-  else
-    step "kill -9 $app"
-    kill -9 "$app" || true
-  fi
+await_app() {
   local status=0
   wait "$app" 2>/dev/null || status=$?
   echo "it ended with status $status"
   app=
 }
 
+checkpoint_and_kill() {
+  step "kill -USR1 $app"
+  kill -USR1 "$app"
+  await '^hkc: checkpoint '
+  [[ $line =~ saved:\ (.*\.hkc) ]] || give_up "no image was written"
+  image=${BASH_REMATCH[1]}
+  step "kill -9 $app"
+  kill -9 "$app" || true
+  await_app
+}
+
+# Ending a process that the driver has restored is reported to hang some hosts, so this one never gets the GPU back.
+checkpoint_and_exit() {
+  step "hkc checkpoint --exit $app"
+  cat <&3 &
+  image=$("$build/bin/hkc" checkpoint --exit "$app") || give_up "no image was written"
+  await_app
+}
+
+# On a GPU it is left to finish, and to be suspended as it exits.
+abandon_app() {
+  [[ -n $app ]] || return 0
+  if [[ $device == softgpu ]]; then kill -9 "$app"; fi
+  wait "$app"
+}
+
 inspect() {
   step "hkc inspect ${image##*/}"
   "$build/bin/hkc" inspect "$image"
-  local json state
+  local json state states=(in_flight)
+  # By the clock, the first or the last wave of CTAs may be the one that is caught.
+  if [[ $device == softgpu ]]; then states+=(finished unstarted); fi
   json=$("$build/bin/hkc" inspect --json "$image")
-  for state in finished in_flight unstarted; do
+  for state in "${states[@]}"; do
     [[ $json =~ \"$state\":\ ?[1-9] ]] || give_up "the image holds no CTA that is $state"
   done
 }
@@ -109,7 +124,6 @@ restart_and_compare() {
 choose_device
 run_undisturbed
 start_and_run_part_way
-checkpoint
-end_app
+if [[ $device == gpu ]]; then checkpoint_and_exit; else checkpoint_and_kill; fi
 inspect
 restart_and_compare

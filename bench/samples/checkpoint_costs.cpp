@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <iostream>
+#include <span>
 
 #include "bench/samples/classics.h"
 #include "src/image/reader.h"
@@ -47,7 +48,8 @@ Costs measure(const test::Scenario& scenario, const std::string& mode, double mo
 Costs measure(const test::Scenario& scenario, const std::string& mode) {
   Costs summary;
   std::vector<double> restarts;
-  for (const double moment : kMoments) {
+  // On a GPU each takes seconds, and time there is short.
+  for (const double moment : std::span(kMoments).first(test::on_gpu() ? 1 : kMoments.size())) {
     const Costs costs = measure(scenario, mode, moment);
     summary.freeze = std::max(summary.freeze, costs.freeze);
     summary.image_bytes = std::max(summary.image_bytes, costs.image_bytes);
@@ -67,18 +69,18 @@ void print_checkpoint_costs(const std::vector<Classic>& classics) {
       test::on_gpu() ? "ms" : "instructions a resident thread");
   double worst_in_flight = 0;
   for (const Classic& classic : classics) {
-    const Costs drain = measure(classic.scenario, "drain");
-    const Costs cta = measure(classic.scenario, "cta");
-    const Costs inflight = measure(classic.scenario, "inflight");
+    if (!has_time_for(classic)) break;
+    const Costs drain = measure(classic.scenario(), "drain");
+    const Costs cta = measure(classic.scenario(), "cta");
+    const Costs inflight = measure(classic.scenario(), "inflight");
     const auto cell = [&](double Costs::* field, double unit, int digits) {
       return fmt::format("{1:.{0}f} / {2:.{0}f} / {3:.{0}f}", digits, drain.*field / unit, cta.*field / unit,
                          inflight.*field / unit);
     };
-    std::cout << fmt::format("| {} | {} | {} | {} |", classic.name,
+    std::cout << fmt::format("| {} | {} | {} | {} |", classic.name(),
                              cell(&Costs::freeze, 1, test::on_gpu() ? 2 : 0),
                              cell(&Costs::image_bytes, 1 << 20, 1), cell(&Costs::restart_milliseconds, 1, 0))
-              << "\n"
-              << std::flush;
+              << "\n";
     worst_in_flight = std::max(worst_in_flight, inflight.freeze);
   }
   if (test::on_gpu()) return;

@@ -51,7 +51,7 @@ class Table {
     std::map<std::string, std::string> stats;
     for (const char* mode : kModes) stats[mode] = run_undisturbed(classic, mode);
     const test::Outcome scan =
-        test::run({{test::built("bin/hkc-ptx"), "scan", "--json", classic.scenario.argv()[0]}});
+        test::run({{test::built("bin/hkc-ptx"), "scan", "--json", classic.scenario().argv()[0]}});
     const nlohmann::json plans = nlohmann::json::parse(scan.out);
     for (const nlohmann::json& plan : plans.at("kernels")) add_kernel(classic, plan, stats);
   }
@@ -75,12 +75,12 @@ class Table {
                   const std::map<std::string, std::string>& stats) {
     const std::string kernel = plan.at("name");
     const bool loops = plan.at("loops");
-    const Counts plain = counts_of(kernel, classic.scenario.undisturbed().err);
+    const Counts plain = counts_of(kernel, classic.scenario().undisturbed().err);
     const auto added = [&](const char* mode, double Counts::* count) {
       return (counts_of(kernel, stats.at(mode)).*count - plain.*count) / plain.threads;
     };
     const double length = plain.instructions / plain.threads;
-    std::string row = fmt::format("| {} | `{}` | {} | {:.0f} |", classic.name, short_name(kernel),
+    std::string row = fmt::format("| {} | `{}` | {} | {:.0f} |", classic.name(), short_name(kernel),
                                   loops ? "yes" : "no", length);
     for (const char* mode : kModes) {
       const double more = added(mode, &Counts::instructions);

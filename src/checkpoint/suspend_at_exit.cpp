@@ -41,8 +41,8 @@ struct CheckpointAwaiter {
 }  // namespace
 
 void prepare_suspend_at_exit() {
-  if (settings().suspend_at_exit) [[maybe_unused]]
-    thread_local const CheckpointAwaiter awaiter;
+  if (!settings().suspend_at_exit) return;
+  thread_local const CheckpointAwaiter awaiter;
 }
 
 // Handlers run newest first, so each call puts this one ahead of those that the program has added since.

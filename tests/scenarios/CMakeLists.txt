@@ -1,15 +1,12 @@
 hkc_library(hkc_scenario_harness DIRS harness USES hkc_test_support hkc_image)
 
-# A program for softgpu, and a line in the list from which the GPU kit builds it for a real device.
-set(kit_programs ${PROJECT_BINARY_DIR}/scenario-programs.txt)
-file(WRITE ${kit_programs} "")
+# A program for softgpu, and the same for the GPU kit.
+include(${PROJECT_SOURCE_DIR}/kit/programs.cmake)
 function(hkc_scenario_program name)
   cmake_parse_arguments(ARG "" "" "SOURCES;FLAGS" ${ARGN})
   list(TRANSFORM ARG_SOURCES PREPEND programs/)
   hkc_cuda_program(${name} SOURCES ${ARG_SOURCES} HEADERS ${PROJECT_SOURCE_DIR}/samples/sample.cuh FLAGS ${ARG_FLAGS})
-  list(TRANSFORM ARG_SOURCES PREPEND tests/scenarios/)
-  string(JOIN " " line programs/${name} ${ARG_SOURCES} ${ARG_FLAGS})
-  file(APPEND ${kit_programs} "${line}\n")
+  hkc_kit_program(programs/${name} SOURCES ${ARG_SOURCES} FLAGS ${ARG_FLAGS})
 endfunction()
 
 hkc_scenario_program(kernels SOURCES kernels.cu FLAGS -O3 -arch=sm_80)

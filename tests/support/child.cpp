@@ -40,6 +40,11 @@ std::vector<std::string> environment_for(const Environment& added) {
   return entries;
 }
 
+bool is_switched_on(const char* variable) {
+  const char* value = getenv(variable);
+  return value != nullptr && value == std::string_view("1");
+}
+
 std::vector<char*> null_terminated(std::vector<std::string>& strings) {
   std::vector<char*> pointers(strings.size() + 1);
   for (size_t i = 0; i < strings.size(); ++i) pointers[i] = strings[i].data();
@@ -48,10 +53,9 @@ std::vector<char*> null_terminated(std::vector<std::string>& strings) {
 
 }  // namespace
 
-bool namespaces_forbidden() {
-  const char* value = getenv("TEST_NO_NAMESPACES");
-  return value != nullptr && value == std::string_view("1");
-}
+bool namespaces_forbidden() { return is_switched_on("TEST_NO_NAMESPACES"); }
+
+bool on_gpu() { return is_switched_on("TEST_GPU"); }
 
 Child::Child(const Command& command) : name_(command.argv.at(0)) {
   std::vector<std::string> arguments = command.argv;
@@ -62,11 +66,16 @@ Child::Child(const Command& command) : name_(command.argv.at(0)) {
   Pipe out;
   Pipe err;
   const bool confined = namespaces_forbidden();
+  const bool spared = on_gpu();
   pid_ = fork();
   if (pid_ < 0) fail(os_error("can't start {}", name_));
   if (pid_ == 0) {
     setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (spared) {
+      ::signal(SIGPIPE, SIG_IGN);
+    } else {
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+    }
     if (confined) forbid_namespaces();
     dup2(in.reader.get(), STDIN_FILENO);
     dup2(out.writer.get(), STDOUT_FILENO);
@@ -83,7 +92,7 @@ Child::Child(const Command& command) : name_(command.argv.at(0)) {
 }
 
 Child::~Child() {
-  if (reaped_) return;
+  if (reaped_ || on_gpu()) return;
   kill(-pid_, SIGKILL);
   waitpid(pid_, nullptr, 0);
 }

@@ -32,7 +32,11 @@ inline constexpr std::chrono::seconds kPatience{120};
 // Whether TEST_NO_NAMESPACES=1 makes every Child run as under Docker's default profile.
 bool namespaces_forbidden();
 
-// Leads a process group of its own, which the destructor kills. Waits that run out of time fail().
+// Whether TEST_GPU=1 has the tests use the machine's own driver.
+bool on_gpu();
+
+// Leads a process group of its own, which the destructor kills. On a GPU nothing is killed, since that can
+// hang the machine; the process only sees its input end. Waits that run out of time fail().
 class Child {
  public:
   explicit Child(const Command& command);

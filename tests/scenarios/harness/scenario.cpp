@@ -1,11 +1,11 @@
 #include "tests/scenarios/harness/scenario.h"
 
+#include <gtest/gtest.h>
+
 #include <algorithm>
 #include <cstdlib>
 
 namespace hkc::test {
-
-bool on_gpu() { return number_from_environment("TEST_GPU", 0) != 0; }
 
 uint64_t number_from_environment(const char* name, uint64_t fallback) {
   const char* text = getenv(name);
@@ -18,8 +18,24 @@ Environment operator+(const Environment& base, Environment added) {
 }
 
 Environment device_environment() {
-  if (on_gpu()) return {};
-  return {{"LD_LIBRARY_PATH", built("lib/softgpu")}};
+  if (!on_gpu()) return {{"LD_LIBRARY_PATH", built("lib/softgpu")}};
+  // In a rehearsal of the GPU kit, softgpu is the machine's driver.
+  Environment rehearsal;
+  for (const char* name : {"SOFTGPU_SM", "SOFTGPU_HANG", "SOFTGPU_RESTORED_DIR"}) {
+    if (const char* value = getenv(name)) rehearsal[name] = value;
+  }
+  return rehearsal;
+}
+
+void skip_unwanted_managed_memory(const std::vector<std::string>& argv) {
+  const auto names_it = [](const std::string& word) {
+    return word.find("managed", word.rfind('/') + 1) != std::string::npos;
+  };
+  if (!on_gpu() || number_from_environment("TEST_MANAGED", 0) != 0 || std::ranges::none_of(argv, names_it))
+    return;
+  [] { GTEST_SKIP() << "allocates managed memory, which takes --managed"; }();
+  // GoogleTest takes this for an outcome that has been reported already.
+  throw testing::AssertionException({testing::TestPartResult::kSkip, __FILE__, __LINE__, ""});
 }
 
 uint64_t softgpu_count(const std::string& err, std::string_view name) {
@@ -30,6 +46,7 @@ uint64_t softgpu_count(const std::string& err, std::string_view name) {
 
 Scenario::Scenario(std::vector<std::string> argv) : argv_(std::move(argv)) {
   using Clock = std::chrono::steady_clock;
+  skip_unwanted_managed_memory(argv_);
   argv_.at(0) = built(argv_.at(0));
   Child child({argv_, device_environment() + Environment{{"SOFTGPU_STATS", "1"}}});
   child.close_input();

@@ -13,8 +13,6 @@
 
 namespace hkc::test {
 
-bool on_gpu();
-
 // The number in the environment variable `name`, or else `fallback`.
 uint64_t number_from_environment(const char* name, uint64_t fallback);
 
@@ -23,6 +21,10 @@ Environment operator+(const Environment& base, Environment added);
 
 // What selects the device.
 Environment device_environment();
+
+// Managed memory can hang a GPU that others share. So there a test ends as skipped before it starts a program
+// with "managed" in an argument or its name, unless TEST_MANAGED=1.
+void skip_unwanted_managed_memory(const std::vector<std::string>& argv);
 
 // The count called `name` in what SOFTGPU_STATS=1 printed.
 uint64_t softgpu_count(const std::string& err, std::string_view name);

@@ -28,7 +28,10 @@ std::string forced_data_path() {
 }
 
 Trial::Trial(const std::vector<std::string>& argv, const Environment& env) {
-  const Environment usual = {{"LD_PRELOAD", built("lib/libhkc.so")}, {"HKC_CACHE", "off"}};
+  skip_unwanted_managed_memory(argv);
+  Environment usual = {
+      {"LD_PRELOAD", built("lib/libhkc.so")}, {"HKC_CACHE", "off"}, {"HKC_FAILED_TRIALS", "off"}};
+  if (on_gpu()) usual.insert({{"HKC_SUSPEND_AT_EXIT", "1"}, {"HKC_TIMEOUT", "20s"}});
   Environment chosen = device_environment() + usual + env;
   if (!forced_data_path().empty()) chosen["HKC_DATA_PATH"] = forced_data_path();
   for (const auto& [name, value] : chosen) command_ += fmt::format("{}={} ", name, value);
@@ -41,10 +44,13 @@ Trial::Trial(const Scenario& scenario, const Environment& env, const std::vector
   for (const double moment : moments) delays_.push_back(moment * scenario.duration());
 }
 
-// Killing a process that the driver has restored is reported to hang some hosts, so it leaves the GPU first.
+// Nothing is killed on a GPU. If the checkpoint is refused, the process ends with its input.
 Trial::~Trial() {
   if (!on_gpu() || !child_) return;
-  (void)attempt([&] { run({{built("bin/hkc"), "checkpoint", "--exit", std::to_string(child_->pid())}}); });
+  (void)attempt([&] {
+    run({{built("bin/hkc"), "checkpoint", "--exit", std::to_string(child_->pid())}});
+    finish();
+  });
 }
 
 std::string Trial::next_line() {

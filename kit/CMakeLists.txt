@@ -1,0 +1,5 @@
+include(programs.cmake)
+add_subdirectory(questions)
+hkc_kit_program(programs/ballast SOURCES ballast.cu FLAGS -O3 -arch=sm_80)
+string(JOIN " " architectures ${HKC_KIT_ARCHITECTURES})
+file(WRITE ${PROJECT_BINARY_DIR}/kit/architectures "${architectures}\n")

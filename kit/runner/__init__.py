@@ -1,0 +1,1 @@
+"""Runs the GPU kit. Needs only the standard library."""

@@ -114,7 +114,11 @@ Safepoints inline_for_safepoints(Program& program, const RewriteOptions& options
   const auto choose = [&](Program& candidate) {
     clear_lone_accesses(candidate);
     const Flow flow(candidate.kernel);
-    return choose_safepoints(candidate, Registers(candidate.kernel, flow), options, waits);
+    const Registers registers(candidate.kernel, flow);
+    Safepoints found = choose_safepoints(candidate, registers, options, waits);
+    if (found.needs_alignments.empty()) return found;
+    align_variables(candidate, found.needs_alignments);
+    return choose_safepoints(candidate, registers, options, waits);
   };
   if (program.callees.empty()) return choose(program);
   Safepoints safepoints;
@@ -160,16 +164,25 @@ void prepare(const Module& module, const Function& kernel, const RewriteOptions&
   if (!contracts(module, options)) pin_rounding(program);
   redirect_globals(program, "__hkc_addresses" + suffix, variants);
   const bool waits = wait.whom != Wait::For::nothing;
+  // The driver names the block of a failed assert by its real position, which a kernel that waits can't keep.
+  const bool asserts = program.system_calls.contains("__assertfail");
+  if (waits && asserts) verdict.limit(Freeze::cta, "it may also fail an assert");
   if (verdict.freeze == Freeze::inflight && (!waits || options.tier_p)) {
     safepoints = inline_for_safepoints(program, options, waits);
     verdict = {safepoints.sites.empty() ? Freeze::cta : Freeze::inflight, safepoints.reason};
   }
   if (waits) verdict = allow_for(judge_wait(wait), std::move(verdict), safepoints);
   variants.plan.waits = waits && verdict.freeze == Freeze::inflight;
-  if (verdict.freeze == Freeze::cta) inline_grid_readers(program, verdict);
+  if (verdict.freeze == Freeze::cta && !asserts) inline_grid_readers(program, verdict);
+  variants.resumes_on_original_grid = asserts && verdict.freeze <= Freeze::cta;
   add_parameters(module, program.kernel, variants);
   variants.plan.freeze = verdict.freeze;
   variants.plan.reason = verdict.reason;
+}
+
+Items items_of(const Variants& variants) {
+  if (variants.plan.waits) return Items::in_order_of_start;
+  return variants.resumes_on_original_grid ? Items::by_original_id : Items::by_position;
 }
 
 void build(const Module& module, Prepared& prepared, const RewriteOptions& options, const std::string& suffix,
@@ -181,6 +194,7 @@ void build(const Module& module, Prepared& prepared, const RewriteOptions& optio
     slot.emplace(program, safepoints);
     variants.slot_fixed_bytes = slot->fixed_bytes();
     variants.slot_bytes_per_thread = slot->bytes_per_thread();
+    copy_gathering_loops(program.kernel, safepoints);
     insert_polls(program.kernel, safepoints);
     insert_gatherings(program.kernel, safepoints, *slot);
     lead_through_joins(program.kernel, safepoints, *slot);
@@ -195,7 +209,7 @@ void build(const Module& module, Prepared& prepared, const RewriteOptions& optio
     Routine resume = entries[0];
     resume.head.name = variants.resume = variants.plan.kernel + "_hkc_resume";
     if (slot) insert_restores(resume, safepoints, *slot);
-    virtualize_grid(resume);
+    if (!variants.resumes_on_original_grid) virtualize_grid(resume);
     cap_registers(resume, options.max_registers);
     entries.push_back(std::move(resume));
   }
@@ -203,8 +217,10 @@ void build(const Module& module, Prepared& prepared, const RewriteOptions& optio
   for (const Space space : safepoints.mixed) merge_variables(program, entries, space);
   const Declining declining = leaves_records ? Declining::any : Declining::none;
   insert_gates(entries[0], declining, targets_volta(module));
-  if (leaves_records)
+  if (leaves_records) {
     insert_gates(entries[1], variants.plan.waits ? Declining::unseated : declining, targets_volta(module));
+    find_items(entries[1], items_of(variants));
+  }
   side.add(std::move(program), std::move(entries), suffix);
 }
 

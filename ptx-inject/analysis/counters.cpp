@@ -206,7 +206,9 @@ std::optional<uint64_t> most_trips(const Registers& registers, LoopId loop, cons
     distance = -distance;
     step = -step;
   }
-  if (distance.high == kLargest) return std::nullopt;
+  // A bound that seems to lie behind is a large unsigned one, or is reached by wrapping round.
+  const bool wraps = distance.high < 0 && (!counter.is_signed || counter.test == Counter::Test::differs);
+  if (distance.high == kLargest || wraps) return std::nullopt;
   return std::max<int64_t>(distance.high, 0) / std::max<int64_t>(step.low, 1) + 2;
 }
 

@@ -24,8 +24,9 @@ Cycle cycle_of(const Flow& flow, const Loop& loop, BlockSet members) {
   const auto is_member = [&](BlockId block) { return cycle.contains(block); };
   std::ranges::copy_if(loop.blocks, std::back_inserter(cycle.blocks), is_member);
   std::ranges::copy_if(loop.latches, std::back_inserter(cycle.latches), is_member);
-  std::ranges::copy_if(cycle.blocks, std::back_inserter(cycle.exits),
-                       [&](BlockId block) { return !std::ranges::all_of(flow.successors[block], is_member); });
+  std::ranges::copy_if(cycle.blocks, std::back_inserter(cycle.exits), [&](BlockId block) {
+    return !std::ranges::all_of(flow.successors[block], is_member);
+  });
   return cycle;
 }
 

@@ -18,8 +18,8 @@ struct Cycle {
   bool contains(BlockId block) const { return members.contains(block); }
 };
 
-// The whole loop; then the part of it that can repeat without coming to any of its exits; then the same part of
-// that, and so on.
+// The whole loop; then the part of it that can repeat without coming to any of its exits; then the same part
+// of that, and so on.
 std::vector<Cycle> cycles_of(const Flow& flow, LoopId loop);
 
 }  // namespace hkc::ptx

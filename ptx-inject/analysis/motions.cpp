@@ -17,7 +17,8 @@ bool only_copies(const Instruction& instruction) { return is_any_of(instruction,
 // Whether its result advances if a source does.
 bool keeps_advancing(const Instruction& instruction) {
   return !instruction.guard && !instruction.has("hi") &&
-         (only_copies(instruction) || is_any_of(instruction, {"add", "sub", "mul", "mad", "shl", "neg", "not", "ld"}));
+         (only_copies(instruction) ||
+          is_any_of(instruction, {"add", "sub", "mul", "mad", "shl", "neg", "not", "ld"}));
 }
 
 template <class Visit>
@@ -94,29 +95,39 @@ bool Motions::feeds_itself(RegisterId reg) const {
 bool Motions::is_steady(RegisterId reg, int depth) const {
   if (writes_of(reg).empty()) return true;
   const Instruction* write = registers_.only_write(reg);
-  bool steady = write && depth < kLongestStep && (write->any(kPure) || write->is("ld")) && !write->any(kLoads);
-  if (steady) for_each_input(*write, [&](RegisterId source) { steady = steady && is_steady(source, depth + 1); });
+  bool steady =
+      write && depth < kLongestStep && (write->any(kPure) || write->is("ld")) && !write->any(kLoads);
+  if (steady)
+    for_each_input(*write, [&](RegisterId source) { steady = steady && is_steady(source, depth + 1); });
   return steady;
 }
 
 // Whether all that the cycle writes to `reg` is a step on from `start`.
 bool Motions::steps_from(RegisterId start, RegisterId reg, bool has_stepped, int depth) const {
   if (depth > 0 && reg == start) return has_stepped;
-  return depth < kLongestStep && std::ranges::all_of(writes_of(reg), [&](Position at) {
-           const Instruction& write = registers_.at(at);
-           std::vector<RegisterId> changing;
-           for_each_input(write, [&](RegisterId source) {
-             if (!is_steady(source, depth)) changing.push_back(source);
-           });
-           return keeps_advancing(write) && changing.size() == 1 &&
-                  steps_from(start, changing[0], has_stepped || !only_copies(write), depth + 1);
-         });
+  return depth < kLongestStep &&
+         std::ranges::all_of(
+             writes_of(reg),
+             [&](Position at) {
+               const Instruction& write = registers_.at(at);
+               std::vector<RegisterId> changing;
+               for_each_input(write, [&](RegisterId source) {
+                 if (!is_steady(source, depth)) changing.push_back(source);
+               });
+               if (changing.size() != 1) return false;
+               const Instruction* source = registers_.only_write(changing[0]);
+               const bool unpacks_link =
+                   is_any_of(write, {"and", "shr"}) && !write.guard && source && source->is("ld");
+               return (keeps_advancing(write) || unpacks_link) &&
+                      steps_from(start, changing[0], has_stepped || !only_copies(write), depth + 1);
+             });
 }
 
 bool Motions::advances(RegisterId reg) const {
   const std::vector<Position> writes = writes_of(reg);
   const auto comes_after_a_write = [&](BlockId latch) {
-    return std::ranges::any_of(writes, [&](Position write) { return registers_.flow.dominates(write.block, latch); });
+    return std::ranges::any_of(writes,
+                               [&](Position write) { return registers_.flow.dominates(write.block, latch); });
   };
   return std::ranges::all_of(cycle_.latches, comes_after_a_write) && steps_from(reg, reg, false, 0);
 }

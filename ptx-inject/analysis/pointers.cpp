@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace hkc::ptx {
 namespace {
 
+constexpr uint64_t kMostAlignment = 128;  // More could take much shared memory for padding.
 constexpr Origin kPlain{Origin::Kind::plain};
 constexpr Origin kUnknown{Origin::Kind::unknown};
 
@@ -37,6 +39,7 @@ Origin resized(const Instruction& instruction, Origin from) {
 
 // Whether an instruction treats an address as a whole, and takes no interest in its bits.
 bool moves_address(const Instruction& instruction) {
+  if (instruction.is("cvt") && size_of(instruction.type().value_or(Type::b8)) < 4) return false;
   constexpr std::array kOpcodes{"mov", "cvt", "cvta", "selp", "setp", "add",
                                 "sub", "mad", "min",  "max",  "not",  "neg"};
   return std::ranges::any_of(kOpcodes, [&](const char* opcode) { return instruction.is(opcode); });
@@ -52,7 +55,7 @@ Pointers::Pointers(const Program& program, const Registers& registers)
     for (const Variable& variable : *list) variables_[variable.name] = &variable;
   propagate();
   find_escapes();
-  find_rounded_local_address();
+  find_rounded_address();
 }
 
 Origin Pointers::of(const Operand& operand) {
@@ -84,14 +87,20 @@ Origin Pointers::meet(Origin a, Origin b) {
 }
 
 // and, or and xor with a constant, where the variable's alignment settles the outcome.
-Origin Pointers::masked(const Instruction& instruction, Origin pointer, const Operand& mask) const {
+Origin Pointers::masked(const Instruction& instruction, Origin pointer, const Operand& mask) {
   const std::optional<int64_t> literal = registers_.constant(mask);
   if (!literal || !is_pointer(pointer)) return kUnknown;
   const int64_t bits = instruction.type() == Type::b64 ? *literal : static_cast<int32_t>(*literal);
   const auto is_low = [&](int64_t value) { return value >= 0 && value < pointer.variable->alignment(); };
   if (!instruction.is("and")) return is_low(bits) ? pointer : kUnknown;
   if (is_low(bits)) return kPlain;
-  return is_low(~bits) ? pointer : kUnknown;
+  if (is_low(~bits)) return pointer;
+  if (const uint64_t low_bits = bits < 0 ? ~bits : bits;
+      low_bits < kMostAlignment && pointer.variable->space == Space::shared) {
+    uint32_t& wanted = wanted_alignments[pointer.variable->name];
+    wanted = std::max<uint32_t>(wanted, std::bit_ceil(low_bits + 1));
+  }
+  return kUnknown;
 }
 
 Origin Pointers::result_of(const Instruction& instruction) {
@@ -167,22 +176,24 @@ bool Pointers::takes_bare_shared_address(const Instruction& instruction) {
 }
 
 // Origins are not enough for this: an unknown one has forgotten its variable.
-void Pointers::find_rounded_local_address() {
-  std::vector<bool> from_local(origins_.size());
+void Pointers::find_rounded_address() {
+  std::vector<bool> is_followed(origins_.size());
   std::vector<RegisterId> work;
   const auto follow = [&](const Instruction& instruction) {
     if (!instruction.any(kPure)) return;
     if (!moves_address(instruction) && result_of(instruction).kind == Origin::Kind::unknown)
       placed = &instruction;
     for_each_result(instruction, [&](RegisterId reg) {
-      if (!from_local[reg] && !is_plain(origins_[reg])) work.push_back(reg);
-      from_local[reg] = true;
+      if (!is_followed[reg] && !is_plain(origins_[reg])) work.push_back(reg);
+      is_followed[reg] = true;
     });
   };
   for_each_instruction(registers_.routine, [&](const Instruction& instruction) {
     for (const Operand& operand : instruction.operands) {
       const Variable* variable = operand.kind == Operand::Kind::symbol ? of(operand).variable : nullptr;
-      if (variable && variable->space == Space::local && instruction.has_result()) follow(instruction);
+      if (variable && (variable->space == Space::local || variable->space == Space::shared) &&
+          instruction.has_result())
+        follow(instruction);
     }
   });
   while (!work.empty())

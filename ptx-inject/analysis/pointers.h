@@ -2,7 +2,9 @@
 // launch to the next, so such an address can be saved only as an offset from the variable that it came from.
 #pragma once
 
+#include <map>
 #include <set>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -34,9 +36,12 @@ class Pointers {
 
   const Instruction* stored = nullptr;  // One that puts an address where it cannot be followed.
   const Instruction* passed = nullptr;  // One that hands an address to a function of the program.
-  // One that relies on where a variable happens to lie: it rounds a local address, which depends on the size
-  // of the variant's frame, or reaches shared memory by a bare number.
+  // One that relies on where a variable happens to lie: it rounds a shared or local address beyond the
+  // variable's alignment, or reaches shared memory by a bare number.
   const Instruction* placed = nullptr;
+  // Shared variables whose rounded addresses would be the same bytes in any layout, if they were this
+  // aligned.
+  std::map<std::string, uint32_t> wanted_alignments;
   // What may be the address of a __constant__ variable goes where it may outlast the thread; or it goes to
   // local memory or through a call, and could get there by any store of 64 bits.
   bool stores_constant = false;
@@ -50,11 +55,11 @@ class Pointers {
   Origin of(const Operand& operand);
   Origin meet(Origin a, Origin b);
   Origin result_of(const Instruction& instruction);
-  Origin masked(const Instruction& instruction, Origin pointer, const Operand& mask) const;
+  Origin masked(const Instruction& instruction, Origin pointer, const Operand& mask);
   void propagate();
   bool is_local_store(const Instruction& store) const;
   bool takes_bare_shared_address(const Instruction& instruction);
-  void find_rounded_local_address();
+  void find_rounded_address();
   void find_escapes();
 
   const Registers& registers_;

@@ -38,6 +38,8 @@ class SiteMaker {
         site.parks = true;
         std::ranges::set_difference(stops_.live_at(place), stops_.live_at(site.block),
                                     std::back_inserter(site.not_yet_written));
+        std::ranges::set_intersection(stops_.live_at(place), stops_.live_at(site.block),
+                                      std::back_inserter(site.intact));
       }
     }
     add_meetings(choices);
@@ -76,6 +78,17 @@ class SiteMaker {
     return site;
   }
 
+  // Adds to `waits` the collectives that may pair with any of them. Both are in ascending order.
+  std::vector<BlockId> with_partners(std::vector<BlockId> waits) const {
+    const std::vector<BlockId>& pairing = stops_.uniformity().pairing_collectives();
+    if (std::ranges::none_of(waits,
+                             [&](BlockId block) { return std::ranges::binary_search(pairing, block); }))
+      return waits;
+    std::vector<BlockId> all;
+    std::ranges::set_union(waits, pairing, std::back_inserter(all));
+    return all;
+  }
+
   void add_meetings(const Choices& choices) {
     std::vector<LoopId> meeting;
     std::vector<LoopId> by_thread;
@@ -84,7 +97,7 @@ class SiteMaker {
       if (choice.meets) meeting.push_back(loop);
       if (choice.meets && choice.group == Group::thread) by_thread.push_back(loop);
     }
-    const std::vector<BlockId> first_waits = stops_.meetings().ends_of(by_thread, kAnyWait);
+    const std::vector<BlockId> first_waits = with_partners(stops_.meetings().ends_of(by_thread, kAnyWait));
     std::vector<BlockId> all;
     std::ranges::set_union(stops_.meetings().ends_of(meeting, kBarrier), first_waits,
                            std::back_inserter(all));
@@ -200,7 +213,8 @@ Safepoints choose_safepoints(const Program& program, const Registers& registers,
                 pointers.passed->line)};
   }
   if (pointers.placed) {
-    return {.reason = fmt::format("relies on where its shared or local memory lies (PTX line {})",
+    return {.needs_alignments = pointers.wanted_alignments,
+            .reason = fmt::format("relies on where its shared or local memory lies (PTX line {})",
                                   pointers.placed->line)};
   }
   std::optional<Spins> spins;
@@ -229,6 +243,8 @@ Safepoints choose_safepoints(const Program& program, const Registers& registers,
     result.reason = fmt::format("stops in {} of its {} long loops (tier {}); {}", count_sites(choices),
                                 choices.size(), tier_of(result.sites), gap);
   }
+  if (std::ranges::count(result.sites, Group::loose_warp, &Site::group) != 0)
+    result.reason += "; a warp stops only while all its lanes keep together";
   if (!callee.empty()) result.reason += "; " + callee;
   return result;
 }

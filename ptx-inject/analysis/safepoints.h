@@ -1,6 +1,7 @@
 // Where a kernel's threads can stop, and what they must save there.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -56,10 +57,12 @@ struct Site {
   bool gathers = false;  // The loops whose threads gather here are the sites that come right after this one.
   bool parks = false;    // It is such a loop.
   std::vector<RegisterId> not_yet_written;  // Of such a loop: live where its threads gather, but not here.
+  std::vector<RegisterId> intact;           // Of such a loop: live both here and there, in ascending order.
   std::vector<BlockId> within;              // The headers of the loops around it, outermost first.
   std::vector<SavedRegister> saved;
   std::vector<Instruction> recipe;  // Computes the other live registers.
 
+  BlockId cold_copy = kNoBlock;  // Of `block`, if it gathers or parks. Set by copy_gathering_loops.
   // Set by insert_polls and insert_gatherings.
   BlockId resume_at = kNoBlock;     // Where a thread goes on, whether it is resumed or finds no slot.
   BlockId without_slot = kNoBlock;  // If it `gathers`: where the CTA goes instead if it finds no slot.
@@ -73,7 +76,8 @@ struct Safepoints {
   bool stoppers_meet_warp = false;  // Some site meets_warp, so a thread that stops must tell its warp first.
   std::set<Space> mixed;            // As in Pointers.
   bool needs_inlining = false;      // There are no sites, but inlining every call might help.
-  std::string reason;               // For Plan::reason, with or without sites.
+  std::map<std::string, uint32_t> needs_alignments;  // Or these might, as in Pointers.
+  std::string reason;                                // For Plan::reason, with or without sites.
 };
 
 // `registers` are those of the program's kernel. If it `waits` for other threads, it has no sites unless

@@ -33,9 +33,7 @@ Slicer::Slicer(const Registers& registers)
         controllers_[block].push_back(branch);
 }
 
-bool Slicer::in_scope(BlockId block) const {
-  return !scope_ || scope_->contains(block);
-}
+bool Slicer::in_scope(BlockId block) const { return !scope_ || scope_->contains(block); }
 
 void Slicer::need_value(RegisterId reg) {
   if (reg != kNoRegister && std::exchange(value_taken_[reg], number_) != number_) values_.push_back(reg);
@@ -82,7 +80,8 @@ LoopInputs find_loop_inputs(const Program& program, const Registers& registers) 
   const Flow& flow = registers.flow;
   std::vector<BlockId> branches = flow.reducible ? std::vector<BlockId>{} : flow.order;
   for (LoopId loop = 0; loop < flow.loops.size(); ++loop)
-    for (const Cycle& cycle : cycles_of(flow, loop)) branches.insert(branches.end(), cycle.exits.begin(), cycle.exits.end());
+    for (const Cycle& cycle : cycles_of(flow, loop))
+      branches.insert(branches.end(), cycle.exits.begin(), cycle.exits.end());
   std::vector<Position> effects;
   std::vector<Position> stores;  // To memory from which a loop may load its bound.
   for (const BlockId block : flow.order) {

@@ -85,6 +85,13 @@ bool Stops::polls_as(Group group, LoopId loop) const {
   return repeats && (!spins_ || spins_->may_add_vote(loop, group));
 }
 
+// A loose warp may never come to stop, which a spinning one must.
+std::optional<Group> Stops::warp_group(LoopId loop) const {
+  if (polls_as(Group::warp, loop)) return Group::warp;
+  const bool is_loose = uniformity_.passes_collective(loop) && !(spins_ && spins_->may_wait(loop));
+  return is_loose ? std::optional(Group::loose_warp) : std::nullopt;
+}
+
 Obstacle Stops::obstacle_to_saving(BlockId block) const {
   for (const RegisterId reg : live_[block]) {
     if (registers_.routine.head.registers[reg].lanes != 1) return "a vector register is live there";
@@ -114,6 +121,11 @@ Stops::Outlook Stops::look_ahead(Traits ends) const {
   std::vector<Obstacle> obstacles(waits.size());
   for (const BlockId block : flow_.order)
     if (waits[block] & ends) obstacles[block] = obstacle_to_meeting(block);
+  // Collectives that may pair with each other all get a vote, or none does.
+  const std::vector<BlockId>& pairing = uniformity_.pairing_collectives();
+  if (const auto worst = std::ranges::find_if(pairing, [&](BlockId id) { return obstacles[id]; });
+      worst != pairing.end())
+    for (const BlockId block : pairing) obstacles[block] = obstacles[*worst];
   const std::vector<Sighting> seen =
       meetings_.find(waits, ends, [&](BlockId id) { return obstacles[id] != nullptr; });
   for (LoopId loop = 0; loop < seen.size(); ++loop)
@@ -144,12 +156,13 @@ Choice Stops::stop_apart(LoopId loop, Group group, bool may_meet) const {
 Choice Stops::choose_for(LoopId loop, Meeting meeting, bool warps_stay_whole) const {
   const bool may_meet = meeting != Meeting::none;
   if (const Obstacle obstacle = obstacle_to_polling(loop)) return {.obstacle = obstacle};
+  const std::optional<Group> lanes = warp_group(loop);
   if (!warps_stay_whole) {
     Choice by_thread = stop_apart(loop, Group::thread, may_meet);
     const bool suits = meeting == Meeting::by_thread || !by_thread.crosses_collective;
-    if ((by_thread.group && suits) || !polls_as(Group::warp, loop)) return by_thread;
+    if ((by_thread.group && suits) || !lanes) return by_thread;
   }
-  Choice by_warp = stop_apart(loop, Group::warp, may_meet);
+  Choice by_warp = stop_apart(loop, *lanes, may_meet);
   if (by_warp.group || may_meet || !polls_as(Group::cta, loop)) return by_warp;
   return {.group = Group::cta};
 }
@@ -159,7 +172,7 @@ Choice Stops::choose_for(LoopId loop, Meeting meeting, bool warps_stay_whole) co
 void Stops::give_way(const Waits& waits, Choices& choices) const {
   for (const Group larger : {Group::cta, Group::warp}) {
     const auto is_smaller = [&](const auto& entry) {
-      return entry.second.group && *entry.second.group < larger;
+      return entry.second.group && *entry.second.group < (larger == Group::cta ? larger : Group::loose_warp);
     };
     if (std::ranges::none_of(choices, is_smaller)) continue;
     const Traits ends = larger == Group::cta ? kBarrier : kAnyWait;
@@ -179,7 +192,7 @@ Choices Stops::choose_in_place(Meeting meeting) const {
   Choices choices;
   bool warps_stay_whole = meeting != Meeting::by_thread;
   for (LoopId loop = 0; loop < flow_.loops.size(); ++loop)
-    warps_stay_whole = warps_stay_whole && (!lengths_.is_long(loop) || polls_as(Group::warp, loop));
+    warps_stay_whole = warps_stay_whole && (!lengths_.is_long(loop) || warp_group(loop));
   for (LoopId loop = 0; loop < flow_.loops.size(); ++loop)
     if (lengths_.is_long(loop)) choices[loop] = choose_for(loop, meeting, warps_stay_whole);
   give_way(meetings_.waits(), choices);
@@ -204,8 +217,8 @@ Choices Stops::gather_where_possible(const Choices& in_place) const {
     if (obstacle_to_polling(loop) || products_.cross(place) || obstacle_to_saving(place)) continue;
     if (next_waits[loop].is_only(place)) {
       gathered[loop] = {.group = Group::thread, .gathers_at = place};
-    } else if (!(traits_ & kMatrix) && polls_as(Group::warp, loop) && next_barriers[loop].is_only(place)) {
-      gathered[loop] = {.group = Group::warp, .gathers_at = place};
+    } else if (!(traits_ & kMatrix) && warp_group(loop) && next_barriers[loop].is_only(place)) {
+      gathered[loop] = {.group = warp_group(loop), .gathers_at = place};
     }
   }
   return gathered;

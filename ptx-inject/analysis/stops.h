@@ -58,6 +58,7 @@ class Stops {
   std::vector<BlockId> find_gathering_places() const;
   std::vector<bool> find_candidates() const;
   bool polls_as(Group group, LoopId loop) const;
+  std::optional<Group> warp_group(LoopId loop) const;
   Obstacle obstacle_to_saving(BlockId block) const;
   Obstacle obstacle_to_polling(LoopId loop) const;
   Obstacle obstacle_to_meeting(BlockId block) const;

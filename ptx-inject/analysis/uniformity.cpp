@@ -1,11 +1,33 @@
 #include "ptx-inject/analysis/uniformity.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <unordered_set>
 
 #include "ptx-inject/analysis/invariants.h"
 
 namespace hkc::ptx {
+namespace {
+
+bool is_barrier(BlockId, const Instruction& first) { return first.any(kBarrier); }
+
+// By block: a bit for the kind of collective that it starts with, if that may be for the whole warp. Only
+// those of one kind can pair with each other.
+std::vector<uint64_t> find_kinds_of_collective(const Registers& registers) {
+  std::vector<uint64_t> kinds(registers.flow.successors.size());
+  std::map<std::string, size_t> numbers;
+  for (const BlockId block : registers.flow.order) {
+    const std::vector<Instruction>& code = registers.routine.blocks[block].code;
+    const Operand* mask = code.empty() ? nullptr : member_mask(code.front());
+    if (mask && (registers.meets_whole_warp(code.front()) || !registers.constant(*mask)))
+      kinds[block] =
+          uint64_t{1} << numbers.emplace(code.front().mnemonic(), numbers.size()).first->second % 64;
+  }
+  return kinds;
+}
+
+}  // namespace
 
 Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broadcasts broadcasts,
                        Races races)
@@ -24,11 +46,12 @@ Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broa
   join_ = flow_.post_dominators(onward_);
 
   size_t barriers = 0;
-  for_each_instruction(registers.routine, [&](const Instruction& instruction) {
-    barriers += instruction.any(kBarrier);
-    if (instruction.any(kBarrier) && !instruction.any(kAligned)) has_only_aligned_barriers_ = false;
-  });
-  has_one_barrier_ = barriers == 1;
+  for (const BlockId block : flow_.order) {
+    if (!has(block, kBarrier)) continue;
+    const LoopId loop = flow_.loop_of[block];
+    has_one_barrier_ = ++barriers == 1 && (loop == kNoLoop || flow_.loops[loop].parent == kNoLoop);
+    has_only_aligned_barriers_ &= has(block, kAligned);
+  }
   for (LoopId loop = 0; loop < flow_.loops.size(); ++loop) {
     const std::vector<BlockId> exits = real_exits(loop);
     if (exits.size() == 1 && flow_.once_a_trip(loop, exits[0]) && onward_[exits[0]].size() == 2 &&
@@ -42,7 +65,7 @@ Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broa
   if (races == Races::possible && has_only_aligned_barriers_ && (splits_barriers_ || skews_barriers_))
     discount_races(found);
   find_awaited();
-  splits_collectives_ = splits_collectives();
+  find_loose_lanes();
 }
 
 bool Uniformity::has(BlockId block, Traits traits) const {
@@ -51,15 +74,19 @@ bool Uniformity::has(BlockId block, Traits traits) const {
 }
 
 // After an unaligned barrier some threads may be a barrier ahead of the others.
+bool Uniformity::levels_threads(BlockId block) const {
+  return has(block, has_one_barrier_ ? kBarrier : kAligned);
+}
+
 void Uniformity::find_awaited() {
-  const Traits levels = has_one_barrier_ ? kBarrier : kAligned;
   awaited_.resize(divergent_.size());
   for (const BlockId block : flow_.order)
     awaited_[block] = divergent_[block] && has(block, kBarrier | kCollective);
   for (const auto& [loop, exit] : trusted_exits_)
     for (const BlockId target : onward_[exit])
-      if (left_early_[exit] && !flow_.contains(loop, target) && !has(target, levels)) awaited_[target] = true;
-  spread(awaited_, onward_, [&](BlockId block) { return !has(block, levels); });
+      if (left_early_[exit] && !flow_.contains(loop, target) && !levels_threads(target))
+        awaited_[target] = true;
+  spread(awaited_, onward_, [&](BlockId block) { return !levels_threads(block); });
 }
 
 // Two warps may read memory that can change at different times.
@@ -150,15 +177,14 @@ std::vector<BlockId> Uniformity::first_waits(BlockId from, BlockId until, Waits&
   return found;
 }
 
-// The branches where threads that part may come to different instructions of those that `waits` accepts.
-template <class Waits>
-std::vector<Uniformity::Split> Uniformity::splits(Waits&& waits) const {
+// The branches where threads that part may come to different barriers.
+std::vector<Uniformity::Split> Uniformity::find_splits() const {
   std::vector<Split> found;
   for (const BlockId branch : flow_.order) {
     if (onward_[branch].size() < 2 || branches_alike(branch)) continue;
     std::vector<BlockId> expected;
     for (const BlockId target : onward_[branch]) {
-      std::vector<BlockId> first = first_waits(target, join_[branch], waits);
+      std::vector<BlockId> first = first_waits(target, join_[branch], is_barrier);
       if (first.empty()) continue;
       if (!expected.empty() && first != expected) {
         const bool shares_one = std::ranges::find_first_of(first, expected) != first.end();
@@ -176,7 +202,6 @@ bool Uniformity::may_overtake() const {
   std::vector<bool> leads_to_barrier(join_.size());
   for (const BlockId block : flow_.order) leads_to_barrier[block] = has(block, kBarrier);
   spread(leads_to_barrier, flow_.predecessors, [](BlockId) { return true; });
-  const auto is_barrier = [](BlockId, const Instruction& first) { return first.any(kBarrier); };
   return std::ranges::any_of(flow_.order, [&](BlockId branch) {
     const BlockId join = join_[branch];
     if (onward_[branch].size() < 2 || branches_alike(branch) || join == kNoBlock || !leads_to_barrier[join])
@@ -184,6 +209,14 @@ bool Uniformity::may_overtake() const {
     return std::ranges::any_of(
         onward_[branch], [&](BlockId target) { return !first_waits(target, join, is_barrier).empty(); });
   });
+}
+
+// Whether threads that leave a loop early may meet the rest at the very same barrier, in another round of a
+// loop around it. To meet them at any other would break the rule of aligned barriers.
+bool Uniformity::may_lap(BlockId exit) const {
+  if (!left_early_[exit]) return false;
+  const std::vector<BlockId> one = first_waits(onward_[exit][0], kNoBlock, is_barrier);
+  return std::ranges::find_first_of(one, first_waits(onward_[exit][1], kNoBlock, is_barrier)) != one.end();
 }
 
 // Returns the branches that split barriers.
@@ -196,32 +229,92 @@ std::vector<Uniformity::Split> Uniformity::find_barrier_trouble() {
   if (has_one_barrier_) return {};
   skews_barriers_ |=
       std::ranges::any_of(flow_.order, [&](BlockId id) { return divergent_[id] && has(id, kBarrier); });
-  std::vector<Split> found = splits([](BlockId, const Instruction& first) { return first.any(kBarrier); });
-  splits_barriers_ = !found.empty() || (skews_barriers_ && may_overtake());
+  std::vector<Split> found = find_splits();
+  splits_barriers_ =
+      !found.empty() || (skews_barriers_ && may_overtake()) ||
+      std::ranges::any_of(trusted_exits_, [&](const auto& entry) { return may_lap(entry.second); });
   return found;
+}
+
+// The blocks from which a thread can get to a long loop or a collective, and then exit, with no barrier on
+// the way.
+std::vector<bool> Uniformity::find_lingering() const {
+  const auto has_no_barrier = [&](BlockId block) { return !has(block, kBarrier); };
+  std::vector<bool> marked(holds_.size());
+  for (const BlockId block : flow_.order)
+    marked[block] = flow_.successors[block].empty() && has_no_barrier(block);
+  spread(marked, flow_.predecessors, has_no_barrier);
+  for (const BlockId block : flow_.order) marked[block] = marked[block] && holds_[block];
+  spread(marked, flow_.predecessors, has_no_barrier);
+  return marked;
 }
 
 // PTX forbids taking aligned barriers apart, but it works, so programs do it: by a thread's position. One
 // that did so by the outcome of a race would pair its barriers at random, with or without hkc. So a branch
-// that only a race could split is trusted not to.
+// that only a race could split is trusted not to, if each way from it must come to a barrier or exit soon.
+// Threads that linger on their way out break no rule, however they came to leave.
 void Uniformity::discount_races(const std::vector<Split>& found) {
   const Uniformity race_free(registers_, holds_, broadcasts_, Races::none);
+  const std::vector<bool> lingering = find_lingering();
+  const auto may_linger = [&](BlockId branch) {
+    return std::ranges::any_of(onward_[branch], [&](BlockId target) { return lingering[target]; });
+  };
   splits_barriers_ = splits_barriers_ && race_free.splits_barriers_;
   skews_barriers_ = race_free.skews_barriers_;
-  left_early_ = race_free.left_early_;
+  for (const auto& [loop, exit] : trusted_exits_) {
+    left_early_[exit] = race_free.left_early_[exit] || (left_early_[exit] && may_linger(exit));
+    skews_barriers_ |= left_early_[exit];
+  }
   if (splits_barriers_ || std::ranges::none_of(found, &Split::has_none_in_common)) return;
   for (const Split& split : found)
-    if (split.has_none_in_common) trusted_[split.branch] = true;
+    if (split.has_none_in_common && !may_linger(split.branch)) trusted_[split.branch] = true;
   propagate();
 }
 
-// A collective in one loop may pair with a like one in another, each run by some of the lanes. Passing it
-// then does not show that the whole warp is in the loop, and a vote there would wait for ever.
-bool Uniformity::splits_collectives() const {
-  return (registers_.routine.traits & kCollective) && flow_.loops.size() > 1 &&
-         !splits([&](BlockId block, const Instruction& first) {
-            return flow_.loop_of[block] != kNoLoop && registers_.meets_whole_warp(first);
-          }).empty();
+// By block: the `kinds` of collective at which a lane that starts there may first meet its whole warp.
+std::vector<uint64_t> Uniformity::find_next_collectives(const std::vector<uint64_t>& kinds) const {
+  std::vector<uint64_t> next = kinds;
+  std::vector<BlockId> passed;
+  std::ranges::copy_if(flow_.order | std::views::reverse, std::back_inserter(passed), [&](BlockId block) {
+    return kinds[block] != 0 ? !registers_.meets_whole_warp(registers_.routine.blocks[block].code.front())
+                             : !levels_threads(block);
+  });
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (const BlockId block : passed) {
+      const uint64_t before = next[block];
+      for (const BlockId target : onward_[block]) next[block] |= next[target];
+      changed |= next[block] != before;
+    }
+  }
+  return next;
+}
+
+// Lanes meet at any two collectives of one kind. So if those that part can come to one before they join, and
+// the others to one like it anywhere, the warp may be out of step from there to the next barrier. Passing a
+// collective then does not show that the whole warp is in one loop, and a vote there could wait for ever.
+void Uniformity::find_loose_lanes() {
+  loose_.resize(holds_.size());
+  if (races_ == Races::none || !(registers_.routine.traits & kCollective)) return;
+  const std::vector<uint64_t> kinds = find_kinds_of_collective(registers_);
+  const std::vector<uint64_t> next = find_next_collectives(kinds);
+  const auto meets = [&](BlockId block, const Instruction&) {
+    return kinds[block] != 0 || levels_threads(block);
+  };
+  for (const BlockId branch : flow_.order) {
+    const std::vector<BlockId>& targets = onward_[branch];
+    if (targets.size() < 2 || !may_part(branch)) continue;
+    for (const BlockId taken : targets) {
+      uint64_t before_join = 0;
+      for (const BlockId block : first_waits(taken, join_[branch], meets)) before_join |= next[block];
+      for (const BlockId other : targets) {
+        if (other == taken || (before_join & next[other]) == 0) continue;
+        loose_[taken] = loose_[other] = true;
+      }
+    }
+  }
+  spread(loose_, onward_, [&](BlockId block) { return !levels_threads(block); });
+  for (BlockId block = 0; block < kinds.size(); ++block)
+    if (loose_[block] && kinds[block] != 0) pairing_collectives_.push_back(block);
 }
 
 std::vector<BlockId> Uniformity::real_exits(LoopId loop) const {
@@ -285,11 +378,15 @@ std::vector<BlockId> Uniformity::reunions() const {
   return reunion;
 }
 
+bool Uniformity::passes_collective(LoopId loop) const {
+  return meets_each_trip(loop, [&](const Instruction& each) { return registers_.meets_whole_warp(each); });
+}
+
 bool Uniformity::repeats_with_warp(LoopId loop) const {
-  return repeats_with_cta(loop) || meets_each_trip(loop, [&](const Instruction& instruction) {
-           return (instruction.any(kMatrix) && !instruction.guard) ||
-                  (!splits_collectives_ && registers_.meets_whole_warp(instruction));
-         });
+  const auto is_aligned = [](const Instruction& each) { return each.any(kMatrix) && !each.guard; };
+  return repeats_with_cta(loop) || meets_each_trip(loop, is_aligned) ||
+         (passes_collective(loop) &&
+          std::ranges::none_of(flow_.loops[loop].blocks, [&](BlockId block) { return loose_[block]; }));
 }
 
 }  // namespace hkc::ptx

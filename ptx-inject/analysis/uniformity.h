@@ -22,6 +22,12 @@ class Uniformity {
   // Whether all threads of the CTA, or all lanes of each warp, take the back edges of `loop` together.
   bool repeats_with_cta(LoopId loop) const;
   bool repeats_with_warp(LoopId loop) const;
+  // Whether each trip passes a collective of the whole warp. Its lanes then repeat the loop together, unless
+  // the collective is one of those below.
+  bool passes_collective(LoopId loop) const;
+  // The blocks whose collective may be run by some lanes while the rest run another like it, or the same one
+  // in another trip. In ascending order.
+  const std::vector<BlockId>& pairing_collectives() const { return pairing_collectives_; }
   // By block: the first one after it that all threads of the CTA come to together, or kNoBlock.
   std::vector<BlockId> reunions() const;
   // Whether some threads may wait at one barrier while the rest wait at another, as specialised warps do. The
@@ -42,6 +48,7 @@ class Uniformity {
 
   bool branches_alike(BlockId block) const;
   bool has(BlockId block, Traits traits) const;
+  bool levels_threads(BlockId block) const;
   bool varies_by_itself(const Instruction& instruction) const;
   void mark_varying(const Instruction& instruction);
   void mark_divergent(BlockId branch);
@@ -52,12 +59,14 @@ class Uniformity {
   bool passes_barrier(LoopId loop) const;
   template <class Waits>
   std::vector<BlockId> first_waits(BlockId from, BlockId until, Waits&& waits) const;
-  template <class Waits>
-  std::vector<Split> splits(Waits&& waits) const;
+  std::vector<Split> find_splits() const;
   bool may_overtake() const;
+  bool may_lap(BlockId exit) const;
   std::vector<Split> find_barrier_trouble();
+  std::vector<bool> find_lingering() const;
   void discount_races(const std::vector<Split>& found);
-  bool splits_collectives() const;
+  std::vector<uint64_t> find_next_collectives(const std::vector<uint64_t>& kinds) const;
+  void find_loose_lanes();
   std::vector<BlockId> real_exits(LoopId loop) const;
 
   const Registers& registers_;
@@ -67,13 +76,15 @@ class Uniformity {
   std::vector<bool> holds_;
   Edges onward_;  // The edges of threads that are not gone.
   std::vector<BlockId> join_;
+  // A single barrier, in at most one loop: threads that meet there are in the same trip, aligned or not.
   bool has_one_barrier_ = false;
   bool has_only_aligned_barriers_ = true;
   bool splits_barriers_ = false;
   // Some threads may pass a barrier that others go around. One that we add could then pair with the kernel's
   // own.
   bool skews_barriers_ = false;
-  bool splits_collectives_ = false;
+  std::vector<bool> loose_;  // Blocks where the lanes of a warp may be out of step, though they meet.
+  std::vector<BlockId> pairing_collectives_;
   std::vector<bool> trusted_;  // Branches that would otherwise take an aligned barrier apart.
   std::vector<std::pair<LoopId, BlockId>> trusted_exits_;
   std::vector<bool> left_early_;  // Such exits that some threads may take before the rest, on their way out.

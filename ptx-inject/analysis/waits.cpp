@@ -123,14 +123,15 @@ bool meets_at_barrier(const Registers& registers, const Cycle& cycle) {
   return std::ranges::any_of(cycle.blocks, [&](BlockId block) {
     const std::vector<Instruction>& code = registers.routine.blocks[block].code;
     return !code.empty() && code.front().any(kBarrier) &&
-           std::ranges::all_of(cycle.latches, [&](BlockId latch) { return registers.flow.dominates(block, latch); });
+           std::ranges::all_of(cycle.latches,
+                               [&](BlockId latch) { return registers.flow.dominates(block, latch); });
   });
 }
 
 // A flag is compared, counted or voted on. What goes through floating-point arithmetic is data.
 bool computes_with_floats(const Instruction& instruction) {
-  return instruction.any(kPure) && is_floating(instruction) && !instruction.is("setp") && !instruction.is("selp") &&
-         !instruction.is("mov") && !instruction.is("cvt");
+  return instruction.any(kPure) && is_floating(instruction) && !instruction.is("setp") &&
+         !instruction.is("selp") && !instruction.is("mov") && !instruction.is("cvt");
 }
 
 // Follows a cycle's exits back through registers, and through what it stores in local or shared memory.
@@ -249,7 +250,8 @@ Wait find_wait_in(const Program& program, const Registers& registers, Suspects s
   const Wait presumed{Wait::For::other_cta, routine.head.line};
   if (!(routine.traits & kLoads)) return {};
   if (!flow.reducible) return presumed;
-  if ((routine.traits & kRecursive) && (routine.traits & (kSignals | kBarrier | kCollective))) return presumed;
+  if ((routine.traits & kRecursive) && (routine.traits & (kSignals | kBarrier | kCollective)))
+    return presumed;
 
   const auto loads = [&](const Instruction& each) { return deep_traits(program, each) & kLoads; };
   Wait worst;

@@ -14,10 +14,11 @@ struct Wait {
 
 enum class Suspects { signalling_loops, all_loops };
 
-// The farthest-reaching wait in `program`, whose kernel has `registers`. A loop is taken to wait if a way out of
-// it, or out of a part that can repeat by itself, depends on something that it loads and that another thread could
-// write; and if either of these holds:
-// - It signals: it has an atomic, a fence, a call or anything else that is meant to make a load see a new value.
+// The farthest-reaching wait in `program`, whose kernel has `registers`. A loop is taken to wait if a way out
+// of it, or out of a part that can repeat by itself, depends on something that it loads and that another
+// thread could write; and if either of these holds:
+// - It signals: it has an atomic, a fence, a call or anything else that is meant to make a load see a new
+// value.
 // - The load is a plain one, but reads the same place again and again.
 Wait find_wait(const Program& program, const Registers& registers, Suspects suspects);
 

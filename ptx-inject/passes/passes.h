@@ -39,6 +39,8 @@ void clear_lone_accesses(Program& program);
 void add_parameters(const Module& module, Routine& kernel, Variants& variants);
 void cap_registers(Routine& kernel, unsigned most);
 
+// Copies the ways from the loops whose threads gather, for a CTA that then finds no slot.
+void copy_gathering_loops(Routine& kernel, Safepoints& safepoints);
 // Makes threads poll at the sites, and come together when one of them sees the stop.
 void insert_polls(Routine& kernel, Safepoints& safepoints);
 // Makes the threads that stop in a divergent loop go on to where the rest of their CTA will be.
@@ -52,6 +54,8 @@ void insert_saves(Routine& kernel, const Safepoints& safepoints, const Slot& slo
 // Makes a CTA that the work list gives a slot go on from it. For the resume variant only.
 void insert_restores(Routine& kernel, const Safepoints& safepoints, const Slot& slot);
 
+// Raises the alignment of these shared variables.
+void align_variables(Program& program, const std::map<std::string, uint32_t>& alignments);
 // Makes the static variables of `space` parts of one, so that they keep their distances from each other.
 void merge_variables(Program& program, std::vector<Routine>& entries, Space space);
 
@@ -62,6 +66,11 @@ void virtualize_grid(Routine& kernel);
 enum class Declining { none, any, unseated /* those past WorkList::seats */ };
 // Makes the kernel exit if its launch is skipped. A stop has later launches skipped even if none decline.
 void insert_gates(Routine& kernel, Declining declining, bool is_volta);
+
+// How a CTA of the resume variant learns which item of the work list is its own (see abi.h).
+enum class Items { by_position, by_original_id, in_order_of_start };
+// The passes above take it to be the CTA's position in the launch. This puts the item in the place of that.
+void find_items(Routine& kernel, Items items);
 
 Function join_blocks(Routine routine);
 

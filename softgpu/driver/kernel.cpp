@@ -43,8 +43,8 @@ std::span<const std::byte> packed_arguments(void** extra) {
   return {buffer, size};
 }
 
-// A launch holds the share of the device that its resident CTAs need. A place that is freed goes to the launch's
-// own next CTA, and if it has none, to a CTA of any other launch.
+// A launch holds the share of the device that its resident CTAs need. A place that is freed goes to the
+// launch's own next CTA, and if it has none, to a CTA of any other launch.
 class KernelTask : public Task {
  public:
   KernelTask(std::shared_ptr<Module> code, const Kernel& kernel, LaunchConfig config, uint64_t capacity)

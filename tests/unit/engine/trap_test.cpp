@@ -92,7 +92,8 @@ TEST(Trap, UniformInstructionsThatDiverge) {
                 kDivergence, ".uni"}},
               functions);
   // Only the lanes that come to it together have to agree, and warps need not.
-  for (const char* around : {"setp.lt.u32 p, tid, 32;", "setp.lt.u32 p, tid, 32; setp.eq.u32 q, tid, 3; @q bra B;"}) {
+  for (const char* around :
+       {"setp.lt.u32 p, tid, 32;", "setp.lt.u32 p, tid, 32; setp.eq.u32 q, tid, 3; @q bra B;"}) {
     Rig rig(std::string(around) + "@p bra.uni B; st.u32 [mine], 1; B:");
     expect_words(rig, tabulate(64, [](uint32_t i) { return i / 32; }));
   }

@@ -75,12 +75,12 @@ TEST_P(Compiled, FreezesAsPlanned) {
 }
 
 // Nothing is fused or unrolled there, so a debug build may freeze better. It does worse where it passes a
-// mask, a barrier's number, a fragment's address or a swap's result through the stack.
+// mask, a barrier's number, an alignment, a fragment's address or a swap's result through the stack.
 TEST_P(Compiled, FreezesAsWellInADebugBuild) {
   const Trial trial = freeze(Build::debug);
   const std::string_view kernel = GetParam().kernel;
   if (kernel == "diverges_before_shuffle" || kernel.starts_with("tensor_cores") || kernel == "retries_swap" ||
-      kernel == "way_in_memory" || kernel == "specialised_warps")
+      kernel == "way_in_memory" || kernel == "specialised_warps" || kernel == "copies_ahead")
     return;
   EXPECT_LE(trial.plan.freeze, GetParam().freeze) << trial.plan.reason;
   EXPECT_EQ(trial.plan.freeze == Freeze::drain, GetParam().freeze == Freeze::drain);

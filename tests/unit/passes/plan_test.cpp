@@ -213,9 +213,6 @@ TEST(Plan, StopsAtCtaBoundariesWhatASlotCannotHold) {
 }
 
 TEST(Plan, HasNoSiteWhereAnAddressCannotBeRebased) {
-  expect_plan({.before = "mov.u32 %t, tile; div.u32 %u, %t, 4;",
-               .after = "shl.b32 %t, %u, 2; ld.shared.u32 %x, [%t];"},
-              Freeze::cta, "unknown way");
   expect_plan({.before = "cvta.shared.u64 %a, tile; ld.global.u32 %t, [%out]; setp.eq.u32 %q, %t, 0; "
                          "selp.b64 %b, %a, %out, %q;",
                .after = "ld.u32 %x, [%b];"},
@@ -229,8 +226,33 @@ TEST(Plan, HasNoSiteIfItReliesOnWhereAVariableLies) {
               Freeze::cta, "relies on where");
   expect_plan({.before = own, .inside = "add.u64 %a, %b, 3; and.b64 %a, %a, -4; st.local.u32 [%a], %x;"},
               Freeze::inflight, "tier T");
+  for (const char* rounding :
+       {"add.u32 %t, %t, 4095; and.b32 %t, %t, -4096;", "rem.u32 %u, %t, 24; add.u32 %t, %t, %u;"}) {
+    expect_plan({.before = std::string("mov.u32 %t, tile;") + rounding, .inside = "st.shared.u32 [%t], %x;"},
+                Freeze::cta, "relies on where");
+  }
   expect_plan({.inside = "shl.b32 %t, %i, 2; st.shared.u32 [%t], %x;"}, Freeze::cta, "relies on where");
   expect_plan({.inside = "cvta.shared.u64 %a, 1024; st.u32 [%a], %x;"}, Freeze::cta, "relies on where");
+}
+
+TEST(Plan, AlignsASharedVariableAsFarAsItsAddressIsRounded) {
+  const Source source{.before = "mov.u32 %t, tile; add.u32 %u, %t, 31; and.b32 %u, %u, -32;",
+                      .inside = "st.shared.u32 [%u], %x;"};
+  const ptx::Variants variants = source.rewrite();
+  ASSERT_EQ(variants.plan.freeze, Freeze::inflight) << variants.plan.reason;
+  const ptx::Module module = ptx::parse(variants.ptx).value();
+  for (const std::string& entry : {variants.run, variants.resume})
+    EXPECT_EQ(module.find_function(entry)->variables.at(0).alignment(), 32);
+}
+
+TEST(Plan, TakesNoLoopForShortWhoseBoundIsALargeUnsignedNumber) {
+  for (const char* test : {"setp.lt.u32 %p, %i, 4000000000;", "setp.ne.s32 %p, %i, -1;"}) {
+    const std::string text = fmt::format(
+        ".version 8.0\n.target sm_80\n.address_size 64\n.entry k() {{ .reg .b32 %i; .reg .pred %p;"
+        "mov.u32 %i, 0; top: add.u32 %i, %i, 1; {} @%p bra top; }}",
+        test);
+    EXPECT_EQ(ptx::plan_kernel(ptx::parse(text).value(), "k", {})->freeze, Freeze::inflight) << test;
+  }
 }
 
 // Each half of a warp runs a loop of its own, and their collectives pair up.
@@ -242,8 +264,24 @@ TEST(Plan, KnowsThatACollectiveMayMeetAnother) {
                       .inside = "bar.warp.sync -1;",
                       .after = "done:"};
   const Job job{.ptx = source.text(), .block = {64, 1, 1}, .n = 200};
-  EXPECT_EQ(compare_frozen_runs(job, {.poll_instructions = 100}, 1, 4).plan.freeze, Freeze::cta);
-  EXPECT_GT(compare_frozen_runs(job, {.tier_p = true, .poll_instructions = 100}, 1, 4).saved, 0);
+  for (const bool tier_p : {false, true}) {
+    const Trial trial = compare_frozen_runs(job, {.tier_p = tier_p, .poll_instructions = 100}, 1, 4);
+    EXPECT_TRUE(trial.plan.reason.ends_with("its lanes keep together")) << trial.plan.reason;
+  }
+}
+
+// A race may let some warps out of the first loop. The rest then wait at its barrier for them to exit.
+TEST(Plan, TrustsAPlainLoadOnlyIfThreadsThatDisagreedWouldBreakARule) {
+  const auto reason = [](const char* last) {
+    return Source{
+        .before = "ld.param.u64 %a, [in];",
+        .inside = "bar.sync 0; ld.global.u32 %n, [%a];",
+        .after = fmt::format("tail: mad.lo.u32 %x, %x, %x, 3; setp.ne.u32 %q, %x, 0; @%q bra tail; {}", last)}
+        .rewrite()
+        .plan.reason;
+  };
+  EXPECT_TRUE(reason("").starts_with("stops in 1 of its 2")) << reason("");
+  EXPECT_TRUE(reason("bar.sync 0;").starts_with("stops in each")) << reason("bar.sync 0;");
 }
 
 // The upper half of each warp keeps out of the loop and of what follows it.
@@ -387,9 +425,11 @@ TEST(Plan, ListsParametersAndThoseThatBoundLoops) {
 
 TEST(Plan, SaysWhetherMemoryMayBoundALoop) {
   EXPECT_FALSE(Source{.inside = "ld.global.u32 %x, [%out];"}.rewrite().plan.loops_on_memory);
-  for (const char* bound : {"ld.global.nc.u32 %n, [%out];", "ld.const.u32 %n, [c];", "mov.u32 %n, %clock;",
-                            "again: atom.global.exch.b32 %t, [%out], 1; setp.ne.u32 %q, %t, 0; @%q bra again;"})
-    EXPECT_TRUE((Source{.before = bound, .declarations = ".const .u32 c;"}.rewrite().plan.loops_on_memory)) << bound;
+  for (const char* bound :
+       {"ld.global.nc.u32 %n, [%out];", "ld.const.u32 %n, [c];", "mov.u32 %n, %clock;",
+        "again: atom.global.exch.b32 %t, [%out], 1; setp.ne.u32 %q, %t, 0; @%q bra again;"})
+    EXPECT_TRUE((Source{.before = bound, .declarations = ".const .u32 c;"}.rewrite().plan.loops_on_memory))
+        << bound;
 }
 
 TEST(Plan, NamesAKernelThatIsMissing) {

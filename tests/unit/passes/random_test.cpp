@@ -21,7 +21,12 @@ TEST(RandomKernels, GiveTheSameResultFrozenAndResumed) {
     if (seed != first && (seed - first) % 500 == 0) std::cerr << seed - first << " kernels are right\n";
     if (count == 1) std::fputs(job.ptx.c_str(), stdout);
     for (const bool tier_p : {false, true}) {
-      const ptx::RewriteOptions options{.tier_p = tier_p, .poll_instructions = 10U << (seed % 6)};
+      // Now and then a way of stopping is ruled out.
+      const ptx::RewriteOptions options{.tier_t = seed % 11 != 0,
+                                        .tier_u = seed % 13 != 0,
+                                        .gathering = seed % 17 != 0,
+                                        .tier_p = tier_p,
+                                        .poll_instructions = 10U << (seed % 6)};
       const Result<Trial> trial = attempt([&] { return compare_frozen_runs(job, options, seed, 2); });
       ASSERT_TRUE(trial) << "seed " << seed << ", tier P " << tier_p << ": " << trial.error().message();
       const size_t tier = trial->plan.reason.find("tier ");
@@ -41,8 +46,11 @@ TEST(RandomKernels, GiveTheSameResultIfTheirThreadsWaitForEachOther) {
   uint64_t in_flight = 0;
   for (uint64_t seed = first; seed < first + count; ++seed) {
     const ptx::RewriteOptions options{.tier_p = true, .poll_instructions = 10U << (seed % 6)};
-    const Result<Trial> trial =
-        attempt([&] { return compare_frozen_runs(random_kernel(seed, Waits::yes), options, seed, 2); });
+    const Job job = random_kernel(seed, Waits::yes);
+    if (count == 1) std::fputs(job.ptx.c_str(), stdout);
+    ASSERT_EQ(ptx::plan_kernel(ptx::parse(job.ptx).value(), "k", {})->freeze, ptx::Freeze::drain)
+        << "seed " << seed;
+    const Result<Trial> trial = attempt([&] { return compare_frozen_runs(job, options, seed, 2); });
     ASSERT_TRUE(trial) << "seed " << seed << ": " << trial.error().message();
     ASSERT_NE(trial->plan.freeze, ptx::Freeze::cta) << "seed " << seed;
     in_flight += trial->plan.waits;

@@ -13,6 +13,9 @@ constexpr const char* kPrologue = R"(.version 8.0
 .address_size 64
 .global .u32 total;
 .const .u32 keys[4] = {3, 5, 7, 11};
+.global .b8 $str[2] = {63};
+.extern .func __assertfail(.param .b64 what, .param .b64 file, .param .b32 line, .param .b64 function,
+                           .param .b64 width);
 .extern .shared .align 8 .b8 dynamic[];
 .func (.param .b32 result) churn(.param .b32 x, .param .b32 trips) {
   .reg .b32 %x, %i, %c; .reg .pred %p;
@@ -61,7 +64,8 @@ class Generator {
         has_returns_(one_in(2)),
         has_local_(one_in(2)),
         has_shared_(one_in(2)),
-        has_calls_(one_in(4)) {}
+        has_calls_(one_in(4)),
+        has_pairs_(one_in(2)) {}
 
   Job generate() {
     constexpr std::array<softgpu::Dim3, 5> kBlocks{
@@ -69,8 +73,13 @@ class Generator {
     Job job{
         .grid = {1 + below(2), 1 + below(2), 1}, .block = kBlocks[below(5)], .n = below(8), .words = 1024};
     job.dynamic_shared_bytes = job.block.x * job.block.y + below(3);
-    const bool has_chain = has_waits_ && one_in(2);
-    has_returns_ = has_returns_ && !has_chain;
+    const unsigned kind_of_wait = has_waits_ ? below(4) : 0;
+    job.needs_ctas_in_order = kind_of_wait == 1;
+    job.needs_all_resident = kind_of_wait == 2;
+    const bool waits_for_others = job.needs_ctas_in_order || job.needs_all_resident;
+    has_returns_ = has_returns_ && !waits_for_others;
+    // Half of the kernels that wait do so in one place only, so that no other wait makes up for a missed one.
+    has_locks_ = has_waits_ && one_in(2);
     has_whole_warps_ = !has_returns_ && job.block.x % 32 == 0;
     text_ = kPrologue;
     set_up_memory();
@@ -78,8 +87,10 @@ class Generator {
       statements(Scope::cta, 1);
       loop(Scope::cta, 0);
     }
-    if (has_chain) chain(job.grid.x * job.grid.y * job.block.x * job.block.y);
-    if (has_waits_ && !has_chain) critical_section(1);
+    if (job.needs_ctas_in_order) chain(job.grid.volume() * job.block.volume());
+    if (job.needs_all_resident) grid_barrier(job.grid.volume());
+    if (has_waits_ && !waits_for_others) critical_section(1);
+    if (!has_waits_ && one_in(6)) assert_position(job.grid);
     statements(Scope::cta, 1);
     leave();
     job.ptx = text_ + "}\n";
@@ -91,6 +102,7 @@ class Generator {
   static constexpr unsigned kMostNames = 270;
   static constexpr unsigned kMail = 2400;  // Offsets in `out`, past the threads' results.
   static constexpr unsigned kLock = 4000;
+  static constexpr unsigned kFlags = 4016;
 
   unsigned below(unsigned limit) { return random_() % limit; }
   bool one_in(unsigned odds) { return below(odds) == 0; }
@@ -234,6 +246,46 @@ class Generator {
     emit("@!{} barrier.sync 0;", is_early);
   }
 
+  // A loop that runs `meeting` until `count`, which it advances, reaches `bound`.
+  void meet_until(const std::string& count, const std::string& bound, const char* meeting) {
+    const std::string top = fresh("top");
+    const std::string done = fresh("done");
+    emit("@{} bra {}; {}:", value("%p", "setp.ge.u32", count + ", " + bound), done, top);
+    emit("{0} add.u32 {1}, {1}, 1;", meeting, count);
+    absorb("%t397");
+    compute();
+    emit("@{} bra {}; {}:", value("%p", "setp.lt.u32", count + ", " + bound), top, done);
+  }
+
+  // All threads of `scope` meet equally often, but not in the same loop, or not in the same trip.
+  void pair_up(Scope scope, unsigned depth) {
+    constexpr std::array kMeetings{"bar.warp.sync -1;", "vote.sync.ballot.b32 %t397, %q, -1;",
+                                   "vote.sync.any.pred %p397, %q, -1; selp.u32 %t397, 3, 5, %p397;",
+                                   "barrier.sync 0;"};
+    const char* meeting = kMeetings[has_barriers_ && scope == Scope::cta && one_in(2) ? 3 : below(3)];
+    const std::string total = value("%t", "add.u32", small_number(scope) + ", 12");
+    const std::string share = value("%t", "add.u32", small_number(static_cast<Scope>(below(2))) + ", 3");
+    const std::string count = value("%t", "mov.u32", "0");
+    emit("mov.u32 %t397, 1;");
+    const std::string again = fresh("again");
+    switch (below(3)) {
+      case 0:  // One loop after another.
+        meet_until(count, share, meeting);
+        if (one_in(2)) on_its_own(Scope::cta, std::max(depth, kDeepest - 1));
+        return meet_until(count, total, meeting);
+      case 1:  // One loop, in rounds of different lengths.
+        emit("{}:", again);
+        meet_until(count, value("%t", "min.u32", total + ", " + value("%t", "add.u32", count + ", " + share)),
+                   meeting);
+        return emit("@{} bra {};", value("%p", "setp.lt.u32", count + ", " + total), again);
+      default:  // One loop of the same length for all, in which some are a trip ahead.
+        const std::string is_early = value("%p", "setp.lt.u32", share + ", 7");
+        emit("@!{} bra {}; {} {}:", is_early, again, meeting, again);
+        meet_until(count, total, meeting);
+        emit("@{0} bra {1}; {2} {1}:", is_early, fresh("even"), meeting);
+    }
+  }
+
   // Those that stay go on as one scope: barriers and collectives do not wait for threads that have exited.
   void early_return() {
     const std::string stay = fresh("stay");
@@ -311,7 +363,7 @@ class Generator {
 
   // Code in which no thread meets another or returns, though its loops may be uniform.
   void on_its_own(Scope scope, unsigned depth) {
-    const std::array kinds{&has_barriers_, &has_collectives_, &has_returns_, &has_waits_};
+    const std::array kinds{&has_barriers_, &has_collectives_, &has_returns_, &has_locks_};
     std::array<bool, kinds.size()> before{};
     for (size_t i = 0; i < kinds.size(); ++i) before[i] = std::exchange(*kinds[i], false);
     loop(scope, depth);
@@ -323,13 +375,55 @@ class Generator {
     const std::string skip = fresh("skip");
     const std::string spin = fresh("spin");
     emit("@{} bra {};", value("%p", "setp.ne.u32", value("%t", "and.b32", "%id, 27") + ", 1"), skip);
+    const std::string rounds = value("%t", "mov.u32", std::to_string(1 + below(2)));
+    const std::string latch = fresh("latch");
+    const unsigned shape =
+        below(3);  // A loop of its own; or one header with a counted loop; or one latch too.
     emit("{}:", spin);
     const std::string old = value("%t", "atom.global.cas.b32", fmt::format("[%a0+{}], 0, 1", kLock));
-    emit("@{} bra {}; membar.gl;", value("%p", "setp.ne.u32", old + ", 0"), spin);
+    emit("@{} bra {}; membar.gl;", value("%p", "setp.ne.u32", old + ", 0"), shape == 2 ? latch : spin);
     const std::string count = value("%t", "ld.volatile.global.u32", fmt::format("[%a0+{}]", kLock + 4));
     on_its_own(Scope::thread, std::max(depth, kDeepest - 1));
     emit("st.volatile.global.u32 [%a0+{}], {};", kLock + 4, value("%t", "add.u32", count + ", 1"));
-    emit("membar.gl; st.volatile.global.u32 [%a0+{}], 0; {}:", kLock, skip);
+    emit("membar.gl; st.volatile.global.u32 [%a0+{0}], 0; sub.u32 {1}, {1}, 1;", kLock, rounds);
+    if (shape != 0)
+      emit("@{} bra {}; {}: add.u32 %t398, %t398, 1; bra {};", value("%p", "setp.eq.u32", rounds + ", 0"),
+           skip, latch, spin);
+    emit("{}:", skip);
+  }
+
+  // Each CTA raises its flag, and waits with plain loads until the others have.
+  void grid_barrier(unsigned ctas) {
+    const auto flag_of = [&](const std::string& cta) {
+      return fmt::format("[{}+{}]", value("%a", "mad.wide.u32", cta + ", 4, %a0"), kFlags);
+    };
+    const std::string round = value("%t", "add.u32", value("%t", "ld.global.u32", flag_of("%cta")) + ", 1");
+    emit("bar.sync 0; @{} st.global.u32 {}, {};", value("%p", "setp.eq.u32", "%id, 0"), flag_of("%cta"),
+         round);
+    const unsigned shape = below(5);
+    const bool scans = shape >= 3;
+    const std::string other =
+        scans ? value("%t", "mov.u32", "0") : value("%t", "rem.u32", fmt::format("%id, {}", ctas));
+    const std::string spin = fresh("spin");
+    emit("{}:", spin);
+    std::string is_late =
+        value("%p", "setp.lt.u32", value("%t", "ld.global.u32", flag_of(other)) + ", " + round);
+    if (shape == 0 || shape == 3) is_late = value("%p", "bar.red.or.pred", "0, " + is_late);
+    if (shape == 1) is_late = value("%p", "vote.sync.any.pred", is_late + ", -1");
+    if (shape != 3) emit("@{} bra {};", is_late, spin);
+    if (!scans) return;
+    emit("@!{0} add.u32 {1}, {1}, 1;", is_late, other);
+    emit("@{} bra {};", value("%p", "setp.lt.u32", fmt::format("{}, {}", other, ctas)), spin);
+  }
+
+  // Fails if a CTA's position lies outside the grid, which it never does.
+  void assert_position(softgpu::Dim3 grid) {
+    const std::string holds = fresh("holds");
+    emit("@{} bra {};", value("%p", "setp.lt.u32", fmt::format("%cta, {}", grid.volume())), holds);
+    emit("{{ .param .b64 text, width; .param .b32 line; st.param.b64 [text], {};",
+         value("%a", "cvta.global.u64", "$str"));
+    emit("st.param.b32 [line], 1; st.param.b64 [width], 1;");
+    emit("call __assertfail, (text, text, line, text, width); }} {}:", holds);
   }
 
   // Each thread waits for a value from an earlier one, which may be of its own warp or CTA, and passes one
@@ -375,7 +469,9 @@ class Generator {
         loop(scope, depth);
       } else if (kind == 11 && has_barriers_ && scope == Scope::cta && may_nest && one_in(4)) {
         out_of_step(depth);
-      } else if (kind == 10 && has_waits_ && one_in(3)) {
+      } else if (kind >= 10 && has_pairs_ && has_collectives_ && scope >= Scope::warp && may_nest) {
+        pair_up(scope, depth);
+      } else if (kind == 10 && has_locks_ && one_in(3)) {
         critical_section(depth);
       } else {
         compute();
@@ -391,6 +487,8 @@ class Generator {
   bool has_local_;
   bool has_shared_;
   bool has_calls_;
+  bool has_pairs_;
+  bool has_locks_ = false;
   bool has_whole_warps_ = false;
   unsigned names_ = kPrologueRegisters;
   std::string text_;

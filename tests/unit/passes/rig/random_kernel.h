@@ -8,7 +8,8 @@
 
 namespace hkc::test {
 
-// Whether their threads also wait for each other, at spin locks or in a chain.
+// Whether their threads also wait for each other, at spin locks, in a chain or at a barrier for the whole
+// grid.
 enum class Waits { no, yes };
 
 Job random_kernel(uint64_t seed, Waits waits = Waits::no);

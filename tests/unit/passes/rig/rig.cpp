@@ -4,7 +4,6 @@
 #include <cstring>
 #include <map>
 
-#include "ptx-inject/abi.h"
 #include "ptx-inject/parse/parser.h"
 
 namespace hkc::test {
@@ -102,6 +101,10 @@ uint64_t Rig::upload_work() {
     ids.push_back(item.cta);
     if (!item.slot.empty()) slots.push_back(upload(item.slot.data(), item.slot.size()));
   }
+  if (variants_.resumes_on_original_grid) {
+    ids.assign(ctas(), abi::kNever);
+    for (uint32_t item = 0; item < work_.size(); ++item) ids[work_[item].cta] = item;
+  }
   seated_ = host_.allocate(std::max(seats_, 1U));
   const abi::WorkList list{.grid = {job_.grid.x, job_.grid.y, job_.grid.z},
                            .saved = static_cast<uint32_t>(slots.size()),
@@ -112,17 +115,26 @@ uint64_t Rig::upload_work() {
   return upload(&list, sizeof(list));
 }
 
+uint32_t Rig::draw_room(bool resumes) {
+  if (resumes) return 1 + random_() % std::max(first_room_ - (random_() % 4 != 0), 1U);
+  if (job_.needs_all_resident) return ctas();
+  return 1 + random_() % 4;
+}
+
 std::unique_ptr<softgpu::Launch> Rig::launch(const softgpu::Module& module, const std::string& name,
                                              softgpu::Dim3 grid) {
   const softgpu::Kernel* kernel = module.find_kernel(name);
   require(kernel != nullptr, "the module lacks the kernel");
+  const bool resumes = name == variants_.resume;
   softgpu::LaunchConfig config{.grid = grid,
                                .block = job_.block,
                                .dynamic_shared_bytes = job_.dynamic_shared_bytes,
                                .parameters = std::vector<std::byte>(kernel->parameter_bytes),
                                .seed = random_(),
-                               .resident_ctas = static_cast<uint32_t>(1 + random_() % 3),
+                               .resident_ctas = draw_room(resumes),
+                               .shuffles_ctas = (resumes || !job_.needs_ctas_in_order) && random_() % 4 != 0,
                                .clock = random_() >> 16};
+  if (!has_work_left()) first_room_ = config.resident_ctas;
   const auto pass = [&](ptx::Parameter where, uint64_t value) {
     std::memcpy(&config.parameters.at(where.offset), &value, where.size);
   };
@@ -139,7 +151,8 @@ std::unique_ptr<softgpu::Launch> Rig::launch(const softgpu::Module& module, cons
 
 std::unique_ptr<softgpu::Launch> Rig::launch_variant() {
   if (!has_work_left()) return launch(*side_, variants_.run, job_.grid);
-  return launch(*side_, variants_.resume, {static_cast<uint32_t>(work_.size()), 1, 1});
+  const softgpu::Dim3 one_for_each_item{static_cast<uint32_t>(work_.size()), 1, 1};
+  return launch(*side_, variants_.resume, variants_.resumes_on_original_grid ? job_.grid : one_for_each_item);
 }
 
 softgpu::Counters Rig::run_original() { return run_to_end(*launch(*original_, job_.kernel, job_.grid)); }
@@ -177,6 +190,7 @@ softgpu::Counters Rig::finish() {
 
 Tally Rig::freeze(const Stop& stop) {
   reset_control(variants_.plan.waits ? ctas() : stop.slots);
+  at<abi::Mailbox>(mailbox_).has_room_for_all |= stop.promises_room;
   const std::unique_ptr<softgpu::Launch> running = launch_variant();
   if (stop.after != 0) step(*running, stop.after);
   return stop_now(*running, stop.mailbox_only);
@@ -189,6 +203,7 @@ Tally Rig::stop_now(softgpu::Launch& running, bool mailbox_only) {
   if (!mailbox_only) std::memcpy(&at<std::byte>(control_), &at<std::byte>(mailbox_), abi::kStopBytes);
   const uint64_t after = run_to_end(running).instructions;
   require(seats_ == 0 || seats_taken() == seats_, "a CTA with a seat did not start");
+  require(at<abi::Control>(control_).items_taken == 0, "the count of items was not set back");
   Tally tally = collect_records(had_turn);
   tally.latency = after - before;
   require(!has_work_left() || at<abi::Control>(control_).skip_from == seq_ + 1,
@@ -232,7 +247,9 @@ Tally Rig::collect_records(uint32_t had_turn) {
     ++tally.declined;
   }
   work_ = std::move(left);
-  const auto has_seat = [&](const Item& item) { return !saved.empty() && item.cta <= last_saved; };
+  const auto has_seat = [&](const Item& item) {
+    return !saved.empty() && (item.cta <= last_saved || work_.size() <= first_room_);
+  };
   seats_ = variants_.plan.waits ? std::ranges::count_if(work_, has_seat) : 0;
   return tally;
 }
@@ -252,7 +269,8 @@ Trial compare_frozen_runs(const Job& job, const ptx::RewriteOptions& options, ui
       const Tally tally =
           rewritten.freeze({.after = random() % (length / (1 + stops) + 1),
                             .slots = static_cast<uint32_t>(random() % 5 == 0 ? random() % 2 : 64),
-                            .mailbox_only = random() % 8 == 0});
+                            .mailbox_only = random() % 8 == 0,
+                            .promises_room = random() % 2 == 0});
       trial.saved += tally.saved;
       trial.declined += tally.declined;
       require(!rewritten.has_work_left() || rewritten.follower_is_skipped(), "a later launch ran");

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ptx-inject/abi.h"
 #include "ptx-inject/rewrite.h"
 #include "softgpu/engine/heap_host.h"
 #include "softgpu/engine/launch.h"
@@ -23,6 +24,10 @@ struct Job {
   uint32_t dynamic_shared_bytes = 0;
   uint32_t n = 20;
   uint32_t words = 4096;  // Of each buffer.
+  // What the kernel counts on at its own launch. A resumed one gets neither: its CTAs start in any order, and
+  // usually have less room than the launch before.
+  bool needs_all_resident = false;
+  bool needs_ctas_in_order = false;
 };
 
 // `out`, then the module's __device__ variables.
@@ -32,6 +37,7 @@ struct Stop {
   uint64_t after = 0;   // Thread-instructions into the launch. 0 publishes it beforehand.
   uint32_t slots = 64;  // The pool has room for at least this many.
   bool mailbox_only = false;
+  bool promises_room = false;  // Says that there is a slot for each CTA, even if there is not.
 };
 
 // What a stop left behind.
@@ -56,6 +62,7 @@ class Rig {
   softgpu::Counters finish();
   Tally freeze(const Stop& stop);
   bool has_work_left() const { return !work_.empty(); }
+  bool found_pool_full() { return at<ptx::abi::Control>(control_).pool_is_full != 0; }
   // How often finish() had to stop a kernel that waits, to let others of its CTAs in.
   uint32_t turns() const { return turns_; }
 
@@ -78,6 +85,7 @@ class Rig {
   uint64_t upload_work();
   std::unique_ptr<softgpu::Launch> launch(const softgpu::Module& module, const std::string& name,
                                           softgpu::Dim3 grid);
+  uint32_t draw_room(bool resumes);
   std::unique_ptr<softgpu::Launch> launch_variant();
   uint32_t seats_taken();
   std::unique_ptr<softgpu::Launch> seat_all();
@@ -99,6 +107,7 @@ class Rig {
   uint64_t mailbox_ = 0;
   uint64_t seated_ = 0;
   uint32_t seq_ = 0;
+  uint32_t first_room_ = 0;  // For CTAs, in the last launch that was no resume.
   uint32_t seats_ = 0;
   uint32_t turns_ = 0;
   std::vector<Item> work_;  // Saved CTAs first.

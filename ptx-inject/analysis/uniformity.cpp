@@ -60,10 +60,15 @@ Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broa
       trusted_exits_.emplace_back(loop, exits[0]);
     }
   }
-  propagate();
+  lingering_ = find_lingering();
+  find_varying();
   const std::vector<Split> found = find_barrier_trouble();
   if (races == Races::possible && has_only_aligned_barriers_ && (splits_barriers_ || skews_barriers_))
     discount_races(found);
+  if (splits_barriers_) {
+    find_varying();
+    for (const auto& [loop, exit] : trusted_exits_) left_early_[exit] = may_leave_early(exit);
+  }
   find_awaited();
   find_loose_lanes();
 }
@@ -96,10 +101,11 @@ bool Uniformity::varies_by_itself(const Instruction& instruction) const {
   for_each_source(instruction, [&](const Operand& operand) {
     varies |= operand.kind == Operand::Kind::special && !is_uniform_special(operand.name);
   });
-  if (varies || instruction.any(kPure | kBarrier)) return varies;
+  if (varies || instruction.any(kPure)) return varies;
+  // What a barrier gives or guards is the same only for threads that pass the same one together.
+  if (instruction.any(kBarrier) || broadcasts_.contains(&instruction)) return splits_barriers_;
   if (instruction.is("ldu") || loads_kernel_parameter(registers_.routine, instruction)) return false;
   if (!instruction.is("ld") || instruction.space() == Space::param) return true;
-  if (broadcasts_.contains(&instruction)) return false;
   const bool is_plain_and_common =
       !instruction.any(kSignals | kSignalsInCta) &&
       (instruction.space() == Space::global || instruction.space() == Space::shared);
@@ -136,6 +142,7 @@ void Uniformity::propagate() {
   for_each_instruction(registers_.routine, [&](const Instruction& instruction) {
     if (varies_by_itself(instruction)) mark_varying(instruction);
   });
+  for (const Instruction* instruction : doubted_) mark_varying(*instruction);
   std::vector<BlockId> branches;
   while (!work_.empty()) {
     const RegisterId reg = work_.back();
@@ -152,6 +159,40 @@ void Uniformity::propagate() {
     std::ranges::sort(branches);
     for (const BlockId branch : std::exchange(branches, {})) mark_divergent(branch);
   }
+}
+
+bool Uniformity::may_leave_early(BlockId exit) const {
+  return !is_uniform(registers_.routine.blocks[exit].selector());
+}
+
+bool Uniformity::may_linger(BlockId branch) const {
+  return std::ranges::any_of(onward_[branch], [&](BlockId target) { return lingering_[target]; });
+}
+
+// Threads that leave a trusted loop in different trips take different values out of it. That matters if they
+// linger. Returns whether it found any such value that was taken to be uniform.
+bool Uniformity::doubt_what_leavers_take() {
+  const size_t known = doubted_.size();
+  for (const auto& trusted : trusted_exits_) {
+    const LoopId loop = trusted.first;
+    if (!may_leave_early(trusted.second) || !may_linger(trusted.second)) continue;
+    const auto is_outside = [&](Position read) { return !flow_.contains(loop, read.block); };
+    for (const BlockId block : flow_.loops[loop].blocks) {
+      for (const Instruction& instruction : registers_.routine.blocks[block].code) {
+        for_each_result(instruction, [&](RegisterId reg) {
+          if (is_uniform(reg) && std::ranges::any_of(registers_.reads(reg), is_outside))
+            doubted_.push_back(&instruction);
+        });
+      }
+    }
+  }
+  return doubted_.size() != known;
+}
+
+void Uniformity::find_varying() {
+  do {
+    propagate();
+  } while (doubt_what_leavers_take());
 }
 
 bool Uniformity::branches_alike(BlockId block) const {
@@ -223,7 +264,7 @@ bool Uniformity::may_lap(BlockId exit) const {
 std::vector<Uniformity::Split> Uniformity::find_barrier_trouble() {
   if (!(registers_.routine.traits & kBarrier)) return {};
   for (const auto& [loop, exit] : trusted_exits_) {
-    left_early_[exit] = !is_uniform(registers_.routine.blocks[exit].selector());
+    left_early_[exit] = may_leave_early(exit);
     skews_barriers_ |= left_early_[exit];
   }
   if (has_one_barrier_) return {};
@@ -255,10 +296,6 @@ std::vector<bool> Uniformity::find_lingering() const {
 // Threads that linger on their way out break no rule, however they came to leave.
 void Uniformity::discount_races(const std::vector<Split>& found) {
   const Uniformity race_free(registers_, holds_, broadcasts_, Races::none);
-  const std::vector<bool> lingering = find_lingering();
-  const auto may_linger = [&](BlockId branch) {
-    return std::ranges::any_of(onward_[branch], [&](BlockId target) { return lingering[target]; });
-  };
   splits_barriers_ = splits_barriers_ && race_free.splits_barriers_;
   skews_barriers_ = race_free.skews_barriers_;
   for (const auto& [loop, exit] : trusted_exits_) {

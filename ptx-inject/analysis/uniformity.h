@@ -53,6 +53,10 @@ class Uniformity {
   void mark_varying(const Instruction& instruction);
   void mark_divergent(BlockId branch);
   void propagate();
+  bool may_leave_early(BlockId exit) const;
+  bool may_linger(BlockId branch) const;
+  bool doubt_what_leavers_take();
+  void find_varying();
   void find_awaited();
   template <class Meets>
   bool meets_each_trip(LoopId loop, Meets&& meets) const;
@@ -88,6 +92,8 @@ class Uniformity {
   std::vector<bool> trusted_;  // Branches that would otherwise take an aligned barrier apart.
   std::vector<std::pair<LoopId, BlockId>> trusted_exits_;
   std::vector<bool> left_early_;  // Such exits that some threads may take before the rest, on their way out.
+  std::vector<bool> lingering_;
+  std::vector<const Instruction*> doubted_;
   std::vector<bool> divergent_;
   std::vector<BlockId> reached_from_;  // The last branch whose region took in a block.
   // Blocks where others may be waiting for a thread to exit, at a barrier or collective that it went around.

@@ -270,6 +270,21 @@ TEST(Plan, KnowsThatACollectiveMayMeetAnother) {
   }
 }
 
+// A thread that has left the first loop runs the second for as many trips, while the rest wait for it to
+// exit.
+TEST(Plan, KnowsThatThreadsTakeDifferentValuesOutOfALoopWithABarrier) {
+  const Source source{.before = "add.u32 %n, %n, %x;",
+                      .inside = "bar.sync 0;",
+                      .after =
+                          "mov.u32 %t, 0; tail: add.u32 %t, %t, 1; setp.lt.u32 %q, %t, %i; @%q bra tail;"
+                          "add.u32 %x, %x, %t;"};
+  for (const bool tier_p : {false, true})
+    EXPECT_GT(compare_frozen_runs({.ptx = source.text(), .n = 60},
+                                  {.tier_p = tier_p, .poll_instructions = 30}, 1, 6)
+                  .saved,
+              0);
+}
+
 // A race may let some warps out of the first loop. The rest then wait at its barrier for them to exit.
 TEST(Plan, TrustsAPlainLoadOnlyIfThreadsThatDisagreedWouldBreakARule) {
   const auto reason = [](const char* last) {

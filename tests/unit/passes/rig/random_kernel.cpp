@@ -92,6 +92,7 @@ class Generator {
     if (has_waits_ && !waits_for_others) critical_section(1);
     if (!has_waits_ && one_in(6)) assert_position(job.grid);
     statements(Scope::cta, 1);
+    if (has_barriers_ && !has_waits_ && one_in(8)) leave_one_by_one();
     leave();
     job.ptx = text_ + "}\n";
     return job;
@@ -237,6 +238,31 @@ class Generator {
     emit("{}:", join);
   }
 
+  // A loop of a known length, which is short unless polls are very close together, in a branch.
+  void heavy_branch(Scope outer) {
+    const std::string skip = fresh("skip");
+    const std::string top = fresh("top");
+    emit("@!{} bra {};", condition(narrow(outer), 2), skip);
+    const std::string trip = value("%t", "mov.u32", "0");
+    emit("{}:", top);
+    absorb(trip);
+    emit("add.u32 {0}, {0}, 1;", trip);
+    emit("@{} bra {}; {}:", value("%p", "setp.lt.u32", trip + ", 60"), top, skip);
+  }
+
+  // Threads leave a loop with a barrier after different numbers of trips, and then meet their warp in another
+  // loop, while the rest wait for them to exit.
+  void leave_one_by_one() {
+    const std::string top = fresh("top");
+    const std::string trips = value("%t", "add.u32", small_number(Scope::warp) + ", 2");
+    const std::string count = value("%t", "mov.u32", "0");
+    emit("{0}: bar.sync 0; add.u32 {1}, {1}, 1;", top, count);
+    emit("@{} bra {};", value("%p", "setp.lt.u32", count + ", " + trips), top);
+    has_barriers_ = false;
+    loop(Scope::warp, 1);
+    absorb(count);
+  }
+
   // Some threads pass a barrier before a loop, and the others pass theirs after it.
   void out_of_step(unsigned depth) {
     const std::string is_early = condition(static_cast<Scope>(below(2)), 4);
@@ -347,7 +373,13 @@ class Generator {
     if (scope == Scope::cta && outer == Scope::cta && one_in(2)) emit("mad.lo.u32 %u, %u, 5, 3;");
     statements(scope, depth + 1);
     if (one_in(4)) {
-      emit("@{} bra {};", condition(scope, 1), one_in(2) ? done : next);
+      const std::string skips = condition(scope, 1);
+      if (one_in(3)) {  // A `continue` with a back edge of its own.
+        emit("@!{0} bra {1}; {2} {3} @{4} bra {5}; bra {6}; {1}:", skips, fresh("rest"), count.advance,
+             count.test, count.predicate, top, done);
+      } else {
+        emit("@{} bra {};", skips, one_in(2) ? done : next);
+      }
       statements(scope, depth + 1);
     }
     emit("{}: {}", next, count.advance);
@@ -463,6 +495,8 @@ class Generator {
         call();
       } else if (kind == 6 && has_returns_ && one_in(2)) {
         early_return();
+      } else if (kind == 7 && depth <= 2 && one_in(4)) {
+        heavy_branch(scope);
       } else if (kind == 7 && may_nest) {
         branch(scope, depth);
       } else if ((kind == 8 || kind == 9) && may_nest) {

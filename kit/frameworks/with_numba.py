@@ -31,7 +31,7 @@ def main() -> None:
     warnings.simplefilter("ignore")  # About the small grid and the choice of linker.
     multiprocessors = cuda.get_current_device().MULTIPROCESSOR_COUNT
     # A device with so few is softgpu.
-    ctas, trips = (2, 50_000) if multiprocessors <= 4 else (8 * multiprocessors, 1_000_000)
+    ctas, trips = (2, 50_000) if multiprocessors <= 4 else (8 * multiprocessors, 5_000_000)
     seeds = cuda.to_device(numpy.arange(ctas * THREADS, dtype=numpy.int64))
     results = cuda.device_array_like(seeds)
     rounds = cuda.to_device(numpy.zeros(1, dtype=numpy.int64))

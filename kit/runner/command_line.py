@@ -19,7 +19,7 @@ from .step import Failed, Hung
 FAILED = 1
 HUNG = 3
 
-# Seconds. With the longest timeout of a step on top, a mode ends within ten minutes.
+# Seconds. The usual one leaves a last step three minutes of a ten-minute slot.
 BUDGETS = {"smoke": 160.0, "all": math.inf}
 USUAL_BUDGET = 420.0
 

@@ -32,13 +32,14 @@ def try_framework(kit: Kit, python: str, script: str, arguments: list[str], step
     if "--cpu" in arguments:
         # softgpu's runtime would be loaded in place of the framework's own.
         environment["LD_LIBRARY_PATH"] = step.environment["LD_LIBRARY_PATH"].partition(":")[2]
+    step.say("    without hkc:")
     try:
-        plain = step.start(command, environment)
+        plain = step.start(command, environment, show="^ready")
         digest = await_digest(step, plain)
         step.finish(plain)
     except Failed as failure:
         raise Failed(f"it fails without hkc: {failure}") from None
-    step.say(f"    without hkc: {digest}")
+    step.say("    under hkc:")
     observed = checkpoint_and_restart(step, kit, command, environment)
     if observed.digest != digest:
         raise Failed(f"under hkc it gives {observed.digest}")

@@ -9,7 +9,7 @@ from .kit import Kit
 from .step import Command, Failed, Process, Step
 
 EXITED_AFTER_CHECKPOINT = 75
-NOTEWORTHY = r"^(hkc: (checkpoint |warning)|WRONG)"
+NOTEWORTHY = r"^(hkc: (checkpoint |warning)|ready|verified|WRONG)"
 
 
 @dataclass(frozen=True)

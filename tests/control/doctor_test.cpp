@@ -131,7 +131,7 @@ TEST_F(Doctor, TurnsOffAWayOfFreezingThatGivesAWrongResultUntilItPasses) {
   EXPECT_THAT(examine({"failed-trials"}).out, ContainsRegex("failed-trials +fails [^\n]*: tier T\n"));
 
   EXPECT_THAT(plan_of_tier_t_kernel({{"HKC_CACHE", "off"}}),
-              testing::AllOf(HasSubstr("hkc doctor"), testing::Not(HasSubstr("(tier T)"))));
+              testing::AllOf(HasSubstr("freezes "), testing::Not(HasSubstr("(tier T)"))));
   EXPECT_THAT(plan_of_tier_t_kernel({{"HKC_CACHE", "off"}, {"HKC_FAILED_TRIALS", "off"}}),
               HasSubstr("(tier T)"));
   EXPECT_THAT(plan_of_tier_t_kernel({{"HKC_CACHE", "off"}, {"SOFTGPU_NAME", "other"}}),

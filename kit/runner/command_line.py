@@ -127,7 +127,7 @@ def run_session(kit: Kit, results: Results, options: argparse.Namespace) -> int:
             session.say("The kit has stopped, and has killed nothing.")
             return HUNG
     session.say(
-        f"{session.passed} steps ok and {len(session.failed)} failed, in {time.monotonic() - started:.0f} s"
+        f"{session.passed} steps ok, {session.skipped} skipped and {len(session.failed)} failed, in {time.monotonic() - started:.0f} s"
     )
     for name in session.failed:
         session.say(f"    failed: {name}")

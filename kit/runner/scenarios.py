@@ -1,12 +1,13 @@
 """`run test`: the scenarios, one GoogleTest test at a time."""
 
 import fnmatch
+import itertools
 import os
 from functools import partial
 
 from .kit import Kit
 from .session import Session
-from .step import Failed, Step
+from .step import Failed, Skipped, Step
 
 # Each of these tries something that no earlier one does.
 MOST_TELLING = [
@@ -53,14 +54,16 @@ def run_test_program(kit: Kit, flags: list[str], step: Step) -> list[str]:
     return step.run([kit.for_device("tests/scenario_test"), *flags], kit.libraries(dict(step.environment)))
 
 
-def run_one(kit: Kit, flags: list[str], name: str, step: Step) -> str | None:
+def run_one(kit: Kit, flags: list[str], name: str, step: Step) -> None:
     try:
         lines = run_test_program(kit, [*flags, f"--gtest_filter={name}"], step)
     except Failed:
         for line in step.processes[0].lines[:24] if step.processes else []:
             step.say(f"    {line}")
         raise
-    return "skipped" if any(line.startswith("[  SKIPPED ]") for line in lines) else None
+    for line, reason in itertools.pairwise(lines):
+        if line.endswith(": Skipped"):
+            raise Skipped(reason)
 
 
 def run_scenarios(session: Session, kit: Kit, flags: list[str], skip: int) -> None:

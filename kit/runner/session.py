@@ -13,7 +13,7 @@ from pathlib import Path
 
 from . import processes
 from .results import Results
-from .step import Failed, Hung, Step
+from .step import Failed, Hung, Skipped, Step
 
 SECONDS_TO_END = 15
 
@@ -30,6 +30,7 @@ class Session:
         self.budget_ends = time.monotonic() + budget
         self.interrupted = False
         self.passed = 0
+        self.skipped = 0
         self.failed: list[str] = []
         self.left_out: list[str] = []
         self.after_each_step: Callable[[], None] = lambda: None  # May raise Failed.
@@ -59,34 +60,36 @@ class Session:
         with open(self.results.folder / f"{prefix}.log", "wb", buffering=0) as log:
             step = Step(log, self.say, self.environment, scratch, self.timeout or seconds, by_line)
             try:
-                passed, remark = self.run_to_end(step, body)
+                verdict, remark = self.run_to_end(step, body)
             except Hung as hang:
                 self.report_hang(name, step, prefix, str(hang))
                 raise
         shutil.rmtree(scratch, ignore_errors=True)
         took = time.monotonic() - step.started
-        self.say(f"{'ok' if passed else 'FAILED'}: {name}, {took:.1f} s{f': {remark}' if remark else ''}")
-        if passed:
-            self.passed += 1
-        else:
+        self.say(f"{verdict}: {name}, {took:.1f} s{f': {remark}' if remark else ''}")
+        self.passed += verdict == "ok"
+        self.skipped += verdict == "skipped"
+        if verdict == "FAILED":
             self.failed.append(name)
             self.say(f"    see {log.name}")
         self.results.pack()
-        return passed
+        return verdict == "ok"
 
-    def run_to_end(self, step: Step, body: Callable[[Step], str | None]) -> tuple[bool, str | None]:
+    def run_to_end(self, step: Step, body: Callable[[Step], str | None]) -> tuple[str, str | None]:
         try:
-            passed, remark = True, body(step)
+            verdict, remark = "ok", body(step)
+        except Skipped as reason:
+            verdict, remark = "skipped", str(reason)
         except Failed as failure:
-            passed, remark = False, str(failure)
+            verdict, remark = "FAILED", str(failure)
         except (LookupError, ValueError, OSError) as error:
-            passed, remark = False, f"the kit can't use what it got: {error!r}"
+            verdict, remark = "FAILED", f"the kit can't use what it got: {error!r}"
         self.await_all(step, remark)
         try:
             self.after_each_step()
         except Failed as failure:
-            return False, str(failure) if passed else f"{remark}; {failure}"
-        return passed, remark
+            return "FAILED", f"{remark}; {failure}" if remark else str(failure)
+        return verdict, remark
 
     @staticmethod
     def await_all(step: Step, remark: str | None) -> None:

@@ -19,6 +19,10 @@ class Failed(Exception):
     """The step went wrong. Later steps still run."""
 
 
+class Skipped(Exception):
+    """The step does not apply here, and has tested nothing."""
+
+
 class Hung(Exception):
     """The step ran out of time. That may be a hang in the driver, so nothing runs after it."""
 

@@ -76,7 +76,8 @@ Scenario Scenario::of_case(const std::string& program, const std::string& name, 
     Scenario scenario(argv);
     const double shortfall = kWantedSeconds / scenario.duration().count();
     if (shortfall < 2 || size == kMostTrips) return scenario;
-    size = std::min(size * std::min(shortfall, 1000.0), kMostTrips);
+    // A short run is timed badly, and can seem to take no time at all.
+    size = std::min(size * std::min(shortfall, 25.0), kMostTrips);
     argv[2] = fmt::format("trips={:.0f}", size);
   }
 }

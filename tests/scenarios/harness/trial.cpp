@@ -10,6 +10,12 @@ namespace {
 
 constexpr std::string_view kSaved = "hkc: checkpoint saved: ";
 
+// A GPU ignores softgpu's controls, so a rehearsal of the GPU kit does without them too.
+Environment for_this_device(Environment env) {
+  if (on_gpu()) std::erase_if(env, [](const auto& entry) { return entry.first.starts_with("SOFTGPU_"); });
+  return env;
+}
+
 Environment holding_at(const Scenario& scenario, const std::vector<double>& moments) {
   if (on_gpu() || moments.empty()) return {};
   std::string holds;
@@ -32,7 +38,7 @@ Trial::Trial(const std::vector<std::string>& argv, const Environment& env) {
   Environment usual = {
       {"LD_PRELOAD", built("lib/libhkc.so")}, {"HKC_CACHE", "off"}, {"HKC_FAILED_TRIALS", "off"}};
   if (on_gpu()) usual.insert({{"HKC_SUSPEND_AT_EXIT", "1"}, {"HKC_TIMEOUT", "20s"}});
-  Environment chosen = device_environment() + usual + env;
+  Environment chosen = device_environment() + usual + for_this_device(env);
   if (!forced_data_path().empty()) chosen["HKC_DATA_PATH"] = forced_data_path();
   for (const auto& [name, value] : chosen) command_ += fmt::format("{}={} ", name, value);
   for (const std::string& word : argv) command_ += word + " ";
@@ -97,7 +103,8 @@ Outcome Trial::finish() {
 }
 
 void Trial::restart(const std::string& image, const Environment& env) {
-  child_.emplace(Command{{built("bin/hkc-restart"), image}, device_environment() + env, folder_.path()});
+  child_.emplace(Command{
+      {built("bin/hkc-restart"), image}, device_environment() + for_this_device(env), folder_.path()});
   holds_ = 0;
   if (delays_.empty()) return;
   // The next moment counts from when the program runs again; before that, a signal could end hkc-restart.

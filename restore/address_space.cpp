@@ -12,6 +12,7 @@
 #include "restore/vdso.h"
 #include "src/process/mappings.h"
 #include "src/process/thread.h"
+#include "src/process/usertrap.h"
 
 namespace hkc::restore {
 namespace {
@@ -82,8 +83,34 @@ void AddressSpace::load(const image::Reader& reader) {
     if (filled) targets.push_back({mapping.start, mapping.size, pointer(staged_[index]), !from_file});
   }
   reader.read(process::kMemorySection, targets).value();
+  undo_patches(*memory);
   back_data_files();
   settle_vdso();
+}
+
+bool AddressSpace::is_usertrap(const MappingRecord& mapping) const {
+  return saved_.text(mapping.name) == process::kUsertrapName;
+}
+
+void AddressSpace::undo_patches(const image::Section& memory) {
+  const std::vector<MappingRecord>& mappings = saved_.mappings;
+  const auto undo = [&](const process::PatchedCall& call) {
+    const auto home = std::ranges::partition_point(
+        mappings, [&](const MappingRecord& each) { return each.start + each.size <= call.address; });
+    if (home == mappings.end() || call.address - home->start > home->size - call.patch.size()) return;
+    const uint64_t staged = staged_[home - mappings.begin()];
+    if (staged == 0 || (home->protection & PROT_EXEC) == 0 || !has_pages(*home, memory)) return;
+    char* code = pointer(staged + call.address - home->start);
+    if (std::memcmp(code, call.patch.data(), call.patch.size()) == 0)
+      std::memcpy(code, call.original.data(), call.original.size());
+  };
+  for (size_t index = 0; index < mappings.size(); ++index) {
+    const MappingRecord& table = mappings[index];
+    if (!is_usertrap(table) || staged_[index] == 0) continue;
+    if (!process::for_each_patched_call({pointer(staged_[index]), table.size}, table.start, undo))
+      fail(error("the image's system calls are patched in a way that hkc cannot undo"));
+    munmap(pointer(std::exchange(staged_[index], 0)), table.size);
+  }
 }
 
 // A program may drop the pages of a file that it has mapped, and read them again. As anonymous memory they
@@ -113,10 +140,13 @@ void AddressSpace::back_data_files() {
 void AddressSpace::choose_zone(const image::Section& memory) {
   std::vector<Range> taken;
   const std::string maps = read_file("/proc/self/maps").value();
+  process::Mapping own;
   for (std::string_view text = maps; !text.empty();) {
-    const process::Mapping own = process::take_mapping(text);
+    const process::Mapping previous = std::exchange(own, process::take_mapping(text));
+    process::name_vdso(own, previous);
     if (own.start >= kAddressSpaceEnd) continue;
     taken.push_back({own.start, own.size});
+    if (own.name == process::kUsertrapName) own_usertrap_ = taken.back();
     if (own.name == "[vdso]") own_vdso_ = taken.back();
     if (own.name == "[vdso]" || own.name.starts_with("[vvar")) kernel_pages_.push_back(taken.back());
   }
@@ -198,7 +228,10 @@ void AddressSpace::take_over(int program, uint32_t hand_over_flags) {
   const auto parked = [&](const Range& pages) { return zone_.start + pages.start - kernel_pages_[0].start; };
   for (const Range& pages : kernel_pages_)
     script.call(SYS_mremap, pages.start, pages.size, pages.size, kMove, parked(pages));
-  script.call(SYS_munmap, 0, zone_.start);
+  // gVisor goes on using its table.
+  if (own_usertrap_.size != 0) script.call(SYS_munmap, 0, own_usertrap_.start);
+  const uint64_t lowest = own_usertrap_.start + own_usertrap_.size;
+  script.call(SYS_munmap, lowest, zone_.start - lowest);
   script.call(SYS_munmap, zone_.start + zone_.size, kAddressSpaceEnd - zone_.start - zone_.size);
   if (kernel_pages_home_) {
     for (const Range& pages : kernel_pages_) {
@@ -220,13 +253,13 @@ void AddressSpace::script_mappings() {
     if (staged_[index]) {
       script.call(SYS_mremap, staged_[index], m.size, m.size, kMove, m.start);
       if (m.protection != (PROT_READ | PROT_WRITE)) script.call(SYS_mprotect, m.start, m.size, m.protection);
-    } else if (m.kind == MappingKind::private_memory) {
+    } else if (m.kind == MappingKind::private_memory && !is_usertrap(m)) {
       script.call(SYS_mmap, m.start, m.size, m.protection, map_flags(m) | MAP_FIXED, -1, 0);
     }
   }
   script.in_order_to("");
   for (const MappingRecord& m : saved_.mappings) {
-    if (m.kind >= MappingKind::vvar) continue;
+    if (m.kind >= MappingKind::vvar || is_usertrap(m)) continue;
     for (const auto& [flag, advice] : kAdvice) {
       if (m.flags & flag) script.call(SYS_madvise, m.start, m.size, advice);
     }

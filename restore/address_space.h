@@ -27,6 +27,8 @@ class AddressSpace {
     bool operator==(const Range&) const = default;
   };
 
+  bool is_usertrap(const process::MappingRecord& mapping) const;
+  void undo_patches(const image::Section& memory);
   void back_data_files();
   void choose_zone(const image::Section& memory);
   void settle_vdso();
@@ -42,6 +44,7 @@ class AddressSpace {
   std::vector<uint64_t> staged_;     // For each mapping; 0 if the restorer makes it from nothing.
   std::vector<Range> kernel_pages_;  // This process's vvar and vDSO.
   Range own_vdso_;
+  Range own_usertrap_;
   std::optional<uint64_t> kernel_pages_home_;  // Where they go, if they are what the app had.
   std::optional<Script> script_;
 };

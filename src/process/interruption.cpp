@@ -1,6 +1,9 @@
 #include "src/process/interruption.h"
 
+#include <cerrno>
+
 #include "src/process/signals.h"
+#include "src/process/usertrap.h"
 
 namespace hkc::process {
 namespace {
@@ -14,15 +17,28 @@ bool app_handler_runs_next(const ucontext_t& context) {
   return false;
 }
 
+bool follows_patched_call(uint64_t address) {
+  constexpr int kNoOperation = -1;
+  const uint64_t word = address - sizeof(SignalSet);
+  // Code need not be readable. This call reads the word before it looks at the operation.
+  if (raw(SYS_rt_sigprocmask, kNoOperation, word, 0, sizeof(SignalSet)) != -EINVAL) return false;
+  PatchedCall::Code code;
+  std::memcpy(code.data(), reinterpret_cast<const void*>(address - code.size()), code.size());
+  return is_patch(code);
+}
+
 }  // namespace
 
 constinit thread_local volatile uintptr_t interrupted_at = 0;
 
-void note_interruption(const ucontext_t& context) {
+bool returns_from_system_call(const ucontext_t& context) {
   const greg_t* registers = context.uc_mcontext.gregs;
-  // The syscall instruction leaves its return address in rcx.
-  if (registers[REG_RCX] != registers[REG_RIP]) return;
-  interrupted_at = app_handler_runs_next(context) ? 0 : registers[REG_RSP];
+  // The syscall instruction leaves its return address in rcx. gVisor's stand-in for it does not.
+  return registers[REG_RCX] == registers[REG_RIP] || follows_patched_call(registers[REG_RIP]);
+}
+
+void note_interruption(const ucontext_t& context) {
+  interrupted_at = app_handler_runs_next(context) ? 0 : context.uc_mcontext.gregs[REG_RSP];
 }
 
 }  // namespace hkc::process

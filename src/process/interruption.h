@@ -8,7 +8,9 @@
 
 namespace hkc::process {
 
-// Last thing in each of hkc's signal handlers.
+// Whether the signal came as the thread was leaving a system call. Ask before a restart can change the code.
+bool returns_from_system_call(const ucontext_t& context);
+// If so, last thing in each of hkc's signal handlers.
 void note_interruption(const ucontext_t& context);
 
 // The stack pointer with which this thread was last returning from a system call when hkc interrupted it.

@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "src/process/proc.h"
+#include "src/process/usertrap.h"
 
 namespace hkc::process {
 namespace {
@@ -52,8 +53,8 @@ const char* obstacle(const Mapping& mapping) {
   const bool plain =
       name.starts_with("/dev/zero") || name.starts_with("/dev/shm/") || name.starts_with("/dev/hugepages/");
   if (name.starts_with("/dev/") && !plain) return "a device's memory";
-  const bool known =
-      name.empty() || name[0] == '/' || name == "[heap]" || name == "[stack]" || name.starts_with("[anon");
+  const bool known = name.empty() || name[0] == '/' || name == "[heap]" || name == "[stack]" ||
+                     name == kUsertrapName || name.starts_with("[anon");
   return known ? nullptr : "an object of the kernel's";
 }
 
@@ -83,6 +84,13 @@ Mapping take_mapping(std::string_view& text) {
   mapping.name = line;
   while (!text.empty() && text[0] >= 'A' && text[0] <= 'Z') read_detail(take_line(text), mapping);
   return mapping;
+}
+
+void name_vdso(Mapping& mapping, const Mapping& previous) {
+  if (mapping.name.empty() && previous.name == "[vvar]" && mapping.start == previous.end() &&
+      mapping.protection == (PROT_READ | PROT_EXEC)) {
+    mapping.name = "[vdso]";
+  }
 }
 
 Backing backing_of(const Mapping& mapping, Refusal& refusal) {

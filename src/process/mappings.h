@@ -43,6 +43,9 @@ struct Mapping {
 // Removes the first mapping from `text`, which must outlive it.
 Mapping take_mapping(std::string_view& text);
 
+// Some versions of gVisor give the vDSO no name. It follows its data.
+void name_vdso(Mapping& mapping, const Mapping& previous);
+
 enum class Backing {
   anonymous,
   shared_anonymous,

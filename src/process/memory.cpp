@@ -5,6 +5,7 @@
 #include "src/process/clock.h"
 #include "src/process/mapped_file.h"
 #include "src/process/process.h"
+#include "src/process/usertrap.h"
 
 namespace hkc::process {
 namespace {
@@ -56,6 +57,11 @@ bool clone_misses(const Mapping& mapping, Backing backing) {
   const bool is_private = backing == Backing::anonymous || backing == Backing::private_file;
   // When the pool of huge pages runs out, the kernel takes them away from the child.
   return is_private && (mapping.hugetlb || (mapping.flags & (kDontFork | kWipeOnFork)));
+}
+
+bool can_undo_patches(const Mapping& usertrap) {
+  return for_each_patched_call({reinterpret_cast<const char*>(usertrap.start), usertrap.size}, usertrap.start,
+                               [](const PatchedCall&) {});
 }
 
 MappingKind kind_of(Backing backing) {
@@ -116,10 +122,15 @@ bool MemorySnapshot::list(files::Snapshot& files) {
   program_ = program_path();
   Scratch<OwnRange> own;
   list_own_ranges(own);
+  Mapping mapping;
   for (std::string_view text = smaps_.bytes(); !text.empty();) {
-    const Mapping mapping = take_mapping(text);
+    const Mapping previous = std::exchange(mapping, take_mapping(text));
+    name_vdso(mapping, previous);
     const Backing backing = backing_of(mapping, refusal_);
     if (backing == Backing::unsupported) return false;
+    if (mapping.name == kUsertrapName && !can_undo_patches(mapping))
+      return refusal_.because("run gVisor with --systrap-disable-syscall-patching",
+                              "this gVisor patches system calls in a way that hkc cannot undo");
     if (backing != Backing::kernel) add_entries(mapping, backing, own);
   }
   if (own.failed() || entries_.failed()) return refusal_.failed_to("list the mappings", -ENOMEM);
@@ -195,6 +206,8 @@ std::span<const PageRun> MemorySnapshot::pages_of(const Entry& entry, PageFinder
 
 bool MemorySnapshot::copy_what_a_clone_misses() {
   PageFinder finder;
+  // That is gVisor, which obeys MADV_DONTFORK and does not show it.
+  if (!finder.has_pagemap()) return false;
   uint64_t total = 0;
   for (Entry& entry : entries_) {
     if (!clone_misses(entry.mapping, entry.backing)) continue;

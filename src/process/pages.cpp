@@ -1,6 +1,10 @@
 #include "src/process/pages.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "src/image/raw_io.h"
 
 namespace hkc::process {
 namespace {
@@ -32,11 +36,14 @@ constexpr uint64_t kBatch = 2048;  // Pages.
 
 std::span<const PageRun> PageFinder::own_pages(const Mapping& mapping) {
   runs_.clear();
+  // gVisor has no pagemap, and never counts a page of a mapped file as anonymous.
+  if (!pagemap_ && mapping.inode != 0 && !mapping.hugetlb) return found(compare_with_file(mapping), mapping);
   if (mapping.measured && !mapping.hugetlb) {
     // hkc may have written to a mapping of its own since that was measured.
     if (mapping.anonymous + mapping.swapped == 0 && !(mapping.protection & PROT_WRITE)) return {};
     if (mapping.anonymous == mapping.size) return found(false, mapping);
   }
+  if (!pagemap_) return found(drop_zeros(mapping), mapping);
   if (scan(mapping, kScanGuard) || scan(mapping, 0)) return found(true, mapping);
   runs_.clear();
   return found(read_entries(mapping), mapping);
@@ -96,6 +103,52 @@ bool PageFinder::read_entries(const Mapping& mapping) {
       if ((entry & (kEntryPresent | kEntrySwapped)) && !(entry & (kEntryFile | kEntryGuard)))
         add(at, kPageSize);
       at += kPageSize;
+    }
+  }
+  return true;
+}
+
+bool PageFinder::compare_with_file(const Mapping& mapping) {
+  constexpr uint64_t kPiece = 1 << 20;
+  char path[PATH_MAX] = {};
+  mapping.name.copy(path, sizeof path - 1);
+  const RawFile file(path, O_NONBLOCK);
+  const RawFile memory("/proc/thread-self/mem");
+  struct stat status = {};
+  Scratch<char> buffer;
+  if (raw(SYS_fstat, file.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      status.st_ino != mapping.inode || !buffer.reserve(2 * kPiece)) {
+    return false;
+  }
+  // Pages past the end of the file hold nothing.
+  const uint64_t file_end = round_up(status.st_size);
+  const uint64_t size = std::min(mapping.size, file_end - std::min(file_end, mapping.offset));
+  char* in_memory = buffer.data();
+  char* in_file = buffer.data() + kPiece;
+  for (uint64_t at = 0; at < size; at += kPiece) {
+    const long bytes = std::min(kPiece, size - at);
+    const long got = raw(SYS_pread64, file.get(), in_file, bytes, mapping.offset + at);
+    if (got < 0 || raw(SYS_pread64, memory.get(), in_memory, bytes, mapping.start + at) != bytes)
+      return false;
+    std::memset(in_file + got, 0, bytes - got);
+    for (long page = 0; page < bytes; page += kPageSize) {
+      if (std::memcmp(in_memory + page, in_file + page, kPageSize) != 0)
+        add(mapping.start + at + page, kPageSize);
+    }
+  }
+  return true;
+}
+
+// gVisor allocates a page even for a read, so pieces with only zeros are given back at once.
+bool PageFinder::drop_zeros(const Mapping& mapping) {
+  constexpr uint64_t kPiece = 2 << 20;
+  if (mapping.size <= kPiece || mapping.hugetlb || !(mapping.protection & PROT_READ)) return false;
+  for (uint64_t at = mapping.start, size = 0; at < mapping.end(); at += size) {
+    size = std::min(round_up(at + 1, kPiece), mapping.end()) - at;
+    if (size == kPiece && image::is_zero(reinterpret_cast<const char*>(at), size)) {
+      raw(SYS_madvise, at, size, MADV_DONTNEED);
+    } else {
+      add(at, size);
     }
   }
   return true;

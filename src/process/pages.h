@@ -1,6 +1,7 @@
 // Which pages of a mapping hold something. No malloc.
 #pragma once
 
+#include "src/base/fault.h"
 #include "src/process/mappings.h"
 #include "src/process/proc.h"
 
@@ -19,6 +20,7 @@ class PageFinder {
   // Of shared anonymous memory, where reading an untouched page would allocate it.
   std::span<const PageRun> shared_pages(const Mapping& mapping);
 
+  bool has_pagemap() const { return static_cast<bool>(pagemap_); }
   bool failed() const { return runs_.failed(); }
 
  private:
@@ -26,9 +28,11 @@ class PageFinder {
   std::span<const PageRun> found(bool exact, const Mapping& mapping);
   bool scan(const Mapping& mapping, uint64_t unwanted);
   bool read_entries(const Mapping& mapping);
+  bool compare_with_file(const Mapping& mapping);
+  bool drop_zeros(const Mapping& mapping);
   bool ask_residency(const Mapping& mapping);
 
-  RawFile pagemap_{"/proc/thread-self/pagemap"};
+  RawFile pagemap_{fault_at(kTerseProc) ? "" : "/proc/thread-self/pagemap"};
   Scratch<PageRun> runs_;
 };
 

@@ -1,20 +1,29 @@
 #include "src/process/pending.h"
 
+#include "src/base/fault.h"
 #include "src/process/proc.h"
 #include "src/process/signals.h"
 
 namespace hkc::process {
 namespace {
 
+// What the thread that stops the others has seen, which gets no signals of its own from the app.
+std::atomic<SignalSet> pending_for_the_process;
+
 SignalSet pending_for_this_thread() {
   Scratch<char> status;
   read_proc("/proc/thread-self/status", status);
+  // gVisor does not say. A signal that is pending for both then counts for the process alone.
+  if (after(status.bytes(), "\nSigPnd:").empty() || fault_at(kTerseProc))
+    return pending_signals() & ~pending_for_the_process;
   return number_after(status.bytes(), "\nSigPnd:", 16);
 }
 
 }  // namespace
 
 SignalSet pending_for_the_app() { return pending_signals() & ~claimed_signals() & ~signal_bit(kStopSignal); }
+
+void note_pending_for_the_process() { pending_for_the_process = pending_signals(); }
 
 void take_pending_for_this_thread(SignalSet mask) {
   const SignalSet wanted = pending_for_the_app() & ~mask;

@@ -29,6 +29,8 @@ class PendingSignals {
 
 // The signals of the app's that wait for any thread, or for this one.
 SignalSet pending_for_the_app();
+// On the thread that has stopped the others, before any PendingSignals::capture().
+void note_pending_for_the_process();
 // Moves those of them that are not in `mask` into this thread's own queue.
 void take_pending_for_this_thread(SignalSet mask);
 

@@ -9,6 +9,10 @@
 
 namespace hkc::process {
 
+// The fault point that makes /proc as terse as gVisor's: no pagemap, no masks in status, and only flags in
+// fdinfo.
+inline constexpr std::string_view kTerseProc = "terse-proc";
+
 // A descriptor opened for reading; get() is minus an error number if that failed.
 class RawFile {
  public:

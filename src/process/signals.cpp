@@ -63,7 +63,7 @@ void on_claimed_signal(int number, siginfo_t* info, void* untyped) {
     claims[number].handler(number);
     interrupted_at = earlier;
     errno = saved_errno;
-    note_interruption(*context);
+    if (returns_from_system_call(*context)) note_interruption(*context);
   }
 }
 

@@ -153,6 +153,7 @@ bool Job::capture_kernel_state() {
 }
 
 bool Job::capture_pending_signals() {
+  note_pending_for_the_process();
   threads_.run_on_others([](Thread& thread) { thread.pending.capture(); });
   SignalSet deliverable = 0;
   for (const Thread* thread = threads_.first(); thread; thread = thread->next) {

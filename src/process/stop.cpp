@@ -12,8 +12,10 @@
 #include "src/base/settings.h"
 #include "src/process/clock.h"
 #include "src/process/interruption.h"
+#include "src/process/mappings.h"
 #include "src/process/proc.h"
 #include "src/process/signals.h"
+#include "src/process/usertrap.h"
 
 namespace hkc::process {
 namespace {
@@ -33,6 +35,7 @@ struct Meeting {
   void (*step)(Thread&);
   KernelAction glibc_action;
   uint64_t vdso_start, vdso_size;
+  uint64_t usertrap_start, usertrap_size;
 
   StoppedThreads* stopper;
   const HandOver* hand_over;
@@ -47,6 +50,21 @@ void find_vdso() {
   if (const auto* header = reinterpret_cast<const Elf64_Ehdr*>(meeting.vdso_start)) {
     meeting.vdso_size = round_up(header->e_shoff);
   }
+}
+
+// It lies below all else.
+void find_usertrap() {
+  char buffer[128];
+  std::string_view text = read_proc("/proc/thread-self/maps", buffer);
+  const Mapping lowest = take_mapping(text);
+  meeting.usertrap_start = lowest.start;
+  meeting.usertrap_size = lowest.name == kUsertrapName ? lowest.size : 0;
+}
+
+// The next kernel's vDSO may be other code, and gVisor's table does not come back.
+bool is_kernels_code(uint64_t address) {
+  return address - meeting.vdso_start < meeting.vdso_size ||
+         address - meeting.usertrap_start < meeting.usertrap_size;
 }
 
 void answer() {
@@ -89,15 +107,16 @@ void on_stop_signal(int number, siginfo_t* info, void* untyped) {
     return;
   }
   const auto& context = *static_cast<ucontext_t*>(untyped);
+  const bool in_call = returns_from_system_call(context);
   ++meeting.inside;
-  // The next kernel's vDSO may be other code, so a thread in there is asked again.
-  if (context.uc_mcontext.gregs[REG_RIP] - meeting.vdso_start < meeting.vdso_size) {
+  // A thread in there is asked again.
+  if (is_kernels_code(context.uc_mcontext.gregs[REG_RIP])) {
     answer();
   } else if (meeting.open) {
     stand_still(context);
   }
   count_down(meeting.inside);
-  note_interruption(context);
+  if (in_call) note_interruption(context);
 }
 
 // exec drops a pending signal that seems to come from a timer. Any other would kill the new program.
@@ -163,6 +182,7 @@ bool StoppedThreads::stop(Refusal& refusal) {
   if (std::exchange(meeting.process, own_pid()) != own_pid()) meeting.inside = 0;
   wait_until_zero(meeting.inside);
   find_vdso();
+  find_usertrap();
   // glibc installs its handler when it first makes a thread.
   if (const KernelAction action = action_of(kStopSignal); action.handler != on_stop_signal) {
     meeting.glibc_action = action;

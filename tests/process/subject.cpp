@@ -5,6 +5,13 @@
 #include <csignal>
 
 namespace hkc::test {
+namespace {
+
+bool has_child(pid_t pid) {
+  return !read_file(fmt::format("/proc/{0}/task/{0}/children", pid)).value().empty();
+}
+
+}  // namespace
 
 Arguments on_machine(const std::string& machine, const Arguments& command) {
   Arguments all = {built("programs/process_machine"), machine};
@@ -23,6 +30,8 @@ void await_signals_held(const Child& restart) {
     const std::string status = read_file(fmt::format("/proc/{}/status", restart.pid())).value();
     if (status.find("SigBlk:\tffff") != std::string::npos || status.find("State:\tZ") != std::string::npos)
       return;
+    // gVisor shows no masks. hkc-restart starts its child later.
+    if (status.find("SigBlk:") == std::string::npos && has_child(restart.pid())) return;
     usleep(500);
   }
 }

@@ -14,7 +14,6 @@ namespace {
 using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::IsEmpty;
-using testing::Not;
 using testing::SizeIs;
 
 class Suspension : public testing::Test {
@@ -128,14 +127,25 @@ TEST_F(Suspension, CoversWhatADriverUnmapsUnseen) {
   }
 }
 
+TEST_F(Suspension, KeepsUnseenHolesCoveredAcrossARestart) {
+  Holder& holder = start({{"SOFTGPU_CHECKPOINT", "raw"}, {"SOFTGPU_HANG", "cuCheckpointProcessRestore"}});
+  if (!devices_have_their_names()) GTEST_SKIP() << "softgpu can't name its devices here";
+  holder.order("note_addresses");
+  holder.restart(checkpoint_and_exit());
+  holder.process().await_err("softgpu: hanging");
+  holder.order("addresses_are_taken");
+}
+
 TEST_F(Suspension, WaitsForWhatGotIntoAnUnseenHoleToGo) {
   Holder& holder = start({{"SOFTGPU_CHECKPOINT", "raw,slowly"}});
   if (!devices_have_their_names()) GTEST_SKIP() << "softgpu can't name its devices here";
-  holder.order("start_coveting 300");
+  holder.order("start_coveting 200");
   std::string image;
   for (int tries = 0; tries < 100 && holder.ask("neighbours") == "ok"; ++tries) image = holder.checkpoint();
+  holder.order("await_coveting");
   EXPECT_EQ(holder.ask("neighbours"), "got the driver's address");
   holder.restart(image);
+  holder.order("await_coveting");
   EXPECT_EQ(holder.ask("check"), "ok");
   EXPECT_EQ(holder.ask("neighbours"), "got the driver's address");
 }
@@ -162,6 +172,14 @@ TEST_F(Suspension, TheDriversLocksFollowItsThreadsToNewIds) {
       expect_unharmed();
     }
   }
+}
+
+// As in gVisor: the namespaces can be made, but ids can't be chosen in them, and /proc says little.
+TEST_F(Suspension, WorksWithATerseProcAndNoChoiceOfIds) {
+  Holder& holder = start({{"HKC_FAULT", "terse-proc:error"}});
+  holder.restart(holder.checkpoint(), {{"HKC_FAULT", "restart-namespaces:error"}});
+  holder.process().await_err("no namespaces");
+  expect_unharmed();
 }
 
 TEST_F(Suspension, AFailedCheckpointThatLeftTheDeviceWorkingIsOnlyRefused) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "src/base/log.h"
+#include "src/process/files/contents.h"
 #include "src/process/files/inherited.h"
 #include "src/process/files/system.h"
 
@@ -24,6 +25,18 @@ bool take(const Lock& lock, int fd) {
   return fcntl(fd, lock.owner == Lock::Owner::process ? F_SETLK : F_OFD_SETLK, &range) == 0;
 }
 
+// Tells by trying. Nothing says whose a lock is, so another process's counts too.
+bool may_be_locked(const Probe& probe) {
+  bool locked = false;
+  read_aside(path_of_fd(probe.fd), [&](int other) {
+    struct flock range = range_of({.exclusive = true});
+    locked = (fcntl(other, F_GETLK, &range) == 0 && range.l_type != F_UNLCK) ||
+             (flock(other, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK);
+    return true;
+  });
+  return locked;
+}
+
 [[noreturn]] void fail_to_lock(const std::string& path) {
   if (errno != EAGAIN && errno != EACCES) fail(os_error("can't lock {} again", printable(path)));
   fail(Error{fmt::format("another process holds the lock that the program had on {}", printable(path)),
@@ -35,6 +48,8 @@ bool take(const Lock& lock, int fd) {
 Result<std::vector<Lock>> save_locks(const Probe& probe, Saving& saving) {
   std::vector<Lock> locks;
   const std::string info = probe.info();
+  if (is_terse(info) && saving.output != nullptr && may_be_locked(probe))
+    return refuse(probe, fmt::format("{} with a lock, which this kernel doesn't show", probe.link));
   for (const std::string_view line : split(info, "\n")) {
     // lock: 1: POSIX ADVISORY WRITE 1234 08:01:77 0 EOF
     const std::vector<std::string_view> words = split(line, " \t");

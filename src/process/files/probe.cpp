@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 
+#include "src/base/fault.h"
 #include "src/process/files/own_fd.h"
 #include "src/process/files/system.h"
 
@@ -23,7 +24,12 @@ std::string likeness(const Probe& probe) {
 
 }  // namespace
 
-std::string Probe::info() const { return read_small_file(fmt::format("{}/fdinfo/{}", kOwnProc, fd)); }
+std::string Probe::info() const {
+  if (fault_at(kTerseProc)) return fmt::format("flags:\t0{:o}\n", flags);
+  return read_small_file(fmt::format("{}/fdinfo/{}", kOwnProc, fd));
+}
+
+bool is_terse(std::string_view info) { return info.starts_with("flags:"); }
 
 Result<std::vector<Probe>> probe_descriptors(std::span<const int> skip) {
   const auto fds = list_fds();

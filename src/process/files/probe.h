@@ -23,6 +23,9 @@ struct Probe {
   std::string info() const;
 };
 
+// Whether the text of an fdinfo file is gVisor's, which shows nothing but the flags.
+bool is_terse(std::string_view info);
+
 // Each of the app's descriptors, in order, as if it shared nothing.
 Result<std::vector<Probe>> probe_descriptors(std::span<const int> skip);
 

@@ -5,6 +5,7 @@
 
 #include <deque>
 
+#include "src/base/fault.h"
 #include "src/base/memory.h"
 #include "src/process/files/append_journal.h"
 #include "src/process/files/appended.h"
@@ -49,8 +50,11 @@ void note_descriptor_state(const Probe& probe, LateSteps& late) {
 }
 
 Status note_directory(Records& records) {
-  // Reading the umask with umask() would change it for any process that shares ours.
-  records.umask = number_after(read_small_file(fmt::format("{}/status", kOwnProc)), "Umask:", 8);
+  // Reading the umask with umask() changes it for any process that shares ours. gVisor leaves no other way.
+  const std::string status_text = read_small_file(fmt::format("{}/status", kOwnProc));
+  const std::string_view shown = fault_at(kTerseProc) ? "" : after(status_text, "Umask:");
+  records.umask = shown.empty() ? umask(0) : to_number(shown, 8);
+  if (shown.empty()) umask(records.umask);
   const std::string link = fmt::format("{}/cwd", kOwnProc);
   records.directory = read_link(link);
   if (records.directory.empty()) return failed_to("find the working directory");

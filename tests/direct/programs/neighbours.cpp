@@ -21,6 +21,8 @@ constexpr size_t kPage = 4096;
 std::atomic<uint64_t> rounds{0};
 std::atomic<bool> overwritten{false};
 std::atomic<bool> got_drivers_address{false};
+std::atomic<bool> coveting{false};
+std::vector<uint64_t> addresses;  // Of the driver's mappings.
 
 void* map_memory(uint64_t address, size_t bytes, int flags) {
   return mmap(reinterpret_cast<void*>(address), bytes, PROT_READ | PROT_WRITE,
@@ -53,16 +55,22 @@ std::vector<uint64_t> mappings_named(const std::string& name) {
 }
 
 // Asks for the addresses of the driver's mappings until it gets one, and keeps that for `stay`.
-void covet(const std::vector<uint64_t>& addresses, std::chrono::milliseconds stay) {
+void covet(std::chrono::milliseconds stay) {
   for (size_t turn = 0;; ++turn, std::this_thread::sleep_for(200us)) {
     const uint64_t address = addresses[turn % addresses.size()];
     void* mapped = map_memory(address, kPage, MAP_FIXED_NOREPLACE);
     if (mapped == MAP_FAILED) continue;
+    // Older versions of gVisor take the address for a hint.
+    if (reinterpret_cast<uint64_t>(mapped) != address) {
+      munmap(mapped, kPage);
+      continue;
+    }
     got_drivers_address = true;
     *static_cast<volatile uint64_t*>(mapped) = address;
     std::this_thread::sleep_for(stay);
     if (*static_cast<volatile uint64_t*>(mapped) != address) overwritten = true;
     munmap(mapped, kPage);
+    coveting = false;
     return;
   }
 }
@@ -71,10 +79,24 @@ void covet(const std::vector<uint64_t>& addresses, std::chrono::milliseconds sta
 
 void start_allocating(uint64_t, uint64_t) { std::thread(allocate_and_verify).detach(); }
 
-void start_coveting(uint64_t milliseconds, uint64_t) {
-  const std::vector<uint64_t> addresses = mappings_named("nvidia0");
+void note_addresses(uint64_t, uint64_t) {
+  addresses = mappings_named("nvidia0");
   REQUIRE(!addresses.empty());
-  std::thread(covet, addresses, std::chrono::milliseconds(milliseconds)).detach();
+}
+
+void addresses_are_taken(uint64_t, uint64_t) {
+  for (const uint64_t address : addresses)
+    REQUIRE(map_memory(address, kPage, MAP_FIXED_NOREPLACE) == MAP_FAILED);
+}
+
+void start_coveting(uint64_t milliseconds, uint64_t) {
+  note_addresses(0, 0);
+  coveting = true;
+  std::thread(covet, std::chrono::milliseconds(milliseconds)).detach();
+}
+
+void await_coveting(uint64_t, uint64_t) {
+  while (coveting) std::this_thread::sleep_for(1ms);
 }
 
 std::string neighbours_news() {

@@ -23,6 +23,9 @@ const std::map<std::string, std::function<void()>>& call_checks();
 // From neighbours.cpp. One thread allocates and verifies buffers; another asks for the driver's addresses.
 void start_allocating(uint64_t, uint64_t);
 void start_coveting(uint64_t milliseconds, uint64_t);
+void await_coveting(uint64_t, uint64_t);
+void note_addresses(uint64_t, uint64_t);
+void addresses_are_taken(uint64_t, uint64_t);
 // "ok", or what has happened to them.
 std::string neighbours_news();
 uint64_t count_mappings(const std::string& name);

@@ -205,6 +205,29 @@ CASE(large_mapped_file) {
   CHECK(sum() == before && is_filled(memory, kPage) && memory[kPage] == 0 && memory[kPage + 1] == 0);
 }
 
+// Makes a table as gVisor does, with one entry for a patched getpid() and one for code that has since been
+// replaced. The test gives it gVisor's name in the image.
+CASE(patched_calls) {
+  auto* table = static_cast<char*>(mmap(reinterpret_cast<void*>(0x65000), 5 * kPage, kReadWrite,
+                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0));
+  CHECK(table != MAP_FAILED);
+  char* code = map(kPage);
+  std::memcpy(code, "\xff\x24\x25\x50\x50\x06\x00\xc3", 8);       // jmp *0x65050; ret
+  std::memcpy(code + 16, "\xb8\x2a\x00\x00\x00\x90\x90\xc3", 8);  // return 42
+  for (const size_t index : {0, 1}) {
+    char* entry = table + 80 * (index + 1) + (std::strcmp(argument(), "changed") == 0 ? 1 : 0);
+    const char* return_address = code + 16 * index + 7;
+    std::memcpy(entry + 38, "\x48\xb8", 2);
+    std::memcpy(entry + 40, static_cast<const void*>(&return_address), 8);
+    std::memcpy(entry + 57, "\xb8\x27\x00\x00\x00", 5);
+  }
+  CHECK(mprotect(code, kPage, PROT_READ | PROT_EXEC) == 0 &&
+        mprotect(table, 5 * kPage, PROT_READ | PROT_EXEC) == 0);
+  await_checkpoint();
+  CHECK(reinterpret_cast<int (*)()>(code)() == getpid() && reinterpret_cast<int (*)()>(code + 16)() == 42);
+  CHECK(details_of(table).empty());
+}
+
 // With a byte of padding changed, this is to a restart the vDSO of another kernel.
 CASE(other_vdso) {
   const int memory = open("/proc/self/mem", O_RDWR);

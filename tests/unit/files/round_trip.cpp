@@ -39,6 +39,7 @@ SharedMapping parse_mapping(std::string_view line) {
 }  // namespace
 
 void RoundTrip::SetUp() {
+  settings();  // As libhkc.so does, long before a stall.
   close_all_but({});
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) saved_[fd] = fcntl(fd, F_DUPFD_CLOEXEC, kSavedFrom);
   saved_[3] = fcntl(open_file(".", O_PATH).value().get(), F_DUPFD_CLOEXEC, kSavedFrom);

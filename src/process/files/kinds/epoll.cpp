@@ -42,11 +42,28 @@ bool still_watches(int epoll, int fd, std::string_view line) {
   return after(line, " ino:").empty() || number_after(line, " ino:", 16) == status.st_ino;
 }
 
+// Tells by trying to add each descriptor.
+bool watches_anything(int epoll, std::span<const Probe> all) {
+  for (const Probe& probe : all) {
+    for (const int fd : probe.fds) {
+      epoll_event nothing{};
+      if (epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &nothing) == 0) {
+        epoll_ctl(epoll, EPOLL_CTL_DEL, fd, &nothing);
+      } else if (errno == EEXIST) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 Result<std::string> save_epoll(const Probe& probe, Saving& saving) {
   if (saving.output == nullptr) return std::string();
   Epoll epoll;
   std::map<int, int> watches_of;
   const std::string info = probe.info();
+  if (is_terse(info) && watches_anything(probe.fd, saving.all))
+    return refuse(probe, "an epoll set, whose watches this kernel doesn't show");
   for (const std::string_view line : split(info, "\n")) {
     if (!line.starts_with("tfd:")) continue;
     const Watch watch{static_cast<int>(number_after(line, "tfd:")),

@@ -1,7 +1,9 @@
 #include "src/process/files/kinds/eventfd.h"
 
+#include <poll.h>
 #include <sys/eventfd.h>
 
+#include "src/process/files/inherited.h"
 #include "src/process/files/kind.h"
 #include "src/process/files/system.h"
 
@@ -17,13 +19,25 @@ struct Eventfd {
 
 bool is_eventfd(const Probe& probe, const Saving&) { return probe.link == "anon_inode:[eventfd]"; }
 
+// Leaves the count as it was. A semaphore gives one at a time.
+std::optional<uint64_t> count_by_reading(int fd) {
+  constexpr int kMostReads = 100'000;
+  uint64_t count = 0;
+  int reads = 0;
+  for (eventfd_t taken = 0;
+       reads < kMostReads && (poll_now(fd) & POLLIN) != 0 && eventfd_read(fd, &taken) == 0; ++reads)
+    count += taken;
+  if (count != 0) eventfd_write(fd, count);
+  return reads < kMostReads ? std::optional(count) : std::nullopt;
+}
+
 Result<std::string> save_eventfd(const Probe& probe, Saving& saving) {
   if (saving.output == nullptr) return std::string();
   const std::string info = probe.info();
   const std::string_view digits = after(info, "eventfd-count:");
-  if (digits.empty())
-    return error("this kernel doesn't show the count of the eventfd at descriptor {}", probe.fd);
-  const uint64_t count = to_number(digits, 16);
+  const std::optional<uint64_t> shown = digits.empty() ? count_by_reading(probe.fd) : to_number(digits, 16);
+  if (!shown) return refuse(probe, "a semaphore eventfd with a large count, which this kernel doesn't show");
+  const uint64_t count = *shown;
   const std::string_view semaphore = after(info, "eventfd-semaphore:");
   return encode(Eventfd{count, semaphore.empty() ? acts_as_semaphore(probe.fd, count) : semaphore[0] == '1'});
 }

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "src/process/files/inherited.h"
 #include "src/process/files/kind.h"
 #include "src/process/files/system.h"
 
@@ -18,7 +19,9 @@ struct Signalfd {
 bool is_signalfd(const Probe& probe, const Saving&) { return probe.link == "anon_inode:[signalfd]"; }
 
 Result<std::string> save_signalfd(const Probe& probe, Saving&) {
-  return encode(Signalfd{number_after(probe.info(), "sigmask:", 16)});
+  const std::string info = probe.info();
+  if (is_terse(info)) return refuse(probe, "a signalfd, whose mask this kernel doesn't show");
+  return encode(Signalfd{number_after(info, "sigmask:", 16)});
 }
 
 Fd open_signalfd(const Description& description, Restoring&) {

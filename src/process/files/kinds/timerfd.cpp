@@ -5,6 +5,7 @@
 
 #include <ctime>
 
+#include "src/process/files/inherited.h"
 #include "src/process/files/kind.h"
 #include "src/process/files/system.h"
 
@@ -40,6 +41,7 @@ bool arm(int fd, int flags, itimerspec timer, uint64_t ticks) {
 }
 
 Result<std::string> save_timerfd(const Probe& probe, Saving& saving) {
+  if (is_terse(probe.info())) return refuse(probe, "a timerfd, whose clock this kernel doesn't show");
   if (saving.output == nullptr) return std::string();
   // The timer runs on. Asking for its time also brings its count up to date; if that moves meanwhile, ask
   // again.

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstddef>
 
 #include "ptx-inject/abi.h"
@@ -100,12 +101,26 @@ void finish_save(Code& code, Traits traits, const Slot& slot, const Operand& add
 }  // namespace
 
 void insert_saves(Routine& kernel, const Safepoints& safepoints, const Slot& slot) {
+  // A tail copies each variable. So that a kernel with very many of both can't grow by their product, its
+  // last sites share one.
+  constexpr size_t kLeastTails = 64;
+  constexpr size_t kUsualVariables = 8;
+  size_t tails_left = kLeastTails + safepoints.sites.size() * kUsualVariables / std::max<size_t>(slot.variables(), 1);
+  BlockId tail = kNoBlock;
+  Operand address;
   for (size_t i = 0; i < safepoints.sites.size(); ++i) {
     const Site& site = safepoints.sites[i];
     if (site.parks) continue;
     const BlockId store = kernel.add_block(kColdPlace);
+    if (tails_left != 0) {
+      --tails_left;
+      tail = kernel.add_block(kColdPlace);
+      Code code(kernel, tail);
+      address = code.fresh(Type::b64);
+      finish_save(code, kernel.traits, slot, address);
+    }
+    kernel.blocks[store].next = tail;
     Code ask(kernel, site.stopped);
-    const Operand address = ask.fresh(Type::b64);
     take_slot(ask, slot, address);
     const Operand has_none = ask.make("setp.eq.u64", {address, 0});
     // The vote only shows ptxas that the warp goes back as one.
@@ -117,7 +132,6 @@ void insert_saves(Routine& kernel, const Safepoints& safepoints, const Slot& slo
     const Operand rows = slot.rows_of_thread(code, address);
     code.run("st.global.u32", {at(rows), i + 1});
     slot.move_registers(code, Direction::save, rows, site);
-    finish_save(code, kernel.traits, slot, address);
   }
 }
 

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <map>
+#include <ranges>
+#include <set>
 
 #include "ptx-inject/analysis/products.h"
 #include "ptx-inject/passes/control.h"
@@ -32,7 +34,7 @@ class JoinLeader {
         slot_(slot),
         parking_(parking),
         flow_(kernel),
-        join_(flow_.post_dominators(onward_edges(flow_, parking, kernel))) {}
+        join_(flow_.post_dominators(onward_edges(flow_, parking, kernel))), outer_join_(find_outer_joins()) {}
 
   void run() {
     std::vector<bool> wanted(join_.size());
@@ -73,14 +75,19 @@ class JoinLeader {
     return true;
   }
 
-  // The next block that all ways from `from` pass, and that lies outside its loop or has other ways in.
-  BlockId next_join(BlockId from, BlockId vote) const {
-    const LoopId loop = flow_.loop_of[from];
-    BlockId join = join_[from];
-    while (join != vote && join != kNoBlock && flow_.dominates(from, join) &&
-           (loop == kNoLoop || flow_.contains(loop, join)))
-      join = join_[join];
-    return join;
+  // By block: the next one that all ways from it pass, and that is a vote, lies outside its loop, or has other
+  // ways in.
+  std::vector<BlockId> find_outer_joins() const {
+    std::vector<bool> votes(join_.size());
+    for (const Site* site : parking_) votes[kernel_.blocks[site->stopped].next] = true;
+    std::vector<BlockId> outer = join_;
+    for (const BlockId from : flow_.order | std::views::reverse) {
+      const LoopId loop = flow_.loop_of[from];
+      BlockId& join = outer[from];
+      while (join != kNoBlock && !votes[join] && flow_.dominates(from, join) && (loop == kNoLoop || flow_.contains(loop, join)))
+        join = outer[join];
+    }
+    return outer;
   }
 
   void find_way(const Site& site, std::vector<bool>& wanted) {
@@ -89,7 +96,7 @@ class JoinLeader {
     BlockId join = flow_.loops[own].header;
     while (join != kNoBlock && flow_.contains(own, join)) join = join_[join];
     std::vector<BlockId> way;
-    for (; join != vote; join = next_join(join, vote)) {
+    for (; join != vote; join = outer_join_[join]) {
       if (join == kNoBlock || (hops_.contains(join) && hops_.at(join).number != site.number)) return;
       if (!way.empty() && runs_straight_into(way.back(), join)) way.pop_back();
       way.push_back(join);
@@ -146,6 +153,7 @@ class JoinLeader {
   const std::vector<const Site*>& parking_;
   const Flow flow_;
   const std::vector<BlockId> join_;  // The nearest post-dominator.
+  const std::vector<BlockId> outer_join_;
   std::map<BlockId, Hop> hops_;      // By the join that each comes before.
   std::map<BlockId, BlockId> next_;  // From a site's `stopped` block or a join, to a join or the vote.
   std::set<RegisterId> kept_;        // What a parked thread may still need, if its CTA finds no slot.

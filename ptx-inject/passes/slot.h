@@ -30,6 +30,7 @@ class Slot {
   uint64_t fixed_bytes() const;
   uint64_t bytes_per_thread() const;
 
+  size_t variables() const { return shared_.size() + local_.size(); }
   bool holds_shared() const { return !shared_.empty(); }
 
   // The variable, if any site parks.

@@ -106,10 +106,12 @@ std::vector<MachineLoop> find_loops(const MachineCode& code, bool has_polls) {
     const auto stays = [&](BlockId i) { return i != shape.header && flow.contains(id, i); };
     for (const BlockId i : shape.blocks) {
       const MachineInstruction& instruction = code[i];
-      if (instruction.mark != 0) ++loop.all[{instruction.mark, instruction.opcode}];
+      // UIADD3 is an IADD3 on uniform registers.
+      const Origins::key_type origin{instruction.mark, instruction.opcode.substr(instruction.opcode.starts_with('U'))};
+      if (instruction.mark != 0) ++loop.all[origin];
       if (flow.loop_of[i] != id) continue;
       ++loop.instructions;
-      if (instruction.mark != 0) ++loop.own[{instruction.mark, instruction.opcode}];
+      if (instruction.mark != 0) ++loop.own[origin];
       loop.joins |= instruction.opcode == "BSYNC" || joins_whole_warp(instruction);
       loop.forks |= std::ranges::count_if(flow.successors[i], stays) > 1;
     }

@@ -16,20 +16,22 @@ using ptx::LoopId;
 // How often each PTX statement, by mark, gave rise to each opcode.
 using Origins = std::map<std::pair<unsigned, std::string>, unsigned>;
 
+// What lanes that have parted may run before they wait for each other.
+struct Apart {
+  size_t statements = 0;
+  bool repeats = false;  // The header of the loop where they parted.
+};
+
 struct MachineLoop {
   size_t start = 0;
   unsigned instructions = 0;
   Origins own;
   Origins all;  // With inner loops.
   bool is_innermost = false;
-  std::set<BlockId> joins_after;  // The BSYNCs of the regions around it.
-  bool is_joined = false;         // One of those regions lies within the loop around it.
-  // What lanes that have left it may run before they wait for the rest: how many statements, and itself
-  // again.
-  size_t statements_apart = 0;
-  bool repeats_apart = false;
-  bool joins = false;  // It has a convergence barrier for a branch of its own.
-  bool forks = false;  // It has a branch both sides of which stay in it.
+  bool is_joined = false;  // A convergence barrier is set for it, within the loop around it.
+  Apart after_exit;
+  // Its own branches that stay in it, by the mark of their comparison: whether they are joined in the trip.
+  std::map<unsigned, bool> forks;
 };
 
 bool is_conditional(const MachineInstruction& jump) {
@@ -63,71 +65,103 @@ ptx::Routine graph_of(const MachineCode& code, bool has_polls) {
   return graph;
 }
 
-bool joins_whole_warp(const MachineInstruction& instruction) {
-  return instruction.opcode == "WARPSYNC" || instruction.opcode == "BAR";
+// The mark of the last instruction before `branch` that names its predicate; 0 if there is none.
+unsigned comparison_of(const MachineCode& code, size_t branch) {
+  const std::string& text = code[branch].text;
+  if (!text.starts_with('@')) return 0;
+  const size_t start = text.find_first_not_of("@!");
+  const std::string result = " " + text.substr(start, text.find(' ') - start) + ",";
+  while (branch-- > 0) {
+    const size_t at = code[branch].text.find(result);
+    if (at != std::string::npos && at < code[branch].text.find(',')) return code[branch].mark;
+  }
+  return 0;
 }
 
-// The instructions between the BSSY at `start` and the BSYNC of the same barrier.
-std::vector<bool> region_of(const MachineCode& code, const ptx::Flow& flow, BlockId start) {
-  const std::string& text = code[start].text;
-  const size_t name = text.find(" B", text.find("BSSY"));
-  const std::string barrier = text.substr(name, text.find(',') - name) + " ";
-  std::vector<bool> inside(flow.successors.size());
-  inside[start] = true;
-  ptx::spread(inside, flow.successors,
-              [&](BlockId i) { return code[i].opcode != "BSYNC" || !code[i].has(barrier.c_str()); });
-  return inside;
-}
+class LoopFinder {
+ public:
+  LoopFinder(const MachineCode& code, bool has_polls) : code_(code), flow_(graph_of(code, has_polls)) {
+    for (const BlockId i : flow_.order)
+      if (i != code.size() && code[i].opcode == "BSSY" && !code[i].targets.empty()) regions_.push_back(region_at(i));
+  }
 
-void follow_lanes_out(const MachineCode& code, const ptx::Flow& flow, LoopId id, MachineLoop& loop) {
-  const auto runs_apart = [&](BlockId i) {
-    return !loop.joins_after.contains(i) && !joins_whole_warp(code[i]);
+  std::vector<MachineLoop> loops() const {
+    std::vector<MachineLoop> loops;
+    for (LoopId id = 0; id < flow_.loops.size(); ++id) loops.push_back(describe(id));
+    return loops;
+  }
+
+ private:
+  // What lies between a BSSY and the BSYNC at which the lanes that passed it wait for each other.
+  struct Region {
+    BlockId start = 0;
+    BlockId join = 0;
+    std::vector<bool> inside;
   };
-  std::vector<bool> apart(flow.successors.size());
-  for (const BlockId exit : flow.loops[id].exits)
-    for (const BlockId i : flow.successors[exit])
-      apart[i] = apart[i] || (!flow.contains(id, i) && runs_apart(i));
-  ptx::spread(apart, flow.successors, runs_apart);
-  std::set<unsigned> marks;
-  for (BlockId i = 0; i < code.size(); ++i)
-    if (apart[i]) marks.insert(code[i].mark);
-  loop.statements_apart = marks.size();
-  loop.repeats_apart = apart[flow.loops[id].header];
-}
 
-std::vector<MachineLoop> find_loops(const MachineCode& code, bool has_polls) {
-  const ptx::Flow flow(graph_of(code, has_polls));
-  std::vector<MachineLoop> loops(flow.loops.size());
-  for (LoopId id = 0; id < loops.size(); ++id) {
-    const ptx::Loop& shape = flow.loops[id];
-    MachineLoop& loop = loops[id];
-    loop.start = shape.header;
-    loop.is_innermost = shape.children.empty();
-    const auto stays = [&](BlockId i) { return i != shape.header && flow.contains(id, i); };
+  // A BSSY names the instruction after its BSYNC.
+  Region region_at(BlockId start) const {
+    Region region{start, static_cast<BlockId>(code_[start].targets[0] - 1), std::vector<bool>(flow_.successors.size())};
+    region.inside[start] = true;
+    ptx::spread(region.inside, flow_.successors, [&](BlockId i) { return i != region.join; });
+    return region;
+  }
+
+  // Follows lanes from `starts` to a join of the whole warp, or to the end of a region that `holds` them.
+  template <class Holds>
+  Apart follow(const std::vector<BlockId>& starts, BlockId header, Holds&& holds) const {
+    std::set<BlockId> joins;
+    for (const Region& region : regions_)
+      if (holds(region)) joins.insert(region.join);
+    const auto runs_apart = [&](BlockId i) {
+      return !joins.contains(i) && code_[i].opcode != "WARPSYNC" && code_[i].opcode != "BAR";
+    };
+    std::vector<bool> apart(flow_.successors.size());
+    for (const BlockId i : starts) apart[i] = runs_apart(i);
+    ptx::spread(apart, flow_.successors, runs_apart);
+    std::set<unsigned> marks;
+    for (BlockId i = 0; i < code_.size(); ++i)
+      if (apart[i]) marks.insert(code_[i].mark);
+    return {marks.size(), apart[header]};
+  }
+
+  void add_fork(LoopId id, BlockId branch, MachineLoop& loop) const {
+    const auto stays = [&](BlockId i) { return flow_.contains(id, i); };
+    if (std::ranges::count_if(flow_.successors[branch], stays) < 2) return;
+    const auto holds = [&](const Region& region) { return region.inside[branch] && stays(region.start); };
+    bool& is_joined = loop.forks.try_emplace(comparison_of(code_, branch), true).first->second;
+    is_joined &= !follow(flow_.successors[branch], flow_.loops[id].header, holds).repeats;
+  }
+
+  MachineLoop describe(LoopId id) const {
+    const ptx::Loop& shape = flow_.loops[id];
+    MachineLoop loop{.start = shape.header, .is_innermost = shape.children.empty()};
+    std::vector<BlockId> outside;
     for (const BlockId i : shape.blocks) {
-      const MachineInstruction& instruction = code[i];
+      const MachineInstruction& instruction = code_[i];
       // UIADD3 is an IADD3 on uniform registers.
       const Origins::key_type origin{instruction.mark, instruction.opcode.substr(instruction.opcode.starts_with('U'))};
       if (instruction.mark != 0) ++loop.all[origin];
-      if (flow.loop_of[i] != id) continue;
+      for (const BlockId next : flow_.successors[i])
+        if (!flow_.contains(id, next)) outside.push_back(next);
+      if (flow_.loop_of[i] != id) continue;
       ++loop.instructions;
       if (instruction.mark != 0) ++loop.own[origin];
-      loop.joins |= instruction.opcode == "BSYNC" || joins_whole_warp(instruction);
-      loop.forks |= std::ranges::count_if(flow.successors[i], stays) > 1;
+      add_fork(id, i, loop);
     }
+    loop.forks.erase(0);
+    const auto holds = [&](const Region& region) { return region.inside[shape.header] && !flow_.contains(id, region.start); };
+    loop.after_exit = follow(outside, shape.header, holds);
+    loop.is_joined = std::ranges::any_of(regions_, [&](const Region& region) {
+      return holds(region) && flow_.loop_of[region.start] == shape.parent;
+    });
+    return loop;
   }
-  for (const BlockId i : flow.order) {
-    if (i == code.size() || code[i].opcode != "BSSY") continue;
-    const std::vector<bool> inside = region_of(code, flow, i);
-    for (LoopId id = 0; id < loops.size(); ++id) {
-      if (!inside[flow.loops[id].header] || flow.contains(id, i)) continue;
-      loops[id].is_joined |= flow.loops[id].parent == flow.loop_of[i];
-      if (!code[i].targets.empty()) loops[id].joins_after.insert(code[i].targets[0] - 1);
-    }
-  }
-  for (LoopId id = 0; id < loops.size(); ++id) follow_lanes_out(code, flow, id, loops[id]);
-  return loops;
-}
+
+  const MachineCode& code_;
+  const ptx::Flow flow_;
+  std::vector<Region> regions_;
+};
 
 // The share of their origins that two loops have in common.
 double overlap(const Origins& a, const Origins& b) {
@@ -178,24 +212,29 @@ double trips_in(const MachineLoop& after, const MachineLoop& before) {
   return ratios[(ratios.size() - 1) / 2];
 }
 
-bool loses_reconvergence(const MachineLoop& before, const MachineLoop& after, bool is_uniform) {
-  constexpr size_t kFewStatements = 16;
-  const bool stays_apart = (after.repeats_apart && !before.repeats_apart) ||
-                           after.statements_apart > before.statements_apart + kFewStatements;
-  return (before.is_joined && !is_uniform && stays_apart) || (before.joins && !after.joins && after.forks);
-}
-
 bool is_mostly(const MachineLoop& loop, const std::set<unsigned>& marks) {
   const auto is_marked = [&](const auto& entry) { return marks.contains(entry.first.first); };
   return 2 * static_cast<size_t>(std::ranges::count_if(loop.own, is_marked)) > loop.own.size();
+}
+
+bool loses_reconvergence(const MachineLoop& before, const MachineLoop& after, const LoopKinds& kinds) {
+  constexpr size_t kFewStatements = 16;
+  const bool stays_apart = (after.after_exit.repeats && !before.after_exit.repeats) ||
+                           after.after_exit.statements > before.after_exit.statements + kFewStatements;
+  if (before.is_joined && stays_apart && !is_mostly(before, kinds.uniform)) return true;
+  return std::ranges::any_of(before.forks, [&](const auto& entry) {
+    const auto& [comparison, was_joined] = entry;
+    const auto found = after.forks.find(comparison);
+    return was_joined && found != after.forks.end() && !found->second && !kinds.uniform_results.contains(comparison);
+  });
 }
 
 }  // namespace
 
 std::vector<LoopChange> compare_loops(const MachineCode& original, const MachineCode& variant,
                                       const LoopKinds& kinds) {
-  const std::vector<MachineLoop> before = find_loops(original, false);
-  const std::vector<MachineLoop> after = find_loops(variant, true);
+  const std::vector<MachineLoop> before = LoopFinder(original, false).loops();
+  const std::vector<MachineLoop> after = LoopFinder(variant, true).loops();
   std::vector<LoopChange> changes;
   for (const MachineLoop& loop : before) {
     if (counterpart(loop, before) != &loop) continue;
@@ -207,7 +246,7 @@ std::vector<LoopChange> compare_loops(const MachineCode& original, const Machine
     if (!same) continue;
     change.start_after = same->start;
     change.instructions_after = same->instructions / trips_in(*same, loop);
-    change.lost_reconvergence = loses_reconvergence(loop, *same, is_mostly(loop, kinds.uniform));
+    change.lost_reconvergence = loses_reconvergence(loop, *same, kinds);
   }
   return changes;
 }

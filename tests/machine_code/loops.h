@@ -29,6 +29,7 @@ struct LoopChange {
 struct LoopKinds {
   std::set<unsigned> brief;    // It makes only a few trips, as what is left over from unrolling does.
   std::set<unsigned> uniform;  // Lanes that enter it together leave it together.
+  std::set<unsigned> uniform_results;  // And the marks of all instructions that give each lane the same.
 };
 
 // Both need marks.

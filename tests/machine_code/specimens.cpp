@@ -82,6 +82,11 @@ LoopKinds classify_loops(const Specimen& specimen) {
   for (const ptx::Loop& loop : flow.loops) headers[loop.header] = true;
   const ptx::Uniformity uniformity(program, registers, headers);
   LoopKinds kinds;
+  ptx::for_each_instruction(kernel, [&](const ptx::Instruction& instruction) {
+    ptx::for_each_result(instruction, [&](ptx::RegisterId reg) {
+      if (uniformity.is_uniform(reg)) kinds.uniform_results.insert(instruction.mark);
+    });
+  });
   for (ptx::LoopId loop = 0; loop < flow.loops.size(); ++loop) {
     const ptx::Loop& shape = flow.loops[loop];
     const std::optional<ptx::Counter> counter = ptx::find_counter(registers, invariants, loop);

@@ -26,7 +26,7 @@ __device__ uint32_t threshold(uint32_t n) { return n % 2 ? ~0u : 64u; }
 KERNEL(ragged_rows) {
   for (uint32_t row = own_id(); row < n; row += gridDim.x * blockDim.x) {
     uint32_t sum = 0;
-    for (uint32_t i = in[row] % 16; i < in[row + 1] % 64; ++i) sum += in[i] * in[in[i] % 1024];
+    for (uint32_t i = in[row] >> 28; i < in[row + 1] >> 26; ++i) sum += in[i] * in[in[i] % 1024];
     out[row] = sum;
   }
 }

@@ -100,7 +100,9 @@ class Tally {
     for (const auto& [variant, loops] :
          {std::pair(&chosen.run, &run_), std::pair(&chosen.resume, &resume_)}) {
       if (variant->code.empty()) continue;
-      loops->add(name, test::compare_loops(original.code, variant->code, kinds), is_inflight);
+      loops->add(fmt::format("{} registers and {} bytes spilled, from {} and {}, in {}", variant->registers,
+                             variant->spilled_bytes, original.registers, original.spilled_bytes, name),
+                 test::compare_loops(original.code, variant->code, kinds), is_inflight);
       if (test::fused_otherwise(*variant, original).empty()) continue;
       ++fused_otherwise_;
       say("  fuses other operations: {}", name);

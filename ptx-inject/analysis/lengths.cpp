@@ -1,6 +1,7 @@
 #include "ptx-inject/analysis/lengths.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ptx-inject/analysis/meetings.h"
 #include "ptx-inject/analysis/waits.h"
@@ -120,6 +121,25 @@ uint32_t Lengths::copies_of(LoopId loop, const Pacing& pacing, uint64_t worst) c
   return std::max<uint64_t>(std::min({wanted, in_time, kLargestUnrolled / loops_[loop].size}), 1);
 }
 
+// In strips that lanes end by themselves, ptxas loads a parameter again on each trip unless two instructions
+// read it. That matters in a tiny loop with a stride, which it would not unroll itself.
+bool Lengths::may_reload_constants(LoopId loop) const {
+  constexpr uint64_t kTiny = 24;
+  constexpr size_t kManyConstants = 5;  // With the stride and the bound.
+  const Length& length = loops_[loop];
+  const std::vector<BlockId>& blocks = registers_.flow.loops[loop].blocks;
+  if (length.own_cost > kTiny || length.calls || blocks.size() != 1 ||
+      length.counter->step.addend == kNoRegister)
+    return false;
+  std::set<RegisterId> constants;
+  for (const Instruction& instruction : registers_.routine.blocks[blocks[0]].code) {
+    for_each_input(instruction, [&](RegisterId reg) {
+      if (invariants_.contains(reg) && !registers_.written_in(loop, reg)) constants.insert(reg);
+    });
+  }
+  return constants.size() >= kManyConstants;
+}
+
 // The plain comparison by which the loop's only latch leaves it, if that can be made again afterwards.
 std::optional<Position> Lengths::find_last_test(LoopId loop) const {
   const Loop& shape = registers_.flow.loops[loop];
@@ -192,6 +212,8 @@ bool Lengths::pace_as_grouped(std::vector<Site>& sites, const std::vector<std::o
     const bool may_strip = !holds_site[shape.header] && can_strip(loop, site.group, outer, uniformity);
     if (may_strip && (pacing.tolls.empty() || pacing.early_exit)) {
       run_in_strips(loop, outer != nullptr, pacing);
+      if (site.group == Group::thread && may_reload_constants(loop) && !products.leave_trip(loop))
+        pacing.copies = 2;
     } else if (!holds_site[shape.header] && !length.calls && !products.leave_trip(loop)) {
       pacing.copies = copies_of(loop, pacing, trip.worst);
     }

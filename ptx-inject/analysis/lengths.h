@@ -41,6 +41,7 @@ class Lengths {
   void run_in_strips(LoopId loop, bool is_inner, Pacing& pacing) const;
   uint32_t copies_of(LoopId loop, const Pacing& pacing, uint64_t worst) const;
   std::optional<Position> find_last_test(LoopId loop) const;
+  bool may_reload_constants(LoopId loop) const;
   bool is_passed_alike(LoopId loop, BlockId block, const Uniformity& uniformity) const;
   void levy_tolls(LoopId loop, Group group, const TripCost& trip, const Uniformity& uniformity,
                   Pacing& pacing) const;

@@ -28,7 +28,8 @@ struct Pacing {
   std::optional<Counter> strips;
   std::vector<Instruction> strip_inputs;  // Computes what of the counter only the loop itself computes.
   bool charges = false;                   // The strips count against the budget of a loop around this one.
-  // ...or it is unrolled this many times, and counts down a budget after each such round.
+  // ...or it is unrolled this many times, and counts down a budget after each such round. A few
+  // loops in strips are unrolled too.
   uint32_t copies = 1;
   // What `trip_cost` leaves out. These have an `allowance` too, and a trip that uses it up ends in a poll.
   std::vector<Toll> tolls;

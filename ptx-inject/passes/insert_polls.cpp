@@ -205,14 +205,17 @@ class PollInserter {
 
   // The loop compares with the strip's limit instead of its bound. When it leaves, the real comparison tells
   // the end of a strip from the end of the loop.
-  void run_in_strips(const Site& site, BlockId poll) {
+  void run_in_strips(Site& site, BlockId poll) {
     const Pacing& pacing = *site.pacing;
     const Counter& counter = *pacing.strips;
     const std::optional<Operand> account = pacing.charges ? std::optional(budget(site.group)) : std::nullopt;
     Code start(kernel_, site.resume_at);
     const Operand limit = limit_strip(start, pacing, account);
 
-    test_again(site, counter.exit, counter.compare, site.block, poll).operands[counter.bound_operand] = limit;
+    const BlockId back = pacing.copies == 1 ? site.block : kernel_.add_block(0, site.block);
+    kernel_.blocks[counter.exit].retarget(site.block, back);
+    test_again(site, counter.exit, counter.compare, back, poll).operands[counter.bound_operand] = limit;
+    unroll(site, back);
   }
 
   // Has a thread that leaves the loop at `exit` make the loop's `test` again, and poll if it should have gone

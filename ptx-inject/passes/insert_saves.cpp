@@ -105,7 +105,8 @@ void insert_saves(Routine& kernel, const Safepoints& safepoints, const Slot& slo
   // last sites share one.
   constexpr size_t kLeastTails = 64;
   constexpr size_t kUsualVariables = 8;
-  size_t tails_left = kLeastTails + safepoints.sites.size() * kUsualVariables / std::max<size_t>(slot.variables(), 1);
+  size_t tails_left =
+      kLeastTails + safepoints.sites.size() * kUsualVariables / std::max<size_t>(slot.variables(), 1);
   BlockId tail = kNoBlock;
   Operand address;
   for (size_t i = 0; i < safepoints.sites.size(); ++i) {

@@ -34,7 +34,8 @@ class JoinLeader {
         slot_(slot),
         parking_(parking),
         flow_(kernel),
-        join_(flow_.post_dominators(onward_edges(flow_, parking, kernel))), outer_join_(find_outer_joins()) {}
+        join_(flow_.post_dominators(onward_edges(flow_, parking, kernel))),
+        outer_join_(find_outer_joins()) {}
 
   void run() {
     std::vector<bool> wanted(join_.size());
@@ -75,8 +76,8 @@ class JoinLeader {
     return true;
   }
 
-  // By block: the next one that all ways from it pass, and that is a vote, lies outside its loop, or has other
-  // ways in.
+  // By block: the next one that all ways from it pass, and that is a vote, lies outside its loop, or has
+  // other ways in.
   std::vector<BlockId> find_outer_joins() const {
     std::vector<bool> votes(join_.size());
     for (const Site* site : parking_) votes[kernel_.blocks[site->stopped].next] = true;
@@ -84,7 +85,8 @@ class JoinLeader {
     for (const BlockId from : flow_.order | std::views::reverse) {
       const LoopId loop = flow_.loop_of[from];
       BlockId& join = outer[from];
-      while (join != kNoBlock && !votes[join] && flow_.dominates(from, join) && (loop == kNoLoop || flow_.contains(loop, join)))
+      while (join != kNoBlock && !votes[join] && flow_.dominates(from, join) &&
+             (loop == kNoLoop || flow_.contains(loop, join)))
         join = outer[join];
     }
     return outer;

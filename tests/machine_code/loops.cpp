@@ -82,7 +82,8 @@ class LoopFinder {
  public:
   LoopFinder(const MachineCode& code, bool has_polls) : code_(code), flow_(graph_of(code, has_polls)) {
     for (const BlockId i : flow_.order)
-      if (i != code.size() && code[i].opcode == "BSSY" && !code[i].targets.empty()) regions_.push_back(region_at(i));
+      if (i != code.size() && code[i].opcode == "BSSY" && !code[i].targets.empty())
+        regions_.push_back(region_at(i));
   }
 
   std::vector<MachineLoop> loops() const {
@@ -101,7 +102,8 @@ class LoopFinder {
 
   // A BSSY names the instruction after its BSYNC.
   Region region_at(BlockId start) const {
-    Region region{start, static_cast<BlockId>(code_[start].targets[0] - 1), std::vector<bool>(flow_.successors.size())};
+    Region region{start, static_cast<BlockId>(code_[start].targets[0] - 1),
+                  std::vector<bool>(flow_.successors.size())};
     region.inside[start] = true;
     ptx::spread(region.inside, flow_.successors, [&](BlockId i) { return i != region.join; });
     return region;
@@ -140,7 +142,8 @@ class LoopFinder {
     for (const BlockId i : shape.blocks) {
       const MachineInstruction& instruction = code_[i];
       // UIADD3 is an IADD3 on uniform registers.
-      const Origins::key_type origin{instruction.mark, instruction.opcode.substr(instruction.opcode.starts_with('U'))};
+      const Origins::key_type origin{instruction.mark,
+                                     instruction.opcode.substr(instruction.opcode.starts_with('U'))};
       if (instruction.mark != 0) ++loop.all[origin];
       for (const BlockId next : flow_.successors[i])
         if (!flow_.contains(id, next)) outside.push_back(next);
@@ -150,7 +153,9 @@ class LoopFinder {
       add_fork(id, i, loop);
     }
     loop.forks.erase(0);
-    const auto holds = [&](const Region& region) { return region.inside[shape.header] && !flow_.contains(id, region.start); };
+    const auto holds = [&](const Region& region) {
+      return region.inside[shape.header] && !flow_.contains(id, region.start);
+    };
     loop.after_exit = follow(outside, shape.header, holds);
     loop.is_joined = std::ranges::any_of(regions_, [&](const Region& region) {
       return holds(region) && flow_.loop_of[region.start] == shape.parent;
@@ -225,7 +230,8 @@ bool loses_reconvergence(const MachineLoop& before, const MachineLoop& after, co
   return std::ranges::any_of(before.forks, [&](const auto& entry) {
     const auto& [comparison, was_joined] = entry;
     const auto found = after.forks.find(comparison);
-    return was_joined && found != after.forks.end() && !found->second && !kinds.uniform_results.contains(comparison);
+    return was_joined && found != after.forks.end() && !found->second &&
+           !kinds.uniform_results.contains(comparison);
   });
 }
 

@@ -27,8 +27,8 @@ struct LoopChange {
 
 // The marks of the PTX loops of two kinds, without those of their inner loops.
 struct LoopKinds {
-  std::set<unsigned> brief;    // It makes only a few trips, as what is left over from unrolling does.
-  std::set<unsigned> uniform;  // Lanes that enter it together leave it together.
+  std::set<unsigned> brief;            // It makes only a few trips, as what is left over from unrolling does.
+  std::set<unsigned> uniform;          // Lanes that enter it together leave it together.
   std::set<unsigned> uniform_results;  // And the marks of all instructions that give each lane the same.
 };
 

@@ -76,7 +76,7 @@ std::vector<Error> current_blockers() {
     found.push_back(error("this run is an audit, and the driver can't checkpoint a process that has CUPTI")
                         .advise("use hkc run for a run that is to be saved"));
   } else if (state.uses_cupti) {
-    found.push_back(error("the program has started CUPTI, with which the driver can't checkpoint it")
+    found.push_back(error("the program has started CUPTI, whose state the driver is not known to save")
                         .advise("run it without a profiler, such as torch.profiler or nsys"));
   }
   bool managed = false;

@@ -89,6 +89,19 @@ INSTANTIATE_TEST_SUITE_P(Calls, FailingVariants,
                          testing::Values("cuModuleLoadDataEx", "cuModuleGetFunction", "cuFuncGetParamInfo"),
                          name_of_parameter);
 
+TEST(HeavyVariants, AreNotUsedAndStatusSaysSo) {
+  if (on_gpu()) GTEST_SKIP() << "ptxas drops the memory that makes them heavy";
+  const Environment heavy = {{"LD_PRELOAD", built("tests/libhkc_mutant.so")}, {"TEST_MUTATION", "heavy"}};
+  const Census census = sweep(Scenario::of_case("kernels", "dynamic_shared"), heavy, 4);
+  EXPECT_EQ(census.in_flight, 0);
+  EXPECT_GT(census.unstarted, 0);
+
+  Trial endless({built("programs/kernels"), "dynamic_shared", "trips=2000000000"}, heavy);
+  endless.process().await_err("launched");
+  EXPECT_THAT(run({{built("bin/hkc"), "status", std::to_string(endless.process().pid())}}).out,
+              HasSubstr("bytes of local memory for the original's"));
+}
+
 TEST(KernelWithoutPtx, GetsOneWarningThatNamesTheFlag) {
   constexpr std::string_view kWarning = "hkc: warning: ";
   const Scenario scenario = Scenario::of_case("unfreezable", "unfreezable");

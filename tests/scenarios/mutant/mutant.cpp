@@ -3,6 +3,7 @@
 //   shared      the copy of shared memory
 //   unstarted   the mark of a CTA that declines to start
 //   saved_id    the id in a saved CTA's record
+// Or it is `heavy`, which gives variants that freeze in flight far more local memory than they need.
 #include <cstdlib>
 #include <sstream>
 
@@ -67,7 +68,13 @@ Result<Variants> rewrite_and_mutate(const Module& module, const std::string& ker
                                     const RewriteOptions& options) {
   Result<Variants> variants = rewrite_soundly(module, kernel, options);
   const char* mutation = getenv("TEST_MUTATION");
-  if (variants && mutation != nullptr) variants->ptx = Mutation(mutation).apply(variants->ptx);
+  if (!variants || mutation == nullptr) return variants;
+  if (std::string_view(mutation) != "heavy") {
+    variants->ptx = Mutation(mutation).apply(variants->ptx);
+  } else if (variants->plan.freeze == Freeze::inflight) {
+    const size_t body = variants->ptx.find('{', variants->ptx.find(".entry "));
+    variants->ptx.insert(body + 1, "\n.local .align 4 .b8 ballast[8192];");
+  }
   return variants;
 }
 

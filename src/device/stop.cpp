@@ -193,11 +193,11 @@ void publish_stops() {
     // Calls in progress have not been waited for yet, and one that ends a context unmaps its mailboxes and
     // pools.
     if (context->closing) continue;
-    std::unordered_map<const Pools*, std::vector<Stream*>> by_pools;
+    std::map<CUdeviceptr, std::vector<Stream*>> by_pools;
     context->in_play.each([&](Stream& stream) {
-      if (is_worth_stopping(stream)) by_pools[&stream.pools()].push_back(&stream);
+      if (is_worth_stopping(stream)) by_pools[stream.pools().used].push_back(&stream);
     });
-    for (const auto& [pools, streams] : by_pools) publish_stops_in(streams);
+    for (const auto& [counter, streams] : by_pools) publish_stops_in(streams);
     if (!by_pools.empty() || context->kept_room) context->kept_room = KeptRoom{};
   }
 }

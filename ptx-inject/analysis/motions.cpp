@@ -123,13 +123,54 @@ bool Motions::steps_from(RegisterId start, RegisterId reg, bool has_stepped, int
              });
 }
 
-bool Motions::advances(RegisterId reg) const {
+// What the cycle may make of `start` in `operand`, as far as copies, choices and sums show.
+Motions::Sums Motions::sums_of(const Operand& operand, RegisterId start, int depth) const {
+  constexpr size_t kMostSums = 16;
+  if (const std::optional<int64_t> literal = registers_.constant(operand))
+    return {{0, static_cast<int32_t>(*literal)}};
+  if (!is_register(operand) || depth == kLongestStep) return {};
+  if (depth > 0 && operand.reg == start) return {{1, 0}};
+  Sums sums;
+  for (const Position at : writes_of(operand.reg)) {
+    const Instruction& write = registers_.at(at);
+    const auto source = [&](size_t i) {
+      return i < write.operands.size() ? sums_of(write.operands[i], start, depth + 1) : Sums();
+    };
+    if (only_copies(write) || write.is("selp")) sums.merge(source(1));
+    if (write.is("selp")) sums.merge(source(2));
+    if (!is_any_of(write, {"add", "sub"})) continue;
+    const int sign = write.is("add") ? 1 : -1;
+    const Sums second = source(2);
+    for (const auto& [times, constant] : source(1))
+      for (const auto& other : second)
+        if (sums.size() < kMostSums) sums.emplace(times + sign * other.first, constant + sign * other.second);
+  }
+  return sums;
+}
+
+bool Motions::is_written_each_trip(RegisterId reg) const {
   const std::vector<Position> writes = writes_of(reg);
-  const auto comes_after_a_write = [&](BlockId latch) {
-    return std::ranges::any_of(writes,
-                               [&](Position write) { return registers_.flow.dominates(write.block, latch); });
-  };
-  return std::ranges::all_of(cycle_.latches, comes_after_a_write) && steps_from(reg, reg, false, 0);
+  return std::ranges::all_of(cycle_.latches, [&](BlockId latch) {
+    return std::ranges::any_of(writes, [&](Position write) {
+      return !registers_.at(write).guard && registers_.flow.dominates(write.block, latch);
+    });
+  });
+}
+
+bool Motions::advances(RegisterId reg) const {
+  return is_written_each_trip(reg) && steps_from(reg, reg, false, 0);
+}
+
+bool Motions::may_stand_still(const std::vector<const Instruction*>& slice) const {
+  std::unordered_set<RegisterId> carried;
+  for (const Instruction* instruction : slice) {
+    for_each_result(*instruction, [&](RegisterId reg) {
+      if (carried_.contains(reg)) carried.insert(reg);
+    });
+  }
+  if (carried.size() != 1) return false;
+  const RegisterId reg = *carried.begin();
+  return !is_written_each_trip(reg) || sums_of(Operand::of_register(reg), reg, 0).contains({1, 0});
 }
 
 Motion Motions::result_of(const Instruction& instruction) const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <unordered_map>
 
 #include "ptx-inject/analysis/cycles.h"
@@ -23,13 +24,19 @@ class Motions {
           const std::function<bool(const Instruction&)>& is_rewritten);
 
   Motion of(RegisterId reg) const;
+  // Whether `slice` carries just one value from trip to trip, and a trip may leave that as it was.
+  bool may_stand_still(const std::vector<const Instruction*>& slice) const;
 
  private:
+  using Sums = std::set<std::pair<int, int64_t>>;  // Each is so many times some register, plus a constant.
+
   std::vector<Position> writes_of(RegisterId reg) const;
   bool is_carried(RegisterId reg) const;
   bool feeds_itself(RegisterId reg) const;
   bool is_steady(RegisterId reg, int depth) const;
   bool steps_from(RegisterId start, RegisterId reg, bool has_stepped, int depth) const;
+  Sums sums_of(const Operand& operand, RegisterId start, int depth) const;
+  bool is_written_each_trip(RegisterId reg) const;
   bool advances(RegisterId reg) const;
   Motion result_of(const Instruction& instruction) const;
 

@@ -153,11 +153,12 @@ class Tracer {
   }
 
   // Whether an exit depends on a plain load that looks at the same place again and again. A counter that is
-  // compared with such a load is no wait, since a compiler loads a bound again after any store. A cycle in
-  // which threads meet is the usual way to wait with plain loads, so there only steady progress clears it.
+  // compared with such a load is no wait, since a compiler loads a bound again after any store. Any change
+  // from trip to trip counts as progress, except in two kinds of cycle where only a steady advance does: one
+  // in which threads meet, which is the usual way to wait with plain loads, and one that may do nothing at
+  // all in a trip.
   Wait find_plain_wait(const Cycle& cycle) {
     const auto is_meeting = [](const Instruction& each) { return each.any(kBarrier) || member_mask(each); };
-    const bool meets = !find_in(registers_, cycle, is_meeting).empty();
     std::unordered_set<RegisterId> stored_through;
     for (const Position store : find_in(registers_, cycle, is_store))
       stored_through.insert(address_operand(registers_.at(store)).reg);
@@ -166,8 +167,11 @@ class Tracer {
       return load.is("ld") && load.any(kLoads) &&
              (space_of(load) == Space::local || stored_through.contains(address_operand(load).reg));
     });
+    const bool is_suspect =
+        !find_in(registers_, cycle, is_meeting).empty() ||
+        (stored_through.empty() && motions.may_stand_still(slicer_.slice(&cycle, cycle.exits, {})));
     const auto is_progress = [&](RegisterId reg) {
-      return motions.of(reg) == Motion::advances || (!meets && motions.of(reg) == Motion::wanders);
+      return motions.of(reg) == Motion::advances || (!is_suspect && motions.of(reg) == Motion::wanders);
     };
     const auto cut = [&](const Instruction& instruction) {
       bool progresses = false;

@@ -182,10 +182,29 @@ KERNEL(waits_bare) {
   });
 }
 
+KERNEL(waits_in_a_bare_scan) {
+  across_grid(out, n, [](uint32_t* flags, uint32_t round) {
+    ROLLED for (uint32_t i = 0; i < gridDim.x; ++i) {
+      if (flags[i] < round) --i;
+      asm volatile("" ::: "memory");
+    }
+  });
+}
+
 KERNEL(waits_until_callee_exits) {
   across_grid(out, n, [](uint32_t* flags, uint32_t round) {
     while (true) leave_if_set(flags + (blockIdx.x + 1) % gridDim.x, round);
   });
+}
+
+KERNEL(waits_for_the_cta_before) {
+  volatile uint32_t* const flags = out + kFlags;
+  if (threadIdx.x != 0) return;
+  const uint32_t round = flags[blockIdx.x] + 1;
+  if (blockIdx.x > 0)
+    while (flags[blockIdx.x - 1] < round) continue;
+  out[thread()] += work(thread(), n);
+  flags[blockIdx.x] = round;
 }
 
 KERNEL(waits_for_own_warp) {
@@ -237,6 +256,18 @@ KERNEL(chases_pointers) {
     __syncwarp();
   }
   out[thread()] += node;
+}
+
+KERNEL(searches_and_probes) {
+  ROLLED for (uint32_t round = 0; round < n; ++round) {
+    uint32_t low = 0;
+    for (uint32_t high = 1 + round % 1000; low < high;) {
+      const uint32_t middle = (low + high) / 2;
+      in[middle] < in[thread()] ? low = middle + 1 : high = middle;
+    }
+    while (in[low] % 4 != 0) low = (low + 1) % 1024;
+    out[thread()] += low;
+  }
 }
 
 KERNEL(converges) {

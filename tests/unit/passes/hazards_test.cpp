@@ -56,7 +56,7 @@ INSTANTIATE_TEST_SUITE_P(Hazards, CtasWait,
                          testing::Values("lock_opens_loop", "lock_is_tried_each_trip", "waits_at_barrier",
                                          "waits_at_vote", "waits_through_broadcast", "waits_in_a_scan",
                                          "waits_in_rotation", "waits_with_patience", "waits_bare",
-                                         "waits_until_callee_exits"),
+                                         "waits_in_a_bare_scan", "waits_until_callee_exits"),
                          name_of_case);
 
 TEST_P(Ordinary, KernelsStillStopInFlight) {
@@ -66,13 +66,21 @@ TEST_P(Ordinary, KernelsStillStopInFlight) {
 }
 INSTANTIATE_TEST_SUITE_P(Hazards, Ordinary,
                          testing::Values("sparse_rows", "warp_for_each_row", "bound_beside_barrier",
-                                         "merges_lists", "chases_pointers", "converges"),
+                                         "merges_lists", "chases_pointers", "searches_and_probes",
+                                         "converges"),
                          name_of_case);
 
 TEST(Hazards, AWarpThatWaitsForAnotherOnAPlainLoadIsLeftToFinish) {
   const Trial trial = try_hazard(hazard("waits_for_own_warp", 20));
   EXPECT_EQ(trial.plan.freeze, Freeze::cta);
   EXPECT_TRUE(trial.plan.reason.starts_with("a loop may wait for another thread")) << trial.plan.reason;
+}
+
+TEST(Hazards, AKernelThatWaitsResumesThoughItsCtasStartOutOfOrder) {
+  Job job = hazard("waits_for_the_cta_before", 2000);
+  job.grid.x = 9;
+  job.needs_ctas_in_order = true;
+  EXPECT_GT(try_hazard(job, {.tier_p = true}).saved, 0);
 }
 
 TEST(Hazards, ALooseWarpStopsSoonIfItsLanesKeepTogether) {

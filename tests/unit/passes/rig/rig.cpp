@@ -12,6 +12,7 @@ namespace {
 namespace abi = ptx::abi;
 
 constexpr uint64_t kMostInstructions = 2'000'000'000;
+constexpr uint32_t kMostRoom = 4;  // For CTAs.
 
 void require(bool holds, const char* what) {
   if (!holds) fail(error("{}", what));
@@ -81,12 +82,12 @@ uint64_t Rig::slot_bound() const {
 }
 
 void Rig::reset_control(uint32_t slots) {
-  const uint64_t pool_bytes = std::min(slots, ctas()) * slot_bound();
+  const uint64_t pool_bytes = std::min(slots, most_resident()) * slot_bound();
   const abi::Mailbox mailbox{.declined = host_.allocate(has_work_left() ? work_.size() : ctas()),
                              .pool = host_.allocate(std::max<uint64_t>(pool_bytes, 1)),
                              .pool_used = host_.allocate(sizeof(uint64_t)),
                              .pool_bytes = pool_bytes,
-                             .has_room_for_all = slots >= ctas()};
+                             .has_room_for_all = slots >= most_resident()};
   const abi::Control control{
       .mailbox = mailbox_, .decoy = host_.allocate(sizeof(uint64_t)), .work = upload_work()};
   at<abi::Mailbox>(mailbox_) = mailbox;
@@ -115,10 +116,11 @@ uint64_t Rig::upload_work() {
   return upload(&list, sizeof(list));
 }
 
+uint32_t Rig::most_resident() const { return job_.needs_all_resident ? ctas() : std::min(ctas(), kMostRoom); }
+
 uint32_t Rig::draw_room(bool resumes) {
   if (resumes) return 1 + random_() % std::max(first_room_ - (random_() % 4 != 0), 1U);
-  if (job_.needs_all_resident) return ctas();
-  return 1 + random_() % 4;
+  return job_.needs_all_resident ? ctas() : 1 + random_() % kMostRoom;
 }
 
 std::unique_ptr<softgpu::Launch> Rig::launch(const softgpu::Module& module, const std::string& name,
@@ -250,7 +252,8 @@ Tally Rig::collect_records(uint32_t had_turn) {
   const auto has_seat = [&](const Item& item) {
     return !saved.empty() && (item.cta <= last_saved || work_.size() <= first_room_);
   };
-  seats_ = variants_.plan.waits ? std::ranges::count_if(work_, has_seat) : 0;
+  seats_ =
+      variants_.plan.waits ? std::min<uint32_t>(std::ranges::count_if(work_, has_seat), most_resident()) : 0;
   return tally;
 }
 

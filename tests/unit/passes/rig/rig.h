@@ -35,7 +35,7 @@ using Memory = std::vector<uint32_t>;
 
 struct Stop {
   uint64_t after = 0;   // Thread-instructions into the launch. 0 publishes it beforehand.
-  uint32_t slots = 64;  // The pool has room for at least this many.
+  uint32_t slots = 64;  // The pool has room for this many, or for as many CTAs as can be resident.
   bool mailbox_only = false;
   bool promises_room = false;  // Says that there is a slot for each CTA, even if there is not.
 };
@@ -85,6 +85,7 @@ class Rig {
   uint64_t upload_work();
   std::unique_ptr<softgpu::Launch> launch(const softgpu::Module& module, const std::string& name,
                                           softgpu::Dim3 grid);
+  uint32_t most_resident() const;
   uint32_t draw_room(bool resumes);
   std::unique_ptr<softgpu::Launch> launch_variant();
   uint32_t seats_taken();

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "softgpu/driver/refusal.h"
-#include "softgpu/driver/threads.h"
 #include "src/base/format.h"
+#include "src/base/signals_blocked.h"
 
 namespace softgpu::driver {
 namespace {
@@ -65,7 +65,7 @@ int run_errand(void* untyped) {
 bool create_in_user_namespace(DeviceFiles& files) {
   Errand errand{files};
   std::vector<char> stack(64 << 10);
-  const SignalsBlocked blocked;
+  const hkc::SignalsBlocked blocked;
   const pid_t child = clone(run_errand, stack.data() + stack.size(),
                             CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_NEWUSER | CLONE_NEWNS, &errand);
   if (child > 0) waitpid(child, nullptr, __WCLONE);

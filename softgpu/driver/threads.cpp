@@ -7,6 +7,7 @@
 
 #include "softgpu/driver/controls.h"
 #include "softgpu/driver/lock.h"
+#include "src/base/signals_blocked.h"
 
 namespace softgpu::driver {
 namespace {
@@ -43,7 +44,7 @@ void on_restore_thread(const std::function<void()>& body) {
   if (controls().checkpoint.on_callers_thread) return body();
   auto& thread = immortal<RestoreThread>();
   if (!thread.started) {
-    const SignalsBlocked blocked;
+    const hkc::SignalsBlocked blocked;
     std::thread(serve_requests).detach();
     thread.started = true;
   }
@@ -72,7 +73,7 @@ void check_process_locks() {
   pthread_mutex_unlock(&process_mutex);
   bool both_taken = false;
   bool signalled = false;
-  const SignalsBlocked blocked;
+  const hkc::SignalsBlocked blocked;
   std::thread([&, owner = pthread_self()] {
     both_taken = pthread_mutex_trylock(&process_mutex) != 0 && pthread_rwlock_trywrlock(&process_rwlock) != 0;
     signalled = pthread_kill(owner, 0) == 0;
@@ -88,13 +89,5 @@ void release_process_locks() {
   pthread_rwlock_unlock(&process_rwlock);
   if (pthread_mutex_unlock(&process_mutex) != 0) refuse_for_owner("the recursive mutex");
 }
-
-SignalsBlocked::SignalsBlocked() {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before_);
-}
-
-SignalsBlocked::~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
 }  // namespace softgpu::driver

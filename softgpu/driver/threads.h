@@ -2,7 +2,6 @@
 // locks from Lock to Unlock. glibc tells the owner of such a lock by its thread id.
 #pragma once
 
-#include <csignal>
 #include <functional>
 
 namespace softgpu::driver {
@@ -15,17 +14,5 @@ void take_process_locks();
 // Locks the mutex once more, signals the calling thread, and has a new thread find both locks taken.
 void check_process_locks();
 void release_process_locks();
-
-// Blocks every signal on this thread while it lives, so that a new thread or process starts that way.
-class SignalsBlocked {
- public:
-  SignalsBlocked();
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked();
-
- private:
-  sigset_t before_{};
-};
 
 }  // namespace softgpu::driver

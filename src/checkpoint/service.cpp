@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "src/base/log.h"
+#include "src/base/signals_blocked.h"
 #include "src/checkpoint/mpi_job.h"
 #include "src/checkpoint/report.h"
 #include "src/checkpoint/suspension.h"
@@ -26,22 +27,6 @@ constexpr auto kLongestSleep = 1s;
 constexpr auto kFirstLook = 500ms;
 constexpr auto kLookUpFromWaiting = 50ms;
 constexpr size_t kStackBytes = 1 << 20;
-
-// Blocks every signal on this thread while it lives, so that a new thread starts that way.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 void merge(std::optional<Request>& into, const Request& request) {
   const Request first = into.value_or(request);

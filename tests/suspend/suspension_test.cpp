@@ -162,6 +162,15 @@ TEST_F(Suspension, EndsTheProgramRatherThanLetTheDriverOverwriteIt) {
   EXPECT_THAT(images(), SizeIs(saved));
 }
 
+TEST_F(Suspension, ADriverThatNeedsItsHolesAndCannotBeSeenFailsOpenly) {
+  Holder& holder = start({{"SOFTGPU_CHECKPOINT", "raw,noreplace"}});
+  if (!devices_have_their_names()) GTEST_SKIP() << "softgpu can't name its devices here";
+  holder.checkpoint();
+  const Outcome ended = holder.finish();
+  EXPECT_EQ(ended.status, kExitCheckpointed);
+  EXPECT_THAT(ended.err, HasSubstr("the driver can't give the GPU back"));
+}
+
 TEST_F(Suspension, TheDriversLocksFollowItsThreadsToNewIds) {
   for (const std::string style : {"", "same-thread"}) {
     SCOPED_TRACE(style);

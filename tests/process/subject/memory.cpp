@@ -3,6 +3,8 @@
 #include <sys/auxv.h>
 #include <sys/shm.h>
 
+#include <algorithm>
+
 #include "tests/process/subject/case.h"
 
 namespace subject {
@@ -217,9 +219,9 @@ CASE(patched_calls) {
   for (const size_t index : {0, 1}) {
     char* entry = table + 80 * (index + 1) + (std::strcmp(argument(), "changed") == 0 ? 1 : 0);
     const char* return_address = code + 16 * index + 7;
-    std::memcpy(entry + 38, "\x48\xb8", 2);
+    std::copy_n("\x48\xb8", 2, entry + 38);
     std::memcpy(entry + 40, static_cast<const void*>(&return_address), 8);
-    std::memcpy(entry + 57, "\xb8\x27\x00\x00\x00", 5);
+    std::copy_n("\xb8\x27\x00\x00\x00", 5, entry + 57);
   }
   CHECK(mprotect(code, kPage, PROT_READ | PROT_EXEC) == 0 &&
         mprotect(table, 5 * kPage, PROT_READ | PROT_EXEC) == 0);

@@ -297,7 +297,7 @@ class Generator {
     switch (below(3)) {
       case 0:  // One loop after another.
         meet_until(count, share, meeting);
-        if (one_in(2)) on_its_own(Scope::cta, std::max(depth, kDeepest - 1));
+        if (one_in(2)) on_its_own(scope, std::max(depth, kDeepest - 1));
         return meet_until(count, total, meeting);
       case 1:  // One loop, in rounds of different lengths.
         emit("{}:", again);

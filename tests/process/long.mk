@@ -4,5 +4,5 @@ IN_GVISOR = $(RUNSC) --network=none do
 
 .PHONY: test-gvisor
 test-gvisor: build ## Checkpoint and restart inside gVisor; needs root, and RUNSC=PATH if runsc is not on PATH
-	$(IN_GVISOR) $(BUILD)/tests/suspend_test --gtest_filter='-*HostMemory*:*NewIds*'
+	$(IN_GVISOR) $(BUILD)/tests/suspend_test --gtest_filter='-*HostMemory*'
 	$(IN_GVISOR) $(BUILD)/tests/scenario_test --gtest_filter='*Sample*'

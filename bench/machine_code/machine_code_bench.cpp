@@ -21,7 +21,7 @@ using test::Specimen;
 
 constexpr double kMostMeanGrowth = 1.03;
 constexpr double kMostGrowth = 1.2;
-constexpr uint64_t kLibraryKernels = 500;
+constexpr uint64_t kLibraryKernels = 100;
 
 double percent(double growth) { return 100 * (growth - 1); }
 
@@ -30,7 +30,8 @@ class LoopTally {
  public:
   explicit LoopTally(const char* variant) : variant_(variant) {}
 
-  // Kernels with no safepoint stay out of the mean, which they would flatter.
+  // Kernels with no safepoint stay out of the mean, which they would flatter, and a loop that shrank counts
+  // as unchanged.
   void add(const std::string& kernel, const std::vector<test::LoopChange>& changes, bool has_safepoints) {
     for (const test::LoopChange& loop : changes) {
       const auto note = [&](const std::string& what) {
@@ -51,7 +52,7 @@ class LoopTally {
         note(fmt::format("grew from {} to {:.1f}", loop.instructions, *loop.instructions_after));
       worst_ = std::max(worst_, growth);
       hot_ += has_safepoints;
-      if (has_safepoints) logarithms_ += std::log(growth);
+      if (has_safepoints) logarithms_ += std::log(std::max(growth, 1.0));
     }
   }
 

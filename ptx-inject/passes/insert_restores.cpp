@@ -90,6 +90,8 @@ class RestoreInserter {
     const Flow flow(kernel_);
     find_ways(flow);
     add_porches(flow);
+    for (const Site& site : sites_)
+      if (site.gathers && site.within.empty()) show_uniform_after_vote(site);
     Code code(kernel_, entry);
     const Operand saved = code.make("ld.global.u32", {at(load_work(code), offsetof(abi::WorkList, saved))});
     resuming_ = code.make("setp.lt.u32", {code.special("%ctaid.x"), saved});
@@ -194,6 +196,17 @@ class RestoreInserter {
       }
     }
     return computed;
+  }
+
+  // The threads of a gathering are restored apart, and are next together past its vote.
+  void show_uniform_after_vote(const Site& site) {
+    const BlockId vote = kernel_.blocks[site.resume_at].next;
+    const BlockId rest = kernel_.blocks[vote].next;
+    kernel_.move_block(rest);
+    Code code(kernel_, rest);
+    show_uniform(code, site);
+    for (const Instruction& step : site.recipe)
+      if (!is_hoisted(step)) code.add(step);
   }
 
   BlockId way_into(BlockId header) const {

@@ -24,7 +24,7 @@ void add_jump(Function& function, BlockId target, Guard guard, bool uniform) {
       Statement::instruction(uniform ? "bra.uni" : "bra", {Operand::of_label(label_of(target))}, guard));
 }
 
-void add_branches(Function& function, Block& block, BlockId following) {
+void add_branches(Function& function, Block& block, BlockId following, bool next_is_behind) {
   if (block.index != kNoRegister) {
     TargetList list{.name = "$hkc_t" + std::to_string(function.target_lists.size())};
     for (const BlockId target : block.table) list.targets.push_back(label_of(target));
@@ -33,7 +33,8 @@ void add_branches(Function& function, Block& block, BlockId following) {
     function.target_lists.push_back(std::move(list));
   }
   if (block.condition) {
-    if (block.taken == following) {
+    // nvcc ends some loops with a jump over a jump back. Turned round, ptxas would not unroll them.
+    if (block.taken == following && !next_is_behind) {
       std::swap(block.taken, block.next);
       block.condition.negated = !block.condition.negated;
     }
@@ -50,11 +51,13 @@ Function join_blocks(Routine routine) {
   size_t statements = 0;
   for (const BlockId id : layout) statements += routine.blocks[id].code.size() + 3;
   function.body.reserve(statements);
+  std::vector<bool> is_behind(routine.blocks.size());
   for (size_t i = 0; i < layout.size(); ++i) {
     Block& block = routine.blocks[layout[i]];
+    is_behind[layout[i]] = true;
     function.body.push_back(Statement::label(label_of(layout[i])));
     for (Statement& statement : block.code) function.body.push_back(std::move(statement));
-    add_branches(function, block, i + 1 < layout.size() ? layout[i + 1] : kNoBlock);
+    add_branches(function, block, i + 1 < layout.size() ? layout[i + 1] : kNoBlock, block.next != kNoBlock && is_behind[block.next]);
   }
   return function;
 }

@@ -194,23 +194,14 @@ const MachineLoop* counterpart(const MachineLoop& loop, const std::vector<Machin
   return found;
 }
 
-// Unrolling folds moves and the arithmetic of indices, but repeats all else once for each trip.
-bool is_repeated_each_trip(const std::string& opcode) {
-  for (const char* start : {"LD", "ST", "ATOM", "RED", "F", "D", "HMMA", "MUFU", "SHFL", "BAR"})
-    if (opcode.starts_with(start)) return opcode != "LDC" && opcode != "LDCU";
-  return false;
-}
-
-// How many trips of `before` one trip of `after` makes: the median, over the statements in both.
+// How many trips of `before` one trip of `after` makes: a median over the statements in both. Unrolling folds
+// some statements into one instruction, so each counts by how often it is repeated.
 double trips_in(const MachineLoop& after, const MachineLoop& before) {
   std::vector<double> ratios;
-  for (const bool any_will_do : {false, true}) {
-    for (const auto& [origin, count] : before.own) {
-      const auto found = after.own.find(origin);
-      if (found != after.own.end() && (any_will_do || is_repeated_each_trip(origin.second)))
-        ratios.push_back(static_cast<double>(found->second) / count);
-    }
-    if (!ratios.empty()) break;
+  for (const auto& [origin, count] : before.own) {
+    const auto found = after.own.find(origin);
+    if (found == after.own.end()) continue;
+    ratios.insert(ratios.end(), std::max(count, found->second), static_cast<double>(found->second) / count);
   }
   if (ratios.empty()) return 1;
   std::ranges::sort(ratios);

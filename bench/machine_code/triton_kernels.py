@@ -11,18 +11,15 @@ import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-Pointer = tl.tensor
-Scalar = tl.tensor
-
 
 @triton.jit
 def matmul(
-    a: Pointer,
-    b: Pointer,
-    c: Pointer,
-    rows: Scalar,
-    columns: Scalar,
-    depth: Scalar,
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    rows: tl.tensor,
+    columns: tl.tensor,
+    depth: tl.tensor,
     TILE: tl.constexpr,
     STEP: tl.constexpr,
 ) -> None:
@@ -44,12 +41,12 @@ def matmul(
 
 @triton.jit
 def attention(
-    queries: Pointer,
-    keys: Pointer,
-    values: Pointer,
-    out: Pointer,
-    length: Scalar,
-    scale: Scalar,
+    queries: tl.tensor,
+    keys: tl.tensor,
+    values: tl.tensor,
+    out: tl.tensor,
+    length: tl.tensor,
+    scale: tl.tensor,
     TILE: tl.constexpr,
     STEP: tl.constexpr,
     WIDTH: tl.constexpr,
@@ -74,7 +71,7 @@ def attention(
 
 
 @triton.jit
-def softmax(x: Pointer, out: Pointer, rows: Scalar, columns: Scalar, WIDTH: tl.constexpr) -> None:
+def softmax(x: tl.tensor, out: tl.tensor, rows: tl.tensor, columns: tl.tensor, WIDTH: tl.constexpr) -> None:
     """Each program takes whole rows, one after another."""
     column = tl.arange(0, WIDTH)
     for row in tl.range(tl.program_id(0), rows, tl.num_programs(0), num_stages=2):
@@ -85,7 +82,7 @@ def softmax(x: Pointer, out: Pointer, rows: Scalar, columns: Scalar, WIDTH: tl.c
 
 
 @triton.jit
-def long_softmax(x: Pointer, out: Pointer, columns: Scalar, STEP: tl.constexpr) -> None:
+def long_softmax(x: tl.tensor, out: tl.tensor, columns: tl.tensor, STEP: tl.constexpr) -> None:
     """For rows that are too long for registers, as a compiler of reductions writes it."""
     row = tl.program_id(0) * columns
     peaks = tl.full((STEP,), -1e30, tl.float32)

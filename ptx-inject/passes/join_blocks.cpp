@@ -57,7 +57,8 @@ Function join_blocks(Routine routine) {
     is_behind[layout[i]] = true;
     function.body.push_back(Statement::label(label_of(layout[i])));
     for (Statement& statement : block.code) function.body.push_back(std::move(statement));
-    add_branches(function, block, i + 1 < layout.size() ? layout[i + 1] : kNoBlock, block.next != kNoBlock && is_behind[block.next]);
+    add_branches(function, block, i + 1 < layout.size() ? layout[i + 1] : kNoBlock,
+                 block.next != kNoBlock && is_behind[block.next]);
   }
   return function;
 }

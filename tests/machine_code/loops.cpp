@@ -20,6 +20,7 @@ using Origins = std::map<std::pair<unsigned, std::string>, unsigned>;
 struct Apart {
   size_t statements = 0;
   bool repeats = false;  // The header of the loop where they parted.
+  bool meets_cta = false;  // They may come to a barrier, so a legal kernel does not part there.
 };
 
 struct MachineLoop {
@@ -80,7 +81,7 @@ unsigned comparison_of(const MachineCode& code, size_t branch) {
 
 class LoopFinder {
  public:
-  LoopFinder(const MachineCode& code, bool has_polls) : code_(code), flow_(graph_of(code, has_polls)) {
+  LoopFinder(const MachineCode& code, bool has_polls) : code_(code), has_polls_(has_polls), flow_(graph_of(code, has_polls)) {
     for (const BlockId i : flow_.order)
       if (i != code.size() && code[i].opcode == "BSSY" && !code[i].targets.empty())
         regions_.push_back(region_at(i));
@@ -122,17 +123,23 @@ class LoopFinder {
     for (const BlockId i : starts) apart[i] = runs_apart(i);
     ptx::spread(apart, flow_.successors, runs_apart);
     std::set<unsigned> marks;
-    for (BlockId i = 0; i < code_.size(); ++i)
-      if (apart[i]) marks.insert(code_[i].mark);
-    return {marks.size(), apart[header]};
+    const auto is_barrier = [&](BlockId i) { return code_[i].has("BAR.SYNC"); };
+    bool meets_cta = std::ranges::any_of(starts, is_barrier);
+    for (BlockId i = 0; i < code_.size(); ++i) {
+      if (!apart[i]) continue;
+      marks.insert(code_[i].mark);
+      meets_cta |= std::ranges::any_of(flow_.successors[i], is_barrier);
+    }
+    return {marks.size(), apart[header], meets_cta};
   }
 
   void add_fork(LoopId id, BlockId branch, MachineLoop& loop) const {
     const auto stays = [&](BlockId i) { return flow_.contains(id, i); };
     if (std::ranges::count_if(flow_.successors[branch], stays) < 2) return;
     const auto holds = [&](const Region& region) { return region.inside[branch] && stays(region.start); };
-    bool& is_joined = loop.forks.try_emplace(comparison_of(code_, branch), true).first->second;
-    is_joined &= !follow(flow_.successors[branch], flow_.loops[id].header, holds).repeats;
+    const Apart apart = follow(flow_.successors[branch], flow_.loops[id].header, holds);
+    if (apart.meets_cta && !has_polls_) return;
+    loop.forks.try_emplace(comparison_of(code_, branch), true).first->second &= !apart.repeats;
   }
 
   MachineLoop describe(LoopId id) const {
@@ -144,12 +151,13 @@ class LoopFinder {
       // UIADD3 is an IADD3 on uniform registers.
       const Origins::key_type origin{instruction.mark,
                                      instruction.opcode.substr(instruction.opcode.starts_with('U'))};
-      if (instruction.mark != 0) ++loop.all[origin];
+      const bool has_origin = instruction.mark != 0 && !instruction.has("MOV");  // Moves come and go.
+      if (has_origin) ++loop.all[origin];
       for (const BlockId next : flow_.successors[i])
         if (!flow_.contains(id, next)) outside.push_back(next);
       if (flow_.loop_of[i] != id) continue;
       ++loop.instructions;
-      if (instruction.mark != 0) ++loop.own[origin];
+      if (has_origin) ++loop.own[origin];
       add_fork(id, i, loop);
     }
     loop.forks.erase(0);
@@ -164,6 +172,7 @@ class LoopFinder {
   }
 
   const MachineCode& code_;
+  bool has_polls_;
   const ptx::Flow flow_;
   std::vector<Region> regions_;
 };

@@ -5,15 +5,23 @@
 namespace hkc::ptx {
 namespace {
 
-// Local memory that a thread may gain. Most of what variants spill is touched only when they stop or resume.
-constexpr unsigned kMostAddedLocalBytes = 512;
+// What a thread may spill beyond the original. Most of the resume variant's spills are outside its loops.
+constexpr unsigned kMostSpilledInRun = 128;
+constexpr unsigned kMostSpilledInResume = 256;
 
-void check_weight(const char* variant, Footprint after, Footprint original, unsigned cap) {
+// Local memory that neither the original nor the variants' own variables account for.
+uint64_t new_spills(const Variants& variants, Footprint after, Footprint original) {
+  const uint64_t expected = original.local_bytes + variants.added_local_bytes;
+  return std::max<uint64_t>(after.local_bytes, expected) - expected;
+}
+
+void check_weight(const char* variant, const Variants& variants, Footprint after, Footprint original,
+                  unsigned cap, unsigned most_spilled) {
   if (cap != 0 && after.registers > cap) {
     fail(error("its {} variant takes {} registers for the original's {}", variant, after.registers,
                original.registers));
   }
-  if (after.local_bytes > original.local_bytes + kMostAddedLocalBytes) {
+  if (new_spills(variants, after, original) > most_spilled) {
     fail(error("its {} variant spills registers: {} bytes of local memory for the original's {}", variant,
                after.local_bytes, original.local_bytes));
   }
@@ -23,17 +31,19 @@ void check_weight(const char* variant, Footprint after, Footprint original, unsi
 Variants leanest(Variants variants, const Module& module, RewriteOptions options, Footprint original,
                  const Measure& measure) {
   Footprints cost = measure(variants);
-  if (is_worth_uncapping(cost.run, original)) {
+  // A cap changes how ptxas schedules, and can cause spills in a kernel that would have kept under it anyway.
+  if (new_spills(variants, cost.run, original) != 0) {
     options.cap_run_variant = false;
     Variants uncapped = rewrite_kernel(module, variants.plan.kernel, options).value();
     const Result<Footprints> other = attempt([&] { return measure(uncapped); });
-    if (other && is_leaner(other->run, cost.run, options.max_registers)) {
+    if (other && other->run.registers <= options.max_registers &&
+        other->run.local_bytes < cost.run.local_bytes) {
       variants = std::move(uncapped);
       cost = *other;
     }
   }
-  check_weight("run", cost.run, original, options.max_registers);
-  check_weight("resume", cost.resume, original, options.max_registers);
+  check_weight("run", variants, cost.run, original, options.max_registers, kMostSpilledInRun);
+  check_weight("resume", variants, cost.resume, original, options.max_registers, kMostSpilledInResume);
   return variants;
 }
 

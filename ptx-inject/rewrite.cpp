@@ -185,8 +185,15 @@ Items items_of(const Variants& variants) {
   return variants.resumes_on_original_grid ? Items::by_original_id : Items::by_position;
 }
 
+uint64_t declared_local_bytes(const Function& function) {
+  uint64_t bytes = 0;
+  for (const Variable& variable : function.variables)
+    if (variable.space == Space::local) bytes += round_up(variable.size(), variable.alignment());
+  return bytes;
+}
+
 void build(const Module& module, Prepared& prepared, const RewriteOptions& options, const std::string& suffix,
-           SideModule& side) {
+           SideModule& side, uint64_t own_local_bytes) {
   auto& [program, safepoints, variants] = prepared;
   const bool leaves_records = variants.plan.freeze != Freeze::drain;
   std::optional<Slot> slot;
@@ -221,6 +228,8 @@ void build(const Module& module, Prepared& prepared, const RewriteOptions& optio
     insert_gates(entries[1], variants.plan.waits ? Declining::unseated : declining, targets_volta(module));
     find_items(entries[1], items_of(variants));
   }
+  variants.added_local_bytes =
+      std::max(declared_local_bytes(entries[0].head), own_local_bytes) - own_local_bytes;
   side.add(std::move(program), std::move(entries), suffix);
 }
 
@@ -232,7 +241,8 @@ Variants rewrite(const Module& module, const Function& kernel, const RewriteOpti
   plan = {.kernel = kernel.name, .loops = true, .parameters = lay_out_parameters(kernel)};
   const Status status = attempt([&] {
     prepare(module, kernel, options, suffix, prepared);
-    if (side && plan.freeze != Freeze::original) build(module, prepared, options, suffix, *side);
+    if (side && plan.freeze != Freeze::original)
+      build(module, prepared, options, suffix, *side, declared_local_bytes(kernel));
   });
   if (!status) {
     plan.freeze = Freeze::original;

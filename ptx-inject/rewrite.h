@@ -35,16 +35,6 @@ struct Footprint {
   unsigned local_bytes = 0;
 };
 
-// A cap changes how ptxas schedules, and can cause spills in a kernel that would have kept under it anyway.
-// So a run variant with more local memory than the original is compiled again without, and the leaner one
-// used.
-inline bool is_worth_uncapping(Footprint capped, Footprint original) {
-  return capped.local_bytes > original.local_bytes;
-}
-inline bool is_leaner(Footprint uncapped, Footprint capped, unsigned cap) {
-  return uncapped.registers <= cap && uncapped.local_bytes < capped.local_bytes;
-}
-
 struct Parameter {
   uint32_t offset = 0;
   uint32_t size = 0;
@@ -78,7 +68,7 @@ struct Variants {
   std::string resume;  // Empty for Freeze::drain, which leaves no records.
   // The resume variant is launched on the original's grid, and WorkList::ctas is turned round (see abi.h).
   bool resumes_on_original_grid = false;
-  Parameter control;   // Where the two added parameters lie.
+  Parameter control;  // Where the two added parameters lie.
   Parameter seq;
   // The original module's __device__ variables that the variants use. The host writes their addresses, in
   // this order, to the variants' `.const .u64` array named `address_table`.
@@ -88,6 +78,8 @@ struct Variants {
   // A slot takes at most fixed + threads * per_thread + dynamic shared memory, rounded up to kSlotAlignment.
   uint64_t slot_fixed_bytes = 0;
   uint64_t slot_bytes_per_thread = 0;
+  // Of the local variables that the original does not declare: for parking, and from inlined functions.
+  uint64_t added_local_bytes = 0;
 };
 
 // An error means that `kernel` is not in the module. All else is a fallback, with its reason.

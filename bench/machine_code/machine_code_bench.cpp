@@ -28,7 +28,8 @@ double percent(double growth) { return 100 * (growth - 1); }
 // The loops of one of the two variants, over a set of kernels.
 class LoopTally {
  public:
-  explicit LoopTally(const char* variant) : variant_(variant) {}
+  // A loop may gain `slack` instructions however small it is.
+  LoopTally(const char* variant, unsigned slack) : variant_(variant), slack_(slack) {}
 
   // Kernels with no safepoint stay out of the mean, which they would flatter, and a loop that shrank counts
   // as unchanged.
@@ -50,6 +51,7 @@ class LoopTally {
       const double growth = *loop.instructions_after / loop.instructions;
       if (growth > kMostGrowth || std::getenv("TEST_EACH_LOOP"))
         note(fmt::format("grew from {} to {:.1f}", loop.instructions, *loop.instructions_after));
+      overgrown_ += growth > kMostGrowth && *loop.instructions_after > loop.instructions + slack_;
       worst_ = std::max(worst_, growth);
       hot_ += has_safepoints;
       if (has_safepoints) logarithms_ += std::log(std::max(growth, 1.0));
@@ -57,7 +59,7 @@ class LoopTally {
   }
 
   double mean() const { return hot_ == 0 ? 1 : std::exp(logarithms_ / static_cast<double>(hot_)); }
-  bool holds() const { return lost_ == 0 && mean() <= kMostMeanGrowth && worst_ <= kMostGrowth; }
+  bool holds() const { return lost_ == 0 && mean() <= kMostMeanGrowth && overgrown_ == 0; }
 
   void print() const {
     say("  {:<6} {} of {} loops lost their reconvergence; {} hot loops grew {:+.1f}% in the mean; worst "
@@ -67,6 +69,8 @@ class LoopTally {
 
  private:
   const char* variant_;
+  unsigned slack_;
+  size_t overgrown_ = 0;
   size_t loops_ = 0;
   size_t lost_ = 0;
   size_t hot_ = 0;
@@ -126,8 +130,8 @@ class Tally {
   size_t inflight_ = 0;
   size_t not_used_ = 0;
   size_t fused_otherwise_ = 0;
-  LoopTally run_{"run"};
-  LoopTally resume_{"resume"};
+  LoopTally run_{"run", 0};
+  LoopTally resume_{"resume", 1};
 };
 
 std::vector<std::string> wanted_sms() {

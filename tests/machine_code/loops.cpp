@@ -19,7 +19,7 @@ using Origins = std::map<std::pair<unsigned, std::string>, unsigned>;
 // What lanes that have parted may run before they wait for each other.
 struct Apart {
   size_t statements = 0;
-  bool repeats = false;  // The header of the loop where they parted.
+  bool repeats = false;    // The header of the loop where they parted.
   bool meets_cta = false;  // They may come to a barrier, so a legal kernel does not part there.
 };
 
@@ -81,7 +81,8 @@ unsigned comparison_of(const MachineCode& code, size_t branch) {
 
 class LoopFinder {
  public:
-  LoopFinder(const MachineCode& code, bool has_polls) : code_(code), has_polls_(has_polls), flow_(graph_of(code, has_polls)) {
+  LoopFinder(const MachineCode& code, bool has_polls)
+      : code_(code), has_polls_(has_polls), flow_(graph_of(code, has_polls)) {
     for (const BlockId i : flow_.order)
       if (i != code.size() && code[i].opcode == "BSSY" && !code[i].targets.empty())
         regions_.push_back(region_at(i));

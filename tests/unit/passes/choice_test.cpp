@@ -40,6 +40,22 @@ TEST(Choice, StepsDownFromAHeavyVariantAndSaysWhy) {
   }
 }
 
+TEST(Choice, DoesNotTakeParkingForSpills) {
+  const ptx::Module module = ptx::parse(compiled("", 0).ptx).value();
+  for (const auto& [spilled, freeze] :
+       {std::pair(128U, ptx::Freeze::inflight), std::pair(132U, ptx::Freeze::cta)}) {
+    const unsigned beyond_parking = spilled;
+    const auto measure = [&](const ptx::Variants& variants) {
+      const auto parking = static_cast<unsigned>(variants.added_local_bytes);
+      EXPECT_EQ(parking != 0, variants.plan.freeze == ptx::Freeze::inflight);
+      return ptx::Footprints{.run = {32, parking == 0 ? 0 : parking + beyond_parking}};
+    };
+    EXPECT_EQ(ptx::choose_variants(module, "diverges_before_barrier", {.max_registers = 32}, {32, 0}, measure)
+                  .plan.freeze,
+              freeze);
+  }
+}
+
 TEST(Choice, LeavesTheOriginalIfNothingCompiles) {
   const ptx::Variants chosen =
       choose_with([](const ptx::Variants&) -> ptx::Footprints { fail(error("refused")); });

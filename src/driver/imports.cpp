@@ -19,8 +19,10 @@ void collect_imports(const dl_phdr_info& object, const ElfW(Dyn) * dynamic, std:
   uint32_t count = 0;
   for (; dynamic->d_tag != DT_NULL; ++dynamic) {
     // The loader leaves a read-only table, such as the vDSO's, unrelocated.
-    const ElfW(Addr) at =
-        dynamic->d_un.d_ptr + (dynamic->d_un.d_ptr < object.dlpi_addr ? object.dlpi_addr : 0);
+    // gVisor's is linked at the top of the address space, so the comparison is signed.
+    const bool unrelocated =
+        static_cast<int64_t>(dynamic->d_un.d_ptr) < static_cast<int64_t>(object.dlpi_addr);
+    const ElfW(Addr) at = dynamic->d_un.d_ptr + (unrelocated ? object.dlpi_addr : 0);
     if (dynamic->d_tag == DT_SYMTAB) symbols = reinterpret_cast<const ElfW(Sym)*>(at);
     if (dynamic->d_tag == DT_STRTAB) strings = reinterpret_cast<const char*>(at);
     if (dynamic->d_tag == DT_HASH || dynamic->d_tag == DT_GNU_HASH)

@@ -64,13 +64,14 @@ struct Words {
   std::string modifier;  // Of each load and store.
   Operand start;
   uint64_t stride = 0;
+  uint32_t widest = kWord;  // Of an access.
 };
 
 // Moves a value of any type but pred, a word to a row.
 void move_words(Code& code, Direction direction, const Operand& value, uint32_t bytes, const Words& rows,
                 uint64_t row) {
   const bool saves = direction == Direction::save;
-  if (bytes <= kWord) {
+  if (bytes <= rows.widest) {
     const Operand place = at(rows.start, row * rows.stride);
     code.run(fmt::format("{}.{}.{}", saves ? "st" : "ld", rows.modifier, bits_name(bytes)),
              {saves ? place : value, saves ? value : place});
@@ -157,6 +158,11 @@ std::vector<Parcel> parcels_of(const Site& site, const HighHalves& halves) {
   return parcels;
 }
 
+// Restored by halves, 64 bits would not get a pair of registers, and each use would have to move them into
+// one. So they stay whole, across two rows. Those rows are apart from the rest, since lanes may be at
+// different sites.
+bool is_wide(Type type) { return size_of(type) > kWord; }
+
 void move_halves(Code& code, Direction direction, const Parcel& parcel, const Words& rows, uint64_t row) {
   const Operand halves =
       vector_of({Operand::of_register(parcel.saved->reg), Operand::of_register(parcel.high_half)});
@@ -206,14 +212,20 @@ Slot::Slot(const Program& program, const Safepoints& safepoints)
   }
   if (dynamic) shared_.push_back(*dynamic);
   uint64_t most_parked = 0;
+  uint64_t most_narrow = 0;
+  uint64_t most_wide = 0;
   for (const Site& site : safepoints.sites) {
-    uint64_t rows = 0;
-    for (const Parcel& parcel : parcels_of(site, high_halves_))
-      rows += rows_for(program.kernel.head.registers[parcel.saved->reg].type);
+    uint64_t narrow = 0;
+    uint64_t wide = 0;
+    for (const Parcel& parcel : parcels_of(site, high_halves_)) {
+      const Type type = program.kernel.head.registers[parcel.saved->reg].type;
+      (is_wide(type) ? wide : narrow) += rows_for(type);
+    }
     if (site.parks) {
-      most_parked = std::max(most_parked, 1 + rows);
+      most_parked = std::max(most_parked, 1 + narrow + wide);
     } else {
-      rows_ = std::max(rows_, rows);
+      most_narrow = std::max(most_narrow, narrow);
+      most_wide = std::max(most_wide, wide);
     }
   }
   if (most_parked != 0) {
@@ -222,7 +234,8 @@ Slot::Slot(const Program& program, const Safepoints& safepoints)
     local_.push_back(*parking_);
     first_register_row_ += most_parked;
   }
-  rows_ += first_register_row_;
+  first_wide_row_ = first_register_row_ + most_narrow;
+  rows_ = first_wide_row_ + most_wide;
 }
 
 uint64_t Slot::bytes_per_thread() const { return rows_ * kWord; }
@@ -251,7 +264,15 @@ Operand Slot::rows_of_thread(Code& code, const Operand& slot) const {
 }
 
 void Slot::move_registers(Code& code, Direction direction, const Operand& rows, const Site& site) const {
-  move_all(code, direction, parcels_of(site, high_halves_), {"global", rows, kRow}, first_register_row_);
+  std::vector<Parcel> narrow;
+  std::vector<Parcel> wide;
+  for (const Parcel& parcel : parcels_of(site, high_halves_))
+    (is_wide(code.type_of(parcel.saved->reg)) ? wide : narrow).push_back(parcel);
+  move_all(code, direction, narrow, {"global", rows, kRow}, first_register_row_);
+  if (wide.empty()) return;
+  const Operand lane = code.make("and.b32", {code.thread_id(), kWarp - 1});
+  const Operand pairs = code.make("mad.wide.u32", {lane, kWord, rows});
+  move_all(code, direction, wide, {"global", pairs, kRow, 2 * kWord}, first_wide_row_);
 }
 
 Operand Slot::parked_number(Code& code) const { return at(address_of(code, parking_->name)); }

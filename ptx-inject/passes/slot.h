@@ -5,8 +5,8 @@
 //
 // A row holds one word of each lane, so a warp writes it to host memory in one piece. Row 0 holds the number
 // of the thread's site, from 1, and stays 0 for a thread that had returned. Then come local memory and
-// registers. A thread that leaves its loop before it has a slot parks that loop's number and registers in a
-// local variable, which is then saved like any other.
+// registers; one of 64 bits lies across two rows. A thread that leaves its loop before it has a slot parks
+// that loop's number and registers in a local variable, which is then saved like any other.
 #pragma once
 
 #include <map>
@@ -57,6 +57,7 @@ class Slot {
   std::optional<Variable> parking_;
   uint64_t start_of_rows_ = 0;
   uint64_t first_register_row_ = 1;
+  uint64_t first_wide_row_ = 0;
   uint64_t rows_ = 0;
 };
 

@@ -48,7 +48,9 @@ class Mutation {
     };
     if (has(line, ".entry ")) register_stores_ = 0;
     if (!has(line, "st.global.")) return nullptr;
-    if (has(line, ".b32 [") && name_ == fmt::format("register:{}", register_stores_++)) return kJunk;
+    if ((has(line, ".b32 [") || has(line, ".b64 [")) &&
+        name_ == fmt::format("register:{}", register_stores_++))
+      return kJunk;
     if (name_ == "shared" && has(previous, "ld.shared.") && has(previous, stored_value(line))) return kJunk;
     if (name_ == "unstarted" && has(line, ".u8 [") && stored_value(line) == "1") return "0";
     if (name_ == "saved_id" && has(line, ".u64 [") && has(line, "+16]")) return "0";

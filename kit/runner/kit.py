@@ -36,7 +36,7 @@ class Kit:
         if self.rehearsal:
             architectures = self.path("architectures").read_text().split()
             chosen.setdefault("SOFTGPU_SM", "90" if "90" in architectures else architectures[0])
-            chosen |= {"TEST_CTAS": "16", "TEST_SMALL_SAMPLES": "1"}
+            chosen |= {"TEST_CTAS": "64", "TEST_SMALL_SAMPLES": "1"}
             softgpu = [str(self.path("lib/softgpu")), os.environ.get("LD_LIBRARY_PATH")]
             chosen["LD_LIBRARY_PATH"] = ":".join(filter(None, softgpu))
         return chosen

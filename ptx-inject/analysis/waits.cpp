@@ -1,6 +1,7 @@
 #include "ptx-inject/analysis/waits.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "ptx-inject/analysis/motions.h"
@@ -128,10 +129,15 @@ bool meets_at_barrier(const Registers& registers, const Cycle& cycle) {
   });
 }
 
-// A flag is compared, counted or voted on. What goes through floating-point arithmetic is data.
 bool computes_with_floats(const Instruction& instruction) {
   return instruction.any(kPure) && is_floating(instruction) && !instruction.is("setp") &&
          !instruction.is("selp") && !instruction.is("mov") && !instruction.is("cvt");
+}
+
+bool does_more_than_add_floats(const Instruction& instruction) {
+  constexpr std::array kSumsAndLimits{"add", "sub", "min", "max", "abs", "neg"};
+  return computes_with_floats(instruction) &&
+         std::ranges::none_of(kSumsAndLimits, [&](const char* opcode) { return instruction.is(opcode); });
 }
 
 // Follows a cycle's exits back through registers, and through what it stores in local or shared memory.
@@ -173,6 +179,14 @@ class Tracer {
     const auto is_progress = [&](RegisterId reg) {
       return motions.of(reg) == Motion::advances || (!is_suspect && motions.of(reg) == Motion::wanders);
     };
+    // Flags may be floats too, and be summed. A solver also multiplies, and keeps its state in registers or
+    // memory.
+    const bool multiplies = !find_in(registers_, cycle, does_more_than_add_floats).empty();
+    const bool stores = !find_in(registers_, cycle, is_store).empty();
+    const auto is_solving = [&](const Instruction& instruction) {
+      return multiplies && computes_with_floats(instruction) &&
+             (stores || motions.of(instruction.operands[0].reg) != Motion::none);
+    };
     const auto cut = [&](const Instruction& instruction) {
       bool progresses = false;
       if (instruction.is("setp") || instruction.is("ld")) {
@@ -181,7 +195,7 @@ class Tracer {
                         registers_.routine.head.registers[source.reg].type != Type::pred;
         });
       }
-      return progresses || computes_with_floats(instruction);
+      return progresses || is_solving(instruction);
     };
 
     const bool may_wait_in_cta = !meets_at_barrier(registers_, cycle);

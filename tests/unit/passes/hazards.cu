@@ -176,6 +176,13 @@ KERNEL(waits_with_patience) {
   });
 }
 
+KERNEL(waits_on_floats) {
+  across_grid(out, n, [](uint32_t* flags, uint32_t round) {
+    const auto flag = [&](uint32_t i) { return static_cast<float>(flags[i]); };
+    while (__syncthreads_or(fminf(flag(0), flag(1)) * 0.5F + flag(2) * 0.5F < round)) continue;
+  });
+}
+
 KERNEL(waits_bare) {
   across_grid(out, n, [](uint32_t* flags, uint32_t round) {
     ROLLED for (uint32_t i = 0; i < gridDim.x; ++i) while (flags[i] < round) asm volatile("" :: : "memory");

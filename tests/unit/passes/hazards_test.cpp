@@ -55,8 +55,8 @@ TEST_P(CtasWait, SoTheKernelDrainsOrAllOfThemStop) {
 INSTANTIATE_TEST_SUITE_P(Hazards, CtasWait,
                          testing::Values("lock_opens_loop", "lock_is_tried_each_trip", "waits_at_barrier",
                                          "waits_at_vote", "waits_through_broadcast", "waits_in_a_scan",
-                                         "waits_in_rotation", "waits_with_patience", "waits_bare",
-                                         "waits_in_a_bare_scan", "waits_until_callee_exits"),
+                                         "waits_in_rotation", "waits_with_patience", "waits_on_floats",
+                                         "waits_bare", "waits_in_a_bare_scan", "waits_until_callee_exits"),
                          name_of_case);
 
 TEST_P(Ordinary, KernelsStillStopInFlight) {

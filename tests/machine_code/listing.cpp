@@ -1,6 +1,5 @@
 #include "tests/machine_code/listing.h"
 
-#include <cstdio>
 #include <sstream>
 #include <utility>
 
@@ -49,8 +48,8 @@ std::map<std::string, MachineCode> read_listing(const std::string& listing) {
       MachineInstruction& instruction = code->emplace_back(read_instruction(line));
       instruction.mark = source_line == kUnmarkedLine ? 0 : source_line;
       instruction.starts_function = std::exchange(starts_function, false);
-    } else {
-      std::sscanf(line.c_str(), " //## File \"marks\", line %u", &source_line);
+    } else if (line.find("//## File") != std::string::npos) {
+      source_line = std::stoul(line.substr(line.find(", line ") + 7));
     }
   }
   for (auto& [name, kernel] : kernels) resolve_labels(kernel, labels);

@@ -81,8 +81,7 @@ unsigned comparison_of(const MachineCode& code, size_t branch) {
 
 class LoopFinder {
  public:
-  LoopFinder(const MachineCode& code, bool has_polls)
-      : code_(code), has_polls_(has_polls), flow_(graph_of(code, has_polls)) {
+  LoopFinder(const MachineCode& code, bool has_polls) : code_(code), flow_(graph_of(code, has_polls)) {
     for (const BlockId i : flow_.order)
       if (i != code.size() && code[i].opcode == "BSSY" && !code[i].targets.empty())
         regions_.push_back(region_at(i));
@@ -90,6 +89,7 @@ class LoopFinder {
 
   std::vector<MachineLoop> loops() const {
     std::vector<MachineLoop> loops;
+    loops.reserve(flow_.loops.size());
     for (LoopId id = 0; id < flow_.loops.size(); ++id) loops.push_back(describe(id));
     return loops;
   }
@@ -139,7 +139,7 @@ class LoopFinder {
     if (std::ranges::count_if(flow_.successors[branch], stays) < 2) return;
     const auto holds = [&](const Region& region) { return region.inside[branch] && stays(region.start); };
     const Apart apart = follow(flow_.successors[branch], flow_.loops[id].header, holds);
-    if (apart.meets_cta && !has_polls_) return;
+    if (apart.meets_cta) return;
     loop.forks.try_emplace(comparison_of(code_, branch), true).first->second &= !apart.repeats;
   }
 
@@ -173,7 +173,6 @@ class LoopFinder {
   }
 
   const MachineCode& code_;
-  bool has_polls_;
   const ptx::Flow flow_;
   std::vector<Region> regions_;
 };

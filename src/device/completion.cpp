@@ -1,5 +1,7 @@
 #include "src/device/completion.h"
 
+#include <algorithm>
+
 #include "src/base/log.h"
 #include "src/device/ledger.h"
 #include "src/device/own_calls.h"
@@ -10,30 +12,48 @@ namespace {
 constexpr size_t kSpareLaunches = 1024;
 constexpr size_t kMarkersUnread = 32;
 constexpr int kFailedPollsForFault = 3;
+constexpr std::chrono::microseconds kShortestLaunch{1};
 
 // `elapsed` covers all `count` launches and any idle time around them, so it can prove them short but only
 // hint that one was long.
 void learn(const Launch& launch, Clock::duration elapsed, uint64_t count) {
   if (launch.replayed) return;
-  LengthEstimate& length = launch.kernel->length;
-  if (!launch.looks_short && elapsed < kShortLaunch)
-    length.was_short(launch.shape.threads(), launch.arguments);
-  if (launch.looks_short && elapsed > count * kLongLaunch) length.was_wrong();
+  Kernel& kernel = *launch.kernel;
+  const bool was_long = elapsed > count * kLongLaunch;
+  if (launch.looks_short) return was_long ? kernel.length.was_wrong() : void();
+  kernel.last_was_long = elapsed >= kShortLaunch;
+  if (was_long) kernel.length.was_long();
+  if (kernel.last_was_long) return;
+  kernel.length.was_short(launch.inputs());
+  kernel.trial_end = Clock::now() + kShortLaunch;
 }
 
 void retire_launches(Stream& stream, uint64_t seq, Clock::time_point not_before) {
   if (stream.pending.empty() || stream.pending.front()->seq > seq) return;
   const Clock::duration elapsed = Clock::now() - stream.pending_since;
   const uint64_t count = seq - stream.pending.front()->seq + 1;
+  const auto end =
+      std::ranges::find_if(stream.pending, [&](const auto& launch) { return launch->seq > seq; });
+  Clock::duration expected{0};
   bool all_short = true;
-  while (!stream.pending.empty() && stream.pending.front()->seq <= seq) {
-    learn(*stream.pending.front(), elapsed, count);
-    all_short = all_short && stream.pending.front()->looks_short;
-    recycle(std::move(stream.pending.front()));
-    stream.pending.pop_front();
+  for (auto each = stream.pending.begin(); each != end; ++each) {
+    expected += (*each)->expected;
+    all_short = all_short && (*each)->looks_short;
   }
-  if (all_short || elapsed < kShortLaunch)
-    stream.pace = std::clamp<Clock::duration>(elapsed / count, std::chrono::microseconds(1), kShortLaunch);
+  // Each kernel's share of the time is taken to be what was expected.
+  const double slowdown = static_cast<double>(elapsed.count()) / static_cast<double>(expected.count());
+  for (auto each = stream.pending.begin(); each != end; ++each) {
+    Launch& launch = **each;
+    learn(launch, elapsed, count);
+    if (all_short || elapsed < kShortLaunch) {
+      launch.kernel->usual_time =
+          std::clamp<Clock::duration>(std::chrono::duration_cast<Clock::duration>(launch.expected * slowdown),
+                                      kShortestLaunch, kShortLaunch);
+    }
+    recycle(std::move(*each));
+  }
+  stream.pending.erase(stream.pending.begin(), end);
+  stream.queued -= expected;
   if (stream.last_long <= seq) stream.last_long = 0;
   stream.pending_since = std::max(stream.pending_since, not_before);
 }
@@ -149,6 +169,7 @@ bool is_sticky(CUresult result) {
 }
 
 void recycle(std::unique_ptr<Launch> launch) {
+  launch->stop_timing();
   auto& spare = ledger().spare_launches;
   if (spare.size() >= kSpareLaunches) return;
   launch->progress.reset();
@@ -165,6 +186,7 @@ void retire(Stream& stream, Position position, Clock::time_point not_before) {
   if (!stream.busy()) {
     stream.originals.clear();
     stream.original_launches = 0;
+    stream.unmarked = {};
   }
   if (!stream.stopped()) retire_launches(stream, position.seq, not_before);
   ledger().gate.changed.notify_all();
@@ -174,6 +196,7 @@ bool mark(Section& section, Stream& stream) {
   const Pin pin(stream);
   Marker marker{nullptr, stream.submitted, Clock::now()};
   stream.marked_seq = marker.position.seq;
+  stream.unmarked = {};
   marker.event = record_own_event(section, stream, true);
   if (marker.event == nullptr) return false;
   // Two threads may have recorded in either order, and poll_markers relies on the order of the list.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ptx-inject/rewrite.h"
+#include "src/device/gate.h"
 #include "src/device/length.h"
 #include "src/driver/driver.h"
 
@@ -40,8 +41,7 @@ struct Loaded {
   CUfunction run = nullptr;
   CUfunction resume = nullptr;  // Null if the kernel can only drain.
   std::vector<Mirror> mirrors;
-  uint64_t constants_id = 0;  // Equal for kernels that read the same constants; 0 for none.
-  uint32_t registers = 0;     // Of the variant that has fewer.
+  uint32_t registers = 0;  // Of the variant that has fewer.
   uint32_t static_shared_bytes = 0;
   uint32_t cta_threads = 0;
 };
@@ -72,15 +72,20 @@ struct Kernel {
   Limits limits;
   uint64_t limits_epoch = 0;  // Ledger::attributes_epoch when they were read.
   LengthEstimate length;
+  // What its launches take if they are short. At first a driver's whole queue of them counts as little.
+  Clock::duration usual_time = std::chrono::microseconds(250);
+  uint64_t host_writes_seen = 0;  // Ledger::host_writes at its last launch.
+
+  // Launches that may be long are timed. While that may yet prove the kernel short, it is on trial.
+  unsigned timed_launches = 0;
+  bool last_was_long = false;
+  Clock::time_point trial_end;
 
   // The last shape that was found within the limits, and the pool that it needs.
   Shape checked;
   uint64_t pool_bytes = 0;
 
-  // The mirrors are current for this stream for as long as Ledger::constants_epoch stays at this.
-  const void* mirrored_for = nullptr;
-  uint64_t mirrored_epoch = 0;
-
+  bool is_on_trial() const { return timed_launches > 0 && !last_was_long && Clock::now() < trial_end; }
   ptx::Freeze freeze() const { return variants ? variants->layout.plan.freeze : ptx::Freeze::original; }
   // It may be waiting for another kernel, or for the host.
   bool may_wait() const { return may_spin() || (variants && variants->layout.plan.waits); }
@@ -109,12 +114,17 @@ struct Launch {
   std::vector<std::byte> arguments;  // The variant's parameter block.
   uint64_t ticket = 0;
   uint64_t seq = 0;
+  Clock::duration expected{0};  // Kernel::usual_time when it was submitted.
+  bool follows_write = false;
   bool looks_short = false;
+  bool is_timed = false;     // It counts among its kernel's timed launches.
   bool may_be_long = false;  // And it can be frozen, so it is worth protecting.
   bool as_original = false;
   bool replayed = false;
   std::unique_ptr<Progress> progress;  // Null until it is frozen part-way.
 
+  LengthEstimate::Inputs inputs() const { return {shape.threads(), arguments, follows_write}; }
+  void stop_timing() { kernel->timed_launches -= std::exchange(is_timed, false); }
   uint64_t physical_ctas() const { return progress ? progress->ctas.size() : shape.ctas(); }
 };
 

@@ -5,24 +5,35 @@
 namespace hkc::device {
 namespace {
 
-constexpr Clock::duration kMostQueued = std::chrono::milliseconds(500);
 constexpr unsigned kMostVariants = 8;
 constexpr unsigned kMostThatMayBeLong = 3;
+constexpr unsigned kMostOnTrial = 2;  // Of one kernel, in all streams.
 
-Form wanted_form(const Stream& stream, const Launch& launch, bool may_delay) {
+// The variants that the driver has of a stream, and that can still be stopped.
+struct Ahead {
   unsigned variants = 0;
   unsigned not_short = 0;
-  for (auto each = stream.pending.rbegin();
-       each != stream.pending.rend() && (*each)->seq >= stream.fence && variants < kMostVariants; ++each) {
-    ++variants;
-    not_short += !(*each)->looks_short;
+  bool any_on_trial = false;
+};
+
+Ahead look_ahead(const Stream& stream) {
+  Ahead ahead;
+  for (size_t i = stream.pending.size(); i-- > 0;) {
+    const Launch* each = stream.pending[i].get();
+    if (each->seq < stream.fence || ahead.variants == kMostVariants) break;
+    ++ahead.variants;
+    ahead.not_short += !each->looks_short;
+    ahead.any_on_trial = ahead.any_on_trial || (each->is_timed && each->kernel->is_on_trial());
   }
-  if (launch.looks_short && not_short == 0 && !stream.has_long())
-    return may_delay && stream.pending.size() >= most_short_launches(stream) ? Form::not_yet : Form::original;
-  const bool enough = variants == kMostVariants || (!launch.looks_short && not_short >= kMostThatMayBeLong);
-  // Nobody could tell whether it had started, and so whether it keeps other streams from being stopped.
-  const bool spins_behind_long = launch.kernel->may_spin() && stream.has_long();
-  return may_delay && (enough || spins_behind_long) ? Form::not_yet : Form::variant;
+  return ahead;
+}
+
+bool has_enough_variants(const Ahead& ahead, const Launch& launch) {
+  if (ahead.variants == kMostVariants) return true;
+  if (launch.looks_short) return ahead.any_on_trial;
+  const Kernel& kernel = *launch.kernel;
+  return ahead.not_short >= kMostThatMayBeLong ||
+         (kernel.timed_launches >= kMostOnTrial && kernel.is_on_trial());
 }
 
 Work work_of(const Launch& launch) {
@@ -35,18 +46,21 @@ Work work_of(const Launch& launch) {
 void judge_length(Launch& launch) {
   const Kernel& kernel = *launch.kernel;
   // What a freeze has caught is worth protecting, whatever it was judged to be.
-  launch.looks_short =
-      !launch.replayed && !kernel.length.may_be_long(launch.shape.threads(), launch.arguments);
+  launch.looks_short = !launch.replayed && !kernel.length.may_be_long(launch.inputs());
   launch.may_be_long = !launch.looks_short && kernel.variants->resume != nullptr;
 }
 
 Form form_for(const Stream& stream, const Launch& launch, uint64_t ticket) {
-  const bool may_delay = ticket > ledger().forced_through;
   if (!is_ready(stream, ticket, work_of(launch))) return Form::not_yet;
-  if (may_delay && stream.context->kept_room && launch.kernel->may_wait()) return Form::not_yet;
-  return wanted_form(stream, launch, may_delay);
+  const bool protect = ticket > ledger().forced_through;
+  const bool pace = protect && ticket > ledger().unpaced_through;
+  if (protect && stream.context->kept_room && launch.kernel->may_wait()) return Form::not_yet;
+  // Nobody could tell whether it had started, and so whether it keeps other streams from being stopped.
+  if (protect && stream.has_long() && launch.kernel->may_spin()) return Form::not_yet;
+  const Ahead ahead = look_ahead(stream);
+  if (launch.looks_short && ahead.not_short == 0 && !stream.has_long())
+    return pace && stream.queued >= kMostQueued ? Form::not_yet : Form::original;
+  return pace && has_enough_variants(ahead, launch) ? Form::not_yet : Form::variant;
 }
-
-uint64_t most_short_launches(const Stream& stream) { return kMostQueued / stream.pace; }
 
 }  // namespace hkc::device

@@ -3,12 +3,14 @@
 // The only gate that costs nothing is none, so a launch that looks short runs as the original. A checkpoint
 // has to wait for all of those, and so the driver gets only half a second's worth at a time. Behind a launch
 // that may be long a variant is needed, which can skip itself. The driver gets only a few of those at a time:
-// their kernels may prove short meanwhile.
+// their kernels may prove short meanwhile. This pacing gives way as soon as it holds up any other work.
 #pragma once
 
 #include "src/device/order.h"
 
 namespace hkc::device {
+
+inline constexpr Clock::duration kMostQueued = std::chrono::milliseconds(500);
 
 enum class Form { original, variant, not_yet };
 
@@ -17,8 +19,5 @@ void judge_length(Launch& launch);
 
 // The form in which the launch may be submitted now, with this ticket.
 Form form_for(const Stream& stream, const Launch& launch, uint64_t ticket);
-
-// How many launches that look short the driver may have of `stream`.
-uint64_t most_short_launches(const Stream& stream);
 
 }  // namespace hkc::device

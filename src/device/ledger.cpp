@@ -178,7 +178,7 @@ void forget_stream(Stream& stream) {
   capture_ended(stream);
   if (stream.lane) context.memory.spare_lanes.push_back(std::move(*stream.lane));
   for (const Marker& marker : stream.markers) context.spare_events.push_back(marker.event);
-  ++ledger().constants_epoch;  // Kernels remember streams by address.
+  for (const auto& launch : stream.pending) launch->stop_timing();
   ledger().streams.erase(stream.handle);
   ledger().last_stream = nullptr;
   release_pool(stream);
@@ -206,7 +206,6 @@ void forget_context(Context& context) {
   state.modules.forget_context(context.handle);
   state.last_stream = nullptr;
   ++state.context_epoch;
-  ++state.constants_epoch;
   const auto entry = std::find_if(state.contexts.begin(), state.contexts.end(),
                                   [&](const auto& other) { return other.get() == &context; });
   if (pinned) state.abandoned_contexts.push_back(std::move(*entry));

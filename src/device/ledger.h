@@ -54,7 +54,8 @@ struct Ledger {
 
   // Tickets order all that the app asks for.
   uint64_t next_ticket = 1;
-  uint64_t forced_through = 0;  // Work up to this ticket goes to the driver even behind a long launch.
+  uint64_t forced_through = 0;   // Work up to this ticket goes to the driver even behind a long launch.
+  uint64_t unpaced_through = 0;  // Launches up to this one are not held for the sake of launch_form.h.
   uint64_t held_count = 0;
   std::unordered_map<const void*, HeldUses> held_uses;
   std::vector<driver::Call> overdue_destroys;
@@ -64,8 +65,7 @@ struct Ledger {
   uint64_t stop_epoch = 1;
   uint64_t context_epoch = 1;
   uint64_t attributes_epoch = 1;
-  uint64_t constants_epoch = 1;
-  uint64_t last_constants_id = 0;
+  uint64_t host_writes = 0;  // Copies to the device, and fills.
 
   Condition worker_alarm;
   uint64_t worker_alarms = 0;

@@ -23,6 +23,7 @@ void await(Section& section, uint64_t ticket, Wait wait, Done done) {
   Ledger& state = ledger();
   const auto may_go_on = [&] { return !state.gate.closed && done(); };
   if (may_go_on()) return;
+  if (wait == Wait::of_our_own) state.unpaced_through = std::max(state.unpaced_through, ticket);
   ++state.waiters;
   state.wake_worker();
   std::optional<WaitingWork> ahead(std::in_place, nullptr);
@@ -164,6 +165,18 @@ void take_turn(Section& section, Stream& stream, Wait wait, Work work, const voi
   pop_held(stream);
 }
 
+uint64_t last_ticket_behind_reuse() {
+  uint64_t last = 0;
+  ledger().any_stream(&Context::in_play, [&](const Stream& stream) {
+    const Held* front = stream.held.empty() ? nullptr : &stream.held.front();
+    const bool reuses =
+        front != nullptr && front->opaque && (front->opaque->records_event || front->opaque->ctas > 0);
+    if (reuses && uses_before(front->object, front->ticket)) last = std::max(last, front->ticket);
+    return false;
+  });
+  return last;
+}
+
 bool is_behind(const Stream& stream, uint64_t ticket) {
   const auto lacks = [&](const Stream& each) { return each.stopped() || each.holds_before(ticket); };
   return lacks(stream) || (stream.type == Stream::Type::legacy && any_related(stream, lacks));
@@ -213,7 +226,8 @@ void finish(Section& section, const Context* context) {
 void return_to_own_queue(Section& section, Stream& stream) {
   if (!stream.diverted) return;
   const Watch watch(stream);
-  await(section, ledger().next_ticket, Wait::as_driver_would, [&] { return stream.is_idle(); });
+  await(section, ledger().next_ticket, Wait::as_driver_would,
+        [&] { return !stream.diverted || stream.is_idle(); });
   stream.diverted = false;
 }
 

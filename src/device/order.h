@@ -43,6 +43,10 @@ enum class Wait {
 void take_turn(Section& section, Stream& stream, Wait wait, Work work = Work::opaque,
                const void* object = nullptr);
 
+// Recording an event again, or launching a graph again, is held until its earlier uses are submitted. The app
+// has asked for no such order, so those may be waiting for this. The newest ticket so held, or 0.
+uint64_t last_ticket_behind_reuse();
+
 // Whether the driver lacks some of what a wait for `stream` covers, of the work before `ticket`.
 bool is_behind(const Stream& stream, uint64_t ticket);
 

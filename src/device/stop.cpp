@@ -150,6 +150,8 @@ void take_back_launches(Stream& stream, std::vector<SavedCta> saved) {
       continue;
     }
     launch->replayed = true;
+    launch->stop_timing();
+    if (launch->progress) launch->kernel->length.was_long();
     judge_length(*launch);
     const uint64_t ticket = launch->ticket;
     stream.held.push_front({ticket, std::move(launch)});
@@ -167,10 +169,10 @@ bool finish_reading(Section& section, Stream& stream) {
   stream.seating.reset();
   stream.lane->published = {};
   stream.last_long = 0;
+  stream.queued = {};
   stream.fence_all();
   if (stream.stop_may_land) change_lane(stream);
   stream.stop = Stream::Stop::none;
-  ++ledger().constants_epoch;
   section.announce();
   return true;
 }

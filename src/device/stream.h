@@ -84,9 +84,9 @@ struct Stream {
   uint64_t last_long = 0;  // The seq of the newest pending launch that may be long.
   uint64_t marked_seq = 0;
   Clock::time_point pending_since;  // The first pending launch did not start before this.
-  // What its short launches have taken of late, on average. At first a driver's whole queue of them is
-  // little.
-  Clock::duration pace = std::chrono::microseconds(250);
+  // The sum of Launch::expected: over those that are pending, and over those behind the last marker.
+  Clock::duration queued{0};
+  Clock::duration unmarked{0};
 
   int submitting = 0;      // Calls that are on their way to the driver.
   bool launching = false;  // One of them is a variant's launch.
@@ -137,6 +137,10 @@ struct Stream {
   }
   bool is_destroyed() const { return destroyed; }
   bool may_be_stuck() const { return ops_finished < std::max(last_waiting_op, last_unseen_op); }
+  // Once the app has destroyed it. A stop has to know of kernels that may spin.
+  bool can_be_forgotten() const {
+    return pins == 0 && held.empty() && !stopped() && !has_long() && !(may_be_stuck() && is_running());
+  }
   bool may_wait() const { return ops_finished < last_waiting_op; }
   // Without a marker, no other thread would ever learn that a per-thread stream has finished.
   bool may_hang() const { return may_wait() || (ops_finished < last_unseen_op && reachable()); }

@@ -9,7 +9,7 @@
 namespace hkc::device {
 namespace {
 
-constexpr uint64_t kMostLaunchesPerMarker = 256;
+constexpr uint64_t kLaunchesPerMarker = 256;
 constexpr size_t kOriginalsNamed = 4;
 
 void fence_related(const Stream& stream) {
@@ -25,27 +25,6 @@ void note_original(Stream& stream, const std::shared_ptr<Kernel>& kernel) {
       std::find(stream.originals.begin(), stream.originals.end(), kernel) == stream.originals.end()) {
     stream.originals.push_back(kernel);
   }
-}
-
-// Any other work may have written a constant, through its address. Only a kernel that reads the same ones
-// can't have: that is undefined while it runs.
-void note_constants_read(const Kernel& kernel) {
-  Ledger& state = ledger();
-  const uint64_t id = kernel.variants->constants_id;
-  if (std::exchange(state.last_constants_id, id) != id) ++state.constants_epoch;
-}
-
-bool take_stale_mirrors(const Stream& stream, Kernel& kernel) {
-  Ledger& state = ledger();
-  if (kernel.variants->mirrors.empty()) return false;
-  if (kernel.mirrored_for == &stream && kernel.mirrored_epoch == state.constants_epoch) return false;
-  // A write that is under way in another stream, or in another thread, may land after this copy.
-  const bool alone = stream.submitting == 0 && !state.any_stream(&Context::busy, [&](const Stream& other) {
-    return &other != &stream;
-  });
-  kernel.mirrored_for = alone ? &stream : nullptr;
-  kernel.mirrored_epoch = state.constants_epoch;
-  return true;
 }
 
 void write_work_list(Stream& stream, const Launch& launch) {
@@ -83,9 +62,10 @@ void number(Stream& stream, Launch& launch) {
   std::memcpy(&launch.arguments[layout.seq.offset], &seq, sizeof seq);
 }
 
-CUresult launch_in_driver(Launch& launch, CUstream queue, bool mirror) {
+// Any earlier work may have written a constant through its address, even a launch of the same kernel.
+CUresult launch_in_driver(Launch& launch, CUstream queue) {
   const Loaded& variants = *launch.kernel->variants;
-  for (size_t i = 0; mirror && i < variants.mirrors.size(); ++i) {
+  for (size_t i = 0; !launch.as_original && i < variants.mirrors.size(); ++i) {
     const Mirror& each = variants.mirrors[i];
     const CUresult copied = HKC_CU(cuMemcpyDtoDAsync_v2)(each.copy, each.original, each.bytes, queue);
     if (copied != CUDA_SUCCESS) return copied;
@@ -109,9 +89,20 @@ CUresult launch_in_driver(Launch& launch, CUstream queue, bool mirror) {
                                 shape.block[2], shape.shared_bytes, queue, pointers, nullptr);
 }
 
+void start_timing(Launch& launch) {
+  Kernel& kernel = *launch.kernel;
+  launch.is_timed = true;
+  if (kernel.timed_launches++ == 0) kernel.trial_end = Clock::now() + kShortLaunch;
+  if (kernel.is_on_trial()) ledger().wake_worker();
+}
+
 // Makes `launch` the stream's newest before the driver sees it, so that a stop published meanwhile covers it.
 Launch& add_pending(Stream& stream, std::unique_ptr<Launch> launch) {
   number(stream, *launch);
+  if (!launch->looks_short && !launch->replayed) start_timing(*launch);
+  launch->expected = launch->kernel->usual_time;
+  stream.queued += launch->expected;
+  stream.unmarked += launch->expected;
   if (launch->progress) write_work_list(stream, *launch);
   if (launch->may_be_long) stream.last_long = launch->seq;
   // Another thread's call may reach the driver after this one, and so depend on it.
@@ -130,10 +121,9 @@ void aim_at(const Stream& stream, driver::Call& call) {
   if (stream.diverted && call.entry().stream >= 0) call.set(call.entry().stream, stream.stand_in);
 }
 
-CUresult submit_at_once(Section& section, Stream& stream, const driver::Call& call, bool records_event) {
+CUresult submit_at_once(Section& section, Stream& stream, const driver::Call& call) {
   stream.fence_all();
   fence_related(stream);
-  if (!records_event) ++ledger().constants_epoch;
   const Submission submission(stream);
   const CUresult result = section.in_driver([&] { return driver::forward(call); });
   if (result != CUDA_SUCCESS && is_sticky(result)) stream.context->fault = result;
@@ -151,7 +141,7 @@ CUresult submit(Section& section, Stream& stream, Opaque& work) {
   }
   if (stream.may_be_stuck()) stream.context->may_be_stuck.add(stream);
   if (work.kernel) note_original(stream, work.kernel);
-  const CUresult result = submit_at_once(section, stream, work.call, work.records_event);
+  const CUresult result = submit_at_once(section, stream, work.call);
   // A stop has to know when kernels that could take a long launch's place have ended.
   const bool is_beside_long = work.ctas > 0 && !stream.reachable() &&
                               stream.context->in_play.any([](const Stream& each) { return each.has_long(); });
@@ -162,10 +152,8 @@ CUresult submit(Section& section, Stream& stream, Opaque& work) {
 CUresult submit(Section& section, Stream& stream, std::unique_ptr<Launch>& launch, Form form) {
   const Pin pin(stream);
   launch->as_original = form == Form::original;
-  const bool is_timed = !launch->looks_short;
-  const bool behind_waiting_work = launch->may_be_long && stream.may_hang() && !is_marked_to_end(stream);
-  note_constants_read(*launch->kernel);
-  const bool mirror = !launch->as_original && take_stale_mirrors(stream, *launch->kernel);
+  const bool wants_marker = !launch->looks_short;
+  const bool behind_waiting_work = launch->may_be_long && stream.may_be_stuck() && !is_marked_to_end(stream);
   Launch& added = add_pending(stream, std::move(launch));
   CUresult result = CUDA_SUCCESS;
   {
@@ -178,7 +166,7 @@ CUresult submit(Section& section, Stream& stream, std::unique_ptr<Launch>& launc
     // Without this marker nobody could tell that the work ahead has stopped waiting.
     if (behind_waiting_work) mark(section, stream);
     CUstream queue = stream.queue();
-    result = section.in_driver([&] { return launch_in_driver(added, queue, mirror); });
+    result = section.in_driver([&] { return launch_in_driver(added, queue); });
     stream.launching = false;
     stream.submitted.seq = added.seq;
   }
@@ -187,18 +175,18 @@ CUresult submit(Section& section, Stream& stream, std::unique_ptr<Launch>& launc
   if (result != CUDA_SUCCESS) {
     launch = std::move(stream.pending.back());
     stream.pending.pop_back();
-    launch->kernel->mirrored_for = nullptr;
+    launch->stop_timing();
+    stream.queued -= launch->expected;
     stream.seating.reset();
     stream.last_long = 0;
     for (const auto& earlier : stream.pending) {
       if (earlier->may_be_long) stream.last_long = earlier->seq;
     }
   }
-  if (stream.submitted.seq - stream.marked_seq >=
-      std::min(kMostLaunchesPerMarker, most_short_launches(stream) / 4)) {
+  if (stream.submitted.seq - stream.marked_seq >= kLaunchesPerMarker || stream.unmarked >= kMostQueued / 4) {
     poll(section, stream, true);
     mark(section, stream);
-  } else if (is_timed) {
+  } else if (wants_marker) {
     mark(section, stream);
   }
   if (stream.has_long() || stream.may_wait()) mark_to_end(section, stream);

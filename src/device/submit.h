@@ -28,8 +28,7 @@ class Submission {
 void aim_at(const Stream& stream, driver::Call& call);
 
 // Opaque work that neither waits nor runs kernels, for a stream that is_clear().
-CUresult submit_at_once(Section& section, Stream& stream, const driver::Call& call,
-                        bool records_event = false);
+CUresult submit_at_once(Section& section, Stream& stream, const driver::Call& call);
 CUresult submit(Section& section, Stream& stream, Opaque& work);
 // On success the stream has taken `launch`.
 CUresult submit(Section& section, Stream& stream, std::unique_ptr<Launch>& launch, Form form);

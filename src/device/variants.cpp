@@ -7,7 +7,6 @@
 #include <mutex>
 
 #include "ptx-inject/link/program.h"
-#include "src/base/hash.h"
 #include "src/base/settings.h"
 #include "src/device/candidates.h"
 #include "src/driver/failed_trials.h"
@@ -90,7 +89,6 @@ void find_mirrors(const Origin& origin, Loaded& loaded) {
     if (original.bytes != copy.bytes)
       fail(error("its variable {} has another size in the PTX", demangle(constant.name)));
     loaded.mirrors.push_back({original.address, copy.address, copy.bytes});
-    loaded.constants_id += hash_bytes(&original.address, sizeof original.address).low;
   }
 }
 

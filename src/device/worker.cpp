@@ -11,6 +11,7 @@
 #include "src/device/seating.h"
 #include "src/device/stop.h"
 #include "src/device/submit.h"
+#include "src/device/waiting_work.h"
 
 namespace hkc::device {
 namespace {
@@ -32,11 +33,10 @@ bool is_watched(const Stream& stream) {
   const Ledger& state = ledger();
   if (!stream.busy()) return false;
   if (state.phase == Ledger::Phase::freezing || stream.watchers > 0 || !stream.held.empty()) return true;
+  if (!stream.pending.empty() && stream.pending.back()->is_timed &&
+      stream.pending.back()->kernel->is_on_trial())
+    return true;
   return (state.held_count > 0 || state.waiters > 0) && (stream.has_long() || stream.may_hang());
-}
-
-bool can_be_reaped(const Stream& stream) {
-  return stream.held.empty() && !stream.stopped() && !stream.has_long() && stream.pins == 0;
 }
 
 // The app was told that its launch had succeeded, and perhaps half of it has run.
@@ -75,7 +75,7 @@ bool release_front(Section& section, Stream& stream) {
   } else {
     Launch& launch = *front.launch;
     // The kernel may have proved short while this launch was held.
-    if (!launch.looks_short) judge_length(launch);
+    judge_length(launch);
     const Form form = form_for(stream, launch, front.ticket);
     if (form == Form::not_yet) return false;
     CUresult result = submit(section, stream, front.launch, form);
@@ -111,7 +111,7 @@ void reap(Section& section) {
   std::vector<CUstream> handles;
   std::vector<Stream*> gone;
   state.any_stream(&Context::destroyed, [&](Stream& stream) {
-    if (!stream.context->closing && can_be_reaped(stream)) gone.push_back(&stream);
+    if (!stream.context->closing && stream.can_be_forgotten()) gone.push_back(&stream);
     return false;
   });
   for (Stream* stream : gone) {
@@ -186,6 +186,20 @@ Round make_round(Section& section, bool routine) {
   return round;
 }
 
+// `ahead` is the work that could wait when such an order was first seen.
+void give_up_unasked_order(std::optional<WaitingWork>& ahead) {
+  Ledger& state = ledger();
+  const uint64_t ticket = state.held_uses.empty() ? 0 : last_ticket_behind_reuse();
+  state.unpaced_through = std::max(state.unpaced_through, ticket);
+  if (ticket == 0 || state.phase != Ledger::Phase::running) {
+    ahead.reset();
+  } else if (!ahead || !ahead->is_left()) {
+    ahead.emplace(nullptr);
+  } else if (Clock::now() >= ahead->deadline()) {
+    state.forced_through = std::max(state.forced_through, ticket);
+  }
+}
+
 void* work(void*) {
   pthread_setname_np(pthread_self(), "hkc-device");
   Ledger& state = ledger();
@@ -194,7 +208,9 @@ void* work(void*) {
   Section section(state.gate);
   Clock::time_point last_move = Clock::now();
   Clock::time_point last_routine = last_move;
+  std::optional<WaitingWork> ahead;
   while (true) {
+    give_up_unasked_order(ahead);
     const Clock::time_point now = Clock::now();
     const bool routine = now - last_routine >= kIdlePause / 2 && state.phase == Ledger::Phase::running;
     if (routine) last_routine = now;

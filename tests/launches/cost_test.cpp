@@ -40,6 +40,19 @@ TEST(KernelThatWasShort, IsFrozenInFlightOnceItsArgumentsMakeItLong) {
   EXPECT_GT(census.in_flight, census.checkpoints / 2);
 }
 
+using KernelThatGrows = testing::TestWithParam<const char*>;
+
+TEST_P(KernelThatGrows, IsFrozenInFlight) {
+  const Scenario scenario = Scenario::of_case("launches", GetParam());
+  Trial trial(scenario, {}, {0.5});
+  EXPECT_EQ(trial.checkpoint().launches.size(), 1);
+  EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
+}
+
+INSTANTIATE_TEST_SUITE_P(Cases, KernelThatGrows,
+                         testing::Values("float_end", "float_step", "earlier_start", "constant_end"),
+                         name_of_parameter);
+
 TEST(ManyStreams, AreAllFrozenAndReplayed) {
   EXPECT_GT(sweep(Scenario::of_case("launches", "many_streams", 300), {}, 2).checkpoints, 0);
 }

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "tests/scenarios/harness/trial.h"
+#include "tests/scenarios/harness/sweep.h"
 
 namespace hkc::test {
 namespace {
@@ -49,7 +49,8 @@ TEST(ManagedPool, IsRefusedByName) {
 }
 
 TEST(ManagedVariable, IsRefusedByNameWithoutBeingAskedFor) {
-  EXPECT_THAT(answer_to_checkpoint("managed_variable"), HasSubstr("__managed__ variable, tally"));
+  for (const char* name : {"managed_variable", "linked_managed_variable"})
+    EXPECT_THAT(answer_to_checkpoint(name), HasSubstr("__managed__ variable, tally"));
 }
 
 TEST(Cupti, IsRefusedOnlyOnceItIsStarted) {
@@ -64,10 +65,24 @@ TEST(Cupti, IsRefusedOnlyOnceItIsStarted) {
   EXPECT_THAT(answer_to_checkpoint("cupti_started"), HasSubstr("refused: the program has started CUPTI"));
 }
 
-TEST(Free, DoesNotSpoilAnotherThreadsCapture) {
-  const Scenario scenario = Scenario::of_case("launches", "free_beside_capture", 400);
+TEST(GraphsThatHaveEnded, KeepNoKernelFromFreezing) {
+  const Scenario scenario = Scenario::of_case("launches", "behind_graphs", 2000);
+  Trial trial(scenario, {}, {0.3});
+  EXPECT_FALSE(trial.checkpoint().launches.empty());
+  EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
+}
+
+using WithNoCheckpoint = testing::TestWithParam<const char*>;
+
+TEST_P(WithNoCheckpoint, EndsAsWithoutHkc) {
+  const Scenario scenario = Scenario::of_case("launches", GetParam());
   EXPECT_TRUE(as_undisturbed(scenario, Trial(scenario.argv(), {}).finish()));
 }
+
+INSTANTIATE_TEST_SUITE_P(Programs, WithNoCheckpoint,
+                         testing::Values("own_constant", "reused_event", "reused_event_behind_long",
+                                         "free_beside_capture", "capture_beside_own_streams"),
+                         name_of_parameter);
 
 }  // namespace
 }  // namespace hkc::test

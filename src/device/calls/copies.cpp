@@ -96,6 +96,8 @@ CUresult transfer(Section& section, Call& call, Reach (*reach_of)(const Call&)) 
   if (stream == nullptr) return calls::forward(section, call);
   const Pin pin(*stream);
   Context& context = *stream->context;
+  ledger().host_writes +=
+      !calls::is(call, driver::Id::k_cuMemcpyDtoH_v2) && !calls::is(call, driver::Id::k_cuMemcpyDtoHAsync_v2);
   const auto ends = [&] { return ends_of(reach_of(call), context); };
   // In a default stream, a copy between two contexts is ordered against all of both.
   const bool in_default_stream =

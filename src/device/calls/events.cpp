@@ -25,7 +25,7 @@ CUresult calls::record_event(Section& section, Call& call) {
   ledger().graphs_use_events = ledger().graphs_use_events || has_flags;
   Stream* stream = stream_of(section, call);
   if (stream == nullptr) return forward(section, call);
-  if (is_clear(*stream)) return submit_at_once(section, *stream, call, true);
+  if (is_clear(*stream)) return submit_at_once(section, *stream, call);
   Opaque work{.call = call, .object = call.get<CUevent>(0), .records_event = true};
   return submit_or_hold(section, *stream, work,
                         [&](Opaque&) { return work.object != nullptr && !has_flags; });

@@ -118,6 +118,8 @@ std::unique_ptr<Launch> new_launch(const std::shared_ptr<Kernel>& kernel, const 
   launch->arguments.resize(layout.seq.offset + layout.seq.size);
   if (!copy_arguments(request, layout.plan.parameters, launch->arguments.data())) return nullptr;
   const bool leaves_records = kernel->variants->resume != nullptr;
+  launch->follows_write =
+      std::exchange(kernel->host_writes_seen, ledger().host_writes) != ledger().host_writes;
   judge_length(*launch);
   if (leaves_records && request.shape.ctas() > (launch->may_be_long ? kMostCtasIfLong : kMostCtasIfShort))
     return nullptr;
@@ -143,7 +145,7 @@ bool place(Section& section, Stream& stream, std::unique_ptr<Launch> launch) {
       section.pass_when([&] { return !stream.launching; });
     } else if (form != Form::original && !std::exchange(polled, true)) {
       poll_launches_ahead(section, stream);
-      if (!launch->looks_short) judge_length(*launch);
+      judge_length(*launch);
     } else if (form != Form::original && !is_reserved(stream, kernel, launch->shape)) {
       if (!can_have_pool(stream, kernel, launch->shape) || !outwait_waiting_work(section, *stream.context) ||
           !reserve(section, stream, kernel, launch->shape))
@@ -157,7 +159,7 @@ bool place(Section& section, Stream& stream, std::unique_ptr<Launch> launch) {
       hold(section, stream, {.launch = std::move(launch)});
       return true;
     } else {
-      take_turn(section, stream, Wait::of_our_own);
+      take_turn(section, stream, Wait::as_driver_would);  // Its own queue is shorter.
       section.pass_when([&] { return can_hold(stream) || !may_rewrite(*stream.context); });
     }
   }

@@ -35,10 +35,14 @@ bool loads_file(const Call& call) {
   return is(call, Id::k_cuModuleLoad) || is(call, Id::k_cuLibraryLoadFromFile);
 }
 
-std::optional<std::string> managed_variable_in(const Call& call) {
-  if (!loads_file(call)) return ptx::find_managed_variable(call.get<const void*>(1));
-  const Result<std::string> bytes = read_file(call.get<const char*>(1));
+std::optional<std::string> managed_variable_in_file(const char* path) {
+  const Result<std::string> bytes = read_file(path);
   return bytes ? ptx::find_managed_variable(std::string_view(*bytes)) : std::nullopt;
+}
+
+std::optional<std::string> managed_variable_in(const Call& call) {
+  return loads_file(call) ? managed_variable_in_file(call.get<const char*>(1))
+                          : ptx::find_managed_variable(call.get<const void*>(1));
 }
 
 std::shared_ptr<const Code> capture_code(const Call& call) {
@@ -100,6 +104,11 @@ void add_link_input(Section& section, const Call& call) {
     return from_file ? capture_file(call.get<const char*>(2))
                      : ptx::capture_image(std::string_view(call.get<const char*>(2), call.word(3)));
   });
+  const std::optional<std::string> managed = section.in_driver([&] {
+    return from_file ? managed_variable_in_file(call.get<const char*>(2))
+                     : ptx::find_managed_variable(std::string_view(call.get<const char*>(2), call.word(3)));
+  });
+  if (managed) note_managed_variable(*managed);
   Link& link = ledger().modules.open_links[call.get<const void*>(0)];
   add_jit_options(link.code, call, from_file ? 3 : 5, from_file ? 4 : 6);
   if (input) {

@@ -47,8 +47,8 @@ CUresult calls::destroy_stream(Section& section, Call& call) {
   if (known == ledger().streams.end()) return forward(section, call);
   Stream& stream = *known->second;
   if (stream.destroyed) return CUDA_ERROR_INVALID_HANDLE;
-  if (stream.has_long()) poll(section, stream);
-  if (stream.pins > 0 || stream.has_long() || stream.stopped() || !stream.held.empty()) {
+  if (stream.has_long() || stream.may_be_stuck()) poll(section, stream);
+  if (!stream.can_be_forgotten()) {
     destroy_later(stream);
     return CUDA_SUCCESS;
   }

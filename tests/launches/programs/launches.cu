@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <utility>
 
 #include "tests/scenarios/programs/buffers.cuh"
 
@@ -27,6 +28,25 @@ __device__ void stir(uint32_t* to, unsigned trips) {
 
 __global__ void stir_by_argument(uint32_t* to, unsigned trips) { stir(to, trips); }
 __global__ void stir_by_memory(uint32_t* to, const uint32_t* trips) { stir(to, *trips % 4 + 4); }
+
+__constant__ unsigned constant_trips;
+
+__global__ void stir_to_float(uint32_t* to, float end, float step) {
+  stir(to, static_cast<unsigned>(end / step));
+}
+__global__ void stir_from(uint32_t* to, unsigned first, unsigned end) { stir(to, end - first); }
+__global__ void stir_by_constant(uint32_t* to) { stir(to, constant_trips); }
+
+// One launch writes the constant through its address, and the next reads it.
+__global__ void write_or_read_salt(uint32_t* to, uint32_t* address, unsigned trips) {
+  stir(to, trips);
+  if (address != nullptr) *address = to[0];
+  if (address == nullptr) to[threadIdx.x] += shared_salt;
+}
+
+__global__ void await_flag(const volatile uint32_t* flag) {
+  while (*flag != 0) __nanosleep(1000);
+}
 
 struct alignas(64) Wide {
   Job job;
@@ -69,6 +89,71 @@ void short_then_long(Run& run) {
   run.record(to.download());
 }
 
+// `launch(to, trips)`, with few trips until it has proved short, and then with many.
+template <class Launch>
+std::function<void(Run&)> grows(Launch launch) {
+  return [=](Run& run) {
+    const Buffer to(1);
+    for (int i = 0; i < 20; ++i) {
+      launch(to.get(), 4);
+      check(cudaDeviceSynchronize(), "kernel");
+    }
+    launch(to.get(), 100 * run.trips);
+    run.launched();
+    run.record(to.download());
+  };
+}
+
+void launch_by_constant(uint32_t* to, unsigned trips) {
+  static unsigned last = 0;
+  if (std::exchange(last, trips) != trips)
+    check(cudaMemcpyToSymbol(constant_trips, &trips, sizeof trips), "copy");
+  stir_by_constant<<<1, kLanes>>>(to);
+}
+
+void own_constant(Run& run) {
+  const Buffer to(1);
+  uint32_t* address = nullptr;
+  check(cudaGetSymbolAddress(reinterpret_cast<void**>(&address), shared_salt), "address");
+  write_or_read_salt<<<1, 1>>>(to.get(), address, run.trips);
+  write_or_read_salt<<<1, 1>>>(to.get(), nullptr, run.trips);
+  run.launched();
+  run.record(to.download());
+}
+
+// The event is used again by the stream that the first one is waiting for.
+void reused_event(Run& run, bool behind_long) {
+  const Buffer flag(1), to(2);
+  const cudaStream_t waiting = new_stream(), releasing = new_stream();
+  const cudaEvent_t event = new_event();
+  stir_by_argument<<<1, kLanes>>>(to.get(), 1);
+  check(cudaEventRecord(event, releasing), "record");
+  check(cudaDeviceSynchronize(), "kernel");
+  for (int i = 0; i < (behind_long ? 1 : 6); ++i) await_flag<<<1, 1, 0, waiting>>>(flag.get() + 1);
+  if (behind_long) stir_by_argument<<<1, kLanes, 0, waiting>>>(to.get(), run.trips);
+  check(cudaStreamWaitEvent(waiting, event), "wait");
+  check(cudaEventRecord(event, releasing), "record again");
+  check(cudaMemsetAsync(flag.get(), 0, kBytes, releasing), "release");
+  run.launched();
+  check(cudaDeviceSynchronize(), "kernel");
+}
+
+// Two threads each run a graph and then a long kernel in their own streams.
+void behind_graphs(Run& run) {
+  const Buffer buffers[] = {Buffer(1), Buffer(2)};
+  std::vector<std::thread> threads;
+  for (const Buffer& buffer : buffers) {
+    threads.emplace_back([&, graph = fold_graph(buffer.get(), buffer.get())] {
+      check(cudaGraphLaunch(graph, cudaStreamPerThread), "graph");
+      stir_by_argument<<<1, kLanes, 0, cudaStreamPerThread>>>(buffer.get(), 100 * run.trips);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  run.launched();
+  check(cudaDeviceSynchronize(), "kernel");
+  for (const Buffer& buffer : buffers) run.record(buffer.download());
+}
+
 void many_streams(Run& run) {
   const Buffer to(1), from(2);
   const sample::DeviceArray<Tally> scratch(kLanes);
@@ -103,6 +188,34 @@ void free_beside_capture(Run& run) {
   }
   done = true;
   for (std::thread& freer : freers) freer.join();
+  run.launched();
+}
+
+// Threads go on using their own streams, which have had work held, while another captures again and again.
+void capture_beside_own_streams(Run& run) {
+  const Buffer to(1);
+  std::vector<std::thread> threads(3);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+      check(cudaThreadExchangeStreamCaptureMode(&mode), "mode");
+      for (unsigned round = 0; round < run.trips; ++round) {
+        stir_from<<<1, kLanes, 0, cudaStreamPerThread>>>(to.get(), round << 22, (round << 22) + 300);
+        check(cudaMemsetAsync(to.get(), 0, 4, cudaStreamPerThread), "memset");
+        check(cudaStreamSynchronize(cudaStreamPerThread), "wait");
+        check(cudaMemsetAsync(to.get(), 0, 4, cudaStreamPerThread), "memset");
+      }
+    });
+  }
+  const cudaStream_t stream = new_stream();
+  for (unsigned round = 0; round < run.trips; ++round) {
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "begin capture");
+    check(cudaStreamEndCapture(stream, &graph), "end capture");
+    check(cudaGraphDestroy(graph), "destroy graph");
+    usleep(200);
+  }
+  for (std::thread& thread : threads) thread.join();
   run.launched();
 }
 
@@ -158,12 +271,17 @@ void allocate_from_managed_pool(Run&) {
 }
 
 // The program never asks where the variable is.
-void load_managed_variable(Run&) {
+void load_managed_variable(bool linked) {
+  std::string ptx =
+      ".version 8.0\n.target sm_80\n.address_size 64\n.global .attribute(.managed) .align 4 .u32 tally;\n";
+  void* image = ptx.data();
+  if (CUlinkState link = nullptr; linked) {
+    require(cuLinkCreate(0, nullptr, nullptr, &link), "link");
+    require(cuLinkAddData(link, CU_JIT_INPUT_PTX, image, ptx.size() + 1, "part", 0, nullptr, nullptr), "add");
+    require(cuLinkComplete(link, &image, nullptr), "complete");
+  }
   CUmodule module = nullptr;
-  require(cuModuleLoadData(&module,
-                           ".version 8.0\n.target sm_80\n.address_size 64\n"
-                           ".global .attribute(.managed) .align 4 .u32 tally;\n"),
-          "load");
+  require(cuModuleLoadData(&module, image), "load");
 }
 
 // Loads the CUPTI that TEST_CUPTI names, as PyTorch always does, and calls this function of it.
@@ -194,6 +312,16 @@ int main(int argc, char** argv) {
             add_last_salts<<<1, kWords>>>(to);
           });
         }},
+       {"float_end", grows([](Words to, unsigned trips) { stir_to_float<<<1, kLanes>>>(to, trips, 1); })},
+       {"float_step",
+        grows([](Words to, unsigned trips) { stir_to_float<<<1, kLanes>>>(to, 1, 1.0F / trips); })},
+       {"earlier_start",
+        grows([](Words to, unsigned trips) { stir_from<<<1, kLanes>>>(to, (1 << 30) - trips, 1 << 30); })},
+       {"constant_end", grows(launch_by_constant)},
+       {"own_constant", own_constant},
+       {"reused_event", [](Run& run) { reused_event(run, false); }},
+       {"reused_event_behind_long", [](Run& run) { reused_event(run, true); }},
+       {"behind_graphs", behind_graphs},
        {"short_then_long", short_then_long},
        {"many_streams", many_streams},
        {"free_beside_capture", free_beside_capture},
@@ -201,7 +329,9 @@ int main(int argc, char** argv) {
        {"plain", churn_after([](Run&) {})},
        {"failed_export", churn_after(fail_to_export)},
        {"managed_pool", churn_after(allocate_from_managed_pool)},
-       {"managed_variable", churn_after(load_managed_variable)},
+       {"managed_variable", churn_after([](Run&) { load_managed_variable(false); })},
+       {"linked_managed_variable", churn_after([](Run&) { load_managed_variable(true); })},
+       {"capture_beside_own_streams", capture_beside_own_streams},
        {"cupti_loaded", churn_after([](Run& run) { call_cupti(run, "cuptiGetVersion"); })},
        {"cupti_started", churn_after([](Run& run) { call_cupti(run, "cuptiSubscribe"); })}});
 }

@@ -231,7 +231,7 @@ void run_crowd(Run& run) {
   run.expect(count.download()[0] == kFollowers + 2, "a launch was lost or made twice");
 }
 
-enum class Consumer { kernel, graph, late };
+enum class Consumer { kernel, graph, late, destroyed };
 
 // The consumer would fill the GPU, and spins until the producer has ended. It is launched only once that
 // runs; a late one, only once a checkpoint has been asked for as well.
@@ -274,6 +274,7 @@ void run_consumer(Run& run, Consumer form) {
     }
   }
   form == Consumer::graph ? check(cudaGraphLaunch(executable, streams[1]), "graph") : launch_consumer();
+  if (form == Consumer::destroyed) check(cudaStreamDestroy(streams[1]), "cudaStreamDestroy");
   if (form != Consumer::late) run.launched();
   check(cudaDeviceSynchronize(), "kernel");
 }
@@ -292,17 +293,19 @@ void run_restless(Run& run) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return scenario::main(argc, argv,
-                        {{"cub_scan", run_cub_scan},
-                         {"cub_sort", run_cub_sort},
-                         {"grid_sync", run_grid_sync},
-                         {"spin_lock", run_spin_lock},
-                         {"in_turn", run_in_turn},
-                         {"handoff", run_handoff},
-                         {"long_then_lock", run_long_then_lock},
-                         {"crowd", run_crowd},
-                         {"consumer", [](Run& run) { run_consumer(run, Consumer::kernel); }},
-                         {"consumer_in_graph", [](Run& run) { run_consumer(run, Consumer::graph); }},
-                         {"late_consumer", [](Run& run) { run_consumer(run, Consumer::late); }},
-                         {"restless", run_restless}});
+  return scenario::main(
+      argc, argv,
+      {{"cub_scan", run_cub_scan},
+       {"cub_sort", run_cub_sort},
+       {"grid_sync", run_grid_sync},
+       {"spin_lock", run_spin_lock},
+       {"in_turn", run_in_turn},
+       {"handoff", run_handoff},
+       {"long_then_lock", run_long_then_lock},
+       {"crowd", run_crowd},
+       {"consumer", [](Run& run) { run_consumer(run, Consumer::kernel); }},
+       {"consumer_in_graph", [](Run& run) { run_consumer(run, Consumer::graph); }},
+       {"consumer_in_destroyed_stream", [](Run& run) { run_consumer(run, Consumer::destroyed); }},
+       {"late_consumer", [](Run& run) { run_consumer(run, Consumer::late); }},
+       {"restless", run_restless}});
 }

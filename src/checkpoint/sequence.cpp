@@ -161,7 +161,7 @@ class Checkpoint {
     if (!failure) return;
     const Status runs_on = failure->device_lost ? failure->error : evacuation_.refill();
     if (runs_on) fail(failure->error);
-    observer_.refused(failure->error);
+    observer_.refused(Error(failure->error).advise("the program ends, so restart it from its last image"));
     writer_.reset();
     lose_device(runs_on.error(), false);
   }

@@ -29,11 +29,14 @@ Ahead look_ahead(const Stream& stream) {
 }
 
 bool has_enough_variants(const Ahead& ahead, const Launch& launch) {
-  if (ahead.variants == kMostVariants) return true;
-  if (launch.looks_short) return ahead.any_on_trial;
+  return ahead.variants == kMostVariants || (!launch.looks_short && ahead.not_short >= kMostThatMayBeLong);
+}
+
+// This lasts only as long as a short launch, so it need not give way.
+bool awaits_trial(const Ahead& ahead, const Launch& launch) {
   const Kernel& kernel = *launch.kernel;
-  return ahead.not_short >= kMostThatMayBeLong ||
-         (kernel.timed_launches >= kMostOnTrial && kernel.is_on_trial());
+  return launch.looks_short ? ahead.any_on_trial
+                            : kernel.timed_launches >= kMostOnTrial && kernel.is_on_trial();
 }
 
 Work work_of(const Launch& launch) {
@@ -60,6 +63,7 @@ Form form_for(const Stream& stream, const Launch& launch, uint64_t ticket) {
   const Ahead ahead = look_ahead(stream);
   if (launch.looks_short && ahead.not_short == 0 && !stream.has_long())
     return pace && stream.queued >= kMostQueued ? Form::not_yet : Form::original;
+  if (protect && awaits_trial(ahead, launch)) return Form::not_yet;
   return pace && has_enough_variants(ahead, launch) ? Form::not_yet : Form::variant;
 }
 

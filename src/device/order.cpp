@@ -165,13 +165,18 @@ void take_turn(Section& section, Stream& stream, Wait wait, Work work, const voi
   pop_held(stream);
 }
 
+bool has_held_record(const void* event) {
+  const auto uses = ledger().held_uses.find(event);
+  return uses != ledger().held_uses.end() && uses->second.last_record >= uses->second.tickets.front();
+}
+
 uint64_t last_ticket_behind_reuse() {
   uint64_t last = 0;
   ledger().any_stream(&Context::in_play, [&](const Stream& stream) {
     const Held* front = stream.held.empty() ? nullptr : &stream.held.front();
-    const bool reuses =
-        front != nullptr && front->opaque && (front->opaque->records_event || front->opaque->ctas > 0);
-    if (reuses && uses_before(front->object, front->ticket)) last = std::max(last, front->ticket);
+    const bool reuses = front != nullptr && front->opaque && uses_before(front->object, front->ticket);
+    if (reuses && (front->opaque->records_event || !has_held_record(front->object)))
+      last = std::max(last, front->ticket);
     return false;
   });
   return last;
@@ -221,14 +226,6 @@ void finish(Section& section, const Context* context) {
   // If a freeze ended that wait, the launches are back, and now count as long.
   await_settled(section, context, ticket, Wait::as_driver_would);
   fence_before(context, ticket);
-}
-
-void return_to_own_queue(Section& section, Stream& stream) {
-  if (!stream.diverted) return;
-  const Watch watch(stream);
-  await(section, ledger().next_ticket, Wait::as_driver_would,
-        [&] { return !stream.diverted || stream.is_idle(); });
-  stream.diverted = false;
 }
 
 }  // namespace hkc::device

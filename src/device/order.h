@@ -43,8 +43,11 @@ enum class Wait {
 void take_turn(Section& section, Stream& stream, Wait wait, Work work = Work::opaque,
                const void* object = nullptr);
 
-// Recording an event again, or launching a graph again, is held until its earlier uses are submitted. The app
-// has asked for no such order, so those may be waiting for this. The newest ticket so held, or 0.
+bool has_held_record(const void* event);
+
+// A use of an event or a graph is held until the earlier ones are submitted. The app has asked for that order
+// only from a record to a wait, so in other cases the earlier use may be waiting for the later. The newest
+// ticket that is so held, or 0.
 uint64_t last_ticket_behind_reuse();
 
 // Whether the driver lacks some of what a wait for `stream` covers, of the work before `ticket`.
@@ -63,8 +66,5 @@ void settle(Section& section, const Context* context, Wait wait = Wait::of_our_o
 void finish(Section& section, const Context* context);
 // Whether neither of those has anything to do, for any context.
 bool all_is_settled();
-
-// Waits until a per-thread stream is no longer diverted.
-void return_to_own_queue(Section& section, Stream& stream);
 
 }  // namespace hkc::device

@@ -5,6 +5,7 @@
 
 #include "src/device/audit_notes.h"
 #include "src/device/completion.h"
+#include "src/device/own_calls.h"
 
 namespace hkc::device {
 namespace {
@@ -221,6 +222,24 @@ bool divert(Section& section, Stream& stream) {
   stream.stand_in = stand_in;
   stream.diverted = result == CUDA_SUCCESS;
   return stream.diverted;
+}
+
+// It does not wait for the stand-in, whose work may be waiting for this thread.
+void return_to_own_queue(Section& section, Stream& stream) {
+  if (!stream.diverted) return;
+  stream.fence_all();
+  section.in_driver([stand_in = stream.stand_in] {
+    const RelaxedCapture relaxed;
+    CUevent end = nullptr;
+    if (HKC_CU(cuEventCreate)(&end, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS ||
+        HKC_CU(cuEventRecord)(end, stand_in) != CUDA_SUCCESS ||
+        HKC_CU(cuStreamWaitEvent)(CU_STREAM_PER_THREAD, end, 0) != CUDA_SUCCESS) {
+      HKC_CU(cuStreamSynchronize)(stand_in);
+    }
+    if (end != nullptr) HKC_CU(cuEventDestroy_v2)(end);
+  });
+  stream.diverted = false;
+  if (stream.may_wait()) mark_to_end(section, stream);
 }
 
 }  // namespace hkc::device

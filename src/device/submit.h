@@ -55,5 +55,7 @@ CUresult submit_or_hold(Section& section, Stream& stream, Opaque& work, Keep kee
 
 // Sends a per-thread stream's work to its stand-in from now on. False if that is not possible yet.
 bool divert(Section& section, Stream& stream);
+// Ends that, if it is so. For the stream's own thread, with nothing held. May return with the gate closed.
+void return_to_own_queue(Section& section, Stream& stream);
 
 }  // namespace hkc::device

@@ -81,6 +81,7 @@ TEST_P(WithNoCheckpoint, EndsAsWithoutHkc) {
 
 INSTANTIATE_TEST_SUITE_P(Programs, WithNoCheckpoint,
                          testing::Values("own_constant", "reused_event", "reused_event_behind_long",
+                                         "event_awaited_twice", "own_stream_waits_for_host",
                                          "free_beside_capture", "capture_beside_own_streams"),
                          name_of_parameter);
 

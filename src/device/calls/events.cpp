@@ -5,11 +5,6 @@
 namespace hkc::device {
 namespace {
 
-bool has_held_record(const void* event) {
-  const auto uses = ledger().held_uses.find(event);
-  return uses != ledger().held_uses.end() && uses->second.last_record >= uses->second.tickets.front();
-}
-
 // We don't know an event's context, so any context's failure is reported.
 CUresult answer_for_any(CUresult result) {
   for (const auto& context : ledger().contexts) {
@@ -39,6 +34,7 @@ CUresult calls::wait_event(Section& section, Call& call) {
   const Pin pin(*stream);
   // Waiting for a captured event draws this stream into the capture.
   if (!ledger().captures.empty() && !stream->context->capturing) enter_capture(section, *stream->context);
+  if (stream->context->capturing) return_to_own_queue(section, *stream);
   if (is_clear(*stream)) return submit_at_once(section, *stream, call);
   Opaque work{.call = call, .object = call.get<CUevent>(1)};
   return submit_or_hold(section, *stream, work,

@@ -11,17 +11,11 @@ void calls::enter_capture(Section& section, Context& context) {
   const auto is_unsettled = [](const Stream& stream) {
     return stream.has_freezable() || stream.stopped() || !stream.held.empty();
   };
-  const auto diverted_stream = [&]() -> Stream* {
-    const auto found =
-        std::ranges::find_if(context.per_thread, [](const auto& each) { return each.second->diverted; });
-    return found == context.per_thread.end() ? nullptr : found->second;
-  };
   ++context.about_to_capture;
   do {
     settle(section, &context);
-    while (Stream* stream = diverted_stream()) return_to_own_queue(section, *stream);
     section.pass_when([&] { return state.worker_in != &context && context.own_calls == 0; });
-  } while (!context.capturing && (context.in_play.any(is_unsettled) || diverted_stream() != nullptr));
+  } while (!context.capturing && context.in_play.any(is_unsettled));
   --context.about_to_capture;
   context.capturing = !state.captures.empty();
 }
@@ -35,6 +29,7 @@ CUresult calls::begin_capture(Section& section, Call& call) {
   const bool again = std::find(state.captures.begin(), state.captures.end(), stream) != state.captures.end();
   if (!again) state.captures.push_back(stream);
   stream->context->capturing = true;
+  return_to_own_queue(section, *stream);
   const CUresult result = forward(section, call);
   if (result != CUDA_SUCCESS && !again) capture_ended(*stream);
   return result;

@@ -122,7 +122,7 @@ void own_constant(Run& run) {
 }
 
 // The event is used again by the stream that the first one is waiting for.
-void reused_event(Run& run, bool behind_long) {
+void reused_event(Run& run, bool behind_long, bool records) {
   const Buffer flag(1), to(2);
   const cudaStream_t waiting = new_stream(), releasing = new_stream();
   const cudaEvent_t event = new_event();
@@ -132,10 +132,26 @@ void reused_event(Run& run, bool behind_long) {
   for (int i = 0; i < (behind_long ? 1 : 6); ++i) await_flag<<<1, 1, 0, waiting>>>(flag.get() + 1);
   if (behind_long) stir_by_argument<<<1, kLanes, 0, waiting>>>(to.get(), run.trips);
   check(cudaStreamWaitEvent(waiting, event), "wait");
-  check(cudaEventRecord(event, releasing), "record again");
+  check(records ? cudaEventRecord(event, releasing) : cudaStreamWaitEvent(releasing, event), "use again");
   check(cudaMemsetAsync(flag.get(), 0, kBytes, releasing), "release");
   run.launched();
   check(cudaDeviceSynchronize(), "kernel");
+}
+
+// The thread's own stream has had work held, and still waits for the host, at calls that need it as it was.
+void own_stream_waits_for_host(Run& run) {
+  const Pinned flag(1);
+  const Buffer to(2);
+  fold<<<1, kWords>>>(to.get(), to.get(), 0);
+  for (int i = 0; i < 6; ++i) await_flag<<<1, 1, 0, cudaStreamPerThread>>>(flag.get() + 1);
+  const cudaGraphExec_t graph = fold_graph(to.get(), to.get());
+  check(cudaStreamAddCallback(
+            cudaStreamPerThread, [](cudaStream_t, cudaError_t, void*) {}, nullptr, 0),
+        "callback");
+  check(cudaGraphLaunch(graph, cudaStreamPerThread), "graph");
+  flag.get()[1] = 0;
+  run.launched();
+  run.record(to.download());
 }
 
 // Two threads each run a graph and then a long kernel in their own streams.
@@ -319,8 +335,10 @@ int main(int argc, char** argv) {
         grows([](Words to, unsigned trips) { stir_from<<<1, kLanes>>>(to, (1 << 30) - trips, 1 << 30); })},
        {"constant_end", grows(launch_by_constant)},
        {"own_constant", own_constant},
-       {"reused_event", [](Run& run) { reused_event(run, false); }},
-       {"reused_event_behind_long", [](Run& run) { reused_event(run, true); }},
+       {"reused_event", [](Run& run) { reused_event(run, false, true); }},
+       {"reused_event_behind_long", [](Run& run) { reused_event(run, true, true); }},
+       {"event_awaited_twice", [](Run& run) { reused_event(run, false, false); }},
+       {"own_stream_waits_for_host", own_stream_waits_for_host},
        {"behind_graphs", behind_graphs},
        {"short_then_long", short_then_long},
        {"many_streams", many_streams},

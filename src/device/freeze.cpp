@@ -142,7 +142,7 @@ Status bring_to_rest(Section& section, std::chrono::milliseconds timeout) {
                  : error("a stream capture did not end in time").advise("raise HKC_TIMEOUT");
     }
     if (state.phase == Ledger::Phase::over || state.forced_through == UINT64_MAX)
-      return error("the program is exiting");
+      return error("the program is exiting").advise("there is nothing left to save");
     if (Status clear = first_blocker(); !clear) return clear;
     close_gate(section);
     bool published = publish_stops_if_safe();

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ptx-inject/abi.h"
+#include "ptx-inject/passes/arms.h"
 #include "ptx-inject/passes/control.h"
 #include "ptx-inject/passes/passes.h"
 
@@ -88,8 +89,8 @@ class RestoreInserter {
     const BlockId entry = kernel_.entry;
     hoist_free_values();
     const Flow flow(kernel_);
-    find_ways(flow);
     add_porches(flow);
+    find_ways(flow, add_arms(kernel_, sites_));
     for (const Site& site : sites_)
       if (site.gathers && site.within.empty()) show_uniform_after_vote(site);
     Code code(kernel_, entry);
@@ -106,11 +107,6 @@ class RestoreInserter {
   }
 
  private:
-  struct Porch {
-    BlockId block = kNoBlock;
-    std::set<RegisterId> computed;
-  };
-
   // Parameters, constants and special registers need no register, as long as ptxas sees that they are the
   // same on every path. So they are read once, on entry.
   void hoist_free_values() {
@@ -135,7 +131,7 @@ class RestoreInserter {
     return reg != kNoRegister && is_hoisted_[reg];
   }
 
-  void find_ways(const Flow& flow) {
+  void find_ways(const Flow& flow, const std::map<Leg, Arm>& arms) {
     const std::vector<BlockId> forks = find_forks(flow, sites_);
     for (size_t i = 0; i < sites_.size(); ++i) {
       std::vector<BlockId>& way = ways_.emplace_back();
@@ -147,7 +143,13 @@ class RestoreInserter {
           if (std::ranges::all_of(group, [&](size_t k) { return flow.dominates(fork, sites_[k].resume_at); }))
             way.insert(way.begin(), fork);
       }
-      way.insert(way.end(), sites_[i].within.begin(), sites_[i].within.end());
+      for (size_t depth = 0; depth < sites_[i].within.size(); ++depth) {
+        way.push_back(sites_[i].within[depth]);
+        const auto arm = arms.find(leg_of(sites_[i], depth));
+        if (arm == arms.end()) continue;
+        way.push_back(arm->second.start);
+        ways_in_[arm->second.start] = arm->second.way_in;
+      }
     }
   }
 
@@ -170,7 +172,8 @@ class RestoreInserter {
       const BlockId porch = kernel_.add_block(kernel_.blocks[header].place - 1, header);
       for (const BlockId source : flow.predecessors[header])
         if (!flow.contains(loop, source)) kernel_.blocks[source].retarget(header, porch);
-      porches_[header] = {porch, fill_porch(porch, flow.loops[loop], sites)};
+      ways_in_[header] = porch;
+      porches_[header] = fill_porch(porch, flow.loops[loop], sites);
     }
   }
 
@@ -209,9 +212,7 @@ class RestoreInserter {
       if (!is_hoisted(step)) code.add(step);
   }
 
-  BlockId way_into(BlockId header) const {
-    return porches_.contains(header) ? porches_.at(header).block : header;
-  }
+  BlockId way_into(BlockId block) const { return ways_in_.contains(block) ? ways_in_.at(block) : block; }
 
   void restore_memory(BlockId block) {
     Code code(kernel_, block);
@@ -287,7 +288,7 @@ class RestoreInserter {
     }
     const auto porch = site.within.empty() ? porches_.end() : porches_.find(site.within[0]);
     for (const Instruction& step : site.recipe) {
-      const bool is_done = porch != porches_.end() && porch->second.computed.contains(first_result(step));
+      const bool is_done = porch != porches_.end() && porch->second.contains(first_result(step));
       if (!is_hoisted(step) && !is_done) code.add(step);
     }
     return block;
@@ -298,8 +299,9 @@ class RestoreInserter {
   const Slot& slot_;
   std::vector<bool> is_hoisted_;
   bool warps_stay_whole_;
-  std::map<BlockId, Porch> porches_;        // By the header of their nest.
-  std::vector<std::vector<BlockId>> ways_;  // By site: the forks and the loops' headers around it.
+  std::map<BlockId, std::set<RegisterId>> porches_;  // What each computes, by the header of its nest.
+  std::map<BlockId, BlockId> ways_in_;  // To a nest's header, its porch; to the start of an arm, its way in.
+  std::vector<std::vector<BlockId>> ways_;  // By site: the forks, loops' headers and arms around it.
   Operand resuming_;
 };
 

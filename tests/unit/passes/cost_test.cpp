@@ -82,6 +82,59 @@ INSTANTIATE_TEST_SUITE_P(Kernels, RareBranch,
                                          "rare_between_barriers", "rare_with_no_counter"),
                          [](const auto& info) { return info.param; });
 
+// As in cuBLAS's trsm: the loop that polls is in one arm of a branch on a loaded value, and lanes that part
+// in the other arm meet where the two do.
+Job polls_in_one_arm() {
+  std::string work;
+  for (int i = 0; i < 40; ++i) work += "mad.lo.u32 %sum, %sum, 3, %i;\nxor.b32 %sum, %sum, %tile;\n";
+  return {.ptx = fmt::format(R"(.version 8.0
+    .target sm_80
+    .address_size 64
+    .visible .entry k(.param .u64 out, .param .u64 in, .param .u32 n) {{
+      .reg .b32 %n, %id, %factor, %tile, %kind, %i, %sum;
+      .reg .b64 %in, %out;
+      .reg .pred %solves, %skips, %steps, %more;
+      ld.param.u64 %in, [in]; ld.param.u64 %out, [out]; ld.param.u32 %n, [n];
+      ld.global.u32 %factor, [%in];
+      mov.u32 %id, %tid.x; mov.u32 %sum, %id; mov.u32 %tile, 0;
+      mad.wide.u32 %out, %id, 4, %out;
+    tile:
+      add.u32 %kind, %factor, %tile; and.b32 %kind, %kind, 48;
+      setp.ne.u32 %solves, %kind, 0; @%solves bra solve;
+      setp.lt.u32 %skips, %id, %tile; @%skips bra next;
+      mad.lo.u32 %sum, %sum, 5, %tile;
+      st.global.u32 [%out], %sum;
+      bra.uni next;
+    solve:
+      bar.sync 0;
+      add.u32 %i, %tile, 16; setp.ge.u32 %steps, %i, %n; @%steps bra solved;
+    step:
+      bar.sync 0;
+      {}
+      add.u32 %i, %i, 16; setp.lt.u32 %steps, %i, %n; @%steps bra step;
+    solved:
+      bar.sync 0;
+      add.u32 %sum, %sum, %kind;
+      st.global.u32 [%out], %sum;
+    next:
+      add.u32 %tile, %tile, 16; setp.lt.u32 %more, %tile, %n; @%more bra tile;
+      ret;
+    }})",
+                             work),
+          .grid = {1, 1, 1},
+          .block = {64, 1, 1},
+          .n = 200};
+}
+
+TEST(LoopInOneArm, LeavesTheOtherArmItsJoin) {
+  if (!can_disassemble()) GTEST_SKIP() << "nvdisasm is not installed";
+  expect_loops_unspoiled(polls_in_one_arm(), "sm_90");
+}
+
+TEST(LoopInOneArm, GivesTheSameResultWhenFrozen) {
+  EXPECT_GT(compare_frozen_runs(polls_in_one_arm(), {.poll_instructions = 200}, 1, 6).saved, 0);
+}
+
 // As in Triton's products: each trip loads the words for the next, and carries them over as halves.
 Job carries_halves() {
   std::string load;

@@ -157,7 +157,7 @@ TEST_F(Corpus, VariantsAssembleLikeTheirOriginals) {
   without_p.print("tier P off");
   with_p.print("tier P on");
   EXPECT_GE(without_p.as_lean, without_p.kernels * (wanted ? 0.95 : 0.75));
-  // Tier P misses the target of 95%, as docs/freezing.md says. This keeps it from falling further.
+  // Tier P adds safepoints, and each needs all that it saves in registers at once.
   EXPECT_GE(with_p.as_lean, with_p.kernels * (wanted ? 0.9 : 0.75));
   EXPECT_TRUE(!wanted || with_p.tagged > 0) << "fusion can't be compared without nvdisasm";
   EXPECT_GT(without_p.kernels, 0);

@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp *.S libc/*.cpp libc/*.S)
 add_library(hkc_preload SHARED ${sources})
 set_target_properties(hkc_preload PROPERTIES OUTPUT_NAME hkc LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_libraries(hkc_preload PRIVATE
-  $<TARGET_NAME_IF_EXISTS:hkc_checkpoint> $<TARGET_NAME_IF_EXISTS:hkc_process> $<TARGET_NAME_IF_EXISTS:hkc_device>
+  $<TARGET_NAME_IF_EXISTS:hkc_checkpoint> $<TARGET_NAME_IF_EXISTS:hkc_host> $<TARGET_NAME_IF_EXISTS:hkc_cuda>
   hkc_buffers hkc_base ${CMAKE_DL_LIBS})
 # Bound at load: lazy binding takes the loader's lock, which a stopped thread may hold.
 target_link_options(hkc_preload PRIVATE

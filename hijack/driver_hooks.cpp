@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "hijack/driver_exports.h"
-#include "src/device/completion.h"
-#include "src/device/dispatch.h"
+#include "src/cuda/completion.h"
+#include "src/cuda/dispatch.h"
 #include "src/driver/driver.h"
 #include "src/jobs/gpu_fault.h"
 
@@ -36,7 +36,7 @@ using AnyAtAll = int (*)(Word, Word, Word, Word, Word, Word, Real, Real, Real, R
 [[gnu::noinline]] int call_unknown(Word a, Word b, Word c, Word d, Word e, Word f, Real p, Real q, Real r,
                                    Real s, const ManyWords& stack, const Unknown& unknown) {
   const auto call = reinterpret_cast<AnyAtAll>(unknown.address.load());
-  return device::call_unknown(unknown.name, [&] { return call(a, b, c, d, e, f, p, q, r, s, stack); });
+  return cuda::call_unknown(unknown.name, [&] { return call(a, b, c, d, e, f, p, q, r, s, stack); });
 }
 
 template <size_t kSlot>
@@ -61,13 +61,13 @@ void* hook_for_unknown(void* address, const char* name) {
     }
     return reinterpret_cast<void*>(kHooks[slot]);
   }
-  device::call_unknown(name, [] { return 0; });  // We won't see it called, so it counts as called.
+  cuda::call_unknown(name, [] { return 0; });  // We won't see it called, so it counts as called.
   return address;
 }
 
 int dispatch_and_watch(driver::Call& call) {
-  const auto result = static_cast<CUresult>(device::dispatch(call));
-  if (result != CUDA_SUCCESS && device::is_sticky(result))
+  const auto result = static_cast<CUresult>(cuda::dispatch(call));
+  if (result != CUDA_SUCCESS && cuda::is_sticky(result))
     jobs::report_gpu_fault("the GPU has had a fault (" + driver::result_name(result) + ")");
   return result;
 }
@@ -78,7 +78,7 @@ void* swap_for_hook(void* found, const char* name, const void* caller) {
   if (found == nullptr || !driver::attach()) return found;
   const std::optional<driver::Id> id = driver::entry_point_at(found);
   if (!id) return driver::contains(found) ? hook_for_unknown(found, name) : found;
-  device::note_look_up(*id, caller);
+  cuda::note_look_up(*id, caller);
   const driver::AnyFunction hook = hook_of(*id);
   return hook != nullptr ? reinterpret_cast<void*>(hook) : found;
 }

@@ -3,13 +3,13 @@
 
 #include <cerrno>
 
-#include "src/process/files/snapshot.h"
+#include "src/host/files/snapshot.h"
 
 namespace {
 
 [[gnu::constructor]] void on_load() {
   const int apps_errno = errno;
-  hkc::process::files::note_inherited();
+  hkc::host::files::note_inherited();
   hkc::checkpoint::start_up();
   errno = apps_errno;
 }

@@ -10,16 +10,16 @@
 #include <set>
 
 #include "restore/vdso.h"
-#include "src/process/mappings.h"
-#include "src/process/thread.h"
-#include "src/process/usertrap.h"
+#include "src/host/mappings.h"
+#include "src/host/thread.h"
+#include "src/host/usertrap.h"
 
 namespace hkc::restore {
 namespace {
 
-using process::MappingKind;
-using process::MappingRecord;
-using process::round_up;
+using host::MappingKind;
+using host::MappingRecord;
+using host::round_up;
 
 constexpr uint64_t kHugePage = 2 << 20;
 constexpr uint64_t kLowestZone = 1ULL << 32U;
@@ -27,10 +27,10 @@ constexpr uint64_t kZoneMargin = 1ULL << 30U;
 constexpr size_t kFixedSteps = 64;
 constexpr int kMove = MREMAP_MAYMOVE | MREMAP_FIXED;
 
-constexpr std::pair<process::MappingFlag, int> kAdvice[] = {
-    {process::kDontFork, MADV_DONTFORK},      {process::kWipeOnFork, MADV_WIPEONFORK},
-    {process::kDontDump, MADV_DONTDUMP},      {process::kHugePages, MADV_HUGEPAGE},
-    {process::kNoHugePages, MADV_NOHUGEPAGE},
+constexpr std::pair<host::MappingFlag, int> kAdvice[] = {
+    {host::kDontFork, MADV_DONTFORK},      {host::kWipeOnFork, MADV_WIPEONFORK},
+    {host::kDontDump, MADV_DONTDUMP},      {host::kHugePages, MADV_HUGEPAGE},
+    {host::kNoHugePages, MADV_NOHUGEPAGE},
 };
 
 char* pointer(uint64_t address) { return reinterpret_cast<char*>(address); }
@@ -39,8 +39,8 @@ int map_flags(const MappingRecord& mapping) {
   const bool shared = mapping.kind == MappingKind::shared_memory || mapping.kind == MappingKind::shared_file;
   const bool file = mapping.kind == MappingKind::private_file || mapping.kind == MappingKind::shared_file;
   return (shared ? MAP_SHARED : MAP_PRIVATE) | (file ? 0 : MAP_ANONYMOUS) |
-         (mapping.flags & process::kGrowsDown ? MAP_GROWSDOWN : 0) |
-         (mapping.flags & process::kNoReserve ? MAP_NORESERVE : 0);
+         (mapping.flags & host::kGrowsDown ? MAP_GROWSDOWN : 0) |
+         (mapping.flags & host::kNoReserve ? MAP_NORESERVE : 0);
 }
 
 bool has_pages(const MappingRecord& mapping, const image::Section& memory) {
@@ -53,9 +53,9 @@ bool has_pages(const MappingRecord& mapping, const image::Section& memory) {
 // is full of data wastes no memory on them.
 bool wants_huge_pages(const MappingRecord& mapping, const image::Reader& reader,
                       const image::Section& memory) {
-  if (mapping.flags & process::kHugePages) return true;
+  if (mapping.flags & host::kHugePages) return true;
   if (mapping.kind != MappingKind::private_memory || mapping.size < 16 * kHugePage) return false;
-  if (mapping.flags & (process::kNoHugePages | process::kGrowsDown)) return false;
+  if (mapping.flags & (host::kNoHugePages | host::kGrowsDown)) return false;
   return reader.content_bytes(memory, {mapping.start, mapping.size}) >= mapping.size - mapping.size / 32;
 }
 
@@ -65,7 +65,7 @@ AddressSpace::AddressSpace(const SavedProcess& saved, PathMaps maps, std::string
     : saved_(saved), maps_(maps), values_(std::move(values)), staged_(saved.mappings.size()) {}
 
 void AddressSpace::load(const image::Reader& reader) {
-  const image::Section* memory = reader.find(process::kMemorySection);
+  const image::Section* memory = reader.find(host::kMemorySection);
   if (!memory) fail(error("{}: it holds no memory", reader.path()));
   choose_zone(*memory);
   script_.emplace(restorer_.start, restorer_.size);
@@ -82,19 +82,19 @@ void AddressSpace::load(const image::Reader& reader) {
       madvise(pointer(staged_[index]), mapping.size, MADV_HUGEPAGE);
     if (filled) targets.push_back({mapping.start, mapping.size, pointer(staged_[index]), !from_file});
   }
-  reader.read(process::kMemorySection, targets).value();
+  reader.read(host::kMemorySection, targets).value();
   undo_patches(*memory);
   back_data_files();
   settle_vdso();
 }
 
 bool AddressSpace::is_usertrap(const MappingRecord& mapping) const {
-  return saved_.text(mapping.name) == process::kUsertrapName;
+  return saved_.text(mapping.name) == host::kUsertrapName;
 }
 
 void AddressSpace::undo_patches(const image::Section& memory) {
   const std::vector<MappingRecord>& mappings = saved_.mappings;
-  const auto undo = [&](const process::PatchedCall& call) {
+  const auto undo = [&](const host::PatchedCall& call) {
     const auto home = std::ranges::partition_point(
         mappings, [&](const MappingRecord& each) { return each.start + each.size <= call.address; });
     if (home == mappings.end() || call.address - home->start > home->size - call.patch.size()) return;
@@ -107,7 +107,7 @@ void AddressSpace::undo_patches(const image::Section& memory) {
   for (size_t index = 0; index < mappings.size(); ++index) {
     const MappingRecord& table = mappings[index];
     if (!is_usertrap(table) || staged_[index] == 0) continue;
-    if (!process::for_each_patched_call({pointer(staged_[index]), table.size}, table.start, undo))
+    if (!host::for_each_patched_call({pointer(staged_[index]), table.size}, table.start, undo))
       fail(error("the image's system calls are patched in a way that hkc cannot undo"));
     munmap(pointer(std::exchange(staged_[index], 0)), table.size);
   }
@@ -140,13 +140,13 @@ void AddressSpace::back_data_files() {
 void AddressSpace::choose_zone(const image::Section& memory) {
   std::vector<Range> taken;
   const std::string maps = read_file("/proc/self/maps").value();
-  process::Mapping own;
+  host::Mapping own;
   for (std::string_view text = maps; !text.empty();) {
-    const process::Mapping previous = std::exchange(own, process::take_mapping(text));
-    process::name_vdso(own, previous);
+    const host::Mapping previous = std::exchange(own, host::take_mapping(text));
+    host::name_vdso(own, previous);
     if (own.start >= kAddressSpaceEnd) continue;
     taken.push_back({own.start, own.size});
-    if (own.name == process::kUsertrapName) own_usertrap_ = taken.back();
+    if (own.name == host::kUsertrapName) own_usertrap_ = taken.back();
     if (own.name == "[vdso]") own_vdso_ = taken.back();
     if (own.name == "[vdso]" || own.name.starts_with("[vvar")) kernel_pages_.push_back(taken.back());
   }
@@ -205,7 +205,7 @@ void AddressSpace::settle_vdso() {
   }
 }
 
-void AddressSpace::map_shared_files(process::files::Restorer& files) {
+void AddressSpace::map_shared_files(host::files::Restorer& files) {
   for (size_t index = 0; index < staged_.size(); ++index) {
     const MappingRecord& mapping = saved_.mappings[index];
     if (mapping.kind != MappingKind::shared_file) continue;
@@ -218,8 +218,8 @@ void AddressSpace::take_over(int program, uint32_t hand_over_flags) {
   Script& script = *script_;
   // The kernel must stop writing to hkc-restart's thread.
   script.in_order_to("leave hkc-restart");
-  if (const auto rseq = process::own_rseq_area(); rseq.address) {
-    script.call(SYS_rseq, rseq.address, rseq.size, /*RSEQ_FLAG_UNREGISTER*/ 1, process::RseqArea::kSignature);
+  if (const auto rseq = host::own_rseq_area(); rseq.address) {
+    script.call(SYS_rseq, rseq.address, rseq.size, /*RSEQ_FLAG_UNREGISTER*/ 1, host::RseqArea::kSignature);
   }
   script.call(SYS_set_tid_address, 0);
   script.call(SYS_set_robust_list, 0, sizeof(robust_list_head));
@@ -263,7 +263,7 @@ void AddressSpace::script_mappings() {
     for (const auto& [flag, advice] : kAdvice) {
       if (m.flags & flag) script.call(SYS_madvise, m.start, m.size, advice);
     }
-    if (m.flags & process::kLocked) script.call(SYS_mlock, m.start, m.size);
+    if (m.flags & host::kLocked) script.call(SYS_mlock, m.start, m.size);
   }
 }
 

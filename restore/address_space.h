@@ -16,7 +16,7 @@ class AddressSpace {
   AddressSpace(const SavedProcess& saved, PathMaps maps, std::string values);
 
   void load(const image::Reader& reader);
-  void map_shared_files(process::files::Restorer& files);
+  void map_shared_files(host::files::Restorer& files);
   // `program` is a descriptor for /proc/self/exe to show, or -1. The process must have one thread.
   [[noreturn]] void take_over(int program, uint32_t hand_over_flags);
 
@@ -27,7 +27,7 @@ class AddressSpace {
     bool operator==(const Range&) const = default;
   };
 
-  bool is_usertrap(const process::MappingRecord& mapping) const;
+  bool is_usertrap(const host::MappingRecord& mapping) const;
   void undo_patches(const image::Section& memory);
   void back_data_files();
   void choose_zone(const image::Section& memory);

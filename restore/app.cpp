@@ -10,7 +10,7 @@
 #include "src/base/fault.h"
 #include "src/base/memory.h"
 #include "src/base/settings.h"
-#include "src/process/proc.h"
+#include "src/host/proc.h"
 #include "src/ranks/link.h"
 
 namespace hkc::restore {
@@ -21,7 +21,7 @@ void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 // A joined thread is still in the kernel for a moment, and may still touch its stack.
 void await_one_thread() {
-  while (process::number_after(read_file("/proc/self/status").value(), "\nThreads:") > 1) usleep(50);
+  while (host::number_after(read_file("/proc/self/status").value(), "\nThreads:") > 1) usleep(50);
 }
 
 // The restarted process reads it itself, but by then its files have been touched.
@@ -42,14 +42,14 @@ void load(AddressSpace& memory, const Plan& plan, bool in_namespaces) {
 }
 
 [[noreturn]] void take_over(AddressSpace& memory, Plan& plan, uint32_t flags, int& errors) {
-  const process::ProcessRecord& record = plan.saved.record;
+  const host::ProcessRecord& record = plan.saved.record;
   fault_point("restart-files").value();
   plan.files->open().value();
   // Ranks may share an output file, which none may write until all have cut it back.
   if (plan.proxy) agree_through(plan.proxy.get(), 0, {}).value();
   memory.map_shared_files(*plan.files);
-  if (flags & process::kOriginalIds) continue_clocks(record.monotonic_ns, record.boottime_ns);
-  const std::string path = process::files::map_path(plan.maps, plan.saved.text(record.program));
+  if (flags & host::kOriginalIds) continue_clocks(record.monotonic_ns, record.boottime_ns);
+  const std::string path = host::files::map_path(plan.maps, plan.saved.text(record.program));
   int program = open(path.c_str(), O_RDONLY | O_NONBLOCK);
   int proxy = plan.proxy.release();
   std::vector<int*> keep;
@@ -91,7 +91,7 @@ void become_app(Plan& plan, Channel& channel, uint32_t hand_over_flags) {
   std::string values = plan.hand_over_values();
   if (plan.proxy) values += fmt::format("{}={}", ranks::kProxyKey, plan.proxy.get()) + '\0';
   AddressSpace memory(plan.saved, plan.maps, values);
-  const Status loaded = attempt([&] { load(memory, plan, hand_over_flags & process::kOriginalIds); });
+  const Status loaded = attempt([&] { load(memory, plan, hand_over_flags & host::kOriginalIds); });
   if (!loaded) give_up(channel, Message::Kind::failed, loaded.error());
   channel.send(Message::Kind::loaded);
   if (channel.receive().kind != Message::Kind::go) _exit(kExitFailure);

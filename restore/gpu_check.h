@@ -10,7 +10,7 @@
 namespace hkc::restore {
 
 struct GpuReservation {
-  // For device::resume(): "OLD=NEW,..." by UUID. Empty if every GPU stays where it was.
+  // For cuda::resume(): "OLD=NEW,..." by UUID. Empty if every GPU stays where it was.
   std::string gpu_map;
   // While this is open, a helper process keeps the driver initialised, which a restore needs unless the
   // GPU is in persistence mode.

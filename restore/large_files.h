@@ -3,15 +3,15 @@
 
 #include "restore/saved_process.h"
 #include "src/base/file.h"
-#include "src/process/files/restorer.h"
+#include "src/host/files/restorer.h"
 
 namespace hkc::restore {
 
-using PathMaps = std::span<const process::files::PathMap>;
+using PathMaps = std::span<const host::files::PathMap>;
 
 // Whether each is there, and shows the same bytes.
 Status check_large_files(const SavedProcess& saved, PathMaps maps);
 
-Result<Fd> open_large_file(const SavedProcess& saved, const process::MappingRecord& mapping, PathMaps maps);
+Result<Fd> open_large_file(const SavedProcess& saved, const host::MappingRecord& mapping, PathMaps maps);
 
 }  // namespace hkc::restore

@@ -8,20 +8,20 @@
 #include "restore/app.h"
 #include "src/base/relay.h"
 #include "src/base/settings.h"
-#include "src/process/signals.h"
+#include "src/host/signals.h"
 
 namespace hkc::restore {
 namespace {
 
-using process::signal_bit;
+using host::signal_bit;
 
-constexpr process::SignalSet kAll = ~process::SignalSet{0};
+constexpr host::SignalSet kAll = ~host::SignalSet{0};
 
 }  // namespace
 
 void hold_signals() {
   signal(SIGCHLD, SIG_DFL);
-  process::set_signal_mask(
+  host::set_signal_mask(
       ~(signal_bit(SIGINT) | signal_bit(SIGTERM) | signal_bit(SIGHUP) | signal_bit(SIGQUIT)));
 }
 
@@ -44,14 +44,14 @@ Launch::Launch(Plan& plan) {
 Message Launch::start(Plan& plan, bool in_namespaces) {
   auto [ours, theirs] = Channel::make_pair();
   Namespaces namespaces;
-  const process::SignalSet mask = process::set_signal_mask(kAll);
+  const host::SignalSet mask = host::set_signal_mask(kAll);
   child_ = in_namespaces ? namespaces.fork_init() : fork();
   if (child_ == 0) {
     ours.close();
     if (in_namespaces) become_init(plan, theirs, namespaces);
     become_app(plan, theirs, 0);
   }
-  process::set_signal_mask(mask);
+  host::set_signal_mask(mask);
   if (child_ < 0 && in_namespaces) return {Message::Kind::no_namespaces, "they are not allowed here"};
   if (child_ < 0) fail(os_error("cannot start a process"));
   theirs.close();
@@ -77,7 +77,7 @@ void Launch::supervise() {
         "at the checkpoint will fail",
         why_no_namespaces_);
   }
-  process::set_signal_mask(kAll);
+  host::set_signal_mask(kAll);
   channel_->send(Message::Kind::go);
   // An app that closes one of these means its reader or writer to notice.
   close(STDIN_FILENO);

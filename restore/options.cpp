@@ -13,7 +13,7 @@
 namespace hkc::restore {
 namespace {
 
-using process::files::FilePolicy;
+using host::files::FilePolicy;
 
 FilePolicy parse_policy(std::string_view text) {
   if (text == "check") return FilePolicy::check;
@@ -33,7 +33,7 @@ std::vector<Flag> flag_table() {
        [](Options& to, const char*) { to.check = true; }},
       {{"--map", "OLD=NEW", "The file or folder OLD is now at NEW; may be repeated"},
        [](Options& to, const char* value) {
-         to.files.maps.push_back(process::files::parse_path_map(value).value());
+         to.files.maps.push_back(host::files::parse_path_map(value).value());
        }},
       {{"--files", "POLICY",
         "When a file has changed, or the original run is still alive: refuse (the default),\n"

@@ -4,8 +4,8 @@
 #include <set>
 #include <string>
 
+#include "src/host/files/restorer.h"
 #include "src/levels/levels.h"
-#include "src/process/files/restorer.h"
 
 namespace hkc::restore {
 
@@ -13,7 +13,7 @@ struct Options {
   std::string target;
   bool check = false;
   bool any_owner = false;
-  process::files::RestoreOptions files;
+  host::files::RestoreOptions files;
   std::string run;  // Empty: any.
   std::set<uint64_t> skipped;
 

@@ -5,13 +5,13 @@
 
 #include "restore/gpu_check.h"
 #include "restore/saved_process.h"
-#include "src/process/files/restorer.h"
+#include "src/host/files/restorer.h"
 
 namespace hkc::restore {
 
 struct Plan {
   // fail()s with the reason why the image can't be restarted here. Its memory has yet to be verified.
-  Plan(image::Reader opened, process::files::RestoreOptions options);
+  Plan(image::Reader opened, host::files::RestoreOptions options);
 
   // For HandOver::values.
   std::string hand_over_values() const;
@@ -19,9 +19,9 @@ struct Plan {
   image::Reader reader;
   SavedProcess saved;
   std::string path;  // Absolute.
-  std::vector<process::files::PathMap> maps;
+  std::vector<host::files::PathMap> maps;
   std::string file_records;
-  std::optional<process::files::Restorer> files;
+  std::optional<host::files::Restorer> files;
   GpuReservation gpus;
   Fd proxy;  // For a rank of an MPI job. It keeps its number in the app.
 };

@@ -2,23 +2,23 @@
 
 #include <cstring>
 
-#include "src/process/raw.h"
+#include "src/host/raw.h"
 
 namespace hkc::restore {
 namespace {
 
-using process::MappingRecord;
+using host::MappingRecord;
 
 bool is_sound(const SavedProcess& saved) {
-  const auto fits = [&](process::TextRecord text) {
+  const auto fits = [&](host::TextRecord text) {
     return uint64_t{text.offset} + text.size <= saved.texts.size();
   };
   uint64_t end = 0;
   for (const MappingRecord& mapping : saved.mappings) {
     const bool placed = mapping.start >= end && mapping.start < kAddressSpaceEnd && mapping.size != 0 &&
                         mapping.size <= kAddressSpaceEnd - mapping.start &&
-                        (mapping.start | mapping.size) % process::kPageSize == 0;
-    if (!placed || mapping.kind > process::MappingKind::vdso || !fits(mapping.name)) return false;
+                        (mapping.start | mapping.size) % host::kPageSize == 0;
+    if (!placed || mapping.kind > host::MappingKind::vdso || !fits(mapping.name)) return false;
     end = mapping.start + mapping.size;
   }
   return end != 0 && saved.record.pid > 0 && fits(saved.record.auxv) && fits(saved.record.program);
@@ -27,7 +27,7 @@ bool is_sound(const SavedProcess& saved) {
 }  // namespace
 
 Result<SavedProcess> SavedProcess::read(const image::Reader& reader) {
-  const auto blob = reader.blob(process::kProcessSection);
+  const auto blob = reader.blob(host::kProcessSection);
   if (!blob) return blob.error();
   const Error malformed = error("{}: its description of the process is malformed", reader.path());
   std::string_view bytes = *blob;
@@ -35,7 +35,7 @@ Result<SavedProcess> SavedProcess::read(const image::Reader& reader) {
   if (bytes.size() < sizeof saved.record) return malformed;
   std::memcpy(&saved.record, bytes.data(), sizeof saved.record);
   bytes.remove_prefix(sizeof saved.record);
-  if (saved.record.version != process::kRecordsVersion) {
+  if (saved.record.version != host::kRecordsVersion) {
     return error("{}: it describes the process in version {}, which this hkc does not know", reader.path(),
                  saved.record.version)
         .advise("use the hkc-restart of hkc " + reader.manifest().version + " or later");

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "src/host/records.h"
 #include "src/image/reader.h"
-#include "src/process/records.h"
 
 namespace hkc::restore {
 
@@ -15,10 +15,10 @@ inline constexpr uint64_t kAddressSpaceEnd = 0x7ffffffff000;
 struct SavedProcess {
   static Result<SavedProcess> read(const image::Reader& reader);
 
-  std::string text(process::TextRecord where) const { return texts.substr(where.offset, where.size); }
+  std::string text(host::TextRecord where) const { return texts.substr(where.offset, where.size); }
 
-  process::ProcessRecord record;
-  std::vector<process::MappingRecord> mappings;
+  host::ProcessRecord record;
+  std::vector<host::MappingRecord> mappings;
   std::string texts;
 };
 

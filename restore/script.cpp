@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "src/base/error.h"
-#include "src/process/raw.h"
+#include "src/host/raw.h"
 
 extern "C" const char hkc_restorer_start[];
 extern "C" const char hkc_restorer_end[];
@@ -13,7 +13,7 @@ extern "C" const char hkc_restorer_end[];
 namespace hkc::restore {
 namespace {
 
-using process::kPageSize;
+using host::kPageSize;
 
 // The code's page comes first, then the stack, then the data.
 constexpr uint64_t kDataOffset = kPageSize + (64 << 10);
@@ -29,7 +29,7 @@ void map_at(uint64_t start, uint64_t size, int protection, int flags, int fd, ui
 }
 
 uint64_t Script::size_for(size_t steps, size_t data_bytes) {
-  return process::round_up(kDataOffset + kFixedData + steps * sizeof(Step) + data_bytes);
+  return host::round_up(kDataOffset + kFixedData + steps * sizeof(Step) + data_bytes);
 }
 
 Script::Script(uint64_t start, uint64_t size) : start_(start), size_(size), used_(kDataOffset) {
@@ -45,7 +45,7 @@ char* Script::store(std::string_view bytes) {
   if (bytes.size() > size_ - used_) fail(error("the restorer has no room for its data"));
   char* copy = reinterpret_cast<char*>(start_ + used_);
   bytes.copy(copy, bytes.size());
-  used_ += process::round_up(bytes.size(), 16);
+  used_ += host::round_up(bytes.size(), 16);
   return copy;
 }
 
@@ -58,8 +58,7 @@ void Script::run(uint64_t entry, uint32_t flags, std::string_view values) {
   static_assert(sizeof(Step) == 72);
   call(-1);
   const char* steps = store({reinterpret_cast<const char*>(steps_.data()), steps_.size() * sizeof(Step)});
-  const process::HandOver hand_over{
-      process::kRecordsVersion, flags, start_, size_, store(values), values.size()};
+  const host::HandOver hand_over{host::kRecordsVersion, flags, start_, size_, store(values), values.size()};
   const Finish* finish = store_value(Finish{entry, store_value(hand_over), start_ + kDataOffset});
   reinterpret_cast<void (*)(const char*, const Finish*)>(start_)(steps, finish);
   __builtin_unreachable();

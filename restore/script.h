@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "src/process/records.h"
+#include "src/host/records.h"
 
 namespace hkc::restore {
 
@@ -41,7 +41,7 @@ class Script {
   };
   struct Finish {
     uint64_t entry;
-    const process::HandOver* hand_over;
+    const host::HandOver* hand_over;
     uint64_t stack;
   };
 

@@ -1,4 +1,4 @@
-// What the variants' loops cost in machine code. docs/machine-code.md gives the method.
+// What the variants' loops cost in machine code. docs/internals/machine-code.md gives the method.
 //
 // machine_code_bench [FILE.ptx...]: with files, it measures their kernels instead of the usual rows.
 //   TEST_ROWS    some of samples,triton,library

@@ -10,12 +10,12 @@
 
 #include "hijack/libc/next.h"
 #include "hijack/libc/retry.h"
-#include "src/process/proc.h"
+#include "src/host/proc.h"
 
 namespace hkc::hijack {
 namespace {
 
-using process::KernelDeadline;
+using host::KernelDeadline;
 using Time = const timespec*;
 
 constinit Next<int(clockid_t, timespec*)> next_clock_gettime("clock_gettime");
@@ -68,7 +68,7 @@ clockid_t clock_of(int timer_fd) {
   char path[48];
   char info[256];
   std::snprintf(path, sizeof path, "/proc/thread-self/fdinfo/%d", timer_fd);
-  return process::number_after(process::read_proc(path, info), "clockid:");
+  return host::number_after(host::read_proc(path, info), "clockid:");
 }
 
 }  // namespace
@@ -76,11 +76,11 @@ clockid_t clock_of(int timer_fd) {
 // Allocators read the clock while they start up, when dlsym must not be called.
 int read_clock(clockid_t clock, timespec* time) {
   if (auto* function = next_clock_gettime.found()) return function(clock, time);
-  return from_raw(process::raw(SYS_clock_gettime, clock, time));
+  return from_raw(host::raw(SYS_clock_gettime, clock, time));
 }
 
 HKC_EXPORT int clock_gettime(clockid_t clock, timespec* time) noexcept {
-  return process::app_clock(read_clock, clock, time);
+  return host::app_clock(read_clock, clock, time);
 }
 
 HKC_EXPORT int clock_nanosleep(clockid_t clock, int flags, Time time, timespec* remaining) {
@@ -95,7 +95,7 @@ HKC_EXPORT int nanosleep(Time time, timespec* remaining) {
 }
 
 HKC_EXPORT int usleep(useconds_t microseconds) {
-  const timespec time = process::to_timespec(microseconds * 1000L);
+  const timespec time = host::to_timespec(microseconds * 1000L);
   return nanosleep(&time, nullptr);
 }
 
@@ -150,7 +150,7 @@ HKC_EXPORT int sem_clockwait(sem_t* semaphore, clockid_t clock, Time time) {
 
 HKC_EXPORT int timerfd_settime(int fd, int flags, const itimerspec* time, itimerspec* old) noexcept {
   const bool disarms = time->it_value.tv_sec == 0 && time->it_value.tv_nsec == 0;
-  if (!(flags & TFD_TIMER_ABSTIME) || disarms || !process::clocks_are_offset())
+  if (!(flags & TFD_TIMER_ABSTIME) || disarms || !host::clocks_are_offset())
     return next_timerfd_settime(fd, flags, time, old);
   return KernelDeadline::use(clock_of(fd), &time->it_value, [&](Time end) {
     const itimerspec translated = {time->it_interval, *end};
@@ -163,7 +163,7 @@ extern "C" long hkc_futex(long, long word, long operation, long value, Time time
                           long bits) {
   const int command = static_cast<int>(operation) & FUTEX_CMD_MASK;
   const auto call = [&](Time timeout) {
-    return from_raw(process::raw(SYS_futex, word, operation, value, timeout, second_word, bits));
+    return from_raw(host::raw(SYS_futex, word, operation, value, timeout, second_word, bits));
   };
   if (time && command == FUTEX_WAIT) {
     Countdown countdown(time);

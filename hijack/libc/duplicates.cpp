@@ -4,8 +4,8 @@
 
 #include "hijack/libc/next.h"
 #include "src/base/fd_turns.h"
-#include "src/process/own_threads.h"
-#include "src/process/signals.h"
+#include "src/host/own_threads.h"
+#include "src/host/signals.h"
 
 namespace hkc::hijack {
 namespace {
@@ -22,14 +22,14 @@ constinit Next<int(int, int, int)> next_dup3("dup3");
 // Signals are blocked for the turn, or a checkpoint could stop the thread in it, and then wait for it.
 template <class Duplicate>
 int in_apps_turn(Duplicate duplicate) {
-  if (process::on_own_thread()) return duplicate();
+  if (host::on_own_thread()) return duplicate();
   bool force = false;
   for (int naps = 0;; force = !await_apps_turn(naps)) {
-    const process::SignalSet mask = process::set_signal_mask(~process::SignalSet{0});
+    const host::SignalSet mask = host::set_signal_mask(~host::SignalSet{0});
     const bool has_turn = try_apps_turn(AppCall::duplicates, force);
     const int result = has_turn ? duplicate() : -1;
     if (has_turn) end_apps_turn(AppCall::duplicates);
-    process::set_signal_mask(mask);
+    host::set_signal_mask(mask);
     if (has_turn) return result;
   }
 }

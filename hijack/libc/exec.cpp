@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "hijack/libc/next.h"
-#include "src/process/signals.h"
+#include "src/host/signals.h"
 
 namespace hkc::hijack {
 namespace {
@@ -31,11 +31,11 @@ bool preloads_hkc(List environment) {
 
 template <class Next, class Program>
 int exec(Next& next, Program program, List arguments, List environment) {
-  const process::SignalSet held = preloads_hkc(environment) ? process::claimed_signals() : 0;
-  process::SignalSet mask = 0;
-  process::raw(SYS_rt_sigprocmask, SIG_BLOCK, &held, &mask, sizeof mask);
+  const host::SignalSet held = preloads_hkc(environment) ? host::claimed_signals() : 0;
+  host::SignalSet mask = 0;
+  host::raw(SYS_rt_sigprocmask, SIG_BLOCK, &held, &mask, sizeof mask);
   const int result = next(program, arguments, environment);
-  process::set_signal_mask(mask);
+  host::set_signal_mask(mask);
   return result;
 }
 

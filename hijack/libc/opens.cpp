@@ -10,8 +10,8 @@
 #include "hijack/libc/next.h"
 #include "src/base/fd_turns.h"
 #include "src/driver/driver.h"
-#include "src/process/files/appended.h"
-#include "src/process/own_threads.h"
+#include "src/host/files/appended.h"
+#include "src/host/own_threads.h"
 
 // The linker's names for the ends of this library's code.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
@@ -44,7 +44,7 @@ bool is_ours(const void* caller) {
 // Nothing here may need unwinding, since the thread can be cancelled in `open`.
 template <class Open>
 auto in_turn(const void* caller, Open open) {
-  if (process::on_own_thread()) {
+  if (host::on_own_thread()) {
     if constexpr (std::is_same_v<decltype(open()), int>) {
       if (is_ours(caller)) return open_high(open);
     }
@@ -67,9 +67,9 @@ template <class How, class Open>
 auto noted(int folder, const char* path, How how, const void* caller, Open open) {
   // hkc's logs and the driver's cache are not the app's output.
   if (!appends(how) || is_ours(caller) || driver::contains(caller)) return in_turn(caller, open);
-  const bool created = process::files::is_yet_to_be_created(folder, path);
+  const bool created = host::files::is_yet_to_be_created(folder, path);
   const auto opened = in_turn(caller, open);
-  if (const int fd = descriptor_of(opened); fd >= 0) process::files::note_appended(fd, created);
+  if (const int fd = descriptor_of(opened); fd >= 0) host::files::note_appended(fd, created);
   return opened;
 }
 

@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <ctime>
 
-#include "src/process/clock.h"
-#include "src/process/interruption.h"
+#include "src/host/clock.h"
+#include "src/host/interruption.h"
 
 namespace hkc::hijack {
 
@@ -17,7 +17,7 @@ int read_clock(clockid_t clock, timespec* time);
 template <class Call>
 [[gnu::always_inline]] inline auto retry(Call call) {
   for (const int before = errno;; errno = before) {
-    const process::InterruptionWatch watch;
+    const host::InterruptionWatch watch;
     const auto result = call();
     if (result != -1 || errno != EINTR || !watch.by_hkc()) return result;
   }
@@ -30,13 +30,13 @@ class Countdown {
 
   const timespec* left() {
     if (!whole_ || (whole_->tv_sec == 0 && whole_->tv_nsec == 0)) return whole_;
-    const int64_t now = process::running_time(read_clock);
+    const int64_t now = host::running_time(read_clock);
     if (!started_) {
       started_ = true;
-      end_ = now + process::to_nanoseconds(*whole_);
+      end_ = now + host::to_nanoseconds(*whole_);
       return whole_;
     }
-    left_ = process::to_timespec(end_ - now);
+    left_ = host::to_timespec(end_ - now);
     return &left_;
   }
 
@@ -51,12 +51,12 @@ class Countdown {
 class MillisecondCountdown {
  public:
   explicit MillisecondCountdown(int timeout)
-      : whole_(process::to_timespec(timeout * process::kMillisecond)),
+      : whole_(host::to_timespec(timeout * host::kMillisecond)),
         countdown_(timeout < 0 ? nullptr : &whole_) {}
 
   int left() {
     const timespec* time = countdown_.left();
-    return time ? (process::to_nanoseconds(*time) + process::kMillisecond - 1) / process::kMillisecond : -1;
+    return time ? (host::to_nanoseconds(*time) + host::kMillisecond - 1) / host::kMillisecond : -1;
   }
 
  private:

@@ -1,5 +1,5 @@
 // Keeps the signals that hkc has claimed from the app's handlers and waits.
-#include "src/process/signals.h"
+#include "src/host/signals.h"
 
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -28,8 +28,7 @@ constinit Next<int()> next_pause("pause");
 }
 
 bool is_claimed(int number) {
-  return number > 0 && number <= process::kLastSignal &&
-         (process::claimed_signals() & process::signal_bit(number));
+  return number > 0 && number <= host::kLastSignal && (host::claimed_signals() & host::signal_bit(number));
 }
 
 Handler set_handler(Next<SetHandler>& next, int number, Handler handler, int flags) {
@@ -37,7 +36,7 @@ Handler set_handler(Next<SetHandler>& next, int number, Handler handler, int fla
   struct sigaction action = {};
   action.sa_handler = handler;
   action.sa_flags = flags;
-  process::swap_app_action(number, &action, &action);
+  host::swap_app_action(number, &action, &action);
   return action.sa_handler;
 }
 
@@ -45,7 +44,7 @@ Handler set_handler(Next<SetHandler>& next, int number, Handler handler, int fla
 
 HKC_EXPORT int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {
   if (!is_claimed(number)) return next_sigaction(number, action, old);
-  process::swap_app_action(number, action, old);
+  host::swap_app_action(number, action, old);
   return 0;
 }
 
@@ -62,7 +61,7 @@ HKC_EXPORT int sigtimedwait(Mask set, siginfo_t* info, const timespec* timeout) 
   Countdown countdown(timeout);
   for (siginfo_t taken;;) {
     const int number = retry([&] { return next_sigtimedwait(set, &taken, countdown.left()); });
-    if (number > 0 && process::take_request(taken)) continue;
+    if (number > 0 && host::take_request(taken)) continue;
     if (number > 0 && info) *info = taken;
     return number;
   }
@@ -82,7 +81,7 @@ HKC_EXPORT int sigwait(Mask set, int* number) {
 
 HKC_EXPORT int signalfd(int fd, Mask set, int flags) noexcept {
   sigset_t apps = *set;
-  for (int number = 1; number <= process::kLastSignal; ++number) {
+  for (int number = 1; number <= host::kLastSignal; ++number) {
     if (sigismember(&apps, number) == 1 && is_claimed(number)) sigdelset(&apps, number);
   }
   return next_signalfd(fd, &apps, flags);

@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "hijack/libc/next.h"
-#include "src/process/own_threads.h"
-#include "src/process/raw.h"
+#include "src/host/own_threads.h"
+#include "src/host/raw.h"
 
 namespace hkc::hijack {
 namespace {
@@ -20,7 +20,7 @@ constinit Next<int(int, int)> next_setns("setns");
 }  // namespace
 
 HKC_EXPORT void pthread_exit(void* result) {
-  if (process::own_tid() == process::own_pid()) process::exit_with_the_apps_last_thread();
+  if (host::own_tid() == host::own_pid()) host::exit_with_the_apps_last_thread();
   next_pthread_exit(result);
   std::abort();
 }
@@ -28,12 +28,12 @@ HKC_EXPORT void pthread_exit(void* result) {
 HKC_EXPORT int unshare(int flags) noexcept {
   // These two are for threads that mean to part from the others.
   if (!(flags & ~(CLONE_FS | CLONE_FILES))) return next_unshare(flags);
-  const process::WithoutOwnThreads alone;
+  const host::WithoutOwnThreads alone;
   return next_unshare(flags);
 }
 
 HKC_EXPORT int setns(int fd, int kind) noexcept {
-  const process::WithoutOwnThreads alone;
+  const host::WithoutOwnThreads alone;
   return next_setns(fd, kind);
 }
 

@@ -10,7 +10,7 @@
 
 #include "hijack/libc/next.h"
 #include "hijack/libc/retry.h"
-#include "src/process/raw.h"
+#include "src/host/raw.h"
 
 extern "C" [[noreturn]] void __chk_fail();
 
@@ -61,7 +61,7 @@ template <class Call>
 template <class Call>
 [[gnu::always_inline]] inline ssize_t transfer_all(int fd, short event, size_t size, Call call) {
   for (size_t done = 0;;) {
-    const process::InterruptionWatch watch;
+    const host::InterruptionWatch watch;
     const ssize_t result = retry_transfer(fd, event, [&] { return call(done); });
     if (result <= 0) return done ? done : result;
     done += result;
@@ -78,7 +78,7 @@ bool is_stream(int fd) {
 // /dev/zero and /dev/urandom, which give all that is asked of them unless a signal comes.
 bool is_endless(int fd) {
   struct stat status = {};
-  return process::raw(SYS_fstat, fd, &status) == 0 && S_ISCHR(status.st_mode) &&
+  return host::raw(SYS_fstat, fd, &status) == 0 && S_ISCHR(status.st_mode) &&
          major(status.st_rdev) == MEM_MAJOR;
 }
 

@@ -1,1 +1,1 @@
-hkc_library(hkc_buffers USES hkc_device hkc_image hkc_jobs hkc_process)
+hkc_library(hkc_buffers USES hkc_cuda hkc_image hkc_jobs hkc_host)

@@ -6,10 +6,10 @@
 #include <array>
 
 #include "src/base/file.h"
-#include "src/device/completion.h"
-#include "src/device/dispatch.h"
+#include "src/cuda/completion.h"
+#include "src/cuda/dispatch.h"
+#include "src/host/mappings.h"
 #include "src/jobs/gpu_fault.h"
-#include "src/process/mappings.h"
 
 namespace hkc::buffers {
 namespace {
@@ -26,8 +26,8 @@ driver::Word as_word(uint64_t number) { return number; }
 template <class... Args>
 CUresult call(Id id, Args... args) {
   driver::Call made{id, {as_word(args)...}};
-  const auto result = static_cast<CUresult>(device::dispatch(made));
-  if (device::is_sticky(result))
+  const auto result = static_cast<CUresult>(cuda::dispatch(made));
+  if (cuda::is_sticky(result))
     jobs::report_gpu_fault("the GPU has had a fault (" + driver::result_name(result) + ")");
   return result;
 }
@@ -102,7 +102,7 @@ void Buffer::check_on_host(int protection) const {
   const uint64_t end = as_word(span_.start) + span_.size;
   uint64_t covered = as_word(span_.start);
   for (std::string_view rest = maps; !rest.empty() && covered < end;) {
-    const process::Mapping mapping = process::take_mapping(rest);
+    const host::Mapping mapping = host::take_mapping(rest);
     if (mapping.start <= covered && covered < mapping.end() && (mapping.protection & protection) != 0)
       covered = mapping.end();
   }

@@ -1,1 +1,1 @@
-hkc_library(hkc_checkpoint USES hkc_audit hkc_control hkc_image hkc_ranks hkc_jobs hkc_levels $<TARGET_NAME_IF_EXISTS:hkc_process> $<TARGET_NAME_IF_EXISTS:hkc_device>)
+hkc_library(hkc_checkpoint USES hkc_audit hkc_control hkc_image hkc_ranks hkc_jobs hkc_levels $<TARGET_NAME_IF_EXISTS:hkc_host> $<TARGET_NAME_IF_EXISTS:hkc_cuda>)

@@ -14,7 +14,7 @@ namespace hkc::checkpoint {
 namespace {
 
 using control::kKeyLength;
-using process::files::OwnFd;
+using host::files::OwnFd;
 
 // In a time that does not tell how much of a guess was right.
 bool same_key(std::string_view a, std::string_view b) {

@@ -7,7 +7,7 @@
 
 #include "src/base/error.h"
 #include "src/control/protocol.h"
-#include "src/process/files/own_fd.h"
+#include "src/host/files/own_fd.h"
 
 namespace hkc::checkpoint {
 
@@ -31,8 +31,8 @@ class Channel {
   void wake() const noexcept;
 
  private:
-  process::files::OwnFd socket_;
-  process::files::OwnFd sign_;
+  host::files::OwnFd socket_;
+  host::files::OwnFd sign_;
   control::Address address_;
   std::string secret_;
 };

@@ -30,7 +30,7 @@ void JobPart::join() {
   if (jobs::this_task().rank != 0 || settings().job.empty()) return;
   Fd lock = journal().share();
   if (!lock) return;
-  if (auto own = process::files::OwnFd::adopt(std::move(lock))) lock_ = std::move(*own);
+  if (auto own = host::files::OwnFd::adopt(std::move(lock))) lock_ = std::move(*own);
 }
 
 void JobPart::saved(const image::Manifest& manifest, const image::Written& written) {

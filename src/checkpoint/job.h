@@ -7,10 +7,10 @@
 #include <chrono>
 #include <string>
 
+#include "src/host/files/own_fd.h"
 #include "src/image/writer.h"
 #include "src/jobs/interval.h"
 #include "src/jobs/journal.h"
-#include "src/process/files/own_fd.h"
 
 namespace hkc::checkpoint {
 
@@ -36,7 +36,7 @@ class JobPart {
   bool first_;
   pid_t pid_ = 0;
   std::chrono::steady_clock::time_point since_;
-  process::files::OwnFd lock_;
+  host::files::OwnFd lock_;
   jobs::AutoInterval auto_interval_;
   jobs::Finish finish_;
   std::atomic<bool> has_image_{false};  // From then on `finish_` stays as it is.

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "src/base/directory.h"
+#include "src/host/files/liveness.h"
 #include "src/image/folder.h"
 #include "src/levels/folders.h"
-#include "src/process/files/liveness.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -30,14 +30,14 @@ std::string run_lock_path(const std::string& folder, const std::string& run) {
 }
 
 void remove_stale_locks(const std::string& folder) {
-  using process::files::Liveness;
+  using host::files::Liveness;
   constexpr size_t kUuidLength = 36;
   const size_t length = run_lock_path("", "").size() - 1 + kUuidLength;
   std::vector<std::string> locks = paths_in(folder, [&](const std::string& name) {
     return name.size() == length && name.starts_with('.') && name.ends_with(".alive");
   });
   const auto is_held = [](const std::string& lock) {
-    return process::files::claim_run({&lock, 1}, false).run != Liveness::dead;
+    return host::files::claim_run({&lock, 1}, false).run != Liveness::dead;
   };
   std::erase_if(locks, is_held);
   if (locks.empty()) return;

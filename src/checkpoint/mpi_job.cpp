@@ -61,7 +61,7 @@ void MpiJob::join(ranks::Joining& joining, const Action& wake) {
     ranks::Proxy proxy = ranks::start_proxy().value();
     rank_ = joining.rank = proxy.rank;
     joining.size = proxy.size;
-    socket_ = process::files::OwnFd::adopt(std::move(proxy.socket)).value();
+    socket_ = host::files::OwnFd::adopt(std::move(proxy.socket)).value();
   });
   if (!started) end_rank(rank_, started.error());
   joining_ = joining;
@@ -104,7 +104,7 @@ void MpiJob::take_offer(Run& run) {
   }
   if (!cast(ranks::Verb::vote, vote)) end_rank(rank_, sum_.refusal());
   run.join(sum_.run, sum_.stem, rank_, joining_.size);
-  process::on_files_recorded([] { return mpi_job().meet_stopped(); });
+  host::on_files_recorded([] { return mpi_job().meet_stopped(); });
   state_ = State::member;
 }
 
@@ -211,11 +211,11 @@ Error MpiJob::give_up(const Error& why) {
   return std::exchange(voted_down_, false) ? sum_.refusal() : why;
 }
 
-void MpiJob::restarted(const process::Restarted& restart) {
+void MpiJob::restarted(const host::Restarted& restart) {
   if (state_ < State::member) return;
   const auto number = restart.values.find(ranks::kProxyKey);
   if (number == restart.values.end()) end_rank(rank_, error("it was restarted without an MPI proxy"));
-  Result<process::files::OwnFd> own = process::files::OwnFd::adopt(Fd(std::stoi(number->second)));
+  Result<host::files::OwnFd> own = host::files::OwnFd::adopt(Fd(std::stoi(number->second)));
   if (!own) end_rank(rank_, own.error());
   socket_ = std::move(*own);
   opened_ = summoned_ = 0;

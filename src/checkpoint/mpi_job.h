@@ -11,8 +11,8 @@
 #include <string>
 
 #include "src/checkpoint/run.h"
-#include "src/process/files/own_fd.h"
-#include "src/process/process.h"
+#include "src/host/files/own_fd.h"
+#include "src/host/process.h"
 #include "src/ranks/link.h"
 #include "src/ranks/seam.h"
 #include "src/ranks/vote.h"
@@ -67,7 +67,7 @@ class MpiJob {
   // Ends the round, if it is still open. Gives the reason that all ranks report.
   Error give_up(const Error& why);
 
-  void restarted(const process::Restarted& restart);
+  void restarted(const host::Restarted& restart);
 
  private:
   enum class State { absent, expected, starting, offered, member, closed, left };
@@ -86,7 +86,7 @@ class MpiJob {
   std::atomic<bool> leaving_{false};
   std::atomic<uint32_t> rank_{0};
   ranks::Joining joining_;
-  process::files::OwnFd socket_;
+  host::files::OwnFd socket_;
 
   uint64_t opened_ = 0;  // Rounds, as this proxy counts them.
   uint64_t summoned_ = 0;

@@ -9,17 +9,17 @@
 #include "src/base/settings_values.h"
 #include "src/checkpoint/mpi_job.h"
 #include "src/checkpoint/run.h"
-#include "src/device/device.h"
+#include "src/cuda/device.h"
 #include "src/driver/real_dlsym.h"
+#include "src/host/process.h"
 #include "src/image/describe.h"
 #include "src/image/sets.h"
 #include "src/levels/alone.h"
-#include "src/process/process.h"
 
 namespace hkc::checkpoint {
 namespace {
 
-std::string describe_kernel(const device::RunningKernel& kernel) {
+std::string describe_kernel(const cuda::RunningKernel& kernel) {
   std::string text =
       fmt::format("{}, launched {} ago, ", demangle(kernel.kernel), image::describe_time(kernel.age));
   text +=
@@ -80,14 +80,14 @@ std::string describe_refusal(const Error& why) {
 }
 
 std::vector<Error> all_blockers() {
-  std::vector<Error> blockers = device::blockers();
+  std::vector<Error> blockers = cuda::blockers();
   if (!hooks_come_first()) {
     blockers.insert(blockers.begin(),
                     error("libhkc.so was loaded too late to see the program's calls")
                         .advise("link the program with -lhkc first, or start it with 'hkc run'"));
   }
   if (std::optional<Error> blocker = mpi_job().blocker()) blockers.push_back(std::move(*blocker));
-  for (Error& blocker : process::blockers()) blockers.push_back(std::move(blocker));
+  for (Error& blocker : host::blockers()) blockers.push_back(std::move(blocker));
   if (const Status folder = check_folder(settings().dir); !folder) blockers.push_back(folder.error());
   if (const Status folder = settings().levels.local != 0 ? check_folder(settings().local_dir) : Status();
       !folder)
@@ -108,12 +108,12 @@ std::string describe_status(const image::Manifest& identity, const std::string& 
   line("run", identity.generation == 0 ? identity.run
                                        : fmt::format("{}, restart {}", identity.run, identity.generation));
   line("checkpoints", describe_triggers());
-  const device::Activity activity = device::activity(true);
-  for (const device::RunningKernel& kernel : activity.kernels) line("kernel", describe_kernel(kernel));
+  const cuda::Activity activity = cuda::activity(true);
+  for (const cuda::RunningKernel& kernel : activity.kernels) line("kernel", describe_kernel(kernel));
   if (activity.kernels.empty()) line("kernel", "none running");
   line("last checkpoint", last_checkpoint.empty() ? "none yet" : last_checkpoint);
   if (writing) line("now", "writing an image");
-  const uint64_t host_bytes = process::likely_image_bytes();
+  const uint64_t host_bytes = host::likely_image_bytes();
   line("next image", fmt::format("about {} before compression ({} host, {} device)",
                                  format_bytes(host_bytes + activity.device_bytes), format_bytes(host_bytes),
                                  format_bytes(activity.device_bytes)));

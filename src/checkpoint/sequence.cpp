@@ -11,29 +11,29 @@
 #include "src/checkpoint/report.h"
 #include "src/checkpoint/suspend_at_exit.h"
 #include "src/checkpoint/suspension.h"
-#include "src/device/device.h"
-#include "src/device/direct/evacuation.h"
-#include "src/device/direct/heap.h"
+#include "src/cuda/device.h"
+#include "src/cuda/direct/evacuation.h"
+#include "src/cuda/direct/heap.h"
 #include "src/jobs/gpu_fault.h"
 
 namespace hkc::checkpoint {
 namespace {
 
-using Snapshot = std::variant<process::Taken, process::Restarted>;
+using Snapshot = std::variant<host::Taken, host::Restarted>;
 
 // Thaws the device on every way out.
 class Frozen {
  public:
   explicit Frozen(image::DeviceSummary& summary) {
     fault_point("checkpoint.freeze").value();
-    summary = device::freeze(settings().timeout).value();
+    summary = cuda::freeze(settings().timeout).value();
   }
   Frozen(const Frozen&) = delete;
   Frozen& operator=(const Frozen&) = delete;
   ~Frozen() { thaw(); }
 
   void thaw() {
-    if (std::exchange(frozen_, false)) device::thaw();
+    if (std::exchange(frozen_, false)) cuda::thaw();
   }
 
  private:
@@ -57,7 +57,7 @@ class Frozen {
 // What staging device memory may take. The buffers need room too, and so does a snapshot in the background.
 uint64_t room_for_staging(uint64_t spare) {
   constexpr uint64_t kBuffers = 256 << 20;
-  return spare - std::min(spare, process::likely_image_bytes() + kBuffers);
+  return spare - std::min(spare, host::likely_image_bytes() + kBuffers);
 }
 
 // A write of this thread's to a closed stderr, or past the limit on file sizes, leaves a signal pending. The
@@ -98,8 +98,8 @@ class Checkpoint {
     suspend_device();
 
     Result<Snapshot> snapshot = snapshot_process();
-    if (snapshot && std::holds_alternative<process::Restarted>(*snapshot)) {
-      return go_on_after_restart(std::get<process::Restarted>(*snapshot), frozen);
+    if (snapshot && std::holds_alternative<host::Restarted>(*snapshot)) {
+      return go_on_after_restart(std::get<host::Restarted>(*snapshot), frozen);
     }
 
     ranks_.release_messages();
@@ -107,7 +107,7 @@ class Checkpoint {
     if (resumed) frozen.thaw();
     // The new image is in doubt, so it must not be announced, nor make older ones expire.
     if (evacuation_.copy_is_unreadable()) exit_without_device(resumed.error(), false);
-    const Status saved = attempt([&] { finish_image(std::get<process::Taken>(*snapshot)); });
+    const Status saved = attempt([&] { finish_image(std::get<host::Taken>(*snapshot)); });
     if (!saved) observer_.refused(saved.error());
     if (!resumed) lose_device(resumed.error(), static_cast<bool>(saved));
   }
@@ -142,8 +142,8 @@ class Checkpoint {
 
   // A process that is about to exit gains nothing by staging.
   void save_device_memory() {
-    const uint64_t spare = device::spare_host_memory().value();
-    if (!device::direct::in_use()) return;
+    const uint64_t spare = cuda::spare_host_memory().value();
+    if (!cuda::direct::in_use()) return;
     const uint64_t room = room_for_staging(spare);
     if (const Status saved = evacuation_.save(*writer_, request_.exit ? 0 : room); !saved) {
       fail(saved.error().os_error != 0 ? with_disk_advice(saved.error()) : saved.error());
@@ -177,12 +177,12 @@ class Checkpoint {
     return attempt([&] {
       fault_point("checkpoint.snapshot").value();
       drop_own_write_signals();
-      process::SnapshotOptions options{.run_lock = plan_.run_lock,
-                                       .foreground = request_.exit,
-                                       .own_descriptors = evacuation_.own_descriptors(),
-                                       .own_memory = evacuation_.own_memory()};
+      host::SnapshotOptions options{.run_lock = plan_.run_lock,
+                                    .foreground = request_.exit,
+                                    .own_descriptors = evacuation_.own_descriptors(),
+                                    .own_memory = evacuation_.own_memory()};
       if (request_.exit) options.before_release = [this] { exit_if_saved(); };
-      return process::snapshot(*writer_, options).value();
+      return host::snapshot(*writer_, options).value();
     });
   }
 
@@ -195,13 +195,13 @@ class Checkpoint {
     _exit(kExitCheckpointed);
   }
 
-  void go_on_after_restart(const process::Restarted& restart, Frozen& frozen) {
-    run_.restarted(plan_, restart.values.at(process::kImageKey));
+  void go_on_after_restart(const host::Restarted& restart, Frozen& frozen) {
+    run_.restarted(plan_, restart.values.at(host::kImageKey));
     observer_.restarted(restart);
-    const Status opened = evacuation_.restarted(restart.values.at(process::kImageKey), plan_.manifest);
+    const Status opened = evacuation_.restarted(restart.values.at(host::kImageKey), plan_.manifest);
     if (!opened) exit_without_device(opened.error(), false);
     if (const Status covered = suspension_.restarted(); !covered) exit_without_device(covered.error(), false);
-    const auto gpu_map = restart.values.find(process::kGpuMapKey);
+    const auto gpu_map = restart.values.find(host::kGpuMapKey);
     const Status resumed =
         resume_device("restart.resume", gpu_map == restart.values.end() ? "" : gpu_map->second);
     if (!resumed) exit_without_device(resumed.error(), false);
@@ -209,7 +209,7 @@ class Checkpoint {
     log_debug("restarted: the program runs again");
   }
 
-  void finish_image(process::Taken& taken) {
+  void finish_image(host::Taken& taken) {
     end_stall();
     if (taken.writer == 0) {
       if (!committed_) writer_->commit();
@@ -246,7 +246,7 @@ class Checkpoint {
   image::Timing timing_;
   std::optional<image::Writer> writer_;
   bool committed_ = false;  // Before an exit that another rank may yet refuse.
-  device::direct::Evacuation evacuation_;
+  cuda::direct::Evacuation evacuation_;
   Suspension suspension_;
 };
 

@@ -6,8 +6,8 @@
 
 #include "src/base/error.h"
 #include "src/checkpoint/run.h"
+#include "src/host/process.h"
 #include "src/image/writer.h"
-#include "src/process/process.h"
 
 namespace hkc::checkpoint {
 
@@ -25,7 +25,7 @@ class Observer {
   // Exactly one of these three ends each checkpoint. Before an exit, saved() runs while threads are stopped.
   virtual void saved(const image::Manifest& manifest, const image::Written& written) = 0;
   virtual void refused(const Error& why) = 0;
-  virtual void restarted(const process::Restarted& restart) = 0;
+  virtual void restarted(const host::Restarted& restart) = 0;
 
  protected:
   ~Observer() = default;

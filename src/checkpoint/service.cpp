@@ -34,7 +34,7 @@ void merge(std::optional<Request>& into, const Request& request) {
 }
 
 // Those of hkc-restart override the image's, and new images go beside the old one.
-void adopt_settings(const process::Restarted& restart, const std::string& image) {
+void adopt_settings(const host::Restarted& restart, const std::string& image) {
   Assignments assignments{"HKC_DIR=" + levels::home_folder(image), "HKC_FAULT=none", "HKC_NODE=auto"};
   for (const auto& [name, value] : restart.values) assignments.push_back(name + "=" + value);
   const Result<Settings> changed = apply_settings(settings(), assignments);
@@ -119,7 +119,7 @@ void Service::close_for_exit() {
 }
 
 void Service::serve() {
-  process::mark_own_thread();
+  host::mark_own_thread();
   pthread_setname_np(pthread_self(), "hkc");
   triggers_.unblock();
   while (!stopping_) {
@@ -320,8 +320,8 @@ void Service::refused(const Error& own_reason) {
   tell_clients(Answer::refused, reason);
 }
 
-void Service::restarted(const process::Restarted& restart) {
-  const std::string& image = restart.values.at(process::kImageKey);
+void Service::restarted(const host::Restarted& restart) {
+  const std::string& image = restart.values.at(host::kImageKey);
   pid_ = getpid();
   served_.clear();
   mpi_job().restarted(restart);

@@ -68,7 +68,7 @@ class Service final : private Observer {
   void await(int fd) override;
   void saved(const image::Manifest& manifest, const image::Written& written) override;
   void refused(const Error& own_reason) override;
-  void restarted(const process::Restarted& restart) override;
+  void restarted(const host::Restarted& restart) override;
 
   Run run_;
   Channel channel_;

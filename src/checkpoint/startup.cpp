@@ -13,7 +13,7 @@
 #include "src/base/settings.h"
 #include "src/checkpoint/service.h"
 #include "src/checkpoint/suspend_at_exit.h"
-#include "src/device/device.h"
+#include "src/cuda/device.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -81,13 +81,13 @@ void start_up() noexcept {
     settings();  // Now, before the app can change its environment or its directory.
     prepare_suspend_at_exit();
     pthread_atfork(nullptr, nullptr, in_forked_child);
-    process::on_need_for_one_thread(if_taking_part<&Service::stop_thread>,
-                                    if_taking_part<&Service::start_thread>);
+    host::on_need_for_one_thread(if_taking_part<&Service::stop_thread>,
+                                 if_taking_part<&Service::start_thread>);
     if (claim_first_place()) {
       warn_of_unknown_settings(setting_variables());
       take_part(true);
     }
-    device::on_first_use(on_cuda_use);
+    cuda::on_first_use(on_cuda_use);
   });
   if (!started) log_error("there will be no checkpoints: {}", started.error().message());
 }

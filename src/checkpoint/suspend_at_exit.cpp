@@ -9,7 +9,7 @@
 #include "src/base/settings.h"
 #include "src/checkpoint/startup.h"
 #include "src/checkpoint/suspension.h"
-#include "src/device/device.h"
+#include "src/cuda/device.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -18,7 +18,7 @@ void suspend_and_exit(int status, void*) {
   if (!settings().suspend_at_exit) return;
   shut_down();
   // A forked child inherits the handler, but not the context.
-  if (!device::has_restored_context()) return;
+  if (!cuda::has_restored_context()) return;
   std::fflush(nullptr);
   const Status left = leave_gpu();
   if (left) {
@@ -47,7 +47,7 @@ void prepare_suspend_at_exit() {
 
 // Handlers run newest first, so each call puts this one ahead of those that the program has added since.
 void arm_suspend_at_exit() {
-  if (settings().suspend_at_exit && device::has_restored_context()) on_exit(suspend_and_exit, nullptr);
+  if (settings().suspend_at_exit && cuda::has_restored_context()) on_exit(suspend_and_exit, nullptr);
 }
 
 }  // namespace hkc::checkpoint

@@ -4,8 +4,8 @@
 
 #include "src/base/log.h"
 #include "src/base/settings.h"
-#include "src/device/direct/evacuation.h"
-#include "src/process/own_threads.h"
+#include "src/cuda/direct/evacuation.h"
+#include "src/host/own_threads.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -13,19 +13,19 @@ namespace {
 Status suspend_for_good() {
   return attempt([] {
     // After a failed Unlock, all other calls would wait for ever.
-    if (!device::is_locked()) {
-      device::spare_host_memory().value();
+    if (!cuda::is_locked()) {
+      cuda::spare_host_memory().value();
       // If this fails, the driver saves that memory too.
-      static_cast<void>(device::direct::Evacuation().discard());
-      device::lock().value();
+      static_cast<void>(cuda::direct::Evacuation().discard());
+      cuda::lock().value();
     }
-    device::suspend().value();
+    cuda::suspend().value();
   });
 }
 
 void leave_if_restored(Status (*leave)()) {
   static bool tried = false;
-  if (!device::has_restored_context() || std::exchange(tried, true)) return;
+  if (!cuda::has_restored_context() || std::exchange(tried, true)) return;
   if (const Status left = leave(); !left)
     log_warning("the program ends with a context that the driver has restored: {}", left.error().what);
 }
@@ -33,7 +33,7 @@ void leave_if_restored(Status (*leave)()) {
 }  // namespace
 
 std::optional<Suspension::Failure> Suspension::begin() {
-  const void* driver = device::driver_code();
+  const void* driver = cuda::driver_code();
   if (driver == nullptr) return std::nullopt;
   const Status watching = attempt([&] {
     holes_.emplace(driver);
@@ -45,11 +45,11 @@ std::optional<Suspension::Failure> Suspension::begin() {
 }
 
 std::optional<Suspension::Failure> Suspension::suspend() {
-  if (const Status locked = device::lock(); !locked) return Failure{locked.error()};
-  if (const Status saved = device::suspend(); !saved) {
+  if (const Status locked = cuda::lock(); !locked) return Failure{locked.error()};
+  if (const Status saved = cuda::suspend(); !saved) {
     // NVIDIA promises nothing about the state that this leaves. Without its mappings, even asking is unsafe.
     const Status sound =
-        holes_->devices_are_mapped() ? device::recover() : error("it has unmapped a part of its devices");
+        holes_->devices_are_mapped() ? cuda::recover() : error("it has unmapped a part of its devices");
     if (sound) return Failure{saved.error()};
     return Failure{error("{}, and then {}", saved.error().what, sound.error().what), true};
   }
@@ -58,11 +58,11 @@ std::optional<Suspension::Failure> Suspension::suspend() {
   return std::nullopt;
 }
 
-Status Suspension::restarted() { return holes_ ? process::Holes::restarted() : Status(); }
+Status Suspension::restarted() { return holes_ ? host::Holes::restarted() : Status(); }
 
 Status Suspension::end(const std::string& gpu_map) {
   if (!holes_) return {};
-  Status resumed = device::resume(gpu_map);
+  Status resumed = cuda::resume(gpu_map);
   stop_watching();
   return resumed;
 }
@@ -73,13 +73,13 @@ void Suspension::stop_watching() {
 }
 
 Status leave_gpu() {
-  const Result<image::DeviceSummary> frozen = device::freeze(settings().timeout);
+  const Result<image::DeviceSummary> frozen = cuda::freeze(settings().timeout);
   return frozen ? suspend_for_good() : frozen.error();
 }
 
 void end_process(int status) {
   // On an app's thread, this is a rank that can't join its job.
-  if (process::on_own_thread()) leave_if_restored(leave_gpu);
+  if (host::on_own_thread()) leave_if_restored(leave_gpu);
   _exit(status);
 }
 

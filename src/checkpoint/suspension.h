@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "src/device/device.h"
-#include "src/process/held_locks.h"
-#include "src/process/holes.h"
+#include "src/cuda/device.h"
+#include "src/host/held_locks.h"
+#include "src/host/holes.h"
 
 namespace hkc::checkpoint {
 
@@ -20,15 +20,15 @@ class Suspension {
   std::optional<Failure> begin();
   // In a restarted process.
   Status restarted();
-  // As device::resume().
+  // As cuda::resume().
   Status end(const std::string& gpu_map);
 
  private:
   std::optional<Failure> suspend();
   void stop_watching();
 
-  std::optional<process::Holes> holes_;
-  std::optional<process::HeldLocks> locks_;
+  std::optional<host::Holes> holes_;
+  std::optional<host::HeldLocks> locks_;
 };
 
 // Ending a process that has a live restored context is reported to hang some hosts. These give up the GPU

@@ -7,7 +7,7 @@
 #include <atomic>
 
 #include "src/base/settings.h"
-#include "src/process/process.h"
+#include "src/host/process.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -35,7 +35,7 @@ void on_signal(int number) {
 Triggers::Triggers(const Channel& channel) {
   void* page = mmap(nullptr, sizeof(Arrivals), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) fail(os_error("can't get memory"));
-  process::skip_contents(page, sizeof(Arrivals));
+  host::skip_contents(page, sizeof(Arrivals));
   arrivals = new (page) Arrivals;
   channel_to_wake = &channel;
 }
@@ -45,10 +45,10 @@ void Triggers::claim() {
   if (settings().exit_signal != 0 && settings().exit_signal != wanted[0])
     wanted.push_back(settings().exit_signal);
   for (const int number : claimed_) {
-    if (std::ranges::count(wanted, number) == 0) process::release_signal(number);
+    if (std::ranges::count(wanted, number) == 0) host::release_signal(number);
   }
   for (const int number : wanted) {
-    if (std::ranges::count(claimed_, number) == 0) process::claim_signal(number, on_signal);
+    if (std::ranges::count(claimed_, number) == 0) host::claim_signal(number, on_signal);
   }
   claimed_ = wanted;
   unblock();

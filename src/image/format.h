@@ -1,5 +1,5 @@
-// Format 1, as it lies on disk; docs/image-format.md describes it. Released: never change a record or lower a
-// limit.
+// Format 1, as it lies on disk; docs/internals/image-format.md describes it. Released: never change a record
+// or lower a limit.
 #pragma once
 
 #include <array>

@@ -9,4 +9,4 @@ add_executable(process_machine machine/main.cpp ../support/seccomp.cpp)
 target_link_libraries(process_machine PRIVATE hkc_base)
 
 set_target_properties(process_subject process_machine PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
-hkc_test(process_test USES hkc_process NEEDS process_subject process_machine hkc_preload hkc-restart hkc)
+hkc_test(process_test USES hkc_host NEEDS process_subject process_machine hkc_preload hkc-restart hkc)

@@ -1,11 +1,11 @@
 // What gVisor does differently, tried without it. `make test-gvisor` tries the real thing.
 #include <sys/mman.h>
 
+#include "src/host/interruption.h"
+#include "src/host/mappings.h"
+#include "src/host/usertrap.h"
 #include "src/image/reader.h"
 #include "src/image/writer.h"
-#include "src/process/interruption.h"
-#include "src/process/mappings.h"
-#include "src/process/usertrap.h"
 #include "tests/process/subject.h"
 
 namespace hkc::test {
@@ -16,23 +16,23 @@ class LikeGvisor : public ProcessTest {
   // A copy of the image in which the mapping at `start` is gVisor's table.
   std::string with_usertrap_at(uint64_t start, const std::string& path) {
     const image::Reader reader = image::Reader::open(path).value();
-    std::string records = reader.blob(process::kProcessSection).value();
-    const auto* record = reinterpret_cast<const process::ProcessRecord*>(records.data());
-    const std::span mappings(reinterpret_cast<process::MappingRecord*>(records.data() + sizeof *record),
+    std::string records = reader.blob(host::kProcessSection).value();
+    const auto* record = reinterpret_cast<const host::ProcessRecord*>(records.data());
+    const std::span mappings(reinterpret_cast<host::MappingRecord*>(records.data() + sizeof *record),
                              record->mapping_count);
     const auto text_size = static_cast<uint32_t>(records.size() - sizeof *record - mappings.size_bytes());
-    std::ranges::find(mappings, start, &process::MappingRecord::start)->name = {
-        text_size, process::kUsertrapName.size()};
-    records += process::kUsertrapName;
+    std::ranges::find(mappings, start, &host::MappingRecord::start)->name = {text_size,
+                                                                             host::kUsertrapName.size()};
+    records += host::kUsertrapName;
 
     image::Writer writer =
         image::Writer::create({.folder = folder_.path(), .name = "changed.hkc"}, reader.manifest()).value();
-    writer.add_blob(process::kProcessSection, records);
-    writer.add_blob(process::kFilesSection, reader.blob(process::kFilesSection).value());
-    for (const image::Extent& extent : reader.find(process::kMemorySection)->extents) {
+    writer.add_blob(host::kProcessSection, records);
+    writer.add_blob(host::kFilesSection, reader.blob(host::kFilesSection).value());
+    for (const image::Extent& extent : reader.find(host::kMemorySection)->extents) {
       std::string bytes(extent.size, '\0');
-      reader.read(process::kMemorySection, {{{extent.address, extent.size, bytes.data()}}}).value();
-      writer.add(process::kMemorySection, extent.address, bytes.data(), extent.size);
+      reader.read(host::kMemorySection, {{{extent.address, extent.size, bytes.data()}}}).value();
+      writer.add(host::kMemorySection, extent.address, bytes.data(), extent.size);
       writer.flush();
     }
     writer.commit();
@@ -78,13 +78,13 @@ TEST(GvisorsMappings, TheTableIsSavedAndTheVdsoIsFoundWithoutAName) {
       "7edea60ed000-7edea60ee000 r-xp 00000000 00:00 0 \n"
       "7edea60ee000-7edea60ef000 r--p 00000000 00:00 0  [vvar]\n"
       "7edea60ef000-7edea60f1000 r-xp 00000000 00:00 0 \n";
-  using process::Backing;
-  process::Mapping mapping;
+  using host::Backing;
+  host::Mapping mapping;
   for (const Backing expected : {Backing::anonymous, Backing::anonymous, Backing::vvar, Backing::vdso}) {
-    const process::Mapping previous = std::exchange(mapping, process::take_mapping(maps));
-    process::name_vdso(mapping, previous);
-    process::Refusal refusal;
-    EXPECT_EQ(process::backing_of(mapping, refusal), expected);
+    const host::Mapping previous = std::exchange(mapping, host::take_mapping(maps));
+    host::name_vdso(mapping, previous);
+    host::Refusal refusal;
+    EXPECT_EQ(host::backing_of(mapping, refusal), expected);
   }
 }
 
@@ -92,7 +92,7 @@ TEST(GvisorsSignalFrames, APatchedCallCountsAsASystemCall) {
   const auto returns_to = [](const void* address) {
     ucontext_t context{};
     context.uc_mcontext.gregs[REG_RIP] = reinterpret_cast<greg_t>(address);
-    return process::returns_from_system_call(context);
+    return host::returns_from_system_call(context);
   };
   const unsigned char code[] = {0x90, 0x90, 0xff, 0x24, 0x25, 0x50, 0x50, 0x06, 0x00, 0x90};
   EXPECT_TRUE(returns_to(code + 9));

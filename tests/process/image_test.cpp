@@ -1,9 +1,9 @@
 // What an image holds, and what it needs of the machine.
 #include <filesystem>
 
+#include "src/host/cpu.h"
 #include "src/image/reader.h"
 #include "src/image/writer.h"
-#include "src/process/cpu.h"
 #include "tests/process/subject.h"
 
 namespace hkc::test {
@@ -24,14 +24,14 @@ class Image : public ProcessTest {
   }
 
   // A well-formed image with these records, and no memory.
-  std::string with_changed_record(void (*change)(process::ProcessRecord&)) {
+  std::string with_changed_record(void (*change)(host::ProcessRecord&)) {
     const image::Reader reader = image::Reader::open(image_of(subject("nothing"))).value();
-    std::string records = reader.blob(process::kProcessSection).value();
-    change(*reinterpret_cast<process::ProcessRecord*>(records.data()));
+    std::string records = reader.blob(host::kProcessSection).value();
+    change(*reinterpret_cast<host::ProcessRecord*>(records.data()));
     image::Writer writer =
         image::Writer::create({.folder = folder_.path(), .name = "changed.hkc"}, reader.manifest()).value();
-    writer.add_blob(process::kProcessSection, records);
-    writer.add_blob(process::kFilesSection, reader.blob(process::kFilesSection).value());
+    writer.add_blob(host::kProcessSection, records);
+    writer.add_blob(host::kFilesSection, reader.blob(host::kFilesSection).value());
     writer.commit();
     return writer.outcome().value().path;
   }
@@ -108,13 +108,13 @@ TEST_F(Image, DamageIsRefused) {
 }
 
 TEST(Cpu, NeedsEachFeatureAndTheSameRegisterLayout) {
-  const process::CpuRecord avx = {.features = {1U << 28U}, .saved_state = 7, .state_offsets = {0, 0, 576}};
-  process::CpuRecord other = avx;
+  const host::CpuRecord avx = {.features = {1U << 28U}, .saved_state = 7, .state_offsets = {0, 0, 576}};
+  host::CpuRecord other = avx;
   other.features[1] = 1U << 5U;
-  EXPECT_TRUE(process::check_cpu(avx, other));
-  EXPECT_THAT(process::check_cpu(other, avx).error().what, HasSubstr("lacks avx2,"));
+  EXPECT_TRUE(host::check_cpu(avx, other));
+  EXPECT_THAT(host::check_cpu(other, avx).error().what, HasSubstr("lacks avx2,"));
   other.state_offsets[2] = 832;
-  EXPECT_THAT(process::check_cpu(avx, other).error().what, HasSubstr("layout"));
+  EXPECT_THAT(host::check_cpu(avx, other).error().what, HasSubstr("layout"));
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <random>
 
-#include "src/process/held_locks.h"
-#include "src/process/range_set.h"
+#include "src/host/held_locks.h"
+#include "src/host/range_set.h"
 #include "tests/support/paths.h"
 
 extern "C" {
@@ -16,7 +16,7 @@ int release_mutex(pthread_mutex_t* mutex);
 int try_to_write(pthread_rwlock_t* lock);
 }
 
-namespace hkc::process {
+namespace hkc::host {
 namespace {
 
 TEST(RangeSet, AgreesWithABitForEachAddress) {
@@ -86,4 +86,4 @@ TEST(RedirectedImports, SeeTheCallsOfNvidiasLibraryForAsLongAsTheyLive) {
 }
 
 }  // namespace
-}  // namespace hkc::process
+}  // namespace hkc::host

@@ -1,1 +1,1 @@
-hkc_test(device_test USES hkc_device NEEDS softgpu_cuda)
+hkc_test(device_test USES hkc_cuda NEEDS softgpu_cuda)

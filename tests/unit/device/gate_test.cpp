@@ -1,4 +1,4 @@
-#include "src/device/gate.h"
+#include "src/cuda/gate.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-namespace hkc::device {
+namespace hkc::cuda {
 namespace {
 
 TEST(SpinLock, PassesToAThreadThatHasItToItselfAndBack) {
@@ -77,4 +77,4 @@ TEST(Gate, OnceClosedAndEmptyLetsNoCallIn) {
 }
 
 }  // namespace
-}  // namespace hkc::device
+}  // namespace hkc::cuda

@@ -6,12 +6,12 @@
 #include <thread>
 #include <vector>
 
-#include "src/device/device.h"
-#include "src/device/dispatch.h"
+#include "src/cuda/device.h"
+#include "src/cuda/dispatch.h"
 #include "src/driver/driver.h"
 #include "tests/support/paths.h"
 
-namespace hkc::device {
+namespace hkc::cuda {
 namespace {
 
 using enum driver::Id;
@@ -117,4 +117,4 @@ TEST(Ledger, KeepsEveryThreadsWorkInOrderThroughFreezes) {
 }
 
 }  // namespace
-}  // namespace hkc::device
+}  // namespace hkc::cuda

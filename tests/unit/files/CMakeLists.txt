@@ -1,1 +1,1 @@
-hkc_test(files_test USES hkc_process)
+hkc_test(files_test USES hkc_host)

@@ -8,11 +8,11 @@
 #include <csignal>
 #include <set>
 
-#include "src/process/files/kinds/eventfd.h"
-#include "src/process/files/system.h"
+#include "src/host/files/kinds/eventfd.h"
+#include "src/host/files/system.h"
 #include "tests/unit/files/round_trip.h"
 
-namespace hkc::process::files {
+namespace hkc::host::files {
 namespace {
 
 using Events = RoundTrip;
@@ -139,4 +139,4 @@ TEST_F(Events, OtherKindsAreRefusedByName) {
 }
 
 }  // namespace
-}  // namespace hkc::process::files
+}  // namespace hkc::host::files

@@ -2,11 +2,11 @@
 
 #include <filesystem>
 
-#include "src/process/files/liveness.h"
-#include "src/process/files/system.h"
+#include "src/host/files/liveness.h"
+#include "src/host/files/system.h"
 #include "tests/unit/files/round_trip.h"
 
-namespace hkc::process::files {
+namespace hkc::host::files {
 namespace {
 
 class Output : public RoundTrip {
@@ -164,4 +164,4 @@ TEST_F(BigOutput, AChangeBeforeItIsHashedIsNotTakenForTheCheckpoints) {
 }
 
 }  // namespace
-}  // namespace hkc::process::files
+}  // namespace hkc::host::files

@@ -3,10 +3,10 @@
 
 #include <cstdlib>
 
-#include "src/process/files/system.h"
+#include "src/host/files/system.h"
 #include "tests/unit/files/round_trip.h"
 
-namespace hkc::process::files {
+namespace hkc::host::files {
 namespace {
 
 using Pipe = RoundTrip;
@@ -106,4 +106,4 @@ TEST_F(Pipe, UnreadPacketsAreRefused) {
 }
 
 }  // namespace
-}  // namespace hkc::process::files
+}  // namespace hkc::host::files

@@ -3,12 +3,12 @@
 
 #include <filesystem>
 
-#include "src/process/files/probe.h"
-#include "src/process/files/records.h"
-#include "src/process/files/system.h"
+#include "src/host/files/probe.h"
+#include "src/host/files/records.h"
+#include "src/host/files/system.h"
 #include "tests/unit/files/round_trip.h"
 
-namespace hkc::process::files {
+namespace hkc::host::files {
 namespace {
 
 using Regular = RoundTrip;
@@ -210,4 +210,4 @@ TEST_F(Locks, TheLaunchersLockIsPassedOn) {
 }
 
 }  // namespace
-}  // namespace hkc::process::files
+}  // namespace hkc::host::files

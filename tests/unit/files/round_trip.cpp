@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "src/process/files/system.h"
+#include "src/host/files/system.h"
 
-namespace hkc::process::files {
+namespace hkc::host::files {
 namespace {
 
 constexpr int kSavedFrom = 900;
@@ -179,4 +179,4 @@ testing::AssertionResult says(const std::string& message, std::string_view part)
   return testing::AssertionFailure() << '"' << message << "\" lacks \"" << part << '"';
 }
 
-}  // namespace hkc::process::files
+}  // namespace hkc::host::files

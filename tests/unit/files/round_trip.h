@@ -11,11 +11,11 @@
 #include <string>
 #include <vector>
 
-#include "src/process/files/restorer.h"
-#include "src/process/files/snapshot.h"
+#include "src/host/files/restorer.h"
+#include "src/host/files/snapshot.h"
 #include "tests/support/paths.h"
 
-namespace hkc::process::files {
+namespace hkc::host::files {
 
 class RoundTrip : public testing::Test {
  protected:
@@ -77,4 +77,4 @@ std::string take(int fd, size_t most = 1 << 20);
 std::string contents_of(const std::string& path);
 testing::AssertionResult says(const std::string& message, std::string_view part);
 
-}  // namespace hkc::process::files
+}  // namespace hkc::host::files

@@ -4,10 +4,10 @@
 
 #include <random>
 
-#include "src/process/files/codec.h"
-#include "src/process/files/own_fd.h"
-#include "src/process/files/records.h"
-#include "src/process/files/system.h"
+#include "src/host/files/codec.h"
+#include "src/host/files/own_fd.h"
+#include "src/host/files/records.h"
+#include "src/host/files/system.h"
 #include "tests/unit/files/round_trip.h"
 
 namespace {
@@ -28,7 +28,7 @@ extern "C" [[gnu::visibility("default")]] void* malloc(size_t size) noexcept {
 }
 #endif
 
-namespace hkc::process::files {
+namespace hkc::host::files {
 namespace {
 
 using OwnFds = RoundTrip;
@@ -159,4 +159,4 @@ TEST_F(Format, DamageIsAnErrorAndNeverACrash) {
 }
 
 }  // namespace
-}  // namespace hkc::process::files
+}  // namespace hkc::host::files

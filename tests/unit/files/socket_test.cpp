@@ -7,12 +7,12 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "src/process/files/kinds/socket_address.h"
-#include "src/process/files/kinds/socket_options.h"
-#include "src/process/files/system.h"
+#include "src/host/files/kinds/socket_address.h"
+#include "src/host/files/kinds/socket_options.h"
+#include "src/host/files/system.h"
 #include "tests/unit/files/round_trip.h"
 
-namespace hkc::process::files {
+namespace hkc::host::files {
 namespace {
 
 using Socket = RoundTrip;
@@ -214,4 +214,4 @@ TEST_F(Socket, OtherFamiliesAreRefusedByName) {
 }
 
 }  // namespace
-}  // namespace hkc::process::files
+}  // namespace hkc::host::files

@@ -1,7 +1,7 @@
-#include "src/process/files/system.h"
+#include "src/host/files/system.h"
 #include "tests/unit/files/round_trip.h"
 
-namespace hkc::process::files {
+namespace hkc::host::files {
 namespace {
 
 using Stdio = RoundTrip;
@@ -161,4 +161,4 @@ TEST_F(Stdio, TerminalsFollowTheRestartsStreams) {
 }
 
 }  // namespace
-}  // namespace hkc::process::files
+}  // namespace hkc::host::files

@@ -10,7 +10,7 @@
 
 #include "tests/unit/files/round_trip.h"
 
-namespace hkc::process::files {
+namespace hkc::host::files {
 namespace {
 
 class TerseProc : public RoundTrip {
@@ -91,4 +91,4 @@ TEST_F(TerseProc, AFileIsRefusedOnlyWhileItIsLocked) {
 }
 
 }  // namespace
-}  // namespace hkc::process::files
+}  // namespace hkc::host::files

@@ -4,11 +4,11 @@
 
 #include <cstring>
 
-#include "src/process/files/system.h"
-#include "src/process/files/unlinked_files.h"
+#include "src/host/files/system.h"
+#include "src/host/files/unlinked_files.h"
 #include "tests/unit/files/round_trip.h"
 
-namespace hkc::process::files {
+namespace hkc::host::files {
 namespace {
 
 using Unlinked = RoundTrip;
@@ -152,4 +152,4 @@ TEST_F(Mapped, NamedSharedMemoryAndSemaphoresAreMadeAgain) {
 }
 
 }  // namespace
-}  // namespace hkc::process::files
+}  // namespace hkc::host::files

@@ -1,0 +1,130 @@
+// Copies and fills. One can be held if the driver would not have touched its memory before returning, and
+// would not have refused it: both hold for ranges that the ledger knows.
+#include <cstring>
+
+#include "src/cuda/calls/calls.h"
+#include "src/cuda/submit.h"
+
+namespace hkc::cuda {
+namespace {
+
+using driver::Call;
+using driver::Kind;
+
+struct Range {
+  CUdeviceptr address = 0;
+  uint64_t bytes = 1;
+};
+
+struct Reach {
+  Range to;
+  std::optional<Range> from;
+};
+
+// An array is not in the ledger, so its range is one that is never found.
+template <class Copy>
+Reach reach_of_box(const Copy& copy, uint64_t to_bytes, uint64_t from_bytes) {
+  const auto address = [](CUmemorytype type, const void* host, CUdeviceptr device) {
+    return type == CU_MEMORYTYPE_HOST    ? reinterpret_cast<CUdeviceptr>(host)
+           : type == CU_MEMORYTYPE_ARRAY ? 0
+                                         : device;
+  };
+  return {{address(copy.dstMemoryType, copy.dstHost, copy.dstDevice),
+           to_bytes + copy.dstXInBytes + copy.WidthInBytes},
+          Range{address(copy.srcMemoryType, copy.srcHost, copy.srcDevice),
+                from_bytes + copy.srcXInBytes + copy.WidthInBytes}};
+}
+
+Reach reach_of_copy(const Call& call) {
+  const Kind kind = call.entry().kind;
+  if (kind == Kind::copy) return {{call.word(0), call.word(2)}, Range{call.word(1), call.word(2)}};
+  if (kind == Kind::copy_peer) return {{call.word(0), call.word(4)}, Range{call.word(2), call.word(4)}};
+  if (call.word(0) == 0) return {};
+  if (kind == Kind::copy_2d) {
+    const auto& c = *call.get<const CUDA_MEMCPY2D*>(0);
+    return reach_of_box(c, (c.dstY + c.Height - 1) * c.dstPitch, (c.srcY + c.Height - 1) * c.srcPitch);
+  }
+  const auto& c = *call.get<const CUDA_MEMCPY3D*>(0);
+  return reach_of_box(c, ((c.dstZ + c.Depth - 1) * c.dstHeight + c.dstY + c.Height - 1) * c.dstPitch,
+                      ((c.srcZ + c.Depth - 1) * c.srcHeight + c.srcY + c.Height - 1) * c.srcPitch);
+}
+
+Reach reach_of_fill(const Call& call) {
+  const std::string_view name = call.entry().name;
+  const uint64_t element = name.find("D32") != name.npos ? 4 : name.find("D16") != name.npos ? 2 : 1;
+  if (call.word(0) % element != 0) return {};
+  if (!name.starts_with("cuMemsetD2D")) return {{call.word(0), call.word(2) * element}};
+  return {{call.word(0), (call.word(4) - 1) * call.word(1) + call.word(3) * element}};
+}
+
+// Where the ends of a transfer lie, seen from the context that makes it.
+struct Ends {
+  bool known = true;
+  bool any_on_device = false;
+  bool all_on_device = true;
+  bool foreign = false;  // One is in another context's device memory.
+};
+
+Ends ends_of(const Reach& reach, const Context& context) {
+  Ends ends;
+  const auto add = [&](const Range& range) {
+    const Allocation* found = ledger().allocations.find(range.address, range.bytes);
+    const bool on_device = found != nullptr && found->on_device();
+    ends.known = ends.known && found != nullptr;
+    ends.any_on_device = ends.any_on_device || on_device;
+    ends.all_on_device = ends.all_on_device && on_device;
+    if (on_device)
+      ends.foreign |=
+          found->context != nullptr ? found->context != context.handle : found->gpu != context.gpu;
+  };
+  add(reach.to);
+  if (reach.from) add(*reach.from);
+  return ends;
+}
+
+void keep_description(Opaque& work) {
+  const Kind kind = work.call.entry().kind;
+  if (kind != Kind::copy_2d && kind != Kind::copy_3d) return;
+  const size_t bytes = kind == Kind::copy_2d ? sizeof(CUDA_MEMCPY2D) : sizeof(CUDA_MEMCPY3D);
+  work.storage.resize(bytes / sizeof(uint64_t) + 1);
+  std::memcpy(work.storage.data(), work.call.get<const void*>(0), bytes);
+  work.call.set(0, work.storage.data());
+}
+
+CUresult transfer(Section& section, Call& call, Reach (*reach_of)(const Call&)) {
+  Stream* stream = stream_of(section, call);
+  if (stream == nullptr) return calls::forward(section, call);
+  const Pin pin(*stream);
+  Context& context = *stream->context;
+  ledger().host_writes +=
+      !calls::is(call, driver::Id::k_cuMemcpyDtoH_v2) && !calls::is(call, driver::Id::k_cuMemcpyDtoHAsync_v2);
+  const auto ends = [&] { return ends_of(reach_of(call), context); };
+  // In a default stream, a copy between two contexts is ordered against all of both.
+  const bool in_default_stream =
+      stream->type == Stream::Type::legacy || stream->type == Stream::Type::per_thread;
+  if (in_default_stream && ledger().contexts.size() > 1 &&
+      (call.entry().kind == Kind::copy_peer || ends().foreign)) {
+    settle(section, nullptr);
+  }
+  if (call.entry().stream >= 0 && is_clear(*stream)) return submit_at_once(section, *stream, call);
+  Opaque work{.call = call};
+  // The forms without a stream block, unless they stay on the device.
+  if (call.entry().stream < 0 && !ends().all_on_device) {
+    return calls::answer(context, submit_in_turn(section, *stream, work, Wait::as_driver_would));
+  }
+  return submit_or_hold(section, *stream, work, [&](Opaque& held) {
+    // A copy from host to host is done when it returns, and another context would not wait for ours to free.
+    const Ends found = ends();
+    if (!found.known || !found.any_on_device || found.foreign) return false;
+    keep_description(held);
+    return true;
+  });
+}
+
+}  // namespace
+
+CUresult calls::copy(Section& section, Call& call) { return transfer(section, call, reach_of_copy); }
+
+CUresult calls::fill(Section& section, Call& call) { return transfer(section, call, reach_of_fill); }
+
+}  // namespace hkc::cuda

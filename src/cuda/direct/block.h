@@ -1,0 +1,41 @@
+// A range of reserved device addresses, and the memory that is mapped there between checkpoints.
+#pragma once
+
+#include <cstdint>
+#include <set>
+
+#include "src/driver/driver.h"
+
+namespace hkc::cuda::direct {
+
+// Its functions call the driver, and so does its destructor. They fail() on an error.
+class Block {
+ public:
+  // Reserves at least `bytes`, and maps nothing yet.
+  Block(CUcontext context, CUdevice gpu, uint64_t bytes);
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  ~Block();
+
+  // Fresh memory, for the block's own GPU and for `peers`. Each does nothing if it has been done.
+  void map(const std::set<CUdevice>& peers);
+  void unmap();
+
+  void allow(CUdevice gpu, bool allowed) const;
+
+  CUcontext context() const { return context_; }
+  CUdeviceptr base() const { return base_; }
+  CUdeviceptr end() const { return base_ + bytes_; }
+  uint64_t bytes() const { return bytes_; }
+
+ private:
+  CUcontext context_;
+  CUmemAllocationProp properties_{};
+  CUdeviceptr base_ = 0;
+  uint64_t bytes_ = 0;
+  bool mapped_ = false;
+};
+
+constexpr uint64_t round_up(uint64_t value, uint64_t step) { return (value + step - 1) / step * step; }
+
+}  // namespace hkc::cuda::direct

@@ -1,0 +1,61 @@
+// Takes the heap's memory off the device for a checkpoint, and puts it back. It is used between freeze() and
+// thaw(), in the order save, release, suspend(), resume(), refill. Without such memory each step does
+// nothing.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "src/base/error.h"
+#include "src/image/arena.h"
+#include "src/image/reader.h"
+#include "src/image/writer.h"
+
+namespace hkc::cuda::direct {
+
+class Evacuation {
+ public:
+  Evacuation();
+  Evacuation(const Evacuation&) = delete;
+  Evacuation& operator=(const Evacuation&) = delete;
+  ~Evacuation();
+
+  // Adds the memory to the image, and changes nothing on the device. If it fits in `room` bytes of host
+  // memory it is staged there, for the writer's next flush. Otherwise it is written and synced now.
+  Status save(image::Writer& writer, uint64_t room);
+  // Reads what a streamed delta leaves to its bases, since refill() will depend on them too.
+  Status verify_bases() const;
+  // Gives the memory to the driver, and keeps its addresses. Even after an error, refill() must follow.
+  Status release();
+  // After an error the program can't go on.
+  Status refill();
+  // Whether refill() failed for the image's sake, not the driver's.
+  bool copy_is_unreadable() const { return unreadable_; }
+
+  // In place of all those steps, for a process that is about to end: gives up the memory with no copy.
+  Status discard();
+
+  // In a restarted process, before refill(): `image` is what it was restarted from.
+  Status restarted(const std::string& image, const image::Manifest& expected);
+
+  // What the snapshot of the process must leave out.
+  image::MemoryRange own_memory() const;
+  std::vector<int> own_descriptors() const;
+
+ private:
+  struct Part;
+
+  void list_parts();
+  void stage(image::Writer& writer);
+  void stream(image::Writer& writer);
+
+  std::vector<Part> parts_;
+  uint64_t bytes_ = 0;
+  bool unreadable_ = false;
+  // The copy is in one of these.
+  std::optional<image::Mapping> staged_;
+  std::optional<image::Reader> file_;
+};
+
+}  // namespace hkc::cuda::direct

@@ -1,1 +1,0 @@
-hkc_library(hkc_device DIRS . calls direct USES hkc_audit hkc_driver hkc_image hkc_ptx)

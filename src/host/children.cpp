@@ -1,0 +1,48 @@
+#include "src/host/children.h"
+
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "src/host/proc.h"
+
+namespace hkc::host {
+namespace {
+
+// Like wait(), this passes over hkc's writers, which are clones with no exit signal.
+bool can_wait_for(idtype_t type, pid_t pid) {
+  siginfo_t info = {};
+  return raw(SYS_waitid, type, pid, &info, WEXITED | WNOHANG | WNOWAIT, 0) != -ECHILD;
+}
+
+// 0 if the kernel does not list children.
+pid_t find_child() {
+  Scratch<pid_t> tids;
+  Scratch<char> text;
+  list_threads(tids);
+  for (const pid_t tid : tids) {
+    for (std::string_view pids = read_thread_file(tid, "children", text); !pids.empty();) {
+      if (const pid_t pid = take_number(pids); pid && can_wait_for(P_PID, pid)) return pid;
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+bool check_no_children(Refusal& refusal) {
+  if (!can_wait_for(P_ALL, 0)) return true;
+  const char* advice = "ask again once the program has waited for it";
+  const pid_t child = find_child();
+  if (!child) return refusal.because(advice, "a child process cannot be saved");
+  char path[32];
+  char buffer[32];
+  std::snprintf(path, sizeof path, "/proc/%d/comm", child);
+  std::string_view text = read_proc(path, buffer);
+  const std::string_view name = take_line(text);
+  return refusal.because(advice, "child process %d (%.*s) cannot be saved", child,
+                         static_cast<int>(name.size()), name.data());
+}
+
+}  // namespace hkc::host

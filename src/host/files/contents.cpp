@@ -1,0 +1,119 @@
+#include "src/host/files/contents.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "src/base/log.h"
+#include "src/host/files/system.h"
+#include "src/host/signals.h"
+
+namespace hkc::host::files {
+namespace {
+
+// Part of the format: a hash is chained over pieces of this size.
+constexpr uint64_t kHashPiece = 256 << 10;
+
+uint64_t read_up_to(int fd, char* into, uint64_t size, uint64_t position) {
+  uint64_t done = 0;
+  while (done < size) {
+    const ssize_t got = TEMP_FAILURE_RETRY(pread(fd, into + done, size - done, position + done));
+    if (got <= 0) break;
+    done += got;
+  }
+  return done;
+}
+
+struct Errand {
+  const char* path;
+  const std::function<bool(int fd)>& use;
+  bool done = false;
+  int os_error = EINTR;
+};
+
+int run_errand(void* argument) {
+  Errand& errand = *static_cast<Errand*>(argument);
+  const int fd = open(errand.path, O_RDONLY | O_NONBLOCK);
+  errand.done = fd >= 0 && errand.use(fd);
+  errand.os_error = errno;
+  return 0;
+}
+
+}  // namespace
+
+bool read_aside(const char* path, const std::function<bool(int fd)>& use) {
+  constexpr size_t kStackSize = 256 << 10;
+  Buffer stack;
+  char* bottom = stack.reserve(kStackSize);
+  if (bottom == nullptr) return false;
+
+  // The task must not run the app's handlers.
+  const SignalSet before = set_signal_mask(~SignalSet{0});
+  Errand errand{path, use};
+  // With no exit signal, the app gets no SIGCHLD, and its wait() doesn't see the task.
+  const int task = clone(run_errand, bottom + kStackSize, CLONE_VM | CLONE_VFORK, &errand);
+  if (task < 0) errand.os_error = errno;
+  if (task > 0) syscall(SYS_wait4, task, nullptr, __WCLONE, nullptr);
+  set_signal_mask(before);
+  errno = errand.os_error;
+  return errand.done;
+}
+
+std::optional<Hash> hash_range(int fd, uint64_t start, uint64_t size) {
+  Buffer buffer;
+  char* piece = buffer.reserve(kHashPiece);
+  if (piece == nullptr) return std::nullopt;
+  std::array<Hash, 2> chain{};
+  for (uint64_t done = 0; done < size; done += kHashPiece) {
+    const uint64_t wanted = std::min(kHashPiece, size - done);
+    if (read_up_to(fd, piece, wanted, start + done) != wanted) return std::nullopt;
+    chain[1] = hash_bytes(piece, wanted);
+    chain[0] = hash_bytes(chain.data(), sizeof chain);
+  }
+  return chain[0];
+}
+
+std::optional<Blob> copy_range(int fd, uint64_t position, uint64_t size, Buffer& blobs) {
+  char* into = blobs.reserve(size);
+  if (into == nullptr) return std::nullopt;
+  const Blob blob{blobs.size(), read_up_to(fd, into, size, position)};
+  blobs.commit(blob.size);
+  return blob;
+}
+
+bool copy_contents(int fd, File& file, Buffer& blobs) {
+  const auto size = static_cast<off_t>(file.size);
+  for (off_t at = 0; at < size;) {
+    const off_t data = lseek(fd, at, SEEK_DATA);
+    if ((data < 0 && errno == ENXIO) || data >= size) break;
+    // A file system that can't find holes has none.
+    const off_t hole = data < 0 ? -1 : lseek(fd, data, SEEK_HOLE);
+    const uint64_t start = std::max(data, at);
+    at = hole <= data ? size : std::min(hole, size);
+    const std::optional<Blob> blob = copy_range(fd, start, at - start, blobs);
+    if (!blob || blob->size != at - start) return false;
+    file.runs.push_back({start, *blob});
+  }
+  file.copied = true;
+  return true;
+}
+
+void write_runs(int fd, const File& file, const DecodedRecords& image) {
+  const std::string doing = fmt::format("put back the contents of {}", printable(file.path));
+  must(ftruncate(fd, 0), doing);
+  must(ftruncate(fd, static_cast<off_t>(file.size)), doing);
+  for (const Run& run : file.runs) {
+    must(lseek(fd, static_cast<off_t>(run.position), SEEK_SET), doing);
+    if (const Status written = write_all(fd, image.bytes(run.data)); !written) {
+      fail(written.error().within(printable(file.path)));
+    }
+  }
+}
+
+}  // namespace hkc::host::files

@@ -1,0 +1,44 @@
+#include "src/host/interruption.h"
+
+#include <cerrno>
+
+#include "src/host/signals.h"
+#include "src/host/usertrap.h"
+
+namespace hkc::host {
+namespace {
+
+// Then the app is owed its EINTR: it may be in pause(), waiting for that very handler.
+bool app_handler_runs_next(const ucontext_t& context) {
+  const SignalSet due = pending_signals() & ~mask_of(context) & ~claimed_signals() & ~signal_bit(kStopSignal);
+  for (int number = 1; number <= kLastSignal; ++number) {
+    if ((due & signal_bit(number)) && action_of(number).has_handler()) return true;
+  }
+  return false;
+}
+
+bool follows_patched_call(uint64_t address) {
+  constexpr int kNoOperation = -1;
+  const uint64_t word = address - sizeof(SignalSet);
+  // Code need not be readable. This call reads the word before it looks at the operation.
+  if (raw(SYS_rt_sigprocmask, kNoOperation, word, 0, sizeof(SignalSet)) != -EINVAL) return false;
+  PatchedCall::Code code;
+  std::memcpy(code.data(), reinterpret_cast<const void*>(address - code.size()), code.size());
+  return is_patch(code);
+}
+
+}  // namespace
+
+constinit thread_local volatile uintptr_t interrupted_at = 0;
+
+bool returns_from_system_call(const ucontext_t& context) {
+  const greg_t* registers = context.uc_mcontext.gregs;
+  // The syscall instruction leaves its return address in rcx. gVisor's stand-in for it does not.
+  return registers[REG_RCX] == registers[REG_RIP] || follows_patched_call(registers[REG_RIP]);
+}
+
+void note_interruption(const ucontext_t& context) {
+  interrupted_at = app_handler_runs_next(context) ? 0 : context.uc_mcontext.gregs[REG_RSP];
+}
+
+}  // namespace hkc::host

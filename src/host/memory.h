@@ -1,0 +1,82 @@
+// Saving the address space. All of MemorySnapshot runs while threads are stopped or in the writer: no malloc.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "src/host/files/snapshot.h"
+#include "src/host/pages.h"
+#include "src/image/writer.h"
+
+namespace hkc::host {
+
+std::vector<Error> memory_blockers();
+
+// The steps come in the order declared. list(), save() and the check, if they return false, have told the
+// Refusal why.
+class MemorySnapshot {
+ public:
+  // `left_out` and the writer's own memory do not go into the image.
+  MemorySnapshot(image::Writer& writer, image::MemoryRange left_out, Refusal& refusal)
+      : writer_(writer), left_out_(left_out), refusal_(refusal) {}
+
+  // Whatever is mapped after this stays out of the image.
+  bool list(files::Snapshot& files);
+  // The most memory that a snapshot in the background could take.
+  uint64_t background_cost() const { return background_cost_; }
+  // Before a clone: copies what it would lack, or would see change. False if the foreground has to do
+  // instead.
+  bool copy_what_a_clone_misses();
+  // Notes all pages with the writer, and stores the records. This object must live until the writer has
+  // flushed.
+  bool save(ProcessRecord record);
+  // In a clone, after the flush. The app has run on, and may have rewritten a file that it had mapped.
+  bool check_data_files();
+
+ private:
+  struct Entry {
+    Mapping mapping;
+    Backing backing;
+    bool skipped;  // By skip_contents().
+    bool copied;
+    int64_t modified_ns = 0;  // Of a privately mapped data file.
+  };
+  struct Copy {
+    PageRun run;
+    uint64_t offset;  // In copied_bytes_.
+  };
+
+  // Memory of hkc's.
+  struct OwnRange {
+    image::MemoryRange range;
+    bool stays_mapped;
+  };
+
+  void list_own_ranges(Scratch<OwnRange>& own) const;
+  void add_entries(Mapping mapping, Backing backing, std::span<const OwnRange> own);
+  bool check_aliases();
+  std::span<const PageRun> pages_of(const Entry& entry, PageFinder& finder) const;
+  void save_entry(const Entry& entry, PageFinder& finder);
+  bool refer_to_file(const Mapping& mapping, MappingRecord& record);
+  uint64_t bytes_before_end_of_file(const Mapping& mapping);
+  void add_pages(const Mapping& mapping, PageRun run, bool may_fault);
+  int memory_fd();
+  TextRecord add_text(std::string_view text);
+  void describe_layout(ProcessRecord& record);
+
+  image::Writer& writer_;
+  image::MemoryRange left_out_;
+  Refusal& refusal_;
+  Scratch<char> smaps_;
+  Scratch<Entry> entries_;
+  Scratch<Copy> copies_;
+  Scratch<char> copied_bytes_;
+  Scratch<MappingRecord> records_;
+  Scratch<char> text_;
+  std::optional<RawFile> memory_;
+  std::array<char, PATH_MAX> program_ = {};
+  uint64_t background_cost_ = 0;
+};
+
+}  // namespace hkc::host

@@ -1,0 +1,55 @@
+// Signal actions: hkc's own, and the app's. Everything here is safe in a signal handler.
+#pragma once
+
+#include <ucontext.h>
+
+#include <csignal>
+
+#include "src/host/raw.h"
+
+namespace hkc::host {
+
+// glibc keeps this signal for setuid(). It never lets a thread block it or wait for it, not even its own
+// helper threads, so it reaches every thread with no hook on masks.
+inline constexpr int kStopSignal = 33;
+
+using SignalHandler = void (*)(int, siginfo_t*, void*);
+
+// The kernel's struct sigaction.
+struct KernelAction {
+  SignalHandler handler = nullptr;
+  unsigned long flags = 0;
+  void (*restorer)() = nullptr;
+  SignalSet mask = 0;
+
+  // Neither the default nor ignored.
+  bool has_handler() const { return reinterpret_cast<uintptr_t>(handler) > 1; }
+};
+
+KernelAction action_of(int number);
+void set_action(int number, const KernelAction& action);
+// `handler` runs with every signal blocked, and the calls that the kernel can restart are restarted.
+void install_own_handler(int number, SignalHandler handler);
+
+SignalSet set_signal_mask(SignalSet mask);
+SignalSet pending_signals();
+SignalSet mask_of(const ucontext_t& context);
+
+// Those of claim_signal(). None in a child.
+SignalSet claimed_signals();
+// For the hooks: sigaction() on a claimed signal.
+void swap_app_action(int number, const struct sigaction* action, struct sigaction* old);
+// For the hooks: if the signal that a sigwait() took is a request to hkc, passes it on and returns true.
+bool take_request(const siginfo_t& info);
+
+// While threads are stopped.
+class SavedActions {
+ public:
+  void capture();
+  void restore() const;
+
+ private:
+  KernelAction actions_[kLastSignal + 1];
+};
+
+}  // namespace hkc::host

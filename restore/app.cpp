@@ -9,7 +9,7 @@
 #include "restore/rank.h"
 #include "src/base/fault.h"
 #include "src/base/memory.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/host/proc.h"
 #include "src/ranks/link.h"
 

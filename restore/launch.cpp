@@ -7,7 +7,7 @@
 
 #include "restore/app.h"
 #include "src/base/relay.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/host/signals.h"
 
 namespace hkc::restore {

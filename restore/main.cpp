@@ -9,7 +9,7 @@
 #include "restore/launch.h"
 #include "restore/options.h"
 #include "src/base/progress.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/levels/levels.h"
 #include "src/usage/tool.h"
 

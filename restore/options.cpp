@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "src/base/settings.h"
-#include "src/base/settings_values.h"
+#include "src/base/settings/settings.h"
+#include "src/base/settings/values.h"
 #include "src/base/version.h"
 #include "src/usage/describe.h"
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "restore/large_files.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/host/cpu.h"
 #include "src/host/files/appended.h"
 #include "src/host/process.h"

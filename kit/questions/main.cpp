@@ -6,7 +6,7 @@
 #include "kit/questions/gpu.h"
 #include "kit/questions/questions.h"
 #include "src/base/log.h"
-#include "src/base/settings_values.h"
+#include "src/base/settings/values.h"
 #include "src/driver/gpus.h"
 
 namespace hkc::questions {

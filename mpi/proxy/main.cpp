@@ -10,7 +10,7 @@
 
 #include "mpi/proxy/coordinator.h"
 #include "src/base/directory.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 
 namespace hkc::mpi::proxy {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 
 namespace hkc {
 

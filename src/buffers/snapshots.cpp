@@ -4,7 +4,7 @@
 
 #include "src/base/directory.h"
 #include "src/base/log.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/base/version.h"
 #include "src/jobs/journal.h"
 

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "src/base/log.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/jobs/name.h"
 
 namespace hkc::checkpoint {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "src/base/log.h"
-#include "src/base/settings.h"
-#include "src/base/settings_values.h"
+#include "src/base/settings/settings.h"
+#include "src/base/settings/values.h"
 #include "src/checkpoint/mpi_job.h"
 #include "src/checkpoint/run.h"
 #include "src/cuda/device.h"

@@ -9,14 +9,14 @@
 #include <string>
 #include <vector>
 
-#include "src/checkpoint/app_requests.h"
 #include "src/checkpoint/blocker_watch.h"
-#include "src/checkpoint/channel.h"
 #include "src/checkpoint/job.h"
-#include "src/checkpoint/rehearsal.h"
+#include "src/checkpoint/requests/api_requests.h"
+#include "src/checkpoint/requests/channel.h"
+#include "src/checkpoint/requests/rehearsal.h"
+#include "src/checkpoint/requests/triggers.h"
 #include "src/checkpoint/run.h"
 #include "src/checkpoint/sequence.h"
-#include "src/checkpoint/triggers.h"
 #include "src/control/client.h"
 #include "src/ranks/seam.h"
 

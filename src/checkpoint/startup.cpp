@@ -10,7 +10,7 @@
 
 #include "src/audit/journal.h"
 #include "src/base/log.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/checkpoint/service.h"
 #include "src/checkpoint/suspend_at_exit.h"
 #include "src/cuda/device.h"

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "src/base/log.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/checkpoint/startup.h"
 #include "src/checkpoint/suspension.h"
 #include "src/cuda/device.h"

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "src/base/log.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/cuda/direct/evacuation.h"
 #include "src/host/own_threads.h"
 

@@ -9,7 +9,7 @@
 
 #include "src/base/directory.h"
 #include "src/base/fd_turns.h"
-#include "src/base/settings_values.h"
+#include "src/base/settings/values.h"
 
 namespace hkc::control {
 namespace {

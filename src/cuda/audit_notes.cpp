@@ -1,6 +1,6 @@
 #include "src/cuda/audit_notes.h"
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 
 namespace hkc::cuda {
 namespace {

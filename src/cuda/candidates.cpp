@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "src/base/log.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/cuda/disk_cache.h"
 
 namespace hkc::cuda {

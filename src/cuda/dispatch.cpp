@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "src/base/log.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/cuda/blockers.h"
 #include "src/cuda/calls/calls.h"
 #include "src/cuda/direct/calls.h"

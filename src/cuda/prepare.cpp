@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "src/base/log.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/cuda/own_calls.h"
 #include "src/cuda/variants.h"
 #include "src/cuda/waiting_work.h"

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "src/base/log.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/cuda/completion.h"
 #include "src/cuda/seating.h"
 #include "src/cuda/submit.h"

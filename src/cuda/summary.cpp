@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/cuda/completion.h"
 #include "src/cuda/room.h"
 #include "src/driver/gpus.h"

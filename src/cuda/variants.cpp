@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "ptx-inject/link/program.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/cuda/candidates.h"
 #include "src/driver/failed_trials.h"
 #include "src/driver/gpus.h"

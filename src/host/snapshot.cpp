@@ -5,7 +5,7 @@
 #include "src/base/fault.h"
 #include "src/base/fd_turns.h"
 #include "src/base/memory.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/host/attributes.h"
 #include "src/host/background.h"
 #include "src/host/children.h"

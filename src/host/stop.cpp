@@ -9,7 +9,7 @@
 #include <charconv>
 #include <cstdio>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/host/clock.h"
 #include "src/host/interruption.h"
 #include "src/host/mappings.h"

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <span>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/image/arena.h"
 #include "src/image/format.h"
 #include "src/image/parallel.h"

@@ -14,7 +14,7 @@
 #include <string_view>
 
 #include "src/base/error.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/image/manifest.h"
 
 namespace hkc::image {

@@ -8,7 +8,7 @@
 #include <ctime>
 #include <sstream>
 
-#include "src/base/settings_values.h"
+#include "src/base/settings/values.h"
 #include "src/jobs/journal.h"
 #include "src/jobs/name.h"
 

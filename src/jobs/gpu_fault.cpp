@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/jobs/journal.h"
 
 namespace hkc::jobs {

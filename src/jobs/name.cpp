@@ -11,7 +11,7 @@
 #include "src/base/file.h"
 #include "src/base/hash.h"
 #include "src/base/launcher.h"
-#include "src/base/settings_values.h"
+#include "src/base/settings/values.h"
 
 namespace hkc::jobs {
 namespace {

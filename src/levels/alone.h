@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/image/writer.h"
 
 namespace hkc::levels {

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "src/base/error.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/image/sets.h"
 #include "src/levels/peers.h"
 

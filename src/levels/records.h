@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/image/codec.h"
 #include "src/image/sets.h"
 

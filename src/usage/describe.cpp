@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "src/base/format.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/base/version.h"
 
 namespace hkc::cli {

@@ -1,7 +1,7 @@
 // An installed tree, moved from where it was put; and upgrades of it.
 #include <filesystem>
 
-#include "src/base/settings_table.h"
+#include "src/base/settings/table.h"
 #include "src/base/version.h"
 #include "tests/control/subject.h"
 

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "src/base/file.h"
-#include "src/base/settings_table.h"
-#include "src/base/settings_values.h"
+#include "src/base/settings/table.h"
+#include "src/base/settings/values.h"
 #include "tests/support/paths.h"
 
 namespace hkc {

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/image/index.h"
 #include "src/image/reader.h"
 #include "tests/direct/harness/holder.h"

@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "src/base/directory.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "tests/direct/harness/holder.h"
 
 namespace hkc::test {

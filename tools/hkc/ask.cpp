@@ -8,7 +8,7 @@
 
 #include "src/base/log.h"
 #include "src/base/progress.h"
-#include "src/base/settings_values.h"
+#include "src/base/settings/values.h"
 
 namespace hkc::cli {
 namespace {

@@ -13,7 +13,7 @@
 #include "src/base/directory.h"
 #include "src/base/file.h"
 #include "src/base/log.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/image/describe.h"
 #include "tools/hkc/commands.h"
 #include "tools/hkc/reports_json.h"

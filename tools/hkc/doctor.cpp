@@ -7,7 +7,7 @@
 #include "src/base/directory.h"
 #include "src/base/file.h"
 #include "src/base/log.h"
-#include "src/base/settings_values.h"
+#include "src/base/settings/values.h"
 #include "tools/cli/output.h"
 #include "tools/hkc/commands.h"
 #include "tools/hkc/doctor/checks.h"

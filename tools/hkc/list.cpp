@@ -3,7 +3,7 @@
 #include <set>
 
 #include "src/base/log.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/image/sets.h"
 #include "src/levels/collective.h"
 #include "src/levels/folders.h"

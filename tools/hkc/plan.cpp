@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "src/base/log.h"
-#include "src/base/settings.h"
-#include "src/base/settings_values.h"
+#include "src/base/settings/settings.h"
+#include "src/base/settings/values.h"
 #include "src/image/reader.h"
 #include "src/jobs/failure_log.h"
 #include "src/jobs/plan/model.h"

@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/base/version.h"
 
 namespace hkc::cli {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "src/base/directory.h"
-#include "src/base/settings_values.h"
+#include "src/base/settings/values.h"
 #include "src/jobs/launch/job.h"
 #include "src/jobs/launch/launcher.h"
 #include "src/jobs/name.h"

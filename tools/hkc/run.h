@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "tools/cli/command.h"
 
 namespace hkc::cli {

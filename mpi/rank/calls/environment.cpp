@@ -8,7 +8,7 @@
 #include "mpi/rank/entry.h"
 #include "mpi/rank/forwarded.h"
 #include "mpi/rank/transport.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/base/version.h"
 
 namespace hkc::mpi {

@@ -1,5 +1,5 @@
 // Allocating, freeing and sharing memory.
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/cuda/blockers.h"
 #include "src/cuda/calls/calls.h"
 #include "src/cuda/completion.h"

@@ -3,7 +3,7 @@
 
 #include "ptx-inject/fatbin/managed.h"
 #include "src/base/file.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/cuda/blockers.h"
 #include "src/cuda/calls/calls.h"
 #include "src/cuda/order.h"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "src/base/file.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/host/files/codec.h"
 #include "src/host/files/file_saver.h"
 #include "src/host/files/late_steps.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/jobs/launch/recovery.h"
 
 namespace hkc::jobs {

@@ -7,7 +7,7 @@
 #include <csignal>
 #include <functional>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 
 namespace hkc::jobs {
 

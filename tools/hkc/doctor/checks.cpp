@@ -10,7 +10,7 @@
 #include <set>
 
 #include "src/base/directory.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/base/version.h"
 #include "src/driver/failed_trials.h"
 #include "src/image/describe.h"

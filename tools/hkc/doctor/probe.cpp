@@ -12,8 +12,8 @@
 #include "src/base/directory.h"
 #include "src/base/launcher.h"
 #include "src/base/log.h"
-#include "src/base/settings.h"
-#include "src/base/settings_values.h"
+#include "src/base/settings/settings.h"
+#include "src/base/settings/values.h"
 #include "tools/hkc/doctor/hang.h"
 
 namespace hkc::doctor {

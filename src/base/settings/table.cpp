@@ -1,4 +1,4 @@
-#include "src/base/settings_table.h"
+#include "src/base/settings/table.h"
 
 #include <regex.h>
 
@@ -8,7 +8,7 @@
 #include <initializer_list>
 #include <optional>
 
-#include "src/base/settings_values.h"
+#include "src/base/settings/values.h"
 
 namespace hkc {
 namespace {

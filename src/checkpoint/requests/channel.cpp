@@ -1,4 +1,4 @@
-#include "src/checkpoint/channel.h"
+#include "src/checkpoint/requests/channel.h"
 
 #include <sys/mman.h>
 #include <sys/random.h>

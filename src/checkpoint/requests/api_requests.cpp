@@ -1,4 +1,4 @@
-#include "src/checkpoint/app_requests.h"
+#include "src/checkpoint/requests/api_requests.h"
 
 namespace hkc::checkpoint {
 namespace {

@@ -1,4 +1,4 @@
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 
 #include <unistd.h>
 
@@ -7,8 +7,8 @@
 
 #include "src/base/directory.h"
 #include "src/base/file.h"
-#include "src/base/settings_table.h"
-#include "src/base/settings_values.h"
+#include "src/base/settings/table.h"
+#include "src/base/settings/values.h"
 
 namespace hkc {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 
 namespace hkc {
 

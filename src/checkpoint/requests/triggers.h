@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "src/checkpoint/channel.h"
+#include "src/checkpoint/requests/channel.h"
 #include "src/checkpoint/sequence.h"
 
 namespace hkc::checkpoint {

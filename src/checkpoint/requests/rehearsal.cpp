@@ -1,7 +1,7 @@
-#include "src/checkpoint/rehearsal.h"
+#include "src/checkpoint/requests/rehearsal.h"
 
 #include "src/base/log.h"
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/image/reader.h"
 
 namespace hkc::checkpoint {

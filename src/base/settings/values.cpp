@@ -1,4 +1,4 @@
-#include "src/base/settings_values.h"
+#include "src/base/settings/values.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "src/checkpoint/triggers.h"
+#include "src/checkpoint/requests/triggers.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "src/base/settings.h"
+#include "src/base/settings/settings.h"
 #include "src/host/process.h"
 
 namespace hkc::checkpoint {

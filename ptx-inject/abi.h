@@ -11,7 +11,7 @@ namespace hkc::ptx::abi {
 inline constexpr uint32_t kNever = 0xffffffff;
 // About one warp in 2^11 makes its CTA look at the mailbox: a few in each wave of a large launch, and next to
 // never in a small one, which the round trip would slow down.
-inline constexpr uint32_t kCalm = 0xffe00000;
+inline constexpr uint32_t kIdlePollThreshold = 0xffe00000;
 
 // In device memory: all that an undisturbed launch reads, apart from rare looks at Mailbox::stop_seq.
 struct Control {
@@ -20,7 +20,7 @@ struct Control {
   uint32_t stop_seq = kNever;
   // All that the gate reads: a CTA looks at stop_seq and skip_from only if a random word is at least this.
   // Whoever lowers either of them sets it to 0, and the host restores it only along with both.
-  uint32_t calm = kCalm;
+  uint32_t poll_threshold = kIdlePollThreshold;
   // Launches with seq >= skip_from do nothing. Any CTA that leaves a record does atomicMin(seq + 1), as
   // does CTA 0 of a kernel that can only drain, once it has seen the stop.
   uint32_t skip_from = kNever;
@@ -28,10 +28,10 @@ struct Control {
   uint64_t mailbox = 0;       // Mailbox*
   // A thread that need not read the Mailbox reads this instead, which saves a branch. So this is as large,
   // and has in the place of Mailbox::pool_used another such pointer, to which nothing but 0 is added.
-  uint64_t decoy = 0;
+  uint64_t dummy_pool_used = 0;
   uint64_t work = 0;  // WorkList*, read by the resume variant only.
   // How many CTAs of a kernel that waits have taken an item of the WorkList. The last one sets it back to 0.
-  uint32_t items_taken = 0;
+  uint32_t next_ticket = 0;
   uint32_t padding = 0;
 };
 
@@ -39,7 +39,7 @@ struct Control {
 // the other fields only while no stop is published, and before it writes stop_seq.
 struct Mailbox {
   uint32_t stop_seq = kNever;
-  uint32_t calm = 0;  // Stays 0, so that one copy of kStopBytes to the Control delivers a stop.
+  uint32_t poll_threshold = 0;  // Stays 0, so that one copy of kStopBytes to the Control delivers a stop.
   // uint8_t[CTAs of the launch], zero. A CTA that declines to start stores 1 at its physical linear id.
   uint64_t declined = 0;
   // A saving CTA takes the slot at pool + atomicAdd(pool_used, n), n being its slot's size. If that would
@@ -78,13 +78,13 @@ struct WorkList {
   uint32_t saved = 0;
   uint64_t ctas = 0;   // uint32_t[CTAs of the launch]
   uint64_t slots = 0;  // SlotHeader*[saved]
-  // The rest is for a kernel that waits (Plan::waits), whose CTAs count on all that have started being
+  // The rest is for a kernel that waits (FreezePlan::waits), whose CTAs count on all that have started being
   // resident. It must be stopped only with room for all, and the stop must stand until the launch has ended.
-  // Its first `seats` items, no fewer than `saved`, never decline, and each stores 1 in its byte of `seated`
-  // as it starts. Until all have, those that run may be waiting for one that finds no room: the host has them
-  // take turns.
-  uint64_t seated = 0;  // uint8_t[seats], zero.
-  uint32_t seats = 0;
+  // Its first `must_start` items, no fewer than `saved`, never decline, and each stores 1 in its byte of
+  // `started` as it starts. Until all have, those that run may be waiting for one that finds no room: the
+  // host has them take turns.
+  uint64_t started = 0;  // uint8_t[must_start], zero.
+  uint32_t must_start = 0;
   uint32_t unused = 0;
 };
 

@@ -60,7 +60,7 @@ Variants choose_variants(const Module& module, const std::string& kernel, Rewrit
                          Footprint original, const Measure& measure) {
   Variants variants = rewrite_kernel(module, kernel, options).value();
   if (variants.plan.freeze == Freeze::original) return variants;
-  Plan plan = variants.plan;
+  FreezePlan plan = variants.plan;
   Result<Variants> chosen =
       attempt([&] { return leanest(std::move(variants), module, options, original, measure); });
   if (chosen) return std::move(chosen).value();

@@ -20,7 +20,7 @@ using Measure = std::function<Footprints(const Variants&)>;
 unsigned register_cap(unsigned registers, unsigned multiprocessor_threads);
 
 // The best freeze, up to `options.best`, whose variants compile and are not much heavier than `original`.
-// If that is less than the rewriter offers, Plan::reason says why. `options.max_registers` is the
+// If that is less than the rewriter offers, FreezePlan::reason says why. `options.max_registers` is the
 // original's register_cap(). fail()s if `kernel` is not in the module.
 Variants choose_variants(const Module& module, const std::string& kernel, RewriteOptions options,
                          Footprint original, const Measure& measure);

@@ -73,7 +73,7 @@ Wait find_wait_through_calls(const Program& program, const Registers& registers)
   return remaining.whom == Wait::For::nothing ? remaining : wait;
 }
 
-Wait survey_loops(const Program& program, Plan& plan) {
+Wait survey_loops(const Program& program, FreezePlan& plan) {
   plan.loops_on_memory = plan.loops;
   if (!plan.loops) return {};
   const Flow flow(program.kernel);
@@ -237,7 +237,7 @@ void build(const Module& module, Prepared& prepared, const RewriteOptions& optio
 Variants rewrite(const Module& module, const Function& kernel, const RewriteOptions& options,
                  const std::string& suffix, SideModule* side) {
   Prepared prepared;
-  Plan& plan = prepared.variants.plan;
+  FreezePlan& plan = prepared.variants.plan;
   plan = {.kernel = kernel.name, .loops = true, .parameters = lay_out_parameters(kernel)};
   const Status status = attempt([&] {
     prepare(module, kernel, options, suffix, prepared);
@@ -261,7 +261,8 @@ const Function& find_kernel(const Module& module, const std::string& name) {
 
 }  // namespace
 
-Result<Plan> plan_kernel(const Module& module, const std::string& kernel, const RewriteOptions& options) {
+Result<FreezePlan> plan_kernel(const Module& module, const std::string& kernel,
+                               const RewriteOptions& options) {
   return attempt([&] { return rewrite(module, find_kernel(module, kernel), options, "", nullptr).plan; });
 }
 

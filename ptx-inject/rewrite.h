@@ -41,7 +41,7 @@ struct Parameter {
 };
 
 // How a kernel will freeze.
-struct Plan {
+struct FreezePlan {
   std::string kernel;
   Freeze freeze = Freeze::original;
   std::string reason;  // In words for users; never empty.
@@ -62,7 +62,7 @@ struct Constant {
 };
 
 struct Variants {
-  Plan plan;
+  FreezePlan plan;
   std::string ptx;     // A module of its own. Empty for Freeze::original.
   std::string run;     // Entry names.
   std::string resume;  // Empty for Freeze::drain, which leaves no records.
@@ -83,7 +83,8 @@ struct Variants {
 };
 
 // An error means that `kernel` is not in the module. All else is a fallback, with its reason.
-Result<Plan> plan_kernel(const Module& module, const std::string& kernel, const RewriteOptions& options);
+Result<FreezePlan> plan_kernel(const Module& module, const std::string& kernel,
+                               const RewriteOptions& options);
 Result<Variants> rewrite_kernel(const Module& module, const std::string& kernel,
                                 const RewriteOptions& options);
 

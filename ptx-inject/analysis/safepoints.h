@@ -78,7 +78,7 @@ struct Safepoints {
   std::set<Space> mixed;            // As in Pointers.
   bool needs_inlining = false;      // There are no sites, but inlining every call might help.
   std::map<std::string, uint32_t> needs_alignments;  // Or these might, as in Pointers.
-  std::string reason;                                // For Plan::reason, with or without sites.
+  std::string reason;                                // For FreezePlan::reason, with or without sites.
 };
 
 // `registers` are those of the program's kernel. If it `waits` for other threads, it has no sites unless

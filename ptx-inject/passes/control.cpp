@@ -10,12 +10,12 @@ namespace {
 
 static_assert(sizeof(abi::Mailbox) <= sizeof(abi::Control) &&
               offsetof(abi::Mailbox, stop_seq) == offsetof(abi::Control, stop_seq) &&
-              offsetof(abi::Mailbox, calm) == offsetof(abi::Control, calm) &&
-              offsetof(abi::Mailbox, pool_used) == offsetof(abi::Control, decoy) &&
+              offsetof(abi::Mailbox, poll_threshold) == offsetof(abi::Control, poll_threshold) &&
+              offsetof(abi::Mailbox, pool_used) == offsetof(abi::Control, dummy_pool_used) &&
               offsetof(abi::Control, skip_from) == abi::kStopBytes);
 
 // A load that is not wanted goes to the Control instead, which is near.
-Operand mailbox_or_decoy(Code& code, const Operand& control, const std::optional<Operand>& wanted) {
+Operand mailbox_or_control(Code& code, const Operand& control, const std::optional<Operand>& wanted) {
   Operand mailbox = load_field(code, control, offsetof(abi::Control, mailbox));
   return wanted ? code.make("selp.u64", {mailbox, control, *wanted}) : mailbox;
 }
@@ -39,11 +39,11 @@ Operand load_field(Code& code, const Operand& structure, uint64_t offset) {
 
 Operand load_mailbox_field(Code& code, const Operand& control, uint64_t offset,
                            const std::optional<Operand>& wanted) {
-  return code.make("ld.volatile.global.u64", {at(mailbox_or_decoy(code, control, wanted), offset)});
+  return code.make("ld.volatile.global.u64", {at(mailbox_or_control(code, control, wanted), offset)});
 }
 
-void end_calm(Code& code, const Operand& control, Guard guard) {
-  code.run("red.global.min.u32", {at(control, offsetof(abi::Control, calm)), 0}, guard);
+void zero_poll_threshold(Code& code, const Operand& control, Guard guard) {
+  code.run("red.global.min.u32", {at(control, offsetof(abi::Control, poll_threshold)), 0}, guard);
 }
 
 Operand draw_word(Code& code) {
@@ -52,11 +52,11 @@ Operand draw_word(Code& code) {
 }
 
 void consult_mailbox(Code& code, const Operand& control, const Operand& stop, const Operand& wanted) {
-  const Operand mailbox = mailbox_or_decoy(code, control, wanted);
+  const Operand mailbox = mailbox_or_control(code, control, wanted);
   const Operand asked = code.make("ld.volatile.global.u32", {at(mailbox, offsetof(abi::Mailbox, stop_seq))});
   const Operand is_news = code.make("setp.lt.and.u32", {asked, stop, wanted});
   code.run("red.global.min.u32", {at(control, offsetof(abi::Control, stop_seq)), asked}, when(is_news));
-  end_calm(code, control, when(is_news));
+  zero_poll_threshold(code, control, when(is_news));
   code.run("min.u32", {stop, stop, asked});
 }
 
@@ -75,7 +75,7 @@ Operand any_in_whole_warp(Code& code, const Operand& vote) {
 void skip_later_launches(Code& code, const Operand& control, Guard guard) {
   const Operand next = code.make("add.u32", {load_seq(code), 1});
   code.run("red.global.min.u32", {at(control, offsetof(abi::Control, skip_from)), next}, guard);
-  end_calm(code, control, guard);
+  zero_poll_threshold(code, control, guard);
 }
 
 }  // namespace hkc::ptx

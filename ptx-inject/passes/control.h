@@ -24,7 +24,7 @@ Operand load_mailbox_field(Code& code, const Operand& control, uint64_t offset,
                            const std::optional<Operand>& wanted = {});
 
 // Makes each CTA that starts from now on look at the stop.
-void end_calm(Code& code, const Operand& control, Guard guard);
+void zero_poll_threshold(Code& code, const Operand& control, Guard guard);
 
 // A random 32-bit word. It is drawn from the clock, so it needs no counter and does not care about the shape
 // of the grid.

@@ -22,7 +22,7 @@ Operand look_up_item(Code& code) {
 Operand take_next_item(Code& code) {
   const Operand last = code.make("sub.u32", {code.special("%nctaid.x"), 1});
   Operand item = code.make("mov.u32", {0});
-  code.run("atom.global.inc.u32", {item, at(load_control(code), offsetof(abi::Control, items_taken)), last},
+  code.run("atom.global.inc.u32", {item, at(load_control(code), offsetof(abi::Control, next_ticket)), last},
            when(code.make("setp.eq.u32", {code.thread_id(), 0})));
   const Operand left = code.make("mov.u32", {32});
   const std::string again = code.start_loop();

@@ -17,9 +17,9 @@ void pass_stop_on(Code& code, const Operand& control, const Operand& stop, const
 Operand take_seat(Code& code, const Operand& control) {
   const Operand work = load_field(code, control, offsetof(abi::Control, work));
   const Operand cta = code.special("%ctaid.x");
-  const Operand seats = code.make("ld.global.u32", {at(work, offsetof(abi::WorkList, seats))});
+  const Operand seats = code.make("ld.global.u32", {at(work, offsetof(abi::WorkList, must_start))});
   const Operand has_none = code.make("setp.ge.u32", {cta, seats});
-  const Operand marks = load_field(code, work, offsetof(abi::WorkList, seated));
+  const Operand marks = load_field(code, work, offsetof(abi::WorkList, started));
   const Operand is_silent = code.make("setp.ne.or.u32", {code.thread_id(), 0, has_none});
   code.run("st.volatile.global.u8", {at(code.make("mad.wide.u32", {cta, 1, marks})), 1}, unless(is_silent));
   return has_none;
@@ -60,7 +60,8 @@ void insert_gates(Routine& kernel, Declining declining, bool is_volta) {
   const Operand control = code.make("ld.param.u64", {Operand::of_address(kControlParameter)});
   const Operand has_no_seat = declining == Declining::unseated ? take_seat(code, control) : Operand();
   const Operand word = draw_word(code);
-  Operand unusual = code.make("setp.ge.u32", {word, load(code, control, offsetof(abi::Control, calm))});
+  Operand unusual =
+      code.make("setp.ge.u32", {word, load(code, control, offsetof(abi::Control, poll_threshold))});
   if (may_decline) unusual = code.make("bar.red.or.pred", {0, unusual});
   code.branch(when(unusual), closer_look);
   kernel.blocks[gate].uniform_branch = may_decline;
@@ -70,7 +71,7 @@ void insert_gates(Routine& kernel, Declining declining, bool is_volta) {
   const Operand stop = load(closer, control, offsetof(abi::Control, stop_seq));
   const Operand skip = load(closer, control, offsetof(abi::Control, skip_from));
   closer.run("ret", {}, when(closer.make("setp.le.u32", {skip, seq})));
-  const Operand is_drawn = closer.make("setp.ge.u32", {word, abi::kCalm});
+  const Operand is_drawn = closer.make("setp.ge.u32", {word, abi::kIdlePollThreshold});
   consult_mailbox(closer, control, stop, closer.make("setp.gt.and.u32", {stop, seq, is_drawn}));
   if (declining == Declining::unseated) {
     vote_on_start(kernel, closer_look, control, closer.make("setp.le.and.u32", {stop, seq, has_no_seat}));

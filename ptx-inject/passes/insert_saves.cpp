@@ -42,7 +42,7 @@ void take_slot(Code& code, const Slot& slot, const Operand& address) {
   const Operand control = load_control(code);
   const Operand bytes = slot.bytes(code);
   // No CTA may start in the place of one that has saved itself, or the pool could hold too few slots.
-  end_calm(code, control, when(leads));
+  zero_poll_threshold(code, control, when(leads));
   code.run("membar.gl");
   const Operand counter = load_mailbox_field(code, control, offsetof(abi::Mailbox, pool_used), leads);
   code.run("atom.global.add.u64", {address, at(counter), code.make("selp.u64", {bytes, 0, leads})});

@@ -34,7 +34,7 @@ std::vector<Lane> make_lanes(CUstream side, CUdeviceptr pool_used) {
     Lane::Shared* host = lanes[i].host = new (shared.host + offset) Lane::Shared;
     host->initial.mailbox = shared.device + offset + offsetof(Lane::Shared, mailbox);
     host->initial.work = shared.device + offset + offsetof(Lane::Shared, work);
-    host->initial.decoy = host->mailbox.pool_used = pool_used;
+    host->initial.dummy_pool_used = host->mailbox.pool_used = pool_used;
     std::memcpy(&controls[i * kControlStride], &host->initial, sizeof host->initial);
   }
   const CUdeviceptr first = place_on_device(side, controls.data(), controls.size());

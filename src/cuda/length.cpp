@@ -19,7 +19,7 @@ constexpr uint64_t kShortWithoutLoops = uint64_t{1} << 28;
 
 }  // namespace
 
-LengthEstimate::LengthEstimate(const ptx::Plan& plan)
+LengthEstimate::LengthEstimate(const ptx::FreezePlan& plan)
     : loops_on_memory_(plan.loops && plan.loops_on_memory),
       most_threads_(plan.loops ? 0 : kShortWithoutLoops),
       usual_proofs_(loops_on_memory_ ? kProofsIfOnMemory : kProofs),

@@ -25,7 +25,7 @@ class LengthEstimate {
   };
 
   LengthEstimate() = default;
-  explicit LengthEstimate(const ptx::Plan& plan);
+  explicit LengthEstimate(const ptx::FreezePlan& plan);
 
   bool may_be_long(const Inputs& launch) const;
   // These two are for a launch that was not judged short.

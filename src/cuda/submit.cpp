@@ -46,8 +46,8 @@ void write_work_list(Stream& stream, const Launch& launch) {
   work.saved = progress.slots.size();
   work.ctas = buffer.device + lane.records.list_offset();
   work.slots = buffer.device + lane.records.slots_offset();
-  work.seats = progress.seats;
-  work.seated = buffer.device + lane.records.seated_offset();
+  work.must_start = progress.seats;
+  work.started = buffer.device + lane.records.seated_offset();
   if (progress.seats == 0) return;
   std::memset(buffer.host + lane.records.seated_offset(), 0, progress.seats);
   stream.seating = Seating{.records = lane.records, .seats = progress.seats};

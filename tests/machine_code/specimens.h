@@ -31,8 +31,8 @@ std::vector<Specimen> draw_specimens(const std::vector<CorpusModule>& modules, s
 LoopKinds classify_loops(const Specimen& specimen);
 
 struct ChosenVariants {
-  ptx::Plan offered;  // By the rewriter, before anything is compiled.
-  ptx::Plan plan;
+  ptx::FreezePlan offered;  // By the rewriter, before anything is compiled.
+  ptx::FreezePlan plan;
   Assembled run;  // These are empty if there is no such variant.
   Assembled resume;
 };

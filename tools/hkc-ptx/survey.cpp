@@ -74,7 +74,7 @@ Reports survey_image(const CodeImage& image, const Request& request) {
   const RewriteOptions options = rewrite_options(request, program->options);
   Reports reports;
   for (const std::string& name : kernels_of(program->module)) {
-    const Plan plan = plan_kernel(program->module, name, options).value();
+    const FreezePlan plan = plan_kernel(program->module, name, options).value();
     reports.push_back({name, sm, std::min(plan.freeze, Freeze::drain), plan.reason, plan.loops});
   }
   return reports;

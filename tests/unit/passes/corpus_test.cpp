@@ -22,7 +22,7 @@ bool is_kernel(const ptx::Function& function) { return function.is_kernel && fun
 // Counts the kernels that loop, by how they freeze.
 class Census {
  public:
-  void add(const ptx::Plan& plan) {
+  void add(const ptx::FreezePlan& plan) {
     if (!plan.loops) return;
     ++looping_;
     inflight_ += plan.freeze == ptx::Freeze::inflight;
@@ -75,7 +75,7 @@ TEST_F(Corpus, RewritesWithoutError) {
       if (!is_kernel(kernel)) continue;
       SCOPED_TRACE(source.name + " " + kernel.name);
       const ptx::Variants variants = ptx::rewrite_kernel(module, kernel.name, {.tier_p = true}).value();
-      const ptx::Plan plan = ptx::plan_kernel(module, kernel.name, {}).value();
+      const ptx::FreezePlan plan = ptx::plan_kernel(module, kernel.name, {}).value();
       ASSERT_FALSE(plan.reason.empty());
       // A fault of the rewriter's own would leave the kernel original for some other reason.
       if (variants.plan.freeze == ptx::Freeze::original) {

@@ -448,7 +448,7 @@ TEST(Plan, SaysWhetherMemoryMayBoundALoop) {
 }
 
 TEST(Plan, NamesAKernelThatIsMissing) {
-  const Result<ptx::Plan> plan = ptx::plan_kernel(ptx::parse(Source().text()).value(), "other", {});
+  const Result<ptx::FreezePlan> plan = ptx::plan_kernel(ptx::parse(Source().text()).value(), "other", {});
   ASSERT_FALSE(plan);
   EXPECT_EQ(plan.error().what, "the PTX has no kernel other");
 }

@@ -89,7 +89,7 @@ void Rig::reset_control(uint32_t slots) {
                              .pool_bytes = pool_bytes,
                              .has_room_for_all = slots >= most_resident()};
   const abi::Control control{
-      .mailbox = mailbox_, .decoy = host_.allocate(sizeof(uint64_t)), .work = upload_work()};
+      .mailbox = mailbox_, .dummy_pool_used = host_.allocate(sizeof(uint64_t)), .work = upload_work()};
   at<abi::Mailbox>(mailbox_) = mailbox;
   at<abi::Control>(control_) = control;
 }
@@ -111,8 +111,8 @@ uint64_t Rig::upload_work() {
                            .saved = static_cast<uint32_t>(slots.size()),
                            .ctas = upload(ids.data(), ids.size() * sizeof(uint32_t)),
                            .slots = upload(slots.data(), slots.size() * sizeof(uint64_t)),
-                           .seated = seated_,
-                           .seats = seats_};
+                           .started = seated_,
+                           .must_start = seats_};
   return upload(&list, sizeof(list));
 }
 
@@ -205,7 +205,7 @@ Tally Rig::stop_now(softgpu::Launch& running, bool mailbox_only) {
   if (!mailbox_only) std::memcpy(&at<std::byte>(control_), &at<std::byte>(mailbox_), abi::kStopBytes);
   const uint64_t after = run_to_end(running).instructions;
   require(seats_ == 0 || seats_taken() == seats_, "a CTA with a seat did not start");
-  require(at<abi::Control>(control_).items_taken == 0, "the count of items was not set back");
+  require(at<abi::Control>(control_).next_ticket == 0, "the count of items was not set back");
   Tally tally = collect_records(had_turn);
   tally.latency = after - before;
   require(!has_work_left() || at<abi::Control>(control_).skip_from == seq_ + 1,

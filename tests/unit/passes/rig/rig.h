@@ -116,7 +116,7 @@ class Rig {
 
 // The outcome of freezing a job again and again.
 struct Trial {
-  ptx::Plan plan;
+  ptx::FreezePlan plan;
   uint32_t saved = 0;
   uint32_t declined = 0;
   uint32_t turns = 0;

@@ -29,5 +29,5 @@ target_link_options(hkc_mpi PRIVATE
 
 add_executable(hkc-mpi-proxy ${proxy})
 set_target_properties(hkc-mpi-proxy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/hkc)
-target_link_libraries(hkc-mpi-proxy PRIVATE hkc_ranks hkc_levels dep::mpi)
+target_link_libraries(hkc-mpi-proxy PRIVATE hkc_ranks hkc_store dep::mpi)
 target_link_options(hkc-mpi-proxy PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)

@@ -41,13 +41,13 @@ Status restart_rank(Rank& rank, const std::string& path, const Options& options)
   if (all && launch) launch->supervise();
   if (launch) launch->abandon();
   if (all && rank.rank() == 0)
-    std::printf("%s can be restarted here\n", printable(image::checkpoint_name(path)).c_str());
+    std::printf("%s can be restarted here\n", printable(store::checkpoint_name(path)).c_str());
   return all;
 }
 
-std::string find_rank_image(Rank& rank, const Options& options, const levels::Wanted& wanted) {
-  const std::optional<levels::Recovered> found =
-      levels::recover(rank, settings(), options.target, wanted).value();
+std::string find_rank_image(Rank& rank, const Options& options, const store::Wanted& wanted) {
+  const std::optional<store::Recovered> found =
+      store::recover(rank, settings(), options.target, wanted).value();
   if (!found) fail(error("{} holds no complete set of images", options.target));
   return found->path;
 }
@@ -55,7 +55,7 @@ std::string find_rank_image(Rank& rank, const Options& options, const levels::Wa
 // Loading checks every byte, so the first try saves reading the images twice. Only damage is a reason to look
 // further, which may lose work.
 void restart_newest_set(Rank& rank, const Options& options) {
-  levels::Wanted wanted = options.wanted();
+  store::Wanted wanted = options.wanted();
   wanted.verify = false;
   const std::string path = find_rank_image(rank, options, wanted);
   const Status first = restart_rank(rank, path, options);
@@ -70,7 +70,7 @@ void restart_newest_set(Rank& rank, const Options& options) {
 
 bool is_rank_of_job(const Options& options) {
   if (!launcher_place()) return false;
-  const auto newest = levels::newest_checkpoint(settings(), options.target, options.wanted());
+  const auto newest = store::newest_checkpoint(settings(), options.target, options.wanted());
   return newest && newest->has_value() && newest.value()->ranks != 0;
 }
 

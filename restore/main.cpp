@@ -10,7 +10,7 @@
 #include "restore/options.h"
 #include "src/base/progress.h"
 #include "src/base/settings/settings.h"
-#include "src/levels/levels.h"
+#include "src/store/store.h"
 #include "src/usage/tool.h"
 
 namespace hkc::restore {
@@ -45,9 +45,9 @@ bool verifies(const std::string& path) {
 }
 
 std::string newest_image(const Options& options, bool verify) {
-  levels::Wanted wanted = options.wanted();
+  store::Wanted wanted = options.wanted();
   wanted.verify = verify;
-  const std::optional<levels::Recovered> found = levels::recover(settings(), options.target, wanted).value();
+  const std::optional<store::Recovered> found = store::recover(settings(), options.target, wanted).value();
   if (!found) fail(error("{} holds no image", options.target));
   return found->path;
 }

@@ -67,8 +67,8 @@ cli::Tool describe(const std::vector<Flag>& flags) {
 
 }  // namespace
 
-levels::Wanted Options::wanted() const {
-  const auto accept = [this](const image::Checkpoint& checkpoint) {
+store::Wanted Options::wanted() const {
+  const auto accept = [this](const store::Checkpoint& checkpoint) {
     return checkpoint.run.starts_with(run) && !skipped.contains(checkpoint.sequence);
   };
   return {.accept = accept, .any_owner = any_owner};

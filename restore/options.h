@@ -5,7 +5,7 @@
 #include <string>
 
 #include "src/host/files/restorer.h"
-#include "src/levels/levels.h"
+#include "src/store/store.h"
 
 namespace hkc::restore {
 
@@ -18,7 +18,7 @@ struct Options {
   std::set<uint64_t> skipped;
 
   // The checkpoints that these options allow. Valid while they are.
-  levels::Wanted wanted() const;
+  store::Wanted wanted() const;
 };
 
 // fail()s on wrong usage, and exits after --help and its like.

@@ -1,6 +1,6 @@
 #include "restore/rank.h"
 
-#include "src/ranks/bytes.h"
+#include "src/base/bytes.h"
 #include "src/ranks/vote.h"
 
 namespace hkc::restore {
@@ -13,12 +13,12 @@ std::string Rank::ask(ranks::Verb verb, std::string_view bytes) const {
 std::vector<std::string> Rank::all_gather(const std::string& mine) {
   const std::string answer = ask(ranks::Verb::gather, mine);
   std::vector<std::string> all;
-  for (ranks::BytesIn in(answer); !in.rest().empty();) all.emplace_back(in.get_text());
+  for (BytesIn in(answer); !in.rest().empty();) all.emplace_back(in.get_text());
   return all;
 }
 
 void Rank::exchange(std::span<const Send> sends, std::span<const Receive> receives) {
-  ranks::BytesOut out;
+  BytesOut out;
   out.put(uint64_t{sends.size()});
   for (const auto& [to, data] : sends)
     out.put(to).put_text({reinterpret_cast<const char*>(data.data()), data.size()});
@@ -35,9 +35,9 @@ void Rank::exchange(std::span<const Send> sends, std::span<const Receive> receiv
 Status agree_through(int socket, uint32_t rank, const Status& own) {
   ranks::Vote vote{.step = ranks::Vote::Step::restart};
   if (!own) vote.refuse(rank, own.error());
-  ranks::send_message(socket, ranks::Verb::vote, ranks::BytesOut().put(vote).bytes()).value();
+  ranks::send_message(socket, ranks::Verb::vote, BytesOut().put(vote).bytes()).value();
   const std::string answer = ranks::receive_message(socket).value().bytes;
-  const auto sum = ranks::BytesIn(answer).get<ranks::Vote>();
+  const auto sum = BytesIn(answer).get<ranks::Vote>();
   return sum.refusals == 0 ? Status() : sum.refusal();
 }
 

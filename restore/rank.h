@@ -1,15 +1,15 @@
 // hkc-restart as one rank of an MPI job. It starts the rank's proxy, and through it talks to the others.
 #pragma once
 
-#include "src/levels/peers.h"
 #include "src/ranks/link.h"
+#include "src/store/levels/peers.h"
 
 namespace hkc::restore {
 
 // Every rank calls this. Succeeds only if all have, and gives all the same error.
 Status agree_through(int socket, uint32_t rank, const Status& own);
 
-class Rank final : public levels::Peers {
+class Rank final : public store::Peers {
  public:
   Rank() : proxy_(ranks::start_proxy().value()) {}
 

@@ -9,12 +9,12 @@
 #include <numeric>
 #include <random>
 
-#include "src/levels/erasure.h"
-#include "src/levels/streams.h"
+#include "src/store/levels/erasure.h"
+#include "src/store/levels/streams.h"
 #include "tests/levels/rig/cluster.h"
 #include "tests/support/paths.h"
 
-namespace hkc::levels {
+namespace hkc::store {
 namespace {
 
 constexpr int kRounds = 15;
@@ -99,10 +99,10 @@ void whole_checkpoint(const char* label, const Assignments& assignments) {
 }
 
 }  // namespace
-}  // namespace hkc::levels
+}  // namespace hkc::store
 
 int main() {
-  using namespace hkc::levels;
+  using namespace hkc::store;
   std::printf("Encoding on one core, in GB/s of data; the target is 80%%\n%-11s %10s %10s %10s\n", "code",
               "ISA-L", "hkc", "ratio");
   for (const auto& [data, parities] : {std::pair{3, 1}, {7, 1}, {2, 2}, {6, 2}, {12, 4}})

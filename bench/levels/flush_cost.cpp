@@ -7,11 +7,11 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "src/levels/flush.h"
+#include "src/store/levels/flush.h"
 #include "tests/levels/rig/cluster.h"
 #include "tests/support/paths.h"
 
-namespace hkc::levels {
+namespace hkc::store {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -149,6 +149,6 @@ int run() {
 }
 
 }  // namespace
-}  // namespace hkc::levels
+}  // namespace hkc::store
 
-int main() { return hkc::levels::run(); }
+int main() { return hkc::store::run(); }

@@ -7,8 +7,8 @@
 #include <filesystem>
 
 #include "bench/support/measure.h"
-#include "src/image/folder.h"
 #include "src/image/reader.h"
+#include "src/store/listing.h"
 
 namespace hkc::bench {
 namespace {
@@ -63,7 +63,7 @@ void with_hkc(Samples& samples, const std::string& who, const Arguments& command
               }));
   app.close_input();
   app.wait();
-  const std::string image = image::list_folder(folder.path()).value().at(0).path;
+  const std::string image = store::list_folder(folder.path()).value().at(0).path;
   samples.add(who + "stall", image::Reader::open(image).value().timing().stall_us / 1e6);
   time_restarts(samples, who, folder, [&] { return restart_with_hkc(image); });
 }

@@ -24,7 +24,7 @@ std::string serve_call(const std::string& bytes) {
   for (MPI_Comm each : {MPI_COMM_WORLD, MPI_COMM_SELF}) MPI_Comm_set_errhandler(each, MPI_ERRORS_RETURN);
   const int code = make_call(call.take_text(), call);
   for (MPI_Comm each : {MPI_COMM_WORLD, MPI_COMM_SELF}) MPI_Comm_set_errhandler(each, MPI_ERRORS_ARE_FATAL);
-  return ranks::BytesOut().put(code).bytes() + call.results();
+  return BytesOut().put(code).bytes() + call.results();
 }
 
 Call::~Call() {

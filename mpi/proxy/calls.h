@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "src/ranks/bytes.h"
+#include "src/base/bytes.h"
 
 namespace hkc::mpi::proxy {
 
@@ -54,8 +54,8 @@ class Call {
   MPI_Datatype own(MPI_Datatype type);
   Data describe(void* bytes);
 
-  ranks::BytesIn in_;
-  ranks::BytesOut out_;
+  BytesIn in_;
+  BytesOut out_;
   std::deque<std::string> texts_;
   std::vector<MPI_Info> infos_;
   std::vector<MPI_Datatype> types_;

@@ -2,12 +2,10 @@
 
 #include <sys/mman.h>
 
-#include "src/ranks/bytes.h"
+#include "src/base/bytes.h"
 
 namespace hkc::mpi::proxy {
 
-using ranks::BytesIn;
-using ranks::BytesOut;
 using ranks::Verb;
 using ranks::Vote;
 
@@ -137,13 +135,13 @@ std::string Coordinator::hold(Vote vote) {
 
 std::string Coordinator::exchange(std::string_view request) {
   BytesIn in(request);
-  std::vector<levels::Peers::Send> sends(in.get<uint64_t>());
+  std::vector<store::Peers::Send> sends(in.get<uint64_t>());
   for (auto& [to, data] : sends) {
     to = in.get<uint32_t>();
     data = std::as_bytes(std::span(in.get_text()));
   }
   std::string received(in.get<uint64_t>(), '\0');
-  std::vector<levels::Peers::Receive> receives;
+  std::vector<store::Peers::Receive> receives;
   for (auto room = std::as_writable_bytes(std::span(received)); !in.rest().empty();) {
     const auto from = in.get<uint32_t>();
     receives.push_back({from, room.first(in.get<uint64_t>())});

@@ -5,9 +5,9 @@
 #include <optional>
 
 #include "mpi/proxy/peers.h"
-#include "src/levels/levels.h"
 #include "src/ranks/link.h"
 #include "src/ranks/vote.h"
+#include "src/store/store.h"
 
 namespace hkc::mpi::proxy {
 
@@ -34,7 +34,7 @@ class Coordinator {
   std::mutex sending_;
   Pump& pump_;
   MpiPeers peers_;
-  std::optional<levels::Keeper> keeper_;
+  std::optional<store::Keeper> keeper_;
   Wire* wire_ = nullptr;
   MPI_Datatype vote_type_ = MPI_DATATYPE_NULL;
   MPI_Op vote_sum_ = MPI_OP_NULL;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "mpi/proxy/pump.h"
-#include "src/levels/peers.h"
+#include "src/store/levels/peers.h"
 
 namespace hkc::mpi::proxy {
 
-class MpiPeers final : public levels::Peers {
+class MpiPeers final : public store::Peers {
  public:
   // On the MPI thread of every rank. The rest is for any other thread.
   explicit MpiPeers(Pump& pump);

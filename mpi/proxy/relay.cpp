@@ -4,7 +4,7 @@
 
 #include "mpi/proxy/calls.h"
 #include "mpi/proxy/pump.h"
-#include "src/ranks/bytes.h"
+#include "src/base/bytes.h"
 
 namespace hkc::mpi::proxy {
 namespace {
@@ -18,7 +18,7 @@ bool is_complete(MPI_Request& request) { return request == MPI_REQUEST_NULL || a
 
 Relay::Relay(Wire& wire, int ranks, std::string_view backlog)
     : wire_(wire), cursor_(wire.outbound.freed), inbound_(wire.inbound), sent_to_(ranks) {
-  for (ranks::BytesIn in(backlog); !in.rest().empty();) {
+  for (BytesIn in(backlog); !in.rest().empty();) {
     const auto peer = in.get<int32_t>();
     spill(peer, in.get_text());
   }
@@ -54,8 +54,7 @@ bool Relay::send() {
 void Relay::take_call(Record& record) {
   call_.append(record.data(), record.size);
   if (record.peer == Record::kCallPart) return;
-  ending_ =
-      ranks::BytesIn(std::string_view(call_).substr(call_.size() - sizeof(CallEnding))).get<CallEnding>();
+  ending_ = BytesIn(std::string_view(call_).substr(call_.size() - sizeof(CallEnding))).get<CallEnding>();
   others_file_ = ending_->file;
   meeting_distance_ = 1;
 }
@@ -66,7 +65,7 @@ bool Relay::meet_for_call() {
   const auto& [file, members, own_place] = *ending_;
   const auto member = [&](int place) {
     const size_t from_end = (ending_->members - place % ending_->members) * sizeof(int) + sizeof(CallEnding);
-    return ranks::BytesIn(std::string_view(call_).substr(call_.size() - from_end)).get<int>();
+    return BytesIn(std::string_view(call_).substr(call_.size() - from_end)).get<int>();
   };
   for (; all_complete(meeting_); meeting_distance_ *= 2) {
     if (others_file_ != file)
@@ -185,7 +184,7 @@ bool Relay::drain() {
 }
 
 std::string Relay::backlog() const {
-  ranks::BytesOut out;
+  BytesOut out;
   for (const Arrival& arrival : arrivals_)
     out.put(arrival.peer).put_text({arrival.spilled.data(), arrival.spilled.size()});
   return out.bytes();

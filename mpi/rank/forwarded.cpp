@@ -77,7 +77,7 @@ void Forwarded::make() {
   for (int member = 0; on != nullptr && member < on->size(); ++member) put(on->team().at(member));
   out_.put(on != nullptr ? CallEnding{on->context, on->size(), on->rank} : CallEnding{});
   answer_ = transport->call_proxy(out_.bytes());
-  in_ = ranks::BytesIn(answer_);
+  in_ = BytesIn(answer_);
   if (const int code = in_.get<int>()) fault(code, "Open MPI reports an error");
 }
 

@@ -3,7 +3,7 @@
 
 #include "mpi/rank/buffer.h"
 #include "mpi/rank/request.h"
-#include "src/ranks/bytes.h"
+#include "src/base/bytes.h"
 
 namespace hkc::mpi {
 
@@ -56,9 +56,9 @@ class Forwarded {
  private:
   void put_shape();
 
-  ranks::BytesOut out_;
+  BytesOut out_;
   std::string answer_;
-  ranks::BytesIn in_;
+  BytesIn in_;
   Buffer buffer_;
 };
 

@@ -6,8 +6,8 @@
 
 #include "src/base/directory.h"
 #include "src/host/files/liveness.h"
-#include "src/image/folder.h"
-#include "src/levels/folders.h"
+#include "src/store/folders.h"
+#include "src/store/listing.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -41,14 +41,14 @@ void remove_stale_locks(const std::string& folder) {
   };
   std::erase_if(locks, is_held);
   if (locks.empty()) return;
-  const Result<std::vector<image::Listed>> images = image::list_folder(folder);
+  const Result<std::vector<store::Listed>> images = store::list_folder(folder);
   if (!images) return;
-  for (const image::Listed& each : *images) {
+  for (const store::Listed& each : *images) {
     // It may be another user's, and of any run.
     if (each.damage) return;
     std::erase(locks, run_lock_path(folder, each.manifest.run));
   }
-  for (const levels::Note& note : levels::read_notes(folder, levels::names_in(folder)))
+  for (const store::Note& note : store::read_notes(folder, store::names_in(folder)))
     std::erase(locks, run_lock_path(folder, note.checkpoint.run));
   for (const std::string& lock : locks) {
     if (!is_held(lock)) unlink(lock.c_str());

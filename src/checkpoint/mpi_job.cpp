@@ -6,13 +6,13 @@
 
 #include <thread>
 
+#include "src/base/bytes.h"
 #include "src/base/fault.h"
 #include "src/base/launcher.h"
 #include "src/base/log.h"
 #include "src/checkpoint/sequence.h"
 #include "src/checkpoint/suspension.h"
 #include "src/driver/real_dlsym.h"
-#include "src/ranks/bytes.h"
 
 namespace hkc::checkpoint {
 
@@ -109,7 +109,7 @@ void MpiJob::take_offer(Run& run) {
 }
 
 void MpiJob::attach() {
-  send(ranks::Verb::attach, ranks::BytesOut().put(ranks::kProtocolVersion).bytes() + backlog_, joining_.wire);
+  send(ranks::Verb::attach, BytesOut().put(ranks::kProtocolVersion).bytes() + backlog_, joining_.wire);
   std::string().swap(backlog_);
 }
 
@@ -231,7 +231,7 @@ void MpiJob::send(ranks::Verb verb, std::string_view bytes, int descriptor) cons
 ranks::Message MpiJob::receive() {
   Result<ranks::Message> message = ranks::receive_message(fd());
   if (!message) end_rank(rank_, lost_proxy());
-  if (message->verb == ranks::Verb::summons) summoned_ = ranks::BytesIn(message->bytes).get<uint64_t>();
+  if (message->verb == ranks::Verb::summons) summoned_ = BytesIn(message->bytes).get<uint64_t>();
   return std::move(*message);
 }
 
@@ -252,7 +252,7 @@ bool MpiJob::cast(ranks::Verb verb, const Vote& vote, const Action& await) {
   if (vote.step == Vote::Step::saved || vote.refusals != 0)
     echoes_until_ = std::min(echoes_until_, Clock::now());
   std::string bytes = answer(await);
-  sum_ = ranks::BytesIn(bytes).get<Vote>();
+  sum_ = BytesIn(bytes).get<Vote>();
   if (verb == ranks::Verb::hold) backlog_ = std::move(bytes.erase(0, sizeof(Vote)));
   if (sum_.refusals == 0) return true;
   echoes_until_ = std::min(echoes_until_, Clock::now());

@@ -13,8 +13,8 @@
 #include "src/driver/real_dlsym.h"
 #include "src/host/process.h"
 #include "src/image/describe.h"
-#include "src/image/sets.h"
-#include "src/levels/alone.h"
+#include "src/store/levels/alone.h"
+#include "src/store/sets.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -60,7 +60,7 @@ std::string describe_image(const image::Manifest& manifest, const image::Written
   if (manifest.ranks != 0) {
     const size_t name = written.path.rfind('/') + 1;
     text = fmt::format("{}{} ({} rank{}, ", written.path.substr(0, name),
-                       image::checkpoint_name(written.path.substr(name)), manifest.ranks,
+                       store::checkpoint_name(written.path.substr(name)), manifest.ranks,
                        manifest.ranks == 1 ? "" : "s");
   }
   text += fmt::format("{}{}, stall {}", manifest.base ? "delta, " : "", format_bytes(written.totals.stored),
@@ -93,7 +93,7 @@ std::vector<Error> all_blockers() {
       !folder)
     blockers.push_back(
         folder.error().advise("make that folder writable, or start the program with another HKC_LOCAL_DIR"));
-  if (const Status usable = levels::check_levels_alone(settings()); !usable && !mpi_job().involved())
+  if (const Status usable = store::check_levels_alone(settings()); !usable && !mpi_job().involved())
     blockers.push_back(usable.error());
   return blockers;
 }

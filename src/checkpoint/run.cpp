@@ -11,11 +11,11 @@
 #include "src/base/version.h"
 #include "src/checkpoint/leftovers.h"
 #include "src/checkpoint/requests/channel.h"
-#include "src/image/folder.h"
 #include "src/image/reader.h"
 #include "src/jobs/name.h"
-#include "src/levels/alone.h"
-#include "src/levels/levels.h"
+#include "src/store/levels/alone.h"
+#include "src/store/listing.h"
+#include "src/store/store.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -30,7 +30,7 @@ std::string new_uuid() {
                      key.substr(17, 3), key.substr(20));
 }
 
-image::Held held(const std::string& path, const image::Manifest& manifest, const image::Totals& totals) {
+store::Held held(const std::string& path, const image::Manifest& manifest, const image::Totals& totals) {
   return {fs::path(path).filename(), manifest.base ? manifest.base->name : "", totals.stored};
 }
 
@@ -68,18 +68,18 @@ void Run::join(const std::string& run, const std::string& stem, uint32_t rank, u
 
 void Run::place_alone(Plan& plan) const {
   // Past the images of an earlier life too, which this process has never heard of.
-  plan.sequence = std::max(sequence_, levels::last_sequence(settings(), stem_).value()) + 1;
+  plan.sequence = std::max(sequence_, store::last_sequence(settings(), stem_).value()) + 1;
   plan.folder =
-      levels::write_folder_alone(settings(), stem_, identity_.run, plan.sequence, plan.exiting).value();
+      store::write_folder_alone(settings(), stem_, identity_.run, plan.sequence, plan.exiting).value();
   plan.run_lock = run_lock_path(settings().dir, identity_.run);
   if (images_to_keep(plan) != 0 || settings().max_bytes != 0) plan.earlier = earlier_images(plan.folder);
 }
 
 // The sequence is only this rank's proposal.
 void Run::place_rank(Plan& plan) const {
-  plan.folder = levels::write_folder(settings(), plan.exiting).value();
+  plan.folder = store::write_folder(settings(), plan.exiting).value();
   plan.stem = fmt::format("{}-r{:04}", stem_, identity_.rank);
-  plan.sequence = std::max(sequence_, levels::last_sequence(settings(), stem_).value()) + 1;
+  plan.sequence = std::max(sequence_, store::last_sequence(settings(), stem_).value()) + 1;
   // One each, or a restarted rank would take its peers for the old job.
   plan.run_lock = run_lock_path(settings().dir, fmt::format("{}-r{:04}", identity_.run, identity_.rank));
 }
@@ -111,9 +111,9 @@ void Run::choose_base(Plan& plan) const {
   plan.base_chunks = base->chunk_hashes();
 }
 
-std::vector<image::Held> Run::earlier_images(const std::string& folder) const {
-  std::vector<image::Held> images;
-  for (const image::Listed& each : image::list_folder(folder, stem_ + "-").value()) {
+std::vector<store::Held> Run::earlier_images(const std::string& folder) const {
+  std::vector<store::Held> images;
+  for (const store::Listed& each : store::list_folder(folder, stem_ + "-").value()) {
     // A copy that the user made, under another name, is the user's.
     const bool ours = !each.damage && each.manifest.run == identity_.run &&
                       each.path.ends_with(fmt::format("/{}-{:06}.hkc", stem_, each.sequence));
@@ -143,19 +143,19 @@ void Run::record(const Plan& plan, const image::Written& written) {
   if (identity_.ranks != 0) return;
   if (!fault_at("checkpoint.retention"))
     delete_expired(plan, held(written.path, plan.manifest, written.totals));
-  levels::pass_on_alone(settings(), plan.manifest, written, origin_, plan.exiting);
+  store::pass_on_alone(settings(), plan.manifest, written, origin_, plan.exiting);
 }
 
 std::string Run::hand_over(const Plan& plan, const image::Written& written) const {
-  return levels::hand_over(settings(), written.path, origin_, plan.exiting);
+  return store::hand_over(settings(), written.path, origin_, plan.exiting);
 }
 
-void Run::delete_expired(const Plan& plan, const image::Held& newest) {
-  std::vector<image::Held> images{newest};
+void Run::delete_expired(const Plan& plan, const store::Held& newest) {
+  std::vector<store::Held> images{newest};
   images.insert(images.end(), plan.earlier.begin(), plan.earlier.end());
   const uint64_t room = settings().max_bytes;
-  const image::Verdict verdict =
-      image::apply_retention(images, {images_to_keep(plan), room, fs::path(origin_).filename()});
+  const store::Verdict verdict =
+      store::apply_retention(images, {images_to_keep(plan), room, fs::path(origin_).filename()});
   for (const std::string& name : verdict.expired) {
     const std::string path = plan.folder + "/" + name;
     if (unlink(path.c_str()) == 0 || errno == ENOENT) {

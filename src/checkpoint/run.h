@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "src/base/error.h"
-#include "src/image/retention.h"
 #include "src/image/writer.h"
+#include "src/store/retention.h"
 
 namespace hkc::checkpoint {
 
@@ -22,7 +22,7 @@ struct Plan {
   std::string run_lock;
   image::Manifest manifest;
   std::vector<Hash> base_chunks;
-  std::vector<image::Held> earlier;  // Newest first.
+  std::vector<store::Held> earlier;  // Newest first.
 };
 
 // Why the folder could not be made or written to. Changes nothing.
@@ -55,8 +55,8 @@ class Run {
   void place_alone(Plan& plan) const;
   void place_rank(Plan& plan) const;
   void choose_base(Plan& plan) const;
-  std::vector<image::Held> earlier_images(const std::string& folder) const;
-  void delete_expired(const Plan& plan, const image::Held& newest);
+  std::vector<store::Held> earlier_images(const std::string& folder) const;
+  void delete_expired(const Plan& plan, const store::Held& newest);
 
   image::Manifest identity_;
   std::string stem_;

@@ -13,7 +13,7 @@
 #include "src/checkpoint/mpi_job.h"
 #include "src/checkpoint/report.h"
 #include "src/checkpoint/suspension.h"
-#include "src/levels/levels.h"
+#include "src/store/store.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -35,7 +35,7 @@ void merge(std::optional<Request>& into, const Request& request) {
 
 // Those of hkc-restart override the image's, and new images go beside the old one.
 void adopt_settings(const host::Restarted& restart, const std::string& image) {
-  Assignments assignments{"HKC_DIR=" + levels::home_folder(image), "HKC_FAULT=none", "HKC_NODE=auto"};
+  Assignments assignments{"HKC_DIR=" + store::home_folder(image), "HKC_FAULT=none", "HKC_NODE=auto"};
   for (const auto& [name, value] : restart.values) assignments.push_back(name + "=" + value);
   const Result<Settings> changed = apply_settings(settings(), assignments);
   if (changed) {

@@ -9,8 +9,8 @@
 #include <csignal>
 #include <vector>
 
+#include "src/base/bytes.h"
 #include "src/base/directory.h"
-#include "src/ranks/bytes.h"
 #include "src/ranks/libraries.h"
 
 namespace hkc::ranks {

@@ -23,7 +23,7 @@ enum class Verb : uint32_t {
   // From the rank. These have no answer.
   attach,   // The version, then what `hold` gave; with the descriptor of the wire.
   release,  // Ends a `hold`.
-  keep,     // levels::hand_over() of a set that is safe.
+  keep,     // store::hand_over() of a set that is safe.
 
   // Every rank sends these, and each is answered.
   vote,  // A Vote, answered by the sum.
@@ -31,7 +31,7 @@ enum class Verb : uint32_t {
   hold,  // The same. Unless a rank refuses, the proxy then leaves the wire alone, and no packet is under way.
          // Those that did not fit into the wire follow the sum.
   finish,  // The proxy ends.
-  gather,  // levels::Peers, for hkc-restart. Only the ranks concerned send `exchange`.
+  gather,  // store::Peers, for hkc-restart. Only the ranks concerned send `exchange`.
   exchange,
 };
 

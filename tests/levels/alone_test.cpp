@@ -2,7 +2,7 @@
 #include "tests/levels/fixture.h"
 #include "tests/support/child.h"
 
-namespace hkc::levels {
+namespace hkc::store {
 namespace {
 
 class WithoutMpi : public LevelsTest {
@@ -64,7 +64,7 @@ TEST_F(WithoutMpi, WritesLocallyFlushesAndRestartsFromTheCheapest) {
               AllOf(HasSubstr("it was written on a"), HasSubstr("000004.hkc: from the shared folder")));
 
   // Named directly, a node-local image still belongs to its HKC_DIR.
-  const std::string newest = local("b") + "/" + image::find_set(shared_)->path.substr(shared_.size() + 1);
+  const std::string newest = local("b") + "/" + find_set(shared_)->path.substr(shared_.size() + 1);
   EXPECT_EQ(resume("b", newest), 7);
   EXPECT_THAT(checkpoint("--exit").out, HasSubstr(shared_));
   EXPECT_EQ(end().status, kExitCheckpointed);
@@ -122,4 +122,4 @@ TEST_F(WithoutMpi, LevelsThatNeedPeersAreRefused) {
 }
 
 }  // namespace
-}  // namespace hkc::levels
+}  // namespace hkc::store

@@ -10,7 +10,7 @@
 #include "tests/levels/rig/cluster.h"
 #include "tests/support/paths.h"
 
-namespace hkc::levels {
+namespace hkc::store {
 
 namespace fs = std::filesystem;
 using testing::AllOf;
@@ -79,4 +79,4 @@ class LevelsTest : public testing::Test {
   std::string said_;
 };
 
-}  // namespace hkc::levels
+}  // namespace hkc::store

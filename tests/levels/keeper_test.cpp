@@ -4,7 +4,7 @@
 #include "tests/levels/fixture.h"
 #include "tests/support/child.h"
 
-namespace hkc::levels {
+namespace hkc::store {
 namespace {
 
 using Keeping = LevelsTest;
@@ -210,4 +210,4 @@ TEST_F(SetCommands, SeeNodeLocalStorageAndFlushIt) {
 }
 
 }  // namespace
-}  // namespace hkc::levels
+}  // namespace hkc::store

@@ -4,11 +4,11 @@
 #include <random>
 #include <set>
 
-#include "src/levels/erasure.h"
-#include "src/levels/placement.h"
+#include "src/store/levels/erasure.h"
+#include "src/store/levels/placement.h"
 #include "tests/levels/fixture.h"
 
-namespace hkc::levels {
+namespace hkc::store {
 namespace {
 
 using Recovery = LevelsTest;
@@ -392,4 +392,4 @@ TEST_F(Recovery, ManyLives) {
 }
 
 }  // namespace
-}  // namespace hkc::levels
+}  // namespace hkc::store

@@ -20,4 +20,4 @@ get_filename_component(mpi_programs ${HKC_MPICC} DIRECTORY)
 target_compile_definitions(hkc_mpi_jobs PRIVATE HKC_MPI_PROGRAMS="${mpi_programs}")
 target_compile_options(hkc_mpi_jobs PRIVATE -O0)
 
-hkc_test(mpi_test USES hkc_mpi_jobs hkc_control hkc_image hkc_ranks NEEDS product mpi_subject mpi_unsupported mpi_fortran heat_mpi_program)
+hkc_test(mpi_test USES hkc_mpi_jobs hkc_control hkc_store hkc_ranks NEEDS product mpi_subject mpi_unsupported mpi_fortran heat_mpi_program)

@@ -11,8 +11,8 @@
 #include <thread>
 
 #include "src/image/reader.h"
-#include "src/image/sets.h"
 #include "src/ranks/vote.h"
+#include "src/store/sets.h"
 #include "tests/mpi/support/job.h"
 
 namespace hkc::test {
@@ -52,7 +52,7 @@ class Mpi : public testing::Test {
     start(argv, env).await_err("ready");
     return *job_;
   }
-  std::vector<image::ListedSet> sets() const { return image::list_sets(folder_ / "hkc-images").value(); }
+  std::vector<store::ListedSet> sets() const { return store::list_sets(folder_ / "hkc-images").value(); }
 
   // Lets the job end, as it should.
   Outcome finish() {
@@ -93,10 +93,10 @@ class Mpi : public testing::Test {
   uint64_t checkpoint_mid_kernel(int ranks) {
     for (int rank = 0; rank < ranks; ++rank) job_->await_err("softgpu: held at");
     job_->checkpoint();
-    const image::ListedSet set = sets().front();
+    const store::ListedSet set = sets().front();
     EXPECT_EQ(set.images.size(), ranks);
     uint64_t bytes = 0;
-    for (const image::Listed& each : set.images) {
+    for (const store::Listed& each : set.images) {
       EXPECT_EQ(each.manifest.device.launches.size(), 1) << each.path;
       for (const image::Launch& launch : each.manifest.device.launches) ctas_in_flight_ += launch.in_flight;
       bytes += each.totals.raw - each.totals.zero;
@@ -255,7 +255,7 @@ TEST_F(Mpi, RestartsOnOtherHostsWithItsRanksPlacedDifferently) {
     GTEST_SKIP() << "no test hosts: " << trial.err;
   const auto places = [&] {
     std::string names;
-    for (const image::Listed& each : sets().front().images) names += each.manifest.host + " ";
+    for (const store::Listed& each : sets().front().images) names += each.manifest.host + " ";
     return names;
   };
   const std::string expected = undisturbed_heat();

@@ -1,5 +1,5 @@
 // hkc flush: saves this node's images before the node is given up.
-#include "src/levels/flush.h"
+#include "src/store/levels/flush.h"
 
 #include "src/base/directory.h"
 #include "src/base/log.h"
@@ -13,8 +13,8 @@ int flush(const Arguments& arguments) {
   const Settings settings = load_settings(setting_variables()).value();
   const std::string folder = arguments.has("DIR") ? arguments["DIR"] : settings.dir;
   list_directory(folder).value();
-  const auto folders = levels::Folders::find(folder, settings.local_dir, levels::node_name(settings));
-  const std::vector<std::string> flushed = levels::flush_node(folders, settings.flush_rate);
+  const auto folders = store::Folders::find(folder, settings.local_dir, store::node_name(settings));
+  const std::vector<std::string> flushed = store::flush_node(folders, settings.flush_rate);
   for (const std::string& path : flushed) print_line(path);
   if (flushed.empty()) log_info("{} holds no new image that {} lacks", folders.node, folder);
   return 0;

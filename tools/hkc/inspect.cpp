@@ -86,15 +86,15 @@ void show_time(const image::Timing& timing) {
   row("the data was written", timing.written_us);
 }
 
-void show_set(const image::ListedSet& set) {
+void show_set(const store::ListedSet& set) {
   static constexpr std::string_view kRow = "{:>6}  {:<24}{:>12}{:>12}  {}";
   const std::vector<uint32_t> missing = set.missing();
   field("set",
         fmt::format(
             "{}: {} ranks, {}, {}", set.path, set.checkpoint.ranks, format_bytes(set.totals().stored),
-            missing.empty() ? "complete" : "lacks " + image::describe_ranks(missing) + " in this folder"));
+            missing.empty() ? "complete" : "lacks " + store::describe_ranks(missing) + " in this folder"));
   print(kRow, "rank", "host", "raw", "stored", "kernels caught part-way");
-  for (const image::Listed& each : set.images) {
+  for (const store::Listed& each : set.images) {
     if (each.damage) {
       print("{:>6}  {}", "-", each.damage->what);
       continue;
@@ -109,7 +109,7 @@ void show_set(const image::ListedSet& set) {
 
 int inspect(const Arguments& arguments) {
   const std::string& target = arguments["IMAGE"];
-  const image::ListedSet set = image::find_set(target).value();
+  const store::ListedSet set = store::find_set(target).value();
   const std::string path = std::filesystem::is_regular_file(target) ? target : set.images[0].path;
   const image::Reader image = image::Reader::open(path, {.any_owner = true, .open_bases = false}).value();
   if (arguments.has("--json")) {

@@ -48,9 +48,9 @@ Json device(const image::DeviceSummary& device) {
           {"gpus", gpus}};
 }
 
-Json whole_set(const image::ListedSet& set) {
+Json whole_set(const store::ListedSet& set) {
   Json images = Json::array();
-  for (const image::Listed& each : set.images) {
+  for (const store::Listed& each : set.images) {
     if (each.damage) continue;
     images.push_back({{"rank", each.manifest.rank},
                       {"path", each.path},
@@ -63,7 +63,7 @@ Json whole_set(const image::ListedSet& set) {
 
 }  // namespace
 
-std::string image_as_json(const image::Reader& image, const image::ListedSet& set) {
+std::string image_as_json(const image::Reader& image, const store::ListedSet& set) {
   const image::Manifest& manifest = image.manifest();
   Json sections = Json::array();
   for (const image::Section& section : image.sections())

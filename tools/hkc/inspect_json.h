@@ -3,11 +3,11 @@
 #include <string>
 
 #include "src/image/reader.h"
-#include "src/image/sets.h"
+#include "src/store/sets.h"
 
 namespace hkc::cli {
 
 // Pure ASCII, whatever bytes the names hold.
-std::string image_as_json(const image::Reader& image, const image::ListedSet& set);
+std::string image_as_json(const image::Reader& image, const store::ListedSet& set);
 
 }  // namespace hkc::cli

@@ -4,10 +4,10 @@
 
 #include "src/base/log.h"
 #include "src/base/settings/settings.h"
-#include "src/image/sets.h"
-#include "src/levels/collective.h"
-#include "src/levels/folders.h"
-#include "src/levels/levels.h"
+#include "src/store/folders.h"
+#include "src/store/levels/collective.h"
+#include "src/store/sets.h"
+#include "src/store/store.h"
 #include "tools/cli/output.h"
 #include "tools/hkc/commands.h"
 
@@ -20,13 +20,13 @@ void print_row(std::string_view date, std::string_view run, std::string_view kin
 }
 
 struct ListRow {
-  image::Checkpoint checkpoint;
+  store::Checkpoint checkpoint;
   std::string kind;
   std::string size;
   std::string image;
 };
 
-ListRow row_for(const image::ListedSet& set, bool on_node) {
+ListRow row_for(const store::ListedSet& set, bool on_node) {
   const std::string size = format_bytes(set.totals().stored);
   if (set.images[0].damage) return {{}, "damaged", size, set.images[0].damage->what};
   const bool is_delta =
@@ -41,14 +41,14 @@ ListRow row_for(const image::ListedSet& set, bool on_node) {
     row.image += fmt::format(" ({} of {} ranks on this node)", ranks - missing.size(), ranks);
   } else {
     row.kind = "partial";
-    row.image += fmt::format(" (lacks {} of {})", image::describe_ranks(missing), ranks);
+    row.image += fmt::format(" (lacks {} of {})", store::describe_ranks(missing), ranks);
   }
   return row;
 }
 
 // Keeps the order of the rows that are there, and damaged files last.
 void insert_by_age(std::vector<ListRow>& rows, const ListRow& row) {
-  const image::Checkpoint& mine = row.checkpoint;
+  const store::Checkpoint& mine = row.checkpoint;
   const auto is_older = [&](const ListRow& other) {
     return other.checkpoint.run == mine.run ? other.checkpoint.sequence < mine.sequence
                                             : other.checkpoint.created_ns < mine.created_ns;
@@ -58,20 +58,20 @@ void insert_by_age(std::vector<ListRow>& rows, const ListRow& row) {
 
 std::vector<ListRow> all_rows(const std::string& folder, const Settings& settings) {
   std::vector<ListRow> rows;
-  const bool is_a_nodes = levels::home_folder(folder + "/.") != folder;
-  for (const image::ListedSet& set : image::list_sets(folder).value())
+  const bool is_a_nodes = store::home_folder(folder + "/.") != folder;
+  for (const store::ListedSet& set : store::list_sets(folder).value())
     rows.push_back(row_for(set, is_a_nodes));
-  const auto folders = levels::Folders::find(folder, settings.local_dir, levels::node_name(settings));
+  const auto folders = store::Folders::find(folder, settings.local_dir, store::node_name(settings));
   if (folders.has_local()) {
-    for (const image::ListedSet& set : image::list_sets(folders.local).value())
+    for (const store::ListedSet& set : store::list_sets(folders.local).value())
       insert_by_age(rows, row_for(set, true));
   }
-  for (const levels::Note& note : levels::read_notes(folder, levels::names_in(folder))) {
+  for (const store::Note& note : store::read_notes(folder, store::names_in(folder))) {
     if (note.nodes.empty() || std::ranges::count(rows, note.checkpoint, &ListRow::checkpoint) > 0) continue;
     const std::set<std::string> nodes(note.nodes.begin(), note.nodes.end());
     insert_by_age(rows, {note.checkpoint, "remote", "-",
                          fmt::format("{} (written on {})", note.name,
-                                     levels::list_some({nodes.begin(), nodes.end()}, ", "))});
+                                     store::list_some({nodes.begin(), nodes.end()}, ", "))});
   }
   return rows;
 }

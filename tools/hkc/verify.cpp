@@ -2,8 +2,8 @@
 #include "src/base/log.h"
 #include "src/base/progress.h"
 #include "src/image/reader.h"
-#include "src/levels/folders.h"
-#include "src/levels/levels.h"
+#include "src/store/folders.h"
+#include "src/store/store.h"
 #include "tools/cli/output.h"
 #include "tools/hkc/commands.h"
 
@@ -18,17 +18,17 @@ Status verify_file(const std::string& path) {
   return attempt([&] { image::Reader::open(path, options)->verify().value(); });
 }
 
-int verify_set(const image::ListedSet& set) {
+int verify_set(const store::ListedSet& set) {
   bool intact = true;
-  for (const image::Listed& each : set.images) {
+  for (const store::Listed& each : set.images) {
     const Status verified = verify_file(each.path);
     if (!verified) log_error("{}", printable(verified.error().message()));
     intact &= static_cast<bool>(verified);
   }
   const std::vector<uint32_t> missing = set.missing();
   // A node holds only its own ranks' images.
-  const bool on_node = levels::home_folder(set.path) != levels::folder_of(set.path);
-  if (!missing.empty() && !on_node) fail(error("{} lacks {}", set.path, image::describe_ranks(missing)));
+  const bool on_node = store::home_folder(set.path) != store::folder_of(set.path);
+  if (!missing.empty() && !on_node) fail(error("{} lacks {}", set.path, store::describe_ranks(missing)));
   if (!intact) fail(error("{} is damaged", set.path));
   if (missing.empty()) {
     print("{}: ok, all {} ranks", set.path, set.checkpoint.ranks);
@@ -40,7 +40,7 @@ int verify_set(const image::ListedSet& set) {
 }
 
 int verify(const Arguments& arguments) {
-  const image::ListedSet set = image::find_set(arguments["IMAGE"]).value();
+  const store::ListedSet set = store::find_set(arguments["IMAGE"]).value();
   if (set.is_set) return verify_set(set);
   verify_file(set.path).value();
   print("{}: ok", set.path);

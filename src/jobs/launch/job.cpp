@@ -93,13 +93,13 @@ class Runner {
   }
 
   uint64_t newest_sequence() const {
-    const std::optional<image::Checkpoint> newest = newest_of_job(settings_, task_);
+    const std::optional<store::Checkpoint> newest = newest_of_job(settings_, task_);
     return newest && !journal_.read()->finished_runs.contains(newest->run) ? newest->sequence : 0;
   }
 
   // It ran at least until its last checkpoint.
   void log_lost_start(const History& history) const {
-    const std::optional<image::Checkpoint> newest = newest_of_job(settings_, task_);
+    const std::optional<store::Checkpoint> newest = newest_of_job(settings_, task_);
     const double saved_at_ms = newest ? newest->created_ns / 1e6 : 0;
     const double ran = std::max(0.0, (saved_at_ms - static_cast<double>(*history.running_since_ms)) / 1000);
     warn_unless(log_failure(settings_.dir, {.job = settings_.job,
@@ -163,7 +163,7 @@ class Runner {
   }
 
   void note_finish() const {
-    if (const std::optional<image::Checkpoint> newest = newest_of_job(settings_, task_)) {
+    if (const std::optional<store::Checkpoint> newest = newest_of_job(settings_, task_)) {
       const bool is_rank = newest->ranks != 0 && !job_.has_launcher;
       warn_unless(journal_.note_finish({newest->run, is_rank ? task_.rank : 0, is_rank ? newest->ranks : 1}));
     }
@@ -225,7 +225,7 @@ class Runner {
 
   // A refusal may lie with this machine, so it is held against a checkpoint only until all have been tried.
   bool go_back(Cause cause) {
-    const image::Checkpoint& failing = from_->checkpoint;
+    const store::Checkpoint& failing = from_->checkpoint;
     std::set<uint64_t> passed_over = from_->passed_over;
     passed_over.insert(failing.sequence);
     if (!newest_of_run(settings_, failing.run, passed_over)) {

@@ -2,7 +2,7 @@
 
 #include "src/base/directory.h"
 #include "src/image/format.h"
-#include "src/levels/levels.h"
+#include "src/store/store.h"
 
 namespace hkc::jobs {
 namespace {
@@ -32,25 +32,25 @@ std::vector<std::string> ResumePoint::restart_arguments(const Settings& settings
   return arguments;
 }
 
-std::optional<image::Checkpoint> newest_of_job(const Settings& settings, const Task& task) {
+std::optional<store::Checkpoint> newest_of_job(const Settings& settings, const Task& task) {
   const std::string own = own_job_name(settings.job, task);
-  const auto is_ours = [&](const image::Checkpoint& each) {
+  const auto is_ours = [&](const store::Checkpoint& each) {
     return each.job == (each.ranks == 0 ? own : settings.job);
   };
-  return levels::newest_checkpoint(settings, settings.dir, {.accept = is_ours, .this_node = false}).value();
+  return store::newest_checkpoint(settings, settings.dir, {.accept = is_ours, .this_node = false}).value();
 }
 
-std::optional<image::Checkpoint> newest_of_run(const Settings& settings, const std::string& run,
+std::optional<store::Checkpoint> newest_of_run(const Settings& settings, const std::string& run,
                                                const std::set<uint64_t>& passed_over) {
-  const auto is_left = [&](const image::Checkpoint& each) {
+  const auto is_left = [&](const store::Checkpoint& each) {
     return each.run == run && !passed_over.contains(each.sequence);
   };
-  return levels::newest_checkpoint(settings, settings.dir, {.accept = is_left, .this_node = false}).value();
+  return store::newest_checkpoint(settings, settings.dir, {.accept = is_left, .this_node = false}).value();
 }
 
 std::optional<ResumePoint> find_resume_point(const Settings& settings, const Task& task,
                                              const History& history, std::set<uint64_t> refused) {
-  const std::optional<image::Checkpoint> newest = newest_of_job(settings, task);
+  const std::optional<store::Checkpoint> newest = newest_of_job(settings, task);
   if (!newest || history.finished_runs.contains(newest->run)) {
     const SavedRun* saved = last_saved_run(settings, task, history);
     if (saved && !history.finished_runs.contains(saved->run) && !newest_of_run(settings, saved->run, {}))
@@ -61,7 +61,7 @@ std::optional<ResumePoint> find_resume_point(const Settings& settings, const Tas
     if (run == newest->run) refused.insert(sequence);
   }
   // Even a doubtful checkpoint is better than a fresh start, which would overwrite the job's output.
-  const std::optional<image::Checkpoint> trusted = newest_of_run(settings, newest->run, refused);
+  const std::optional<store::Checkpoint> trusted = newest_of_run(settings, newest->run, refused);
   return trusted ? ResumePoint{*trusted, std::move(refused)} : ResumePoint{*newest};
 }
 

@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "src/base/settings/settings.h"
-#include "src/image/sets.h"
 #include "src/jobs/journal.h"
 #include "src/jobs/name.h"
+#include "src/store/sets.h"
 
 namespace hkc::jobs {
 
 struct ResumePoint {
-  image::Checkpoint checkpoint;
+  store::Checkpoint checkpoint;
   std::set<uint64_t> passed_over;
 
   // hkc-restart still goes further back by itself if that checkpoint is damaged or lost.
@@ -22,8 +22,8 @@ struct ResumePoint {
 };
 
 // All fail() if the folder can't be read.
-std::optional<image::Checkpoint> newest_of_job(const Settings& settings, const Task& task);
-std::optional<image::Checkpoint> newest_of_run(const Settings& settings, const std::string& run,
+std::optional<store::Checkpoint> newest_of_job(const Settings& settings, const Task& task);
+std::optional<store::Checkpoint> newest_of_run(const Settings& settings, const std::string& run,
                                                const std::set<uint64_t>& passed_over);
 
 const SavedRun* last_saved_run(const Settings& settings, const Task& task, const History& history);

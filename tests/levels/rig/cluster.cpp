@@ -7,7 +7,7 @@
 
 #include "src/image/reader.h"
 
-namespace hkc::levels {
+namespace hkc::store {
 namespace {
 
 constexpr uint64_t kExtentStride = uint64_t{1} << 32;
@@ -42,7 +42,7 @@ std::string Cluster::folder(char node, Level level) const {
 }
 
 std::string Cluster::name(uint32_t rank, uint64_t sequence) const {
-  return image::ImageName{stem, rank, sequence}.text();
+  return ImageName{stem, rank, sequence}.text();
 }
 
 void Cluster::lose(std::string_view nodes) const {
@@ -52,7 +52,7 @@ void Cluster::lose(std::string_view nodes) const {
 std::vector<uint64_t> Cluster::held(const std::string& folder) {
   std::set<uint64_t> numbers;
   for (const std::string& name : names_in(folder)) {
-    if (const auto parsed = image::ImageName::parse(name.substr(0, name.rfind(".parity"))))
+    if (const auto parsed = ImageName::parse(name.substr(0, name.rfind(".parity"))))
       numbers.insert(parsed->sequence);
   }
   return {numbers.begin(), numbers.end()};
@@ -183,4 +183,4 @@ Result<uint64_t> Cluster::restart(const Placement& placement, const Wanted& want
   return sequence_ = (*outcomes[0])->checkpoint.sequence;
 }
 
-}  // namespace hkc::levels
+}  // namespace hkc::store

@@ -5,11 +5,11 @@
 #include <optional>
 
 #include "src/image/writer.h"
-#include "src/levels/folders.h"
-#include "src/levels/levels.h"
+#include "src/store/folders.h"
+#include "src/store/store.h"
 #include "tests/levels/rig/thread_peers.h"
 
-namespace hkc::levels {
+namespace hkc::store {
 
 // A letter for each rank: "aabb" is two nodes with two ranks each.
 using Placement = std::string;
@@ -66,4 +66,4 @@ class Cluster {
   std::deque<Keeper> keepers_;
 };
 
-}  // namespace hkc::levels
+}  // namespace hkc::store

@@ -7,7 +7,7 @@
 #include "src/base/error.h"
 #include "src/base/log.h"
 
-namespace hkc::levels {
+namespace hkc::store {
 namespace {
 
 // Errors are swallowed on the way up, and this must not be.
@@ -86,4 +86,4 @@ void World::Rank::exchange(std::span<const Send> sends, std::span<const Receive>
     fail(error("the job is ending"));
 }
 
-}  // namespace hkc::levels
+}  // namespace hkc::store

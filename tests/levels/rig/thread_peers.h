@@ -7,9 +7,9 @@
 #include <map>
 #include <mutex>
 
-#include "src/levels/peers.h"
+#include "src/store/levels/peers.h"
 
-namespace hkc::levels {
+namespace hkc::store {
 
 class World {
  public:
@@ -56,4 +56,4 @@ class World {
   uint64_t bytes_sent_ = 0;
 };
 
-}  // namespace hkc::levels
+}  // namespace hkc::store

@@ -1,0 +1,6 @@
+hkc_library(hkc_store DIRS . levels recovery USES hkc_image hkc_base dep::isal)
+
+add_executable(hkc-flush flusher/main.cpp)
+target_link_libraries(hkc-flush PRIVATE hkc_store)
+target_link_options(hkc-flush PRIVATE -static-libstdc++ -static-libgcc)
+set_target_properties(hkc-flush PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/hkc)

@@ -1,0 +1,220 @@
+#include "src/store/folders.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdio>
+
+#include "src/base/directory.h"
+#include "src/base/file.h"
+#include "src/image/pending_file.h"
+#include "src/store/store.h"
+
+namespace hkc::store {
+namespace {
+
+// In HKC_DIR: a random key, a line end, and HKC_LOCAL_DIR. The key names the node-local folders, so they
+// follow an HKC_DIR that is moved, and mean nothing to one that was emptied.
+constexpr const char* kKeyFile = "local-storage";
+constexpr size_t kKeyDigits = 16;
+// In a node-local folder: the path of HKC_DIR.
+constexpr const char* kHomeFile = ".hkc-dir";
+constexpr std::string_view kNoteExtension = ".newest";
+
+struct Key {
+  std::string digits;
+  std::string local_dir;
+};
+
+std::string random_digits() {
+  uint64_t number = 0;
+  if (getrandom(&number, sizeof(number), 0) < 0) fail(os_error("can't get random bytes"));
+  return fmt::format("{:016x}", number);
+}
+
+Result<Key> read_key(const std::string& shared) {
+  const std::string path = shared + "/" + kKeyFile;
+  const Result<std::string> text = read_file(path);
+  if (!text) return text.error();
+  if (text->find_first_not_of("0123456789abcdef") != kKeyDigits ||
+      !text->substr(kKeyDigits).starts_with("\n/"))
+    return error("{} is not hkc's, or is damaged", path).advise("remove it");
+  return Key{text->substr(0, kKeyDigits), text->substr(kKeyDigits + 1)};
+}
+
+void replace_file(const std::string& path, std::string_view bytes) {
+  const std::string draft = fmt::format("{}/.{}.draft", folder_of(path), random_digits());
+  const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL).value();
+  if (write_all(file.get(), bytes) && fsync(file.get()) == 0 && rename(draft.c_str(), path.c_str()) == 0)
+    return;
+  const Error why = os_error("can't write {}", path);
+  unlink(draft.c_str());
+  fail(why);
+}
+
+// All ranks race to make it, and one wins.
+void make_key(const std::string& shared, const std::string& local_dir) {
+  const Result<Key> key = read_key(shared);
+  if (key) return;
+  if (key.error().os_error != ENOENT) fail(key.error());
+  image::PendingFile file;
+  file.open(shared).value();
+  write_all(file.fd(), random_digits() + "\n" + local_dir).value();
+  fsync(file.fd());
+  if (const int failure = file.publish(kKeyFile); failure != 0 && failure != EEXIST)
+    fail(with_os_error(fmt::format("can't write {}/{}", shared, kKeyFile), failure));
+}
+
+void make_for(std::string_view setting, const std::string& folder) {
+  if (const Status made = make_folder(folder); !made)
+    fail(made.error().advise(
+        fmt::format("make that folder writable, or start the program with another {}", setting)));
+}
+
+}  // namespace
+
+std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::string folder_of(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
+}
+
+std::vector<std::string> names_in(const std::string& folder) {
+  Result<std::vector<std::string>> names = list_directory(folder);
+  return names ? std::move(*names) : std::vector<std::string>();
+}
+
+std::string node_name(const Settings& settings) {
+  if (!settings.node.empty()) return settings.node;
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  std::ranges::replace(name, '/', '_');
+  return name.data();
+}
+
+Folders Folders::find(const std::string& shared, const std::string& local_dir, const std::string& node) {
+  const Result<Key> key = read_key(shared);
+  if (!key) return {shared, node};
+  return {shared, node,
+          fmt::format("{}/hkc-{}-{}", local_dir.empty() ? key->local_dir : local_dir, node, key->digits)};
+}
+
+std::string Folders::of(Level level) const {
+  if (level == Level::shared) return shared;
+  return level == Level::local ? local : local + (level == Level::partner ? "/partner" : "/parity");
+}
+
+bool Folders::has_local() const {
+  struct stat status{};
+  return lstat(local.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+std::string Folders::make(Level level) const {
+  if (level == Level::shared) return make_for("HKC_DIR", shared), shared;
+  if (local.empty())
+    fail(read_key(shared) ? error("{} changed meanwhile", shared) : read_key(shared).error());
+  make_for("HKC_LOCAL_DIR", folder_of(local));
+  if (mkdir(local.c_str(), 0700) == 0) {
+    fsync(open_file(folder_of(local), O_RDONLY | O_DIRECTORY)->get());
+  } else if (errno != EEXIST) {
+    fail(os_error("can't make {}", local).advise("set HKC_LOCAL_DIR to a folder that you can write to"));
+  }
+  if (!has_local())
+    fail(error("{} is not this user's alone", local).advise("remove it, or set another HKC_LOCAL_DIR"));
+  const std::string home = local + "/" + kHomeFile;
+  if (const Result<std::string> old = read_file(home); !old || *old != shared) replace_file(home, shared);
+  make_for("HKC_LOCAL_DIR", of(level));
+  return of(level);
+}
+
+std::string note_name(const Note& note) {
+  const size_t tail = note.name.rfind(note.checkpoint.ranks == 0 ? "-" : "-r*-");
+  return fmt::format("{}-{}{}", note.name.substr(0, tail), note.checkpoint.run.substr(0, 8), kNoteExtension);
+}
+
+Status write_note(const std::string& shared, Note note, const std::string& local_dir, unsigned keep) {
+  return attempt([&] {
+    constexpr size_t kMostEarlier = 16;
+    for (const Note& old : read_notes(shared, {note_name(note)})) {
+      note.earlier = old.earlier;
+      if (!old.nodes.empty()) note.earlier.insert(note.earlier.begin(), old.checkpoint);
+    }
+    note.earlier.resize(
+        std::min<size_t>({note.earlier.size(), keep == 0 ? kMostEarlier : keep - 1, kMostEarlier}));
+    if (const Result<Key> key = read_key(shared); key && !note.nodes.empty() && key->local_dir != local_dir)
+      replace_file(shared + "/" + kKeyFile, key->digits + "\n" + local_dir);
+    replace_file(shared + "/" + note_name(note), image::to_bytes(note));
+  });
+}
+
+std::vector<Note> read_notes(const std::string& shared, const std::vector<std::string>& names) {
+  std::vector<Note> notes;
+  for (const std::string& name : names) {
+    if (!name.ends_with(kNoteExtension)) continue;
+    const Result<Note> note =
+        attempt([&] { return image::from_bytes<Note>(read_file(shared + "/" + name).value(), name); });
+    if (note && note_name(*note) == name) notes.push_back(*note);
+  }
+  return notes;
+}
+
+uint64_t last_shared(const std::string& shared, const std::string& stem, const std::string& run) {
+  const Result<std::vector<Listed>> images = list_folder(shared, stem + "-");
+  if (!images) return 0;
+  const auto newest =
+      std::ranges::find_if(*images, [&](const Listed& each) { return each.manifest.run == run; });
+  return newest == images->end() ? 0 : newest->sequence;
+}
+
+Result<std::string> write_folder(const Settings& settings, bool exiting) {
+  return attempt([&] {
+    Folders{settings.dir}.make(Level::shared);
+    if (settings.levels.local == 0 || (exiting && settings.levels.shared != 0)) return settings.dir;
+    make_key(settings.dir, settings.local_dir);
+    return Folders::find(settings.dir, settings.local_dir, node_name(settings)).make(Level::local);
+  });
+}
+
+Result<uint64_t> last_sequence(const Settings& settings, const std::string& stem) {
+  Result<std::vector<std::string>> names = list_directory(settings.dir);
+  if (!names) return names.error().os_error == ENOENT ? Result<uint64_t>(0) : names.error();
+  std::erase_if(*names, [&](const std::string& name) { return !name.starts_with(stem + "-"); });
+  uint64_t last = 0;
+  for (const Note& note : read_notes(settings.dir, *names)) last = std::max(last, note.checkpoint.sequence);
+  const auto count = [&](const std::vector<std::string>& found) {
+    for (const std::string& each : found) {
+      const std::optional<ImageName> name = ImageName::parse(each);
+      if (name && name->stem == stem && name->sequence <= UINT32_MAX) last = std::max(last, name->sequence);
+    }
+  };
+  count(*names);
+  if (const Folders folders = Folders::find(settings.dir, settings.local_dir, node_name(settings));
+      folders.has_local()) {
+    count(names_in(folders.of(Level::local)));
+    count(names_in(folders.of(Level::partner)));
+  }
+  return last;
+}
+
+std::string home_folder(const std::string& image) {
+  const std::string folder = folder_of(image);
+  const Result<std::string> home = read_file(folder + "/" + kHomeFile);
+  return home && home->starts_with('/') ? *home : folder;
+}
+
+std::string hand_over(const Settings& settings, const std::string& image, const std::string& origin,
+                      bool exiting) {
+  return image::to_bytes(Handed{image, name_of(origin), exiting, settings.dir, settings.local_dir,
+                                node_name(settings), settings.levels, settings.keep,
+                                settings.local_keep.value_or(settings.keep), settings.max_bytes,
+                                settings.group_size, settings.parities, settings.flush_rate, settings.log});
+}
+
+}  // namespace hkc::store

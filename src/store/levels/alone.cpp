@@ -1,0 +1,126 @@
+#include "src/store/levels/alone.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "src/base/directory.h"
+#include "src/base/log.h"
+#include "src/image/arena.h"
+#include "src/image/raw_io.h"
+#include "src/store/folders.h"
+#include "src/store/store.h"
+
+namespace hkc::store {
+namespace {
+
+using image::raw_syscall;
+
+std::string flusher_path() { return install_prefix() + "/libexec/hkc/hkc-flush"; }
+
+// A process that adopts orphans would get hkc-flush as a child.
+bool can_start_flusher() {
+  int is_subreaper = 0;
+  prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+  return getpid() != 1 && is_subreaper == 0 && access(flusher_path().c_str(), X_OK) == 0;
+}
+
+bool is_flush_due(const Settings& settings, const std::string& stem, const std::string& run,
+                  uint64_t sequence) {
+  return settings.levels.shared != 0 &&
+         is_due(settings.levels.shared, last_shared(settings.dir, stem, run), sequence);
+}
+
+// Two clones that share this memory while this thread waits. The first has no exit signal, so the app's
+// handlers and waits never see it, and it leaves the second an orphan. They make raw calls only, past the
+// library's hooks.
+class Orphan {
+ public:
+  Status start(const std::vector<std::string>& words) {
+    for (const std::string& word : words) argv_.push_back(word.c_str());
+    argv_.push_back(nullptr);
+    if (!stacks_.reserve(2 * kStackBytes)) return os_error("can't get memory for a stack");
+    // They stay blocked in hkc-flush, where a request that is meant for the whole job would be fatal.
+    uint64_t mask = ~uint64_t{0};
+    swap_mask(mask);
+    const pid_t parent = clone(run_parent, stacks_.data() + kStackBytes, CLONE_VM | CLONE_VFORK, this);
+    if (parent < 0) failure_ = errno;
+    if (parent > 0) raw_syscall(SYS_wait4, parent, 0, static_cast<unsigned>(__WCLONE));
+    swap_mask(mask);
+    if (failure_ != 0) return with_os_error("can't start " + words[0], failure_);
+    return {};
+  }
+
+ private:
+  static constexpr size_t kStackBytes = 64 << 10;
+
+  static void swap_mask(uint64_t& mask) {
+    const uint64_t wanted = mask;
+    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, reinterpret_cast<long>(&wanted),
+                reinterpret_cast<long>(&mask), sizeof(mask));
+  }
+
+  static int run_parent(void* context) {
+    auto* self = static_cast<Orphan*>(context);
+    if (clone(run_program, self->stacks_.data() + 2 * kStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, self) <
+        0)
+      self->failure_ = errno;
+    return 0;
+  }
+
+  static int run_program(void* context) {
+    auto* self = static_cast<Orphan*>(context);
+    const auto address = [](const void* pointer) { return reinterpret_cast<long>(pointer); };
+    // The environment is empty, so there is no preload.
+    self->failure_ = -raw_syscall(SYS_execve, address(self->argv_[0]), address(self->argv_.data()),
+                                  address(&self->argv_.back()));
+    return kExitFailure;
+  }
+
+  image::Mapping stacks_;
+  std::vector<const char*> argv_;
+  int failure_ = 0;
+};
+
+std::string in_hex(std::string_view bytes) {
+  std::string text;
+  for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
+  return text;
+}
+
+}  // namespace
+
+Status check_levels_alone(const Settings& settings) {
+  if (settings.levels.partner == 0 && settings.levels.parity == 0) return {};
+  return error("the levels partner and parity need the other ranks of an MPI job, and this program has none")
+      .advise("start it with only local and shared in HKC_LEVELS");
+}
+
+Result<std::string> write_folder_alone(const Settings& settings, const std::string& stem,
+                                       const std::string& run, uint64_t sequence, bool exiting) {
+  if (const Status usable = check_levels_alone(settings); !usable) return usable.error();
+  return write_folder(settings, exiting || (settings.levels.local != 0 && !can_start_flusher() &&
+                                            is_flush_due(settings, stem, run, sequence)));
+}
+
+void pass_on_alone(const Settings& settings, const image::Manifest& manifest, const image::Written& written,
+                   const std::string& origin, bool exiting) {
+  if (folder_of(written.path) == settings.dir) return;
+  const std::string name = name_of(written.path);
+  const Note note{checkpoint_of(manifest, written.sequence), name, {node_name(settings)}};
+  if (const Status noted =
+          write_note(settings.dir, note, settings.local_dir, settings.local_keep.value_or(settings.keep));
+      !noted)
+    log_warning("{}", noted.error().message());
+  if (exiting || !is_flush_due(settings, name.substr(0, name.rfind('-')), manifest.run, written.sequence) ||
+      !can_start_flusher())
+    return;
+  const std::string order = in_hex(hand_over(settings, written.path, origin, false));
+  if (const Status started = Orphan().start({flusher_path(), std::to_string(getpid()), manifest.run, order});
+      !started)
+    log_warning("{} is not flushed: {}", name, started.error().message());
+}
+
+}  // namespace hkc::store

@@ -1,0 +1,25 @@
+// A folder of images.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "src/base/error.h"
+#include "src/image/manifest.h"
+
+namespace hkc::store {
+
+struct Listed {
+  std::string path;
+  std::optional<Error> damage;  // Why it can't be opened. Then only `totals.stored` is known.
+  image::Manifest manifest;
+  uint64_t sequence = 0;
+  image::Totals totals;
+};
+
+// The *.hkc files whose names start with `prefix`, newest first and damaged ones last. Reads no data.
+Result<std::vector<Listed>> list_folder(const std::string& folder, const std::string& prefix = "");
+
+}  // namespace hkc::store

@@ -1,0 +1,66 @@
+// Checkpoints. One is a single image, or for an MPI job a set of images, one for each rank.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "src/base/error.h"
+#include "src/store/listing.h"
+
+namespace hkc::store {
+
+// What all images of a checkpoint have in common.
+struct Checkpoint {
+  std::string run;
+  uint64_t sequence = 0;
+  uint64_t created_ns = 0;
+  uint32_t ranks = 0;  // 0: not an MPI job.
+  std::string job;
+
+  auto operator<=>(const Checkpoint&) const = default;
+  uint32_t images() const { return ranks == 0 ? 1 : ranks; }
+};
+
+Checkpoint checkpoint_of(const image::Manifest& manifest, uint64_t sequence);
+
+// "<stem>-<sequence>.hkc", or in a set "<stem>-r<rank>-<sequence>.hkc".
+struct ImageName {
+  std::string stem;
+  std::optional<uint32_t> rank;
+  uint64_t sequence = 0;
+
+  static std::optional<ImageName> parse(std::string_view name);
+  std::string text() const;
+  // With "r*" for the rank: the name of the whole checkpoint, and a pattern for a shell.
+  std::string pattern() const;
+};
+
+// The pattern for a name or path like that of a set's image, else `name` itself.
+std::string checkpoint_name(std::string_view name);
+
+// A checkpoint's files in one folder.
+struct ListedSet {
+  std::string path;            // Of its one image, or a pattern.
+  Checkpoint checkpoint;       // Unknown if the only image is damaged.
+  std::vector<Listed> images;  // By rank; those that can't be opened come last.
+  bool is_set = false;
+
+  // Ranks with no image that opens.
+  std::vector<uint32_t> missing() const;
+  image::Totals totals() const;
+};
+
+// list_folder(), with the images of each set together. One that was renamed stands alone.
+Result<std::vector<ListedSet>> list_sets(const std::string& folder, const std::string& prefix = "");
+
+// The set that `target` stands for: one of its images, or its pattern. A folder stands for its newest
+// complete checkpoint. Any other file stands alone, and is not opened.
+Result<ListedSet> find_set(const std::string& target);
+
+// "rank 3", "ranks 0-2, 7". `ranks` is sorted.
+std::string describe_ranks(const std::vector<uint32_t>& ranks);
+
+}  // namespace hkc::store

@@ -1,4 +1,5 @@
-// Values as bytes, between two of hkc's processes on one machine.
+// Cursors that write and read bytes as they lie in memory. codec.h builds records on them. A rank and its MPI
+// proxy use them directly, to pass the arguments of calls with no copy or conversion.
 #pragma once
 
 #include <cstdint>
@@ -19,9 +20,9 @@ class BytesOut {
     bytes_.append(reinterpret_cast<const char*>(&value), sizeof(T));
     return *this;
   }
-  BytesOut& put_text(std::string_view text) {
-    put(uint64_t{text.size()});
-    bytes_ += text;
+  BytesOut& put_text(std::string_view text) { return put(uint64_t{text.size()}).append(text); }
+  BytesOut& append(std::string_view bytes) {
+    bytes_ += bytes;
     return *this;
   }
   // A text for the caller to fill in.
@@ -31,15 +32,18 @@ class BytesOut {
     return bytes_.data() + bytes_.size() - size;
   }
   const std::string& bytes() const { return bytes_; }
+  std::string take() { return std::move(bytes_); }
 
  private:
   std::string bytes_;
 };
 
-// fail()s at the end of the bytes, which must outlive it.
+// fail()s at the end of the bytes, with an error that starts with `subject`. Both must outlive it.
 class BytesIn {
  public:
-  explicit BytesIn(std::string_view bytes = {}) : rest_(bytes) {}
+  explicit BytesIn(std::string_view bytes = {},
+                   std::string_view subject = "a message between hkc's processes")
+      : rest_(bytes), subject_(subject) {}
 
   template <class T>
   T get() {
@@ -48,17 +52,22 @@ class BytesIn {
     return value;
   }
   std::string_view get_text() { return take(get<uint64_t>()); }
-  std::string_view rest() const { return rest_; }
-
- private:
   std::string_view take(size_t size) {
-    if (size > rest_.size()) fail(error("a message between a rank and its proxy is cut short"));
+    require(size <= rest_.size());
     const std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(size);
     return taken;
   }
+  void require(bool sound) const {
+    if (!sound) fail(error("{} is damaged or cut short", subject_));
+  }
 
+  std::string_view rest() const { return rest_; }
+  std::string_view subject() const { return subject_; }
+
+ private:
   std::string_view rest_;
+  std::string_view subject_;
 };
 
 }  // namespace hkc

@@ -11,7 +11,10 @@ struct CtaRun {
   enum class State { finished, in_flight, unstarted };
   State state = State::finished;
   uint64_t count = 0;
+
+  void fields(auto& io) { io.fixed(state, count); }
 };
+constexpr CtaRun::State last_value(CtaRun::State) { return CtaRun::State::unstarted; }
 
 // A kernel caught part-way.
 struct Launch {
@@ -22,6 +25,11 @@ struct Launch {
   uint64_t in_flight = 0;
   uint64_t unstarted = 0;
   std::vector<CtaRun> map;  // In the order of linear CTA ids. Empty if it would be too long.
+
+  void fields(auto& io) {
+    io.fixed(kernel, grid[0], grid[1], grid[2], block[0], block[1], block[2], finished, in_flight, unstarted,
+             map);
+  }
 };
 
 struct Gpu {
@@ -29,6 +37,8 @@ struct Gpu {
   std::string name;
   int sm = 0;               // 90 for sm_90.
   uint64_t used_bytes = 0;  // What a restart needs free. 0 on a GPU that the app does not use.
+
+  void fields(auto& io) { io.fixed(uuid, name, sm, used_bytes); }
 };
 
 struct DeviceSummary {
@@ -37,6 +47,8 @@ struct DeviceSummary {
   std::string driver_path;   // The libcuda that is loaded, with links resolved.
   std::vector<Gpu> gpus;     // Every GPU that the process sees.
   std::vector<Launch> launches;
+
+  void fields(auto& io) { io.fixed(initialised, driver_version, driver_path, gpus, launches); }
 };
 
 }  // namespace hkc::image

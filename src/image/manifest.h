@@ -1,4 +1,4 @@
-// What an image says about itself.
+// What an image says about itself. See src/base/codec.h before adding a field to a record.
 #pragma once
 
 #include <cstdint>
@@ -17,6 +17,8 @@ namespace hkc::image {
 struct Base {
   std::string name;
   Hash id;
+
+  void fields(auto& io) { io.fixed(name, id); }
 };
 
 // Known before the first byte is written.
@@ -34,6 +36,11 @@ struct Manifest {
   uint32_t generation = 0;  // Restarts before this image.
   std::optional<Base> base;
   DeviceSummary device;
+
+  void fields(auto& io) {
+    io.fixed(run, job, rank, ranks, program, arguments, pid, host, version, created_ns, generation, base,
+             device);
+  }
 };
 
 // In microseconds, each from the request.
@@ -50,7 +57,7 @@ struct Totals {
   uint64_t stored = 0;     // Bytes of the file.
 };
 
-std::string encode(const Manifest& manifest);
+std::string encode_manifest(const Manifest& manifest);
 Result<Manifest> decode_manifest(std::string_view bytes);
 
 }  // namespace hkc::image

@@ -33,7 +33,7 @@ Manifest read_manifest(const Index& file) {
   const Target target{0, bytes.size(), bytes.data()};
   unpack(std::move(wanted), {&target, 1}, {}).value();
   Result<Manifest> manifest = decode_manifest(bytes);
-  if (!manifest) fail(manifest.error().within("damaged image").within(file.path));
+  if (!manifest) fail(manifest.error().within(file.path));
   return std::move(*manifest);
 }
 

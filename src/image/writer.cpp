@@ -239,7 +239,7 @@ bool Writer::State::publish() {
 }
 
 Result<Writer> Writer::create(const WriterOptions& options, const Manifest& manifest) {
-  const std::string encoded = encode(manifest);
+  const std::string encoded = encode_manifest(manifest);
   if (encoded.size() > kMaxManifestBytes) return error("the image's manifest is too large");
   if (options.name.empty() || options.name.size() > NAME_MAX - (options.numbered ? kLongestSuffix : 0)) {
     return error("'{}' is too long or too short for an image's name", options.name);

@@ -150,7 +150,7 @@ Status write_note(const std::string& shared, Note note, const std::string& local
         std::min<size_t>({note.earlier.size(), keep == 0 ? kMostEarlier : keep - 1, kMostEarlier}));
     if (const Result<Key> key = read_key(shared); key && !note.nodes.empty() && key->local_dir != local_dir)
       replace_file(shared + "/" + kKeyFile, key->digits + "\n" + local_dir);
-    replace_file(shared + "/" + note_name(note), image::to_bytes(note));
+    replace_file(shared + "/" + note_name(note), encode_fixed(note));
   });
 }
 
@@ -159,7 +159,7 @@ std::vector<Note> read_notes(const std::string& shared, const std::vector<std::s
   for (const std::string& name : names) {
     if (!name.ends_with(kNoteExtension)) continue;
     const Result<Note> note =
-        attempt([&] { return image::from_bytes<Note>(read_file(shared + "/" + name).value(), name); });
+        attempt([&] { return decode_fixed<Note>(read_file(shared + "/" + name).value(), name); });
     if (note && note_name(*note) == name) notes.push_back(*note);
   }
   return notes;
@@ -211,10 +211,10 @@ std::string home_folder(const std::string& image) {
 
 std::string hand_over(const Settings& settings, const std::string& image, const std::string& origin,
                       bool exiting) {
-  return image::to_bytes(Handed{image, name_of(origin), exiting, settings.dir, settings.local_dir,
-                                node_name(settings), settings.levels, settings.keep,
-                                settings.local_keep.value_or(settings.keep), settings.max_bytes,
-                                settings.group_size, settings.parities, settings.flush_rate, settings.log});
+  return encode_fixed(Handed{image, name_of(origin), exiting, settings.dir, settings.local_dir,
+                             node_name(settings), settings.levels, settings.keep,
+                             settings.local_keep.value_or(settings.keep), settings.max_bytes,
+                             settings.group_size, settings.parities, settings.flush_rate, settings.log});
 }
 
 }  // namespace hkc::store

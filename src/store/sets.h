@@ -22,6 +22,7 @@ struct Checkpoint {
 
   auto operator<=>(const Checkpoint&) const = default;
   uint32_t images() const { return ranks == 0 ? 1 : ranks; }
+  void fields(auto& io) { io.fixed(run, sequence, created_ns, ranks, job); }
 };
 
 Checkpoint checkpoint_of(const image::Manifest& manifest, uint64_t sequence);

@@ -30,7 +30,7 @@ const Kind& kind_with(KindId id) {
   for (const Kind* kind : kKinds) {
     if (kind->id == id) return *kind;
   }
-  fail_as_too_new();
+  fail_as_too_new(kRecordsSubject);
 }
 
 Fd reopen(const std::string& path, const Description& description) {

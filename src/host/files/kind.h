@@ -9,7 +9,6 @@
 
 #include "src/base/file.h"
 #include "src/base/settings/settings.h"
-#include "src/host/files/codec.h"
 #include "src/host/files/file_saver.h"
 #include "src/host/files/late_steps.h"
 #include "src/host/files/probe.h"

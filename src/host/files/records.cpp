@@ -5,8 +5,6 @@
 #include <limits>
 #include <set>
 
-#include "src/host/files/codec.h"
-
 namespace hkc::host::files {
 namespace {
 
@@ -28,7 +26,7 @@ void validate_descriptions(const Records& records) {
 
 void validate_files(const DecodedRecords& decoded) {
   for (const File& file : decoded.records.files) {
-    if (file.home > File::Home::memfd) fail_as_too_new();
+    if (file.home > File::Home::memfd) fail_as_too_new(kRecordsSubject);
     require_sound(file.size <= std::numeric_limits<int64_t>::max());
     require_sound(file.home == File::Home::named || file.copied);
     for (const Run& run : file.runs) {
@@ -45,8 +43,8 @@ bool is_name_service_cache(const File& file) {
                            (file.path.starts_with("/var/") && file.path.find("/nscd/") != std::string::npos));
 }
 
-std::string encode_records(Records records) {
-  std::string bytes = encode(std::move(records));
+std::string encode_records(const Records& records) {
+  std::string bytes = encode(records);
   const Trailer trailer{bytes.size(), kVersion};
   return bytes.append(reinterpret_cast<const char*>(&trailer), sizeof trailer);
 }
@@ -67,7 +65,7 @@ DecodedRecords decode_records(std::string_view bytes) {
   bytes.remove_suffix(sizeof trailer);
   std::memcpy(&trailer, bytes.end(), sizeof trailer);
   require_sound(trailer.version != 0 && trailer.size <= bytes.size());
-  if (trailer.version > kVersion) fail_as_too_new();
+  if (trailer.version > kVersion) fail_as_too_new(kRecordsSubject);
 
   const size_t blobs = bytes.size() - trailer.size;
   DecodedRecords decoded{decode<Records>(bytes.substr(blobs)), bytes.substr(0, blobs)};

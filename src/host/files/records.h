@@ -1,4 +1,5 @@
-// What an image holds about open files. Later releases must read it: see codec.h before changing anything.
+// What an image holds about open files. Later releases must read it: see src/base/codec.h before changing
+// anything.
 //
 // The layout is: blobs, the encoded Records, the size of those as 8 bytes, the version as 4.
 #pragma once
@@ -10,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "src/base/codec.h"
 #include "src/base/hash.h"
 
 namespace hkc::host::files {
@@ -130,8 +132,20 @@ bool is_name_service_cache(const File& file);
 inline bool can_read(int flags) { return (flags & O_PATH) == 0 && (flags & O_ACCMODE) != O_WRONLY; }
 inline bool can_write(int flags) { return (flags & O_ACCMODE) != O_RDONLY; }
 
+inline constexpr std::string_view kRecordsSubject = "the image's record of open files";
+
+template <class T>
+T decode(std::string_view bytes) {
+  return hkc::decode<T>(bytes, kRecordsSubject);
+}
+
+// Fails unless `sound`.
+inline void require_sound(bool sound) {
+  if (!sound) fail(error("{} is damaged", kRecordsSubject));
+}
+
 // What follows the blobs.
-std::string encode_records(Records records);
+std::string encode_records(const Records& records);
 
 struct DecodedRecords {
   Records records;

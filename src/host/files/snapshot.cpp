@@ -168,7 +168,7 @@ int Snapshot::finish() noexcept {
   records.run_lock = state_->run_lock;
   records.boot_id = boot_id();
   if (const int code = state_->captured->files.finish(records); code != 0) return code;
-  return state_->blobs.append(encode_records(std::move(records))) ? 0 : ENOMEM;
+  return state_->blobs.append(encode_records(records)) ? 0 : ENOMEM;
 }
 
 std::string_view Snapshot::records() const noexcept { return state_->blobs.bytes(); }

@@ -31,7 +31,7 @@ Handed read_order(const std::string& hex) {
   std::string bytes;
   for (size_t at = 0; at < hex.size(); at += 2)
     bytes += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
-  return image::from_bytes<Handed>(bytes, "the order for hkc-flush");
+  return decode_fixed<Handed>(bytes, "the order for hkc-flush");
 }
 
 // One flush of a run goes on, and one more may wait for it. That one will take the newest image, so a third

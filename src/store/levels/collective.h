@@ -21,8 +21,8 @@ class Alone final : public Peers {
 template <class T>
 std::vector<T> gather(Peers& peers, const T& mine) {
   std::vector<T> all;
-  for (const std::string& bytes : peers.all_gather(image::to_bytes(mine)))
-    all.push_back(image::from_bytes<T>(bytes, "another rank's message"));
+  for (const std::string& bytes : peers.all_gather(encode(mine)))
+    all.push_back(decode<T>(bytes, "another rank's message"));
   return all;
 }
 

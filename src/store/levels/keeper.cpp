@@ -18,17 +18,17 @@ struct KeeperNews {
   uint64_t added = 0;  // Sets so far.
   bool flush_ended = false;
   std::optional<Fault> flush_fault;
+
+  void fields(auto& io) { io(added, flush_ended, flush_fault); }
 };
-void fields(auto& codec, Is<KeeperNews> auto& value) {
-  codec(value.added, value.flush_ended, value.flush_fault);
-}
 
 struct Arrival {
   std::optional<Handed> settings;  // Rank 0's hold for all.
   std::optional<Checkpoint> checkpoint;
   std::string node;
+
+  void fields(auto& io) { io(settings, checkpoint, node); }
 };
-void fields(auto& codec, Is<Arrival> auto& value) { codec(value.settings, value.checkpoint, value.node); }
 
 unsigned more_often(unsigned every, unsigned other) {
   return every == 0 || (other != 0 && other < every) ? other : every;
@@ -44,8 +44,7 @@ class Keeper::State {
   ~State() { close(Flush::Pace::stop); }
 
   void add(const std::string& bytes) {
-    const Result<Handed> handed =
-        attempt([&] { return image::from_bytes<Handed>(bytes, "a rank's message"); });
+    const Result<Handed> handed = attempt([&] { return decode_fixed<Handed>(bytes, "a rank's message"); });
     if (!handed) log_error("{}", handed.error().message());
     update([&] {
       waiting_.push_back(handed ? *handed : Handed{});

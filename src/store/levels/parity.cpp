@@ -38,7 +38,7 @@ uint64_t Group::piece_bytes() const {
 }
 
 std::string parity_trailer(const Share& share) {
-  std::string bytes = image::to_bytes(share);
+  std::string bytes = encode_fixed(share);
   const Footer footer{bytes.size(), hash_bytes(bytes), kParityMagic};
   return bytes.append(reinterpret_cast<const char*>(&footer), sizeof(footer));
 }
@@ -62,7 +62,7 @@ Result<Share> read_parity_trailer(const std::string& path) {
     std::string record(footer.record_size, '\0');
     take(record.data(), record.size());
     require(hash_bytes(record) == footer.record_hash);
-    auto share = image::from_bytes<Share>(record, path);
+    auto share = decode_fixed<Share>(record, path);
     require(is_sound(share, end));
     return share;
   });

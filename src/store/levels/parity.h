@@ -36,16 +36,17 @@ struct Group {
   std::string file_name(uint32_t member) const {
     return members[member].name + std::string(kParityExtension);
   }
+  void fields(auto& io) { io.fixed(checkpoint, members, parities); }
 };
-void fields(auto& codec, Is<Group> auto& value) { codec(value.checkpoint, value.members, value.parities); }
 
 // What a parity file says about itself, after its pieces.
 struct Share {
   Group group;
   uint32_t member = 0;
   std::vector<Hash> hashes;  // Of its pieces.
+
+  void fields(auto& io) { io.fixed(group, member, hashes); }
 };
-void fields(auto& codec, Is<Share> auto& value) { codec(value.group, value.member, value.hashes); }
 
 std::string parity_trailer(const Share& share);
 Result<Share> read_parity_trailer(const std::string& path);

@@ -17,20 +17,18 @@ struct Whereabouts {
   std::vector<std::string> shared_names;
   std::vector<Note> notes;
   std::string unlisted;
+
+  void fields(auto& io) { io(node, local, shared_names, notes, unlisted); }
 };
-void fields(auto& codec, Is<Whereabouts> auto& value) {
-  codec(value.node, value.local, value.shared_names, value.notes, value.unlisted);
-}
 
 struct Finding {
   Place place;
   std::optional<ImageInfo> image;
   std::optional<Share> share;
   std::optional<Fault> fault;
+
+  void fields(auto& io) { io(place, image, share, fault); }
 };
-void fields(auto& codec, Is<Finding> auto& value) {
-  codec(value.place, value.image, value.share, value.fault);
-}
 
 Whereabouts own_whereabouts(const Peers& peers, const Folders& folders, const std::string& prefix) {
   Whereabouts mine{folders.node, folders.local};
@@ -125,7 +123,7 @@ Survey::Survey(Peers& peers, const Folders& folders, const std::string& prefix) 
     if (found.fault) damaged.push_back(*found.fault);
     if (!found.share) continue;
     const Group& group = found.share->group;
-    const auto [entry, is_new] = groups.emplace(hash_bytes(image::to_bytes(group)), KnownGroup{group});
+    const auto [entry, is_new] = groups.emplace(hash_bytes(encode(group)), KnownGroup{group});
     entry->second.files.resize(group.size());
     entry->second.files[found.share->member] = {found.place, found.share->hashes};
     for (const ImageInfo& member : group.members) {

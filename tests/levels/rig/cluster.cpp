@@ -169,7 +169,7 @@ Result<uint64_t> Cluster::restart(const Placement& placement, const Wanted& want
         recover(ranks.peers(rank), {.node = {placement[rank]}}, target.empty() ? shared() : target, wanted);
   });
   const auto summary = [](const Result<std::optional<Recovered>>& outcome) {
-    return !outcome ? outcome.error().message() : *outcome ? image::to_bytes((*outcome)->checkpoint) : "none";
+    return !outcome ? outcome.error().message() : *outcome ? encode((*outcome)->checkpoint) : "none";
   };
   for (const auto& outcome : outcomes) demand(summary(outcome) == summary(outcomes[0]), "the ranks disagree");
   if (!outcomes[0]) return outcomes[0].error();

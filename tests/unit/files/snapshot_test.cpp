@@ -4,7 +4,6 @@
 
 #include <random>
 
-#include "src/host/files/codec.h"
 #include "src/host/files/own_fd.h"
 #include "src/host/files/records.h"
 #include "src/host/files/system.h"

@@ -169,7 +169,7 @@ TEST_F(Damage, ResealedMutationsOfTheIndexNeverEscapeTheirTarget) {
 }
 
 TEST(Manifest, MutationsAreRefusedOrDecodedFaithfully) {
-  const std::string whole = encode(full_manifest());
+  const std::string whole = encode_manifest(full_manifest());
   for (size_t size = 0; size < whole.size(); ++size)
     ASSERT_FALSE(decode_manifest(whole.substr(0, size))) << size;
   EXPECT_TRUE(decode_manifest(whole + "a field of a later version"));
@@ -178,12 +178,12 @@ TEST(Manifest, MutationsAreRefusedOrDecodedFaithfully) {
     std::string bytes = whole;
     mutate(bytes, 0, bytes.size(), random);
     const Result<image::Manifest> manifest = decode_manifest(bytes);
-    ASSERT_TRUE(!manifest || bytes.starts_with(encode(*manifest))) << "seed " << seed;
+    ASSERT_TRUE(!manifest || bytes.starts_with(encode_manifest(*manifest))) << "seed " << seed;
   }
 }
 
 TEST(Manifest, ABaseMustLieInTheSameFolder) {
-  EXPECT_FALSE(decode_manifest(encode({.base = Base{"../other.hkc"}})));
+  EXPECT_FALSE(decode_manifest(encode_manifest({.base = Base{"../other.hkc"}})));
 }
 
 }  // namespace

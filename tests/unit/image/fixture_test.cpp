@@ -24,7 +24,7 @@ TEST(Format1, AFullImageAndItsDeltaStillRead) {
     EXPECT_EQ(manifest.device.launches.at(0).in_flight, 3U);
     Manifest without_base = manifest;
     without_base.base.reset();
-    EXPECT_EQ(encode(without_base), encode(full_manifest()));
+    EXPECT_EQ(encode_manifest(without_base), encode_manifest(full_manifest()));
   }
 }
 

@@ -33,7 +33,7 @@ TEST_F(RoundTrip, KeepsTheManifestBlobsAndFiles) {
   ASSERT_TRUE(writer.commit());
 
   const Reader reader = Reader::open(folder_ / "a.hkc").value();
-  EXPECT_EQ(encode(reader.manifest()), encode(full_manifest()));
+  EXPECT_EQ(encode_manifest(reader.manifest()), encode_manifest(full_manifest()));
   EXPECT_EQ(*reader.blob("record"), "as it was");
   EXPECT_EQ(*reader.blob("empty"), "");
   EXPECT_TRUE(*reader.blob("zeros") == std::string(5000, '\0'));
@@ -173,7 +173,7 @@ TEST_F(Delta, FlattensToAnImageThatStandsAlone) {
   EXPECT_THAT(flatten(delta, base, kNone).error().what, HasSubstr("exists already"));
   unlink(base.c_str());
   const Reader flat = Reader::open(folder_ / "flat.hkc").value();
-  EXPECT_EQ(encode(flat.manifest()), encode(full_manifest()));
+  EXPECT_EQ(encode_manifest(flat.manifest()), encode_manifest(full_manifest()));
   EXPECT_EQ(flat.timing().written_us, delta.timing().written_us);
   EXPECT_TRUE(read_memory(flat) == memory);
 }

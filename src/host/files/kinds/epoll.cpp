@@ -76,7 +76,7 @@ Result<std::string> save_epoll(const Probe& probe, Saving& saving) {
     }
     epoll.watches.push_back(watch);
   }
-  return encode(std::move(epoll));
+  return encode(epoll);
 }
 
 Fd open_epoll(const Description& description, Restoring&) {

@@ -88,7 +88,7 @@ Result<std::string> save_pipe(const Probe& probe, Saving& saving) {
     if (!contents) return contents.error();
     pipe.contents = std::move(*contents);
   }
-  return encode(std::move(pipe));
+  return encode(pipe);
 }
 
 void check_pipe(const Description& description, const Restoring& restoring) {

@@ -105,7 +105,7 @@ Result<std::string> save_socket(const Probe& probe, Saving& saving) {
   if (const Status noted = note_state(probe, saving, socket); !noted) return noted.error();
   if (saving.output == nullptr) return std::string();
   socket.options = read_options(probe.fd);
-  return encode(std::move(socket));
+  return encode(socket);
 }
 
 [[noreturn]] void fail_to_bind(std::string_view address) {

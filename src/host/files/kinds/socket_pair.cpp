@@ -158,7 +158,7 @@ Result<std::string> save_socket_pair(const Probe& probe, Saving& saving) {
   if (!queue) return queue.error();
   end.queue = std::move(*queue);
   end.options = read_options(probe.fd);
-  return encode(std::move(end));
+  return encode(end);
 }
 
 Fd open_socket_pair(const Description& description, Restoring& restoring) {

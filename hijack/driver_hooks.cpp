@@ -86,8 +86,8 @@ void* swap_for_hook(void* found, const char* name, const void* caller) {
 int enter(driver::Call& call, const void* caller) {
   if (call.entry().kind != driver::Kind::look_up) return dispatch_and_watch(call);
   const CUresult result = driver::forward(call);
-  if (void** found = call.get<void**>(1); result == CUDA_SUCCESS && found != nullptr) {
-    *found = swap_for_hook(*found, call.get<const char*>(0), caller);
+  if (void** found = call[arg::found]; result == CUDA_SUCCESS && found != nullptr) {
+    *found = swap_for_hook(*found, call[arg::name], caller);
   }
   return result;
 }

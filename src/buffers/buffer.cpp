@@ -14,18 +14,11 @@
 namespace hkc::buffers {
 namespace {
 
-using driver::Id;
-
 // A multiple of the image's chunks, and enough of them to keep many cores busy.
 constexpr size_t kPieceBytes = 64 << 20;
 
-driver::Word as_word(const void* pointer) { return reinterpret_cast<driver::Word>(pointer); }
-driver::Word as_word(uint64_t number) { return number; }
-
 // As the program would make it. The driver alone does not know of the work that hkc holds back.
-template <class... Args>
-CUresult call(Id id, Args... args) {
-  driver::Call made{id, {as_word(args)...}};
+CUresult call(driver::Call made) {
   const auto result = static_cast<CUresult>(cuda::dispatch(made));
   if (cuda::is_sticky(result))
     jobs::report_gpu_fault("the GPU has had a fault (" + driver::result_name(result) + ")");
@@ -35,17 +28,17 @@ CUresult call(Id id, Args... args) {
 class Current {
  public:
   explicit Current(CUcontext context) {
-    driver::check(call(Id::k_cuCtxPushCurrent_v2, context), "can't enter its context");
+    driver::check(call(HKC_CALL(cuCtxPushCurrent_v2)(context)), "can't enter its context");
   }
   Current(const Current&) = delete;
   Current& operator=(const Current&) = delete;
   ~Current() {
     CUcontext popped = nullptr;
-    call(Id::k_cuCtxPopCurrent_v2, &popped);
+    call(HKC_CALL(cuCtxPopCurrent_v2)(&popped));
   }
 };
 
-void wait_for_gpu() { driver::check(call(Id::k_cuCtxSynchronize), "the GPU's work has failed"); }
+void wait_for_gpu() { driver::check(call(HKC_CALL(cuCtxSynchronize)()), "the GPU's work has failed"); }
 
 }  // namespace
 
@@ -60,7 +53,7 @@ Buffer::Buffer(std::string name, Span span) : name_(std::move(name)), span_(span
 }
 
 Buffer::~Buffer() {
-  if (retained_ != CU_DEVICE_INVALID) call(Id::k_cuDevicePrimaryCtxRelease_v2, retained_);
+  if (retained_ != CU_DEVICE_INVALID) call(HKC_CALL(cuDevicePrimaryCtxRelease_v2)(retained_));
 }
 
 // Managed memory counts, since the host may not touch it while any kernel runs on some systems.
@@ -74,8 +67,8 @@ bool Buffer::find_on_device() {
                         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_CONTEXT};
   std::array<void*, attributes.size()> values{&type, &managed, &gpu, &owner};
   const auto is_device = [&](const void* address) {
-    const CUresult result =
-        call(Id::k_cuPointerGetAttributes, attributes.size(), attributes.data(), values.data(), address);
+    const CUresult result = call(HKC_CALL(cuPointerGetAttributes)(
+        attributes.size(), attributes.data(), values.data(), reinterpret_cast<CUdeviceptr>(address)));
     if (result == CUDA_ERROR_NOT_INITIALIZED || result == CUDA_ERROR_NO_DEVICE) return false;
     driver::check(result, fmt::format("can't tell where the buffer '{}' lies", name_));
     return type == CU_MEMORYTYPE_DEVICE || managed != 0;
@@ -99,8 +92,8 @@ void Buffer::check_writable() const {
 // Device memory that has been freed looks like host memory to the driver.
 void Buffer::check_on_host(int protection) const {
   const std::string maps = read_file("/proc/self/maps").value();
-  const uint64_t end = as_word(span_.start) + span_.size;
-  uint64_t covered = as_word(span_.start);
+  const uint64_t end = reinterpret_cast<CUdeviceptr>(span_.start) + span_.size;
+  uint64_t covered = reinterpret_cast<CUdeviceptr>(span_.start);
   for (std::string_view rest = maps; !rest.empty() && covered < end;) {
     const host::Mapping mapping = host::take_mapping(rest);
     if (mapping.start <= covered && covered < mapping.end() && (mapping.protection & protection) != 0)
@@ -129,7 +122,8 @@ void Buffer::save(image::Writer& writer, std::vector<char>& staging) const {
   if (span_.size == 0) return writer.add_blob(name_, "");
   if (context_ == nullptr) return writer.add(name_, 0, span_.start, span_.size);
   in_pieces(staging, [&](size_t offset, size_t size) {
-    driver::check(call(Id::k_cuMemcpyDtoH_v2, staging.data(), as_word(span_.start) + offset, size),
+    driver::check(call(HKC_CALL(cuMemcpyDtoH_v2)(staging.data(),
+                                                 reinterpret_cast<CUdeviceptr>(span_.start) + offset, size)),
                   "can't copy it");
     writer.add(name_, offset, staging.data(), size);
     if (!writer.flush()) writer.outcome().value();
@@ -145,7 +139,8 @@ void Buffer::load(const image::Reader& reader, std::vector<char>& staging) const
   if (context_ == nullptr) return read(0, span_.size, span_.start);
   in_pieces(staging, [&](size_t offset, size_t size) {
     read(offset, size, staging.data());
-    driver::check(call(Id::k_cuMemcpyHtoD_v2, as_word(span_.start) + offset, staging.data(), size),
+    driver::check(call(HKC_CALL(cuMemcpyHtoD_v2)(reinterpret_cast<CUdeviceptr>(span_.start) + offset,
+                                                 staging.data(), size)),
                   "can't fill it");
   });
 }

@@ -44,8 +44,7 @@ CUresult handle(Section& section, Call& call) {
     case Kind::record_event: return record_event(section, call);
     case Kind::wait_event: return wait_event(section, call);
     case Kind::sync_event: return sync_event(section, call);
-    case Kind::query_event:
-    case Kind::time_events: return query_events(section, call);
+    case Kind::query_event: return query_events(section, call);
     case Kind::destroy_object: return destroy_object(section, call);
     case Kind::change_object: return change_object(section, call);
     case Kind::write_value: return enqueue_by_value(section, call, false);
@@ -71,10 +70,7 @@ CUresult handle(Section& section, Call& call) {
     case Kind::share_memory: return share_memory(section, call);
     case Kind::advise_managed: return advise_managed(section, call);
     case Kind::describe_memory: return direct::describe_memory(section, call);
-    case Kind::copy:
-    case Kind::copy_peer:
-    case Kind::copy_2d:
-    case Kind::copy_3d: return copy(section, call);
+    case Kind::copy: return copy(section, call);
     case Kind::fill: return fill(section, call);
     case Kind::finish: return finish_first(section, call);
     case Kind::settle: return settle_first(section, call);

@@ -156,9 +156,7 @@ Stream* find_stream(Section& section, CUstream handle, bool per_thread) {
 }
 
 Stream* stream_of(Section& section, const driver::Call& call) {
-  const driver::EntryPoint& entry = call.entry();
-  return find_stream(section, entry.stream < 0 ? nullptr : call.get<CUstream>(entry.stream),
-                     entry.per_thread);
+  return find_stream(section, call.get_or(arg::stream, nullptr), call.entry().per_thread);
 }
 
 void capture_ended(const Stream& stream) {

@@ -119,7 +119,7 @@ Launch& add_pending(Stream& stream, std::unique_ptr<Launch> launch) {
 }  // namespace
 
 void aim_at(const Stream& stream, driver::Call& call) {
-  if (stream.diverted && call.entry().stream >= 0) call.set(call.entry().stream, stream.stand_in);
+  if (stream.diverted && call.has(arg::stream)) call.set(arg::stream, stream.stand_in);
 }
 
 CUresult submit_at_once(Section& section, Stream& stream, const driver::Call& call) {
@@ -197,8 +197,7 @@ CUresult submit(Section& section, Stream& stream, std::unique_ptr<Launch>& launc
 CUresult submit_in_turn(Section& section, Stream& stream, Opaque& work, Wait wait) {
   const Pin pin(stream);
   // These can't name the stand-in, or would show it to the app.
-  const bool needs_own_queue =
-      work.call.entry().stream < 0 || driver::plain_form(work.call.id) == driver::Id::k_cuStreamAddCallback;
+  const bool needs_own_queue = !work.call.has(arg::stream) || work.call.is(driver::Id::k_cuStreamAddCallback);
   take_turn(section, stream, wait, work_of(work), work.object);
   while (needs_own_queue && stream.diverted) {
     return_to_own_queue(section, stream);

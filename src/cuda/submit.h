@@ -45,7 +45,7 @@ CUresult submit_or_hold(Section& section, Stream& stream, Opaque& work, Keep kee
   if (!ready()) poll_launches_ahead(section, stream);
   if (ready()) return submit_in_turn(section, stream, work, Wait::of_our_own);
   // The worker could not name the caller's per-thread stream in such a call.
-  const bool movable = stream.type != Stream::Type::per_thread || work.call.entry().stream >= 0;
+  const bool movable = stream.type != Stream::Type::per_thread || work.call.has(arg::stream);
   if (!movable || !keep(work) || !can_hold(stream))
     return submit_in_turn(section, stream, work, Wait::of_our_own);
   const void* object = work.object;

@@ -1,17 +1,13 @@
 // The real driver: libcuda.so.1, found at run time. Include this in place of cuda.h.
 #pragma once
 
-// clang-format off
-#include "src/driver/call.h"
-#include <cuda.h>
-// clang-format on
-
 #include <atomic>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "src/base/error.h"
+#include "src/driver/arguments.h"
 
 namespace hkc::driver {
 
@@ -43,9 +39,7 @@ inline void* address(Id id) {
 }
 
 inline CUresult forward(const Call& call) {
-  const auto& r = call.registers;
-  const auto function = reinterpret_cast<AnyFunction>(address(call.id));
-  return static_cast<CUresult>(function(r[0], r[1], r[2], r[3], r[4], r[5], call.stack));
+  return static_cast<CUresult>(call.pass_to(reinterpret_cast<AnyFunction>(address(call.id()))));
 }
 
 // "CUDA_ERROR_OUT_OF_MEMORY".
@@ -60,6 +54,12 @@ Function* typed() {
   return reinterpret_cast<Function*>(address(kId));
 }
 
+template <Id kId, bool kSpelledInFull, class... Declared>
+auto call_maker(CUresult (*)(Declared...)) {
+  static_assert(kSpelledInFull, "cuda.h renames this entry point: spell out its version");
+  return [](Declared... arguments) { return Call(kId, {Call::to_word(arguments)...}); };
+}
+
 }  // namespace hkc::driver
 
 #define HKC_AFTER_RENAMING(name) #name
@@ -68,3 +68,8 @@ Function* typed() {
 #define HKC_CU(name)                                                   \
   (::hkc::driver::typed<decltype(::name), ::hkc::driver::Id::k_##name, \
                         std::string_view(#name) == HKC_AFTER_RENAMING(name)>())
+
+// A Call that is yet to be made, checked against cuda.h: HKC_CALL(cuMemFreeHost)(pointer).
+#define HKC_CALL(name)                                    \
+  (::hkc::driver::call_maker<::hkc::driver::Id::k_##name, \
+                             std::string_view(#name) == HKC_AFTER_RENAMING(name)>(decltype(&::name){}))

@@ -23,7 +23,6 @@ enum class Kind : uint8_t {
   wait_event,
   sync_event,
   query_event,
-  time_events,
   destroy_object,
   change_object,
   write_value,
@@ -50,9 +49,6 @@ enum class Kind : uint8_t {
   advise_managed,
   describe_memory,
   copy,
-  copy_peer,
-  copy_2d,
-  copy_3d,
   fill,
   finish,
   settle,
@@ -63,7 +59,7 @@ enum class Kind : uint8_t {
 
 enum class Id : uint16_t {
 #define HKC_PASS(name) k_##name,
-#define HKC_HOOK(name, kind, stream, per_thread) k_##name,
+#define HKC_HOOK(name, ...) k_##name,
 #include "src/driver/entry_points.inc"
   count
 };
@@ -73,13 +69,12 @@ inline constexpr size_t kEntryPoints = static_cast<size_t>(Id::count);
 struct EntryPoint {
   const char* name;
   Kind kind;
-  int8_t stream;    // Index of the stream argument, or -1.
   bool per_thread;  // The null stream means the calling thread's default stream.
 };
 
 inline constexpr EntryPoint kTable[] = {
-#define HKC_PASS(name) {#name, Kind::pass, -1, false},
-#define HKC_HOOK(name, kind, stream, per_thread) {#name, Kind::kind, stream, per_thread},
+#define HKC_PASS(name) {#name, Kind::pass, false},
+#define HKC_HOOK(name, kind, per_thread, ...) {#name, Kind::kind, per_thread},
 #include "src/driver/entry_points.inc"
 };
 

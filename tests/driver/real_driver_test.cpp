@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <numeric>
 #include <sstream>
 
 #include "src/driver/driver.h"
@@ -112,6 +113,14 @@ class RealDriver : public testing::Test {
       {"LD_LIBRARY_PATH", driver_folder() + ":" + toolkit("lib64") + ":" + toolkit("lib")}};
 };
 
+// Or -1. Each word of the call holds its own position.
+intptr_t stream_position(const driver::EntryPoint& row) {
+  driver::Call::Words words{};
+  std::iota(words.begin(), words.end(), 0);
+  const driver::Call call(static_cast<driver::Id>(&row - driver::kTable), words);
+  return call.has(arg::stream) ? reinterpret_cast<intptr_t>(call[arg::stream]) : -1;
+}
+
 void expect_forwardable(const Abi& abi, const driver::EntryPoint& row) {
   int stream = -1;
   size_t words = 0;
@@ -124,7 +133,7 @@ void expect_forwardable(const Abi& abi, const driver::EntryPoint& row) {
   }
   EXPECT_LE(words, 14) << row.name;
   if (row.kind == driver::Kind::refuse) return;
-  EXPECT_EQ(row.stream, stream) << row.name;
+  EXPECT_EQ(stream_position(row), stream) << row.name;
   EXPECT_EQ(row.per_thread, abi.per_thread) << row.name;
 }
 

@@ -12,8 +12,6 @@ inline CUresult forward(Section& section, const Call& call) {
   return section.in_driver([&] { return driver::forward(call); });
 }
 
-inline bool is(const Call& call, driver::Id id) { return driver::plain_form(call.id) == id; }
-
 // contexts.cpp
 CUresult init(Section& section, Call& call);
 CUresult destroy_context(Section& section, Call& call);

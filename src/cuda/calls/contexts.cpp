@@ -84,8 +84,8 @@ CUresult calls::init(Section& section, Call& call) {
 
 CUresult calls::destroy_context(Section& section, Call& call) {
   current_context_changed();
-  if (const Context* context = known_context(call.get<CUcontext>(0))) finish(section, context);
-  Context* context = known_context(call.get<CUcontext>(0));
+  if (const Context* context = known_context(call[arg::context])) finish(section, context);
+  Context* context = known_context(call[arg::context]);
   if (context == nullptr) return forward(section, call);
   CUresult result = CUDA_SUCCESS;
   while_closing(section, *context, [&] { return (result = driver::forward(call)) == CUDA_SUCCESS; });
@@ -93,9 +93,9 @@ CUresult calls::destroy_context(Section& section, Call& call) {
 }
 
 CUresult calls::release_primary(Section& section, Call& call) {
-  const auto gpu = call.get<CUdevice>(0);
+  const CUdevice gpu = call[arg::gpu];
   const bool resets =
-      is(call, driver::Id::k_cuDevicePrimaryCtxReset) || is(call, driver::Id::k_cuDevicePrimaryCtxReset_v2);
+      call.is(driver::Id::k_cuDevicePrimaryCtxReset) || call.is(driver::Id::k_cuDevicePrimaryCtxReset_v2);
   CUcontext handle = section.in_driver([&] { return active_primary(gpu); });
   section.pass();
   if (const Context* context = known_context(handle))
@@ -118,7 +118,7 @@ CUresult calls::answer(Context& context, CUresult result) {
 
 CUresult calls::sync_context(Section& section, Call& call) {
   Ledger& state = ledger();
-  CUcontext named = is(call, driver::Id::k_cuCtxSynchronize_v2) ? call.get<CUcontext>(0) : nullptr;
+  CUcontext named = call.get_or(arg::context, nullptr);
   Context* context = named != nullptr ? known_context(named) : current_context(section);
   if (context == nullptr) return forward(section, call);
   const Pin keeps_context(*context->legacy);

@@ -1,6 +1,6 @@
 // Copies and fills. One can be held if the driver would not have touched its memory before returning, and
 // would not have refused it: both hold for ranges that the ledger knows.
-#include <cstring>
+#include <new>
 
 #include "src/cuda/calls/calls.h"
 #include "src/cuda/submit.h"
@@ -9,7 +9,7 @@ namespace hkc::cuda {
 namespace {
 
 using driver::Call;
-using driver::Kind;
+using driver::Id;
 
 struct Range {
   CUdeviceptr address = 0;
@@ -36,15 +36,14 @@ Reach reach_of_box(const Copy& copy, uint64_t to_bytes, uint64_t from_bytes) {
 }
 
 Reach reach_of_copy(const Call& call) {
-  const Kind kind = call.entry().kind;
-  if (kind == Kind::copy) return {{call.word(0), call.word(2)}, Range{call.word(1), call.word(2)}};
-  if (kind == Kind::copy_peer) return {{call.word(0), call.word(4)}, Range{call.word(2), call.word(4)}};
-  if (call.word(0) == 0) return {};
-  if (kind == Kind::copy_2d) {
-    const auto& c = *call.get<const CUDA_MEMCPY2D*>(0);
+  if (call.has(arg::bytes))
+    return {{call[arg::to], call[arg::bytes]}, Range{call[arg::from], call[arg::bytes]}};
+  if (const CUDA_MEMCPY2D* flat = call.get_or(arg::copy_2d, nullptr)) {
+    const CUDA_MEMCPY2D& c = *flat;
     return reach_of_box(c, (c.dstY + c.Height - 1) * c.dstPitch, (c.srcY + c.Height - 1) * c.srcPitch);
   }
-  const auto& c = *call.get<const CUDA_MEMCPY3D*>(0);
+  if (call.get_or(arg::copy_3d, nullptr) == nullptr) return {};
+  const CUDA_MEMCPY3D& c = *call[arg::copy_3d];
   return reach_of_box(c, ((c.dstZ + c.Depth - 1) * c.dstHeight + c.dstY + c.Height - 1) * c.dstPitch,
                       ((c.srcZ + c.Depth - 1) * c.srcHeight + c.srcY + c.Height - 1) * c.srcPitch);
 }
@@ -52,9 +51,9 @@ Reach reach_of_copy(const Call& call) {
 Reach reach_of_fill(const Call& call) {
   const std::string_view name = call.entry().name;
   const uint64_t element = name.find("D32") != name.npos ? 4 : name.find("D16") != name.npos ? 2 : 1;
-  if (call.word(0) % element != 0) return {};
-  if (!name.starts_with("cuMemsetD2D")) return {{call.word(0), call.word(2) * element}};
-  return {{call.word(0), (call.word(4) - 1) * call.word(1) + call.word(3) * element}};
+  if (call[arg::to] % element != 0) return {};
+  const uint64_t before_last_row = call.has(arg::height) ? (call[arg::height] - 1) * call[arg::pitch] : 0;
+  return {{call[arg::to], before_last_row + call[arg::width] * element}};
 }
 
 // Where the ends of a transfer lie, seen from the context that makes it.
@@ -82,13 +81,11 @@ Ends ends_of(const Reach& reach, const Context& context) {
   return ends;
 }
 
-void keep_description(Opaque& work) {
-  const Kind kind = work.call.entry().kind;
-  if (kind != Kind::copy_2d && kind != Kind::copy_3d) return;
-  const size_t bytes = kind == Kind::copy_2d ? sizeof(CUDA_MEMCPY2D) : sizeof(CUDA_MEMCPY3D);
-  work.storage.resize(bytes / sizeof(uint64_t) + 1);
-  std::memcpy(work.storage.data(), work.call.get<const void*>(0), bytes);
-  work.call.set(0, work.storage.data());
+template <class Description>
+void keep_description(Opaque& work, driver::Argument<const Description*> name) {
+  if (!work.call.has(name)) return;
+  work.storage.resize(sizeof(Description) / sizeof(uint64_t) + 1);
+  work.call.set(name, new (work.storage.data()) Description(*work.call[name]));
 }
 
 CUresult transfer(Section& section, Call& call, Reach (*reach_of)(const Call&)) {
@@ -96,27 +93,27 @@ CUresult transfer(Section& section, Call& call, Reach (*reach_of)(const Call&)) 
   if (stream == nullptr) return calls::forward(section, call);
   const Pin pin(*stream);
   Context& context = *stream->context;
-  ledger().host_writes +=
-      !calls::is(call, driver::Id::k_cuMemcpyDtoH_v2) && !calls::is(call, driver::Id::k_cuMemcpyDtoHAsync_v2);
+  ledger().host_writes += !call.is(Id::k_cuMemcpyDtoH_v2) && !call.is(Id::k_cuMemcpyDtoHAsync_v2);
   const auto ends = [&] { return ends_of(reach_of(call), context); };
   // In a default stream, a copy between two contexts is ordered against all of both.
   const bool in_default_stream =
       stream->type == Stream::Type::legacy || stream->type == Stream::Type::per_thread;
   if (in_default_stream && ledger().contexts.size() > 1 &&
-      (call.entry().kind == Kind::copy_peer || ends().foreign)) {
+      (call.is(Id::k_cuMemcpyPeer) || call.is(Id::k_cuMemcpyPeerAsync) || ends().foreign)) {
     settle(section, nullptr);
   }
-  if (call.entry().stream >= 0 && is_clear(*stream)) return submit_at_once(section, *stream, call);
+  if (call.has(arg::stream) && is_clear(*stream)) return submit_at_once(section, *stream, call);
   Opaque work{.call = call};
   // The forms without a stream block, unless they stay on the device.
-  if (call.entry().stream < 0 && !ends().all_on_device) {
+  if (!call.has(arg::stream) && !ends().all_on_device) {
     return calls::answer(context, submit_in_turn(section, *stream, work, Wait::as_driver_would));
   }
   return submit_or_hold(section, *stream, work, [&](Opaque& held) {
     // A copy from host to host is done when it returns, and another context would not wait for ours to free.
     const Ends found = ends();
     if (!found.known || !found.any_on_device || found.foreign) return false;
-    keep_description(held);
+    keep_description(held, arg::copy_2d);
+    keep_description(held, arg::copy_3d);
     return true;
   });
 }

@@ -16,18 +16,18 @@ CUresult answer_for_any(CUresult result) {
 }  // namespace
 
 CUresult calls::record_event(Section& section, Call& call) {
-  const bool has_flags = is(call, driver::Id::k_cuEventRecordWithFlags) && call.get<unsigned>(2) != 0;
+  const bool has_flags = call.get_or(arg::flags, 0) != 0;
   ledger().graphs_use_events = ledger().graphs_use_events || has_flags;
   Stream* stream = stream_of(section, call);
   if (stream == nullptr) return forward(section, call);
   if (is_clear(*stream)) return submit_at_once(section, *stream, call);
-  Opaque work{.call = call, .object = call.get<CUevent>(0), .records_event = true};
+  Opaque work{.call = call, .object = call[arg::event], .records_event = true};
   return submit_or_hold(section, *stream, work,
                         [&](Opaque&) { return work.object != nullptr && !has_flags; });
 }
 
 CUresult calls::wait_event(Section& section, Call& call) {
-  const bool has_flags = call.get<unsigned>(2) != 0;
+  const bool has_flags = call[arg::flags] != 0;
   ledger().graphs_use_events = ledger().graphs_use_events || has_flags;
   Stream* stream = stream_of(section, call);
   if (stream == nullptr) return forward(section, call);
@@ -36,27 +36,26 @@ CUresult calls::wait_event(Section& section, Call& call) {
   if (!ledger().captures.empty() && !stream->context->capturing) enter_capture(section, *stream->context);
   if (stream->context->capturing) return_to_own_queue(section, *stream);
   if (is_clear(*stream)) return submit_at_once(section, *stream, call);
-  Opaque work{.call = call, .object = call.get<CUevent>(1)};
+  Opaque work{.call = call, .object = call[arg::event]};
   return submit_or_hold(section, *stream, work,
                         [&](Opaque&) { return work.object != nullptr && !has_flags; });
 }
 
 CUresult calls::sync_event(Section& section, Call& call) {
-  const auto* event = call.get<CUevent>(0);
+  const auto* event = call[arg::event];
   if (has_held_record(event))
     await_held_uses(section, event, ledger().held_uses.at(event).last_record + 1, Wait::as_driver_would);
   return answer_for_any(forward(section, call));
 }
 
 CUresult calls::query_events(Section& section, Call& call) {
-  const bool held = call.entry().kind == driver::Kind::query_event
-                        ? has_held_record(call.get<CUevent>(0))
-                        : has_held_record(call.get<CUevent>(1)) || has_held_record(call.get<CUevent>(2));
+  const bool held = has_held_record(call[arg::event]) ||
+                    (call.has(arg::start_event) && has_held_record(call[arg::start_event]));
   return held ? CUDA_ERROR_NOT_READY : answer_for_any(forward(section, call));
 }
 
 CUresult calls::destroy_object(Section& section, Call& call) {
-  const auto uses = ledger().held_uses.find(call.get<const void*>(0));
+  const auto uses = ledger().held_uses.find(call[arg::object]);
   if (uses == ledger().held_uses.end()) return forward(section, call);
   uses->second.destroy = call;
   return CUDA_SUCCESS;

@@ -56,16 +56,15 @@ CUresult calls::launch_graph(Section& section, Call& call) {
   if (uses_events) settle(section, nullptr);
   Stream* stream = stream_of(section, call);
   if (stream == nullptr) return forward(section, call);
-  Opaque work{.call = call, .object = call.get<CUgraphExec>(0), .ctas = UINT32_MAX};
+  Opaque work{.call = call, .object = call[arg::object], .ctas = UINT32_MAX};
   return submit_or_hold(section, *stream, work,
                         [&](Opaque&) { return work.object != nullptr && !uses_events; });
 }
 
 CUresult calls::add_node(Section& section, Call& call) {
   bool event_node = true;
-  if (!is(call, driver::Id::k_cuGraphAddEventRecordNode) &&
-      !is(call, driver::Id::k_cuGraphAddEventWaitNode)) {
-    const auto* node = call.get<const CUgraphNodeParams*>(is(call, driver::Id::k_cuGraphAddNode) ? 4 : 5);
+  if (call.has(arg::node)) {
+    const CUgraphNodeParams* node = call[arg::node];
     event_node = node != nullptr && (node->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD ||
                                      node->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT);
   }
@@ -74,7 +73,7 @@ CUresult calls::add_node(Section& section, Call& call) {
 }
 
 CUresult calls::change_object(Section& section, Call& call) {
-  await_held_uses(section, call.get<const void*>(0), ledger().next_ticket, Wait::of_our_own);
+  await_held_uses(section, call[arg::object], ledger().next_ticket, Wait::of_our_own);
   return forward(section, call);
 }
 

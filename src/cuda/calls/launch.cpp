@@ -31,41 +31,33 @@ struct Request {
 };
 
 Request decode(const Call& call) {
-  if (calls::is(call, Id::k_cuLaunchKernelEx)) {
-    const CUlaunchConfig& c = *call.get<const CUlaunchConfig*>(0);
+  if (call.has(arg::config)) {
+    const CUlaunchConfig& c = *call[arg::config];
     const bool plain = c.numAttrs == 0 || (c.attrs != nullptr &&
                                            std::all_of(c.attrs, c.attrs + c.numAttrs, [](const auto& each) {
                                              return each.id == CU_LAUNCH_ATTRIBUTE_IGNORE;
                                            }));
-    return {call.get<CUfunction>(1),
+    return {call[arg::function],
             {{c.gridDimX, c.gridDimY, c.gridDimZ}, {c.blockDimX, c.blockDimY, c.blockDimZ}, c.sharedMemBytes},
             c.hStream,
-            call.get<void**>(2),
-            call.get<void**>(3),
+            call[arg::parameters],
+            call[arg::extra],
             plain};
   }
-  const auto number = [&](size_t index) { return call.get<uint32_t>(index); };
-  const bool plain = calls::is(call, Id::k_cuLaunchKernel);
-  return {call.get<CUfunction>(0),
-          {{number(1), number(2), number(3)}, {number(4), number(5), number(6)}, number(7)},
-          call.get<CUstream>(8),
-          call.get<void**>(9),
-          plain ? call.get<void**>(10) : nullptr,
-          plain};
+  return {call[arg::function],
+          {{call[arg::grid_x], call[arg::grid_y], call[arg::grid_z]},
+           {call[arg::block_x], call[arg::block_y], call[arg::block_z]},
+           call[arg::shared_bytes]},
+          call[arg::stream],
+          call[arg::parameters],
+          call.get_or(arg::extra, nullptr),
+          call.is(Id::k_cuLaunchKernel)};
 }
 
 Call as_plain_launch(const Request& request, const Stream& stream) {
-  Call call{Id::k_cuLaunchKernel, {}, {}};
-  call.set(0, request.function);
-  for (size_t i = 0; i < 3; ++i) {
-    call.word(1 + i) = request.shape.grid[i];
-    call.word(4 + i) = request.shape.block[i];
-  }
-  call.word(7) = request.shape.shared_bytes;
-  call.set(8, stream.handle);
-  call.set(9, request.parameters);
-  call.set(10, request.extra);
-  return call;
+  const auto& [grid, block, shared_bytes] = request.shape;
+  return HKC_CALL(cuLaunchKernel)(request.function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                  shared_bytes, stream.handle, request.parameters, request.extra);
 }
 
 uint32_t end_of(const std::vector<ptx::Parameter>& parameters) {
@@ -202,15 +194,15 @@ bool keep_original(Section& section, Context& context, const Module& module, con
   if (!copy_arguments(request, *kernel.parameters, block)) return false;
   for (size_t i = 0; i < count; ++i)
     work.storage[i] = reinterpret_cast<uint64_t>(block + (*kernel.parameters)[i].offset);
-  work.call.set(9, work.storage.data());
-  work.call.set(10, nullptr);
+  work.call.set(arg::parameters, reinterpret_cast<void**>(work.storage.data()));
+  work.call.set(arg::extra, nullptr);
   return true;
 }
 
 }  // namespace
 
 CUresult calls::launch(Section& section, Call& call) {
-  if (is(call, Id::k_cuLaunchKernelEx) && call.word(0) == 0) return forward(section, call);
+  if (call.has(arg::config) && call[arg::config] == nullptr) return forward(section, call);
   const Request request = decode(call);
   // Its attributes may name events, whose uses must keep their order.
   if (!request.plain && !ledger().held_uses.empty()) settle(section, nullptr);

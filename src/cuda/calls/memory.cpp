@@ -21,33 +21,34 @@ void record(CUdeviceptr address, uint64_t bytes, Memory memory, const Context* c
 
 // With unified addressing, mapped memory has one address on both sides, as managed memory does.
 CUresult allocate_managed_on_host(Section& section, const Call& call, const Context* context) {
-  auto* address = call.get<CUdeviceptr*>(0);
-  if (address == nullptr || call.word(1) == 0) return CUDA_ERROR_INVALID_VALUE;
+  CUdeviceptr* address = call[arg::address_out];
+  if (address == nullptr || call[arg::bytes] == 0) return CUDA_ERROR_INVALID_VALUE;
   void* host = nullptr;
   const CUresult result = section.in_driver([&] {
-    return HKC_CU(cuMemHostAlloc)(&host, call.word(1), CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    return HKC_CU(cuMemHostAlloc)(&host, call[arg::bytes],
+                                  CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
   });
   if (result != CUDA_SUCCESS) return result;
   *address = reinterpret_cast<CUdeviceptr>(host);
-  record(*address, call.word(1), Memory::managed_on_host, context);
+  record(*address, call[arg::bytes], Memory::managed_on_host, context);
   return result;
 }
 
 // Freeing waits for all that may use the memory, and a freeze would end the driver's wait too early.
 void wait_for_users(Section& section, const Call& call) {
   if (all_is_settled()) return;
-  const Allocation* allocation = ledger().allocations.find(call.word(0));
+  const Allocation* allocation = ledger().allocations.find(call[arg::address]);
   const bool private_to_context = allocation != nullptr && allocation->memory == Memory::device &&
                                   allocation->context != nullptr && !ledger().peer_access;
   const Context* owner = allocation != nullptr ? known_context(allocation->context) : nullptr;
   if (owner == nullptr) owner = current_context(section);
-  if (owner != nullptr && !calls::is(call, Id::k_cuMemUnmap)) finish(section, owner);
+  if (owner != nullptr && !call.is(Id::k_cuMemUnmap)) finish(section, owner);
   if (!private_to_context) settle(section, nullptr);
 }
 
 // One call may end several mappings.
 CUresult unmap(Section& section, const Call& call) {
-  const auto removed = ledger().allocations.take(call.word(0), call.word(1));
+  const auto removed = ledger().allocations.take(call[arg::address], call[arg::bytes]);
   const CUresult result = calls::forward(section, call);
   if (result != CUDA_SUCCESS) {
     for (const auto& [start, allocation] : removed) ledger().allocations.add(start, allocation);
@@ -57,7 +58,7 @@ CUresult unmap(Section& section, const Call& call) {
 
 bool is_for_direct_path(const Call& call) {
   return settings().data_path == DataPath::direct &&
-         (call.id == Id::k_cuMemAlloc_v2 || call.id == Id::k_cuMemAllocPitch_v2);
+         (call.id() == Id::k_cuMemAlloc_v2 || call.id() == Id::k_cuMemAllocPitch_v2);
 }
 
 // It waits as cuMemFree does, which is more than was asked for. A graph can free only its own memory.
@@ -68,14 +69,14 @@ CUresult free_direct_async(Section& section, const Call& call, const Stream& str
   if (status != CU_STREAM_CAPTURE_STATUS_NONE) return CUDA_ERROR_INVALID_VALUE;
   section.pass();
   wait_for_users(section, call);
-  return direct::free(section, call.word(0));
+  return direct::free(section, call[arg::address]);
 }
 
 }  // namespace
 
 CUresult calls::allocate(Section& section, Call& call) {
   const Context* context = current_context(section);
-  if (is(call, Id::k_cuMemAllocManaged) && settings().managed == ManagedMemory::host) {
+  if (call.is(Id::k_cuMemAllocManaged) && settings().managed == ManagedMemory::host) {
     return allocate_managed_on_host(section, call, context);
   }
   if (context != nullptr && is_for_direct_path(call) && direct::allocate(section, call, *context)) {
@@ -83,32 +84,31 @@ CUresult calls::allocate(Section& section, Call& call) {
   }
   const CUresult result = forward(section, call);
   if (result != CUDA_SUCCESS) return result;
-  const auto returned = [&] { return *call.get<const CUdeviceptr*>(0); };
-  switch (call.id) {
-    case Id::k_cuMemAlloc_v2: record(returned(), call.word(1), Memory::device, context); break;
+  const CUdeviceptr address = call.has(arg::address) ? call[arg::address] : *call[arg::address_out];
+  switch (call.id()) {
+    case Id::k_cuMemAlloc_v2: record(address, call[arg::bytes], Memory::device, context); break;
     case Id::k_cuMemAllocPitch_v2:
-      record(returned(), *call.get<const size_t*>(1) * call.word(3), Memory::device, context);
+      record(address, *call[arg::pitch_out] * call[arg::height], Memory::device, context);
       break;
-    case Id::k_cuMemAllocManaged: record(returned(), call.word(1), Memory::managed, context); break;
-    case Id::k_cuMemHostRegister_v2: record(call.word(0), call.word(1), Memory::pinned, context); break;
-    case Id::k_cuMemMap: record(call.word(0), call.word(1), Memory::device, context, false); break;
-    default: record(returned(), call.word(1), Memory::pinned, context); break;
+    case Id::k_cuMemAllocManaged: record(address, call[arg::bytes], Memory::managed, context); break;
+    case Id::k_cuMemMap: record(address, call[arg::bytes], Memory::device, context, false); break;
+    default: record(address, call[arg::bytes], Memory::pinned, context); break;
   }
   return result;
 }
 
 CUresult calls::free(Section& section, Call& call) {
-  const CUdeviceptr address = call.word(0);
+  const CUdeviceptr address = call[arg::address];
   if (address == 0) return forward(section, call);
   wait_for_users(section, call);
   if (direct::owns(address)) {
-    return is(call, Id::k_cuMemFree_v2) ? direct::free(section, address) : CUDA_ERROR_INVALID_VALUE;
+    return call.is(Id::k_cuMemFree_v2) ? direct::free(section, address) : CUDA_ERROR_INVALID_VALUE;
   }
-  if (is(call, Id::k_cuMemUnmap)) return unmap(section, call);
+  if (call.is(Id::k_cuMemUnmap)) return unmap(section, call);
   // Taken out first: once it is freed, another thread may be given the address.
   const std::optional<Allocation> removed = ledger().allocations.take(address);
-  if (removed && removed->memory == Memory::managed_on_host && is(call, Id::k_cuMemFree_v2)) {
-    call.id = Id::k_cuMemFreeHost;
+  if (removed && removed->memory == Memory::managed_on_host && call.is(Id::k_cuMemFree_v2)) {
+    call = HKC_CALL(cuMemFreeHost)(reinterpret_cast<void*>(address));
   }
   const CUresult result = forward(section, call);
   if (result != CUDA_SUCCESS && removed) ledger().allocations.add(address, *removed);
@@ -118,10 +118,9 @@ CUresult calls::free(Section& section, Call& call) {
 CUresult calls::get_pool(Section& section, Call& call) {
   const CUresult result = forward(section, call);
   if (result != CUDA_SUCCESS) return result;
-  const CUmemAllocationType type = is(call, Id::k_cuMemPoolCreate)
-                                       ? call.get<const CUmemPoolProps*>(1)->allocType
-                                       : call.get<CUmemAllocationType>(2);
-  CUmemoryPool pool = *call.get<const CUmemoryPool*>(0);
+  const CUmemAllocationType type =
+      call.has(arg::pool_properties) ? call[arg::pool_properties]->allocType : call[arg::allocation_type];
+  CUmemoryPool pool = *call[arg::pool_out];
   ledger().managed_pools.erase(pool);  // The driver reuses handles.
   if (type == CU_MEM_ALLOCATION_TYPE_MANAGED) ledger().managed_pools.insert(pool);
   return result;
@@ -140,13 +139,12 @@ CUresult calls::allocate_async(Section& section, Call& call) {
     const Submission submission(*stream);
     result = forward(section, call);
   }
-  if (result == CUDA_SUCCESS && is(call, Id::k_cuMemAllocFromPoolAsync) &&
-      ledger().managed_pools.contains(call.get<CUmemoryPool>(2))) {
+  if (result == CUDA_SUCCESS && call.has(arg::pool) && ledger().managed_pools.contains(call[arg::pool])) {
     note_managed_pool();  // For good, since a pool keeps what is freed.
   }
   // A captured one allocates nothing yet.
   if (result == CUDA_SUCCESS && !stream->context->capturing) {
-    record(*call.get<const CUdeviceptr*>(0), call.word(1), Memory::device, stream->context, false);
+    record(*call[arg::address_out], call[arg::bytes], Memory::device, stream->context, false);
   }
   if (stream->has_long()) mark_to_end(section, *stream);
   return result;
@@ -155,20 +153,20 @@ CUresult calls::allocate_async(Section& section, Call& call) {
 CUresult calls::free_async(Section& section, Call& call) {
   Stream* stream = stream_of(section, call);
   if (stream == nullptr) return forward(section, call);
-  if (direct::owns(call.word(0))) return free_direct_async(section, call, *stream);
-  const bool known = ledger().allocations.take(call.word(0)).has_value();
+  if (direct::owns(call[arg::address])) return free_direct_async(section, call, *stream);
+  const bool known = ledger().allocations.take(call[arg::address]).has_value();
   Opaque work{.call = call};
   return submit_or_hold(section, *stream, work, [&](Opaque&) { return known; });
 }
 
 CUresult calls::share_memory(Section& section, Call& call) {
-  if (is(call, Id::k_cuIpcGetMemHandle) && direct::owns(call.word(1))) return direct::refuse(call);
+  if (call.is(Id::k_cuIpcGetMemHandle) && direct::owns(call[arg::address])) return direct::refuse(call);
   const Context* context = current_context(section);
   const CUresult result = forward(section, call);
   if (result != CUDA_SUCCESS) return result;
-  if (!is(call, Id::k_cuIpcGetMemHandle)) {
-    record(*call.get<const CUdeviceptr*>(0), 1, Memory::imported, context);
-  } else if (Allocation* allocation = ledger().allocations.find(call.word(1))) {
+  if (!call.is(Id::k_cuIpcGetMemHandle)) {
+    record(*call[arg::address_out], 1, Memory::imported, context);
+  } else if (Allocation* allocation = ledger().allocations.find(call[arg::address])) {
     allocation->exported = true;
   } else {
     ledger().lasting_blockers.emplace("ipc", ipc_blocker(call.entry().name));
@@ -177,11 +175,10 @@ CUresult calls::share_memory(Section& section, Call& call) {
 }
 
 CUresult calls::advise_managed(Section& section, Call& call) {
-  const Allocation* allocation =
-      ledger().allocations.find(call.word(is(call, Id::k_cuStreamAttachMemAsync) ? 1 : 0));
+  const Allocation* allocation = ledger().allocations.find(call[arg::address]);
   // Advice on where it should live is moot for memory that stays on the host.
   if (allocation != nullptr && allocation->memory == Memory::managed_on_host) return CUDA_SUCCESS;
-  return call.entry().stream < 0 ? forward(section, call) : enqueue(section, call, false);
+  return !call.has(arg::stream) ? forward(section, call) : enqueue(section, call, false);
 }
 
 }  // namespace hkc::cuda

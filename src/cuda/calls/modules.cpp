@@ -13,16 +13,14 @@
 namespace hkc::cuda {
 namespace {
 
-using calls::is;
 using driver::Call;
 using driver::Id;
 
-// The array of values follows that of names.
-void add_jit_options(Code& code, const Call& call, size_t count_at, size_t names_at) {
-  const auto* names = call.get<const CUjit_option*>(names_at);
-  const auto* values = call.get<const uintptr_t*>(names_at + 1);
-  for (unsigned i = 0; names != nullptr && values != nullptr && i < call.get<unsigned>(count_at); ++i) {
-    code.jit_options.emplace_back(names[i], values[i]);
+void add_jit_options(Code& code, const Call& call) {
+  if (!call.has(arg::options) || call[arg::options] == nullptr || call[arg::option_values] == nullptr) return;
+  for (unsigned i = 0; i < call[arg::option_count]; ++i) {
+    code.jit_options.emplace_back(call[arg::options][i],
+                                  reinterpret_cast<uintptr_t>(call[arg::option_values][i]));
   }
 }
 
@@ -31,18 +29,14 @@ Result<ptx::CodeImage> capture_file(const char* path) {
   return bytes ? ptx::capture_image(std::string_view(*bytes)) : bytes.error();
 }
 
-bool loads_file(const Call& call) {
-  return is(call, Id::k_cuModuleLoad) || is(call, Id::k_cuLibraryLoadFromFile);
-}
-
 std::optional<std::string> managed_variable_in_file(const char* path) {
   const Result<std::string> bytes = read_file(path);
   return bytes ? ptx::find_managed_variable(std::string_view(*bytes)) : std::nullopt;
 }
 
 std::optional<std::string> managed_variable_in(const Call& call) {
-  return loads_file(call) ? managed_variable_in_file(call.get<const char*>(1))
-                          : ptx::find_managed_variable(call.get<const void*>(1));
+  return call.has(arg::path) ? managed_variable_in_file(call[arg::path])
+                             : ptx::find_managed_variable(call[arg::image]);
 }
 
 std::shared_ptr<const Code> capture_code(const Call& call) {
@@ -50,12 +44,9 @@ std::shared_ptr<const Code> capture_code(const Call& call) {
   if (settings().freeze == FreezeMode::drain) {
     code->image = error("it was loaded under HKC_FREEZE=drain");
   } else {
-    code->image = loads_file(call) ? capture_file(call.get<const char*>(1))
-                                   : ptx::capture_image(call.get<const void*>(1));
+    code->image = call.has(arg::path) ? capture_file(call[arg::path]) : ptx::capture_image(call[arg::image]);
   }
-  if (is(call, Id::k_cuModuleLoadDataEx)) add_jit_options(*code, call, 2, 3);
-  if (is(call, Id::k_cuLibraryLoadData) || is(call, Id::k_cuLibraryLoadFromFile))
-    add_jit_options(*code, call, 4, 2);
+  add_jit_options(*code, call);
   return code;
 }
 
@@ -70,13 +61,14 @@ void add_function(const void* handle, CUcontext context, const void* module, con
 }
 
 void add_enumerated(Section& section, const Call& call, CUcontext context) {
-  const bool kernels = is(call, Id::k_cuLibraryEnumerateKernels);
-  const auto* handles = call.get<void* const*>(0);
+  const bool kernels = call.has(arg::library);
+  const void* owner = kernels ? static_cast<const void*>(call[arg::library]) : call[arg::plain_module];
+  void* const* handles = call[arg::found];
   const std::vector<std::string> names = section.in_driver([&] {
     unsigned count = 0;
-    kernels ? HKC_CU(cuLibraryGetKernelCount)(&count, call.get<CUlibrary>(2))
-            : HKC_CU(cuModuleGetFunctionCount)(&count, call.get<CUmodule>(2));
-    std::vector<std::string> found(std::min(count, call.get<unsigned>(1)));
+    kernels ? HKC_CU(cuLibraryGetKernelCount)(&count, call[arg::library])
+            : HKC_CU(cuModuleGetFunctionCount)(&count, call[arg::plain_module]);
+    std::vector<std::string> found(std::min(count, call[arg::count]));
     for (size_t i = 0; i < found.size(); ++i) {
       const char* name = nullptr;
       const CUresult result = kernels ? HKC_CU(cuKernelGetName)(&name, static_cast<CUkernel>(handles[i]))
@@ -86,7 +78,7 @@ void add_enumerated(Section& section, const Call& call, CUcontext context) {
     return found;
   });
   for (size_t i = 0; i < names.size(); ++i) {
-    if (!names[i].empty()) add_function(handles[i], context, call.get<const void*>(2), names[i]);
+    if (!names[i].empty()) add_function(handles[i], context, owner, names[i]);
   }
 }
 
@@ -99,18 +91,18 @@ bool has_held_original(const std::string& name) {
 }
 
 void add_link_input(Section& section, const Call& call) {
-  const bool from_file = is(call, Id::k_cuLinkAddFile) || is(call, Id::k_cuLinkAddFile_v2);
-  Result<ptx::CodeImage> input = section.in_driver([&] {
-    return from_file ? capture_file(call.get<const char*>(2))
-                     : ptx::capture_image(std::string_view(call.get<const char*>(2), call.word(3)));
-  });
+  const bool from_file = call.has(arg::path);
+  const auto data = [&] {
+    return std::string_view(static_cast<const char*>(call[arg::image]), call[arg::bytes]);
+  };
+  Result<ptx::CodeImage> input = section.in_driver(
+      [&] { return from_file ? capture_file(call[arg::path]) : ptx::capture_image(data()); });
   const std::optional<std::string> managed = section.in_driver([&] {
-    return from_file ? managed_variable_in_file(call.get<const char*>(2))
-                     : ptx::find_managed_variable(std::string_view(call.get<const char*>(2), call.word(3)));
+    return from_file ? managed_variable_in_file(call[arg::path]) : ptx::find_managed_variable(data());
   });
   if (managed) note_managed_variable(*managed);
-  Link& link = ledger().modules.open_links[call.get<const void*>(0)];
-  add_jit_options(link.code, call, from_file ? 3 : 5, from_file ? 4 : 6);
+  Link& link = ledger().modules.open_links[call[arg::link]];
+  add_jit_options(link.code, call);
   if (input) {
     link.inputs.push_back(std::move(input).value());
   } else {
@@ -122,13 +114,13 @@ void add_link_input(Section& section, const Call& call) {
 
 CUresult calls::load_module(Section& section, Call& call) {
   Modules& modules = ledger().modules;
-  const bool library = is(call, Id::k_cuLibraryLoadData) || is(call, Id::k_cuLibraryLoadFromFile);
+  const bool library = call.is(Id::k_cuLibraryLoadData) || call.is(Id::k_cuLibraryLoadFromFile);
   CUcontext owner = library ? nullptr : current_handle(section);
   const CUresult result = forward(section, call);
   if (result != CUDA_SUCCESS) return result;
-  std::shared_ptr<const Code> code = modules.linked_code(call.get<const void*>(1));
+  std::shared_ptr<const Code> code = call.has(arg::image) ? modules.linked_code(call[arg::image]) : nullptr;
   if (!code) code = section.in_driver([&] { return capture_code(call); });
-  modules.add(*call.get<void**>(0), owner, std::move(code));
+  modules.add(*call[arg::found], owner, std::move(code));
   if (const auto managed = section.in_driver([&] { return managed_variable_in(call); }))
     note_managed_variable(*managed);
   heed_unknown_imports(section);
@@ -139,8 +131,8 @@ CUresult calls::load_module(Section& section, Call& call) {
 
 CUresult calls::unload_module(Section& section, Call& call) {
   Modules& modules = ledger().modules;
-  const std::shared_ptr<Module> module = modules.module(call.get<const void*>(0));
-  if (!module || module->handle != call.get<const void*>(0)) return forward(section, call);
+  const std::shared_ptr<Module> module = modules.module(call[arg::module]);
+  if (!module || module->handle != call[arg::module]) return forward(section, call);
   std::vector<std::pair<CUcontext, CUmodule>> side_modules;
   std::set<CUcontext> used_in;
   for (const auto& [key, kernel] : module->kernels) {
@@ -164,20 +156,20 @@ CUresult calls::unload_module(Section& section, Call& call) {
 
 CUresult calls::get_function(Section& section, Call& call) {
   Modules& modules = ledger().modules;
-  const bool any_context = is(call, Id::k_cuLibraryGetKernel) || is(call, Id::k_cuLibraryEnumerateKernels);
+  const bool any_context = call.is(Id::k_cuLibraryGetKernel) || call.is(Id::k_cuLibraryEnumerateKernels);
   CUcontext context = any_context ? nullptr : current_handle(section);
   const CUresult result = forward(section, call);
   if (result != CUDA_SUCCESS) return result;
-  if (is(call, Id::k_cuModuleEnumerateFunctions) || is(call, Id::k_cuLibraryEnumerateKernels)) {
+  if (call.has(arg::count)) {
     add_enumerated(section, call, context);
     return result;
   }
-  const void* handle = *call.get<void**>(0);
-  if (is(call, Id::k_cuLibraryGetModule)) {
-    modules.add_instance(handle, context, call.get<const void*>(1));
-  } else if (!is(call, Id::k_cuKernelGetFunction)) {
-    add_function(handle, context, call.get<const void*>(1), call.get<const char*>(2));
-  } else if (const Function* kernel = modules.function(call.get<const void*>(1))) {
+  const void* handle = *call[arg::found];
+  if (call.is(Id::k_cuLibraryGetModule)) {
+    modules.add_instance(handle, context, call[arg::module]);
+  } else if (!call.is(Id::k_cuKernelGetFunction)) {
+    add_function(handle, context, call[arg::module], call[arg::name]);
+  } else if (const Function* kernel = modules.function(call[arg::kernel])) {
     add_function(handle, context, kernel->module->handle, std::string(kernel->name));
   }
   return result;
@@ -188,22 +180,22 @@ CUresult calls::get_variable(Section& section, Call& call) {
   CUdeviceptr address = 0;
   size_t bytes = 0;
   // Either may be null, but not both.
-  if (call.word(0) == 0 && call.word(1) != 0) call.set(0, &address);
-  if (call.word(1) == 0 && call.word(0) != 0) call.set(1, &bytes);
+  if (call[arg::address_out] == nullptr && call[arg::bytes_out] != nullptr)
+    call.set(arg::address_out, &address);
+  if (call[arg::bytes_out] == nullptr && call[arg::address_out] != nullptr) call.set(arg::bytes_out, &bytes);
   const CUresult result = forward(section, call);
   if (result != CUDA_SUCCESS) return result;
-  unsigned managed = is(call, Id::k_cuLibraryGetManaged);
+  unsigned managed = call.is(Id::k_cuLibraryGetManaged);
   section.in_driver([&] {
     if (managed == 0)
-      HKC_CU(cuPointerGetAttribute)(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                                    *call.get<const CUdeviceptr*>(0));
+      HKC_CU(cuPointerGetAttribute)(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, *call[arg::address_out]);
   });
   if (managed != 0) {
-    note_managed_variable(call.get<const char*>(3));
+    note_managed_variable(call[arg::name]);
   } else if (context != nullptr) {
-    const std::shared_ptr<Module> module = ledger().modules.module(call.get<const void*>(2));
-    ledger().allocations.add(*call.get<const CUdeviceptr*>(0), {*call.get<const size_t*>(1), Memory::variable,
-                                                                context->handle, context->gpu, module.get()});
+    const std::shared_ptr<Module> module = ledger().modules.module(call[arg::module]);
+    ledger().allocations.add(*call[arg::address_out], {*call[arg::bytes_out], Memory::variable,
+                                                       context->handle, context->gpu, module.get()});
     if (module) module->has_variables = true;
   }
   return result;
@@ -211,7 +203,7 @@ CUresult calls::get_variable(Section& section, Call& call) {
 
 CUresult calls::set_attribute(Section& section, Call& call) {
   Ledger& state = ledger();
-  const void* handle = call.get<const void*>(is(call, Id::k_cuKernelSetAttribute) ? 2 : 0);
+  const void* handle = call[arg::kernel];
   // A held launch of the original must get the attributes that it was made with.
   if (const Function* function = state.modules.function(handle);
       function != nullptr && has_held_original(function->name)) {
@@ -220,30 +212,29 @@ CUresult calls::set_attribute(Section& section, Call& call) {
   const CUresult result = forward(section, call);
   ++state.attributes_epoch;
   const Function* function = state.modules.function(handle);
-  const bool cache_config = is(call, Id::k_cuFuncSetCacheConfig) || is(call, Id::k_cuKernelSetCacheConfig);
-  if (result == CUDA_SUCCESS && function != nullptr && cache_config) {
-    function->module->cache_configs[function->name] = call.get<CUfunc_cache>(1);
+  if (result == CUDA_SUCCESS && function != nullptr && call.has(arg::cache_config)) {
+    function->module->cache_configs[function->name] = call[arg::cache_config];
   }
   return result;
 }
 
 CUresult calls::link(Section& section, Call& call) {
   Modules& modules = ledger().modules;
-  if (is(call, Id::k_cuLinkDestroy)) {
-    modules.open_links.erase(call.get<const void*>(0));
+  if (call.is(Id::k_cuLinkDestroy)) {
+    modules.open_links.erase(call[arg::link]);
     return forward(section, call);
   }
   size_t bytes = 0;
-  if (is(call, Id::k_cuLinkComplete) && call.word(2) == 0) call.set(2, &bytes);
+  if (call.is(Id::k_cuLinkComplete) && call[arg::bytes_out] == nullptr) call.set(arg::bytes_out, &bytes);
   const CUresult result = forward(section, call);
   if (result != CUDA_SUCCESS) return result;
-  if (is(call, Id::k_cuLinkCreate) || is(call, Id::k_cuLinkCreate_v2)) {
-    add_jit_options((modules.open_links[*call.get<void**>(3)] = {}).code, call, 0, 1);
-  } else if (!is(call, Id::k_cuLinkComplete)) {
+  if (call.is(Id::k_cuLinkCreate) || call.is(Id::k_cuLinkCreate_v2)) {
+    add_jit_options((modules.open_links[*call[arg::found]] = {}).code, call);
+  } else if (!call.is(Id::k_cuLinkComplete)) {
     add_link_input(section, call);
-  } else if (call.word(1) != 0) {
-    Link link = modules.open_links[call.get<const void*>(0)];
-    link.output.assign(*call.get<const char**>(1), *call.get<const size_t*>(2));
+  } else if (call[arg::found] != nullptr) {
+    Link link = modules.open_links[call[arg::link]];
+    link.output.assign(static_cast<const char*>(*call[arg::found]), *call[arg::bytes_out]);
     modules.keep_output(std::move(link));
   }
   return result;

@@ -43,7 +43,7 @@ CUresult calls::query_stream(Section& section, Call& call) {
 }
 
 CUresult calls::destroy_stream(Section& section, Call& call) {
-  const auto known = ledger().streams.find(call.get<CUstream>(0));
+  const auto known = ledger().streams.find(call[arg::stream]);
   if (known == ledger().streams.end()) return forward(section, call);
   Stream& stream = *known->second;
   if (stream.destroyed) return CUDA_ERROR_INVALID_HANDLE;
@@ -58,7 +58,7 @@ CUresult calls::destroy_stream(Section& section, Call& call) {
 
 CUresult calls::enqueue(Section& section, Call& call, bool may_wait) {
   const bool between_contexts =
-      is(call, driver::Id::k_cuMemcpy3DPeer) || is(call, driver::Id::k_cuMemcpy3DPeerAsync);
+      call.is(driver::Id::k_cuMemcpy3DPeer) || call.is(driver::Id::k_cuMemcpy3DPeerAsync);
   if (between_contexts) settle(section, nullptr);
   Stream* stream = stream_of(section, call);
   if (stream == nullptr) return forward(section, call);
@@ -72,8 +72,9 @@ CUresult calls::enqueue_by_value(Section& section, Call& call, bool may_wait) {
   Opaque work{.call = call, .may_wait = may_wait};
   // A callback is told its stream, which must not be the stand-in.
   const bool shows_stream =
-      is(call, driver::Id::k_cuStreamAddCallback) && stream->type == Stream::Type::per_thread;
-  return submit_or_hold(section, *stream, work, [&](Opaque&) { return call.word(1) != 0 && !shows_stream; });
+      call.is(driver::Id::k_cuStreamAddCallback) && stream->type == Stream::Type::per_thread;
+  const bool has_target = call.has(arg::callback) ? call[arg::callback] != nullptr : call[arg::address] != 0;
+  return submit_or_hold(section, *stream, work, [&](Opaque&) { return has_target && !shows_stream; });
 }
 
 }  // namespace hkc::cuda

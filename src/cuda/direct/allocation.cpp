@@ -20,12 +20,12 @@ struct Shape {
 };
 
 Shape shape_of(const Call& call) {
-  if (call.word(0) == 0) return {};
-  if (call.id == Id::k_cuMemAlloc_v2) return {0, call.word(1) <= kMostBytes ? call.word(1) : 0};
-  const auto element = call.get<unsigned>(4);
-  const uint64_t width = call.word(2);
-  const uint64_t height = call.word(3);
-  if (call.word(1) == 0 || (element != 4 && element != 8 && element != 16)) return {};
+  if (call[arg::address_out] == nullptr) return {};
+  if (call.id() == Id::k_cuMemAlloc_v2) return {0, call[arg::bytes] <= kMostBytes ? call[arg::bytes] : 0};
+  const auto element = call[arg::element_bytes];
+  const uint64_t width = call[arg::width];
+  const uint64_t height = call[arg::height];
+  if (call[arg::pitch_out] == nullptr || (element != 4 && element != 8 && element != 16)) return {};
   if (height == 0 || width > kMostBytes / height) return {};
   const uint64_t row = round_up(width, Heap::kAlignment);
   return {row, row * height};
@@ -92,8 +92,8 @@ bool allocate(Section& section, const Call& call, const Context& context) {
   }
   allocation.direct_id = heap().next_buffer_id();
   ledger().allocations.add(*address, allocation);
-  *call.get<CUdeviceptr*>(0) = *address;
-  if (row != 0) *call.get<size_t*>(1) = row;
+  *call[arg::address_out] = *address;
+  if (row != 0) *call[arg::pitch_out] = row;
   return true;
 }
 
@@ -135,13 +135,13 @@ CUresult end_context(Section& section, Call& call, CUresult (*end)(Section&, Cal
 
 // Noted on the driver's path too, since a restart may switch to this one.
 CUresult change_peer_access(Section& section, Call& call) {
-  const bool enables = call.id == Id::k_cuCtxEnablePeerAccess;
+  const bool enables = call.id() == Id::k_cuCtxEnablePeerAccess;
   if (enables) ledger().peer_access = true;
   const Context* context = current_context(section);
   if (context == nullptr) return calls::forward(section, call);
   CUcontext peer = context->handle;
   const CUdevice gpu = context->gpu;
-  auto* owner = call.get<CUcontext>(0);
+  CUcontext owner = call[arg::context];
   const CUresult result = enables ? calls::forward(section, call) : calls::finish_first(section, call);
   if (result != CUDA_SUCCESS) return result;
   if (enables) {

@@ -16,15 +16,6 @@ struct Placed {
   Allocation allocation;
 };
 
-size_t index_of_address(Id id) {
-  switch (id) {
-    case Id::k_cuMemSetAccess: return 0;
-    case Id::k_cuMemRetainAllocationHandle: return 1;
-    case Id::k_cuPointerGetAttributes: return 3;
-    default: return 2;
-  }
-}
-
 std::optional<Placed> allocation_at(CUdeviceptr address) {
   Allocations& allocations = ledger().allocations;
   if (allocations.find(address) == nullptr) return std::nullopt;
@@ -49,8 +40,8 @@ bool store_attribute(void* result, CUpointer_attribute attribute, const Placed& 
 }
 
 CUresult get_attribute(Section& section, const Call& call, const Placed& placed) {
-  void* result = call.get<void*>(0);
-  if (result != nullptr && store_attribute(result, call.get<CUpointer_attribute>(1), placed)) {
+  void* result = call[arg::value_out];
+  if (result != nullptr && store_attribute(result, call[arg::attribute], placed)) {
     return CUDA_SUCCESS;
   }
   return calls::forward(section, call);
@@ -58,29 +49,29 @@ CUresult get_attribute(Section& section, const Call& call, const Placed& placed)
 
 CUresult get_attributes(Section& section, const Call& call, const Placed& placed) {
   const CUresult result = calls::forward(section, call);
-  for (unsigned i = 0; result == CUDA_SUCCESS && i < call.get<unsigned>(0); ++i) {
-    store_attribute(call.get<void**>(2)[i], call.get<const CUpointer_attribute*>(1)[i], placed);
+  for (unsigned i = 0; result == CUDA_SUCCESS && i < call[arg::count]; ++i) {
+    store_attribute(call[arg::values_out][i], call[arg::attributes][i], placed);
   }
   return result;
 }
 
 CUresult get_range(const Call& call, const Placed& placed) {
-  store(call.get<void*>(0), placed.start);
-  store(call.get<void*>(1), placed.allocation.bytes);
+  store(call[arg::address_out], placed.start);
+  store(call[arg::bytes_out], placed.allocation.bytes);
   return CUDA_SUCCESS;
 }
 
 }  // namespace
 
 CUresult describe_memory(Section& section, Call& call) {
-  driver::Word& address = call.word(index_of_address(call.id));
+  const CUdeviceptr address = call[arg::address];
   if (!owns(address)) return calls::forward(section, call);
   const std::optional<Placed> placed = allocation_at(address);
   if (!placed) {
-    address = 0;  // Like a gap in a block, it is nobody's.
+    call.set(arg::address, 0);  // Like a gap in a block, it is nobody's.
     return calls::forward(section, call);
   }
-  switch (call.id) {
+  switch (call.id()) {
     case Id::k_cuPointerGetAttribute: return get_attribute(section, call, *placed);
     case Id::k_cuPointerGetAttributes: return get_attributes(section, call, *placed);
     case Id::k_cuMemGetAddressRange_v2: return get_range(call, *placed);
@@ -91,7 +82,7 @@ CUresult describe_memory(Section& section, Call& call) {
 
 CUresult refuse(const Call& call) {
   static auto& told = *new std::set<Id>;  // Never destroyed: hooks run during exit.
-  if (told.insert(call.id).second) {
+  if (told.insert(call.id()).second) {
     log_warning(
         "{} fails under HKC_DATA_PATH=direct, whose memory can't be shared by IPC or RDMA; use "
         "HKC_DATA_PATH=driver if the program needs it",

@@ -38,9 +38,7 @@ again:
 // As the hook for `id` would.
 template <class... Args>
 void hooked(driver::Id id, Args... args) {
-  driver::Call call{id, {}, {}};
-  size_t index = 0;
-  ((call.word(index++) = (driver::Word)args), ...);
+  driver::Call call(id, {(driver::Word)args...});
   EXPECT_EQ(dispatch(call), CUDA_SUCCESS) << call.entry().name;
 }
 

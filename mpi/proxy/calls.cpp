@@ -1,6 +1,10 @@
 #include "mpi/proxy/calls.h"
 
-#include "mpi/proxy/relay.h"
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "mpi/proxy/common.h"
 
 namespace hkc::mpi::proxy {
 namespace {

@@ -33,12 +33,6 @@ Cores count_cores() {
 
 }  // namespace
 
-bool all_complete(std::span<MPI_Request> requests) {
-  int complete = 0;
-  MPI_Testall(requests.size(), requests.data(), &complete, MPI_STATUSES_IGNORE);
-  return complete != 0;
-}
-
 Pump::Pump() : cores_(count_cores()) {}
 
 void Pump::attach(Wire& wire, std::string_view backlog) {

@@ -10,14 +10,11 @@
 #include <functional>
 #include <mutex>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "mpi/proxy/relay.h"
 
 namespace hkc::mpi::proxy {
-
-bool all_complete(std::span<MPI_Request> requests);
 
 class Pump {
  public:

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "mpi/proxy/calls.h"
-#include "mpi/proxy/pump.h"
 #include "src/base/bytes.h"
 
 namespace hkc::mpi::proxy {

@@ -10,13 +10,10 @@
 #include <string>
 #include <vector>
 
+#include "mpi/proxy/common.h"
 #include "mpi/wire.h"
 
 namespace hkc::mpi::proxy {
-
-// Tags on MPI_COMM_WORLD, which the app never sees. Packets take turns with the first two, so that those sent
-// after a drain can't be taken for ones sent before it.
-enum Tag : int { kEvenPackets, kOddPackets, kSummonsTag, kFileTag, kMeetingTag };
 
 class Relay {
  public:

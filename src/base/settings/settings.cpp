@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 
 #include "src/base/directory.h"
@@ -95,15 +96,19 @@ Settings load_or_exit() {
   return *loaded;
 }
 
-Settings& current() {
-  // Never destroyed: hooks run during exit.
-  static auto* const instance = new Settings(load_or_exit());
-  return *instance;
+struct Snapshot {
+  const Settings values;
+  const Snapshot* const earlier;  // Kept, since any thread may still be reading it.
+};
+
+std::atomic<const Snapshot*>& newest_snapshot() {
+  static std::atomic<const Snapshot*> newest{new Snapshot{load_or_exit(), nullptr}};
+  return newest;
 }
 
 }  // namespace
 
-const Settings& settings() { return current(); }
+const Settings& settings() { return newest_snapshot().load()->values; }
 
 Assignments setting_variables() {
   Assignments found;
@@ -151,7 +156,7 @@ void warn_of_unknown_settings(const Assignments& assignments) {
 }
 
 void replace_settings(const Settings& replacement) {
-  current() = replacement;
+  newest_snapshot() = new Snapshot{replacement, newest_snapshot()};
   set_log_level(replacement.log);
 }
 

@@ -8,6 +8,7 @@
 #include <initializer_list>
 #include <optional>
 
+#include "src/base/error.h"
 #include "src/base/settings/values.h"
 
 namespace hkc {

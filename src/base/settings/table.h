@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "src/base/settings/settings.h"
+#include "src/base/settings/types.h"
 
 namespace hkc {
 

@@ -71,7 +71,7 @@ void restart_newest_set(Rank& rank, const Options& options) {
 bool is_rank_of_job(const Options& options) {
   if (!launcher_place()) return false;
   const auto newest = store::newest_checkpoint(settings(), options.target, options.wanted());
-  return newest && newest->has_value() && newest.value()->ranks != 0;
+  return newest && newest->has_value() && newest.value()->is_set();
 }
 
 bool restart_job(const Options& options) {

@@ -10,7 +10,7 @@
 #include "restore/options.h"
 #include "src/base/progress.h"
 #include "src/base/settings/settings.h"
-#include "src/store/store.h"
+#include "src/store/recovery/recover.h"
 #include "src/usage/tool.h"
 
 namespace hkc::restore {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "src/host/files/restorer.h"
-#include "src/store/store.h"
+#include "src/store/recovery/recover.h"
 
 namespace hkc::restore {
 

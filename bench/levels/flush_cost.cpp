@@ -69,7 +69,7 @@ class FlushProcess {
     if (fork() == 0) {
       orders_.reset();
       pin(core);
-      yield_to_the_app();
+      lower_priority();
       for (uint64_t rate = 0; read(orders[0], &rate, sizeof(rate)) > 0;) {
         const std::clock_t start = std::clock();
         flush_node(folders, rate);

@@ -7,7 +7,7 @@
 #include "mpi/proxy/peers.h"
 #include "src/ranks/link.h"
 #include "src/ranks/vote.h"
-#include "src/store/store.h"
+#include "src/store/levels/keeper.h"
 
 namespace hkc::mpi::proxy {
 

@@ -37,7 +37,7 @@ std::string Snapshots::job() const {
   return !is_named ? default_job_ : jobs::job_name(settings().job, {});
 }
 
-Shelf Snapshots::shelf() const { return {settings().dir, job(), task_.rank}; }
+store::SnapshotFolder Snapshots::folder() const { return {settings().dir, job(), task_.rank}; }
 
 void Snapshots::protect(const std::string& name, Span span) {
   constexpr size_t kLongestName = 47;
@@ -68,14 +68,14 @@ image::Written Snapshots::take() {
   }
   // No newer set can become whole without this rank, so all ranks find the same.
   if (!sequence_ || task_.count == 1) {
-    const std::vector<SnapshotSet> sets = shelf().whole_sets();
+    const std::vector<store::SnapshotSet> sets = folder().whole_sets();
     sequence_ = sets.empty() ? 0 : sets.front().sequence;
   }
-  const SnapshotSet set{++*sequence_, task_.count, task_.launch};
+  const store::SnapshotSet set{++*sequence_, task_.count, task_.launch};
   const std::list<Buffer> found = find_buffers();
   make_folder(settings().dir).value();
   const image::WriterOptions options{.folder = settings().dir,
-                                     .name = shelf().name(set),
+                                     .name = folder().name(set),
                                      .sequence = set.sequence,
                                      .compression = settings().compress,
                                      .requested = start};
@@ -98,27 +98,21 @@ image::Written Snapshots::take() {
   writer.set_timing({.stall_us = took_us, .written_us = took_us});
   writer.commit();
   image::Written written = writer.outcome().value();
-  if (const Status tidied = attempt([&] { delete_expired(); }); !tidied)
+  if (const Status tidied = attempt([&] { folder().delete_expired(settings().keep); }); !tidied)
     log_warning("{}", tidied.error().message());
   if (task_.rank == 0) static_cast<void>(jobs::Journal(settings().dir, settings().job).note_snapshot());
   return written;
 }
 
-void Snapshots::delete_expired() const {
-  const std::vector<SnapshotSet> sets = shelf().whole_sets();
-  if (settings().keep != 0 && sets.size() >= settings().keep)
-    shelf().delete_own_before(sets[settings().keep - 1].sequence);
-}
-
 bool Snapshots::recover() {
   const std::list<Buffer> found = find_buffers();
-  const std::vector<SnapshotSet> sets = shelf().whole_sets();
-  for (const SnapshotSet& set : sets) {
+  const std::vector<store::SnapshotSet> sets = folder().whole_sets();
+  for (const store::SnapshotSet& set : sets) {
     if (set.ranks != task_.count) {
       fail(error("the job's newest snapshot is of {} ranks, not {}", set.ranks, task_.count)
                .advise("start as many, or use another HKC_JOB"));
     }
-    const Result<image::Reader> reader = open_verified(shelf().path(set));
+    const Result<image::Reader> reader = open_verified(folder().path(set));
     // The other ranks would not follow this one back.
     if (!reader && set.ranks > 1)
       fail(reader.error().advise("delete it, and all ranks go back to the set before"));
@@ -138,13 +132,13 @@ bool Snapshots::recover() {
   }
   if (!sets.empty())
     fail(error("none of the job's snapshots can be read").advise("delete them to start afresh"));
-  if (task_.rank == 0 && !shelf().is_empty())
+  if (task_.rank == 0 && !folder().is_empty())
     log_warning("the job has snapshots, but no set is whole; starting afresh");
   return false;
 }
 
 void Snapshots::discard() {
-  shelf().delete_own_before(UINT64_MAX);
+  folder().delete_all();
   // Or a program that always fails after this would seem to make progress each time.
   if (task_.rank == 0) static_cast<void>(jobs::Journal(settings().dir, settings().job).note_discard());
 }

@@ -7,7 +7,8 @@
 #include <string>
 
 #include "src/buffers/buffer.h"
-#include "src/buffers/shelf.h"
+#include "src/jobs/name.h"
+#include "src/store/snapshot_folder.h"
 
 namespace hkc::buffers {
 
@@ -24,9 +25,8 @@ class Snapshots {
 
  private:
   std::string job() const;
-  Shelf shelf() const;
+  store::SnapshotFolder folder() const;
   std::list<Buffer> find_buffers() const;
-  void delete_expired() const;
 
   // A script may run one program on many inputs, and each must have snapshots of its own.
   const std::string inherited_job_ = jobs::environment_value(jobs::kDerivedJobVariable);

@@ -13,8 +13,8 @@
 #include "src/driver/real_dlsym.h"
 #include "src/host/process.h"
 #include "src/image/describe.h"
-#include "src/store/levels/alone.h"
 #include "src/store/sets.h"
+#include "src/store/store.h"
 
 namespace hkc::checkpoint {
 namespace {

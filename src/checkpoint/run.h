@@ -9,7 +9,7 @@
 
 #include "src/base/error.h"
 #include "src/image/writer.h"
-#include "src/store/retention.h"
+#include "src/store/publication.h"
 
 namespace hkc::checkpoint {
 
@@ -22,7 +22,6 @@ struct Plan {
   std::string run_lock;
   image::Manifest manifest;
   std::vector<Hash> base_chunks;
-  std::vector<store::Held> earlier;  // Newest first.
 };
 
 // Why the folder could not be made or written to. Changes nothing.
@@ -39,10 +38,8 @@ class Run {
   Result<Plan> plan(bool exiting) const;
   // Whether a new image can be used. A delta that has lost its base is deleted.
   Status check(const Plan& plan, const image::Written& written) const;
-  // Notes a new image, and deletes those that the limits no longer allow. May run while threads are stopped.
-  void record(const Plan& plan, const image::Written& written);
-  // A rank deletes nothing. It gives this to its proxy, which looks after whole sets.
-  std::string hand_over(const Plan& plan, const image::Written& written) const;
+  // Notes a new image, and returns what is needed to publish it.
+  store::Publication record(const Plan& plan, const image::Written& written);
   // Makes the next image a full one.
   void forget_base() { last_.clear(); }
   // In a process restarted from `image`, which was written to `plan`.
@@ -52,11 +49,7 @@ class Run {
   const std::string& stem() const { return stem_; }
 
  private:
-  void place_alone(Plan& plan) const;
-  void place_rank(Plan& plan) const;
   void choose_base(Plan& plan) const;
-  std::vector<store::Held> earlier_images(const std::string& folder) const;
-  void delete_expired(const Plan& plan, const store::Held& newest);
 
   image::Manifest identity_;
   std::string stem_;
@@ -64,7 +57,6 @@ class Run {
   std::string origin_;   // The image that this process was restarted from.
   std::string last_;     // The last image that this process wrote.
   unsigned deltas_ = 0;  // Since the last full image.
-  bool warned_of_room_ = false;
 };
 
 }  // namespace hkc::checkpoint

@@ -15,6 +15,7 @@
 #include "src/cuda/direct/evacuation.h"
 #include "src/cuda/direct/heap.h"
 #include "src/jobs/gpu_fault.h"
+#include "src/store/store.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -232,8 +233,8 @@ class Checkpoint {
     image::Manifest manifest = plan_.manifest;
     image::Written whole = *written;
     if (Status safe = ranks_.agree_on_images(manifest, whole, await); !safe) return safe;
-    run_.record(plan_, *written);
-    if (manifest.ranks != 0) ranks_.keep(run_.hand_over(plan_, *written));
+    const store::Publication publication = run_.record(plan_, *written);
+    manifest.in_set() ? ranks_.keep(to_bytes(publication)) : store::publish(publication);
     observer_.saved(manifest, whole);
     return {};
   }

@@ -13,7 +13,7 @@
 #include "src/checkpoint/mpi_job.h"
 #include "src/checkpoint/report.h"
 #include "src/checkpoint/suspension.h"
-#include "src/store/store.h"
+#include "src/store/folders.h"
 
 namespace hkc::checkpoint {
 namespace {

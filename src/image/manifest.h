@@ -26,7 +26,7 @@ struct Manifest {
   std::string run;  // The run's UUID, kept across restarts.
   std::string job;
   uint32_t rank = 0;
-  uint32_t ranks = 0;  // 0: not an MPI job.
+  uint32_t ranks = 0;  // The images of its set; 0 if this image stands alone.
   std::string program;
   std::vector<std::string> arguments;
   int32_t pid = 0;
@@ -37,6 +37,7 @@ struct Manifest {
   std::optional<Base> base;
   DeviceSummary device;
 
+  bool in_set() const { return ranks != 0; }
   void fields(auto& io) {
     io.fixed(run, job, rank, ranks, program, arguments, pid, host, version, created_ns, generation, base,
              device);

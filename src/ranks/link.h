@@ -23,7 +23,7 @@ enum class Verb : uint32_t {
   // From the rank. These have no answer.
   attach,   // The version, then what `hold` gave; with the descriptor of the wire.
   release,  // Ends a `hold`.
-  keep,     // store::hand_over() of a set that is safe.
+  keep,     // The store::Publication of a set that is safe.
 
   // Every rank sends these, and each is answered.
   vote,  // A Vote, answered by the sum.

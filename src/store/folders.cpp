@@ -13,18 +13,16 @@
 #include "src/base/directory.h"
 #include "src/base/file.h"
 #include "src/image/pending_file.h"
-#include "src/store/store.h"
+#include "src/store/names.h"
 
 namespace hkc::store {
 namespace {
 
-// In HKC_DIR: a random key, a line end, and HKC_LOCAL_DIR. The key names the node-local folders, so they
-// follow an HKC_DIR that is moved, and mean nothing to one that was emptied.
+// In HKC_DIR: the key, a line end, and the HKC_LOCAL_DIR that was last used.
 constexpr const char* kKeyFile = "local-storage";
 constexpr size_t kKeyDigits = 16;
 // In a node-local folder: the path of HKC_DIR.
 constexpr const char* kHomeFile = ".hkc-dir";
-constexpr std::string_view kNoteExtension = ".newest";
 
 struct Key {
   std::string digits;
@@ -45,16 +43,6 @@ Result<Key> read_key(const std::string& shared) {
       !text->substr(kKeyDigits).starts_with("\n/"))
     return error("{} is not hkc's, or is damaged", path).advise("remove it");
   return Key{text->substr(0, kKeyDigits), text->substr(kKeyDigits + 1)};
-}
-
-void replace_file(const std::string& path, std::string_view bytes) {
-  const std::string draft = fmt::format("{}/.{}.draft", folder_of(path), random_digits());
-  const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL).value();
-  if (write_all(file.get(), bytes) && fsync(file.get()) == 0 && rename(draft.c_str(), path.c_str()) == 0)
-    return;
-  const Error why = os_error("can't write {}", path);
-  unlink(draft.c_str());
-  fail(why);
 }
 
 // All ranks race to make it, and one wins.
@@ -78,11 +66,14 @@ void make_for(std::string_view setting, const std::string& folder) {
 
 }  // namespace
 
-std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
-std::string folder_of(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
+void replace_file(const std::string& path, std::string_view bytes) {
+  const std::string draft = fmt::format("{}/.{}.draft", folder_of(path), random_digits());
+  const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL).value();
+  if (write_all(file.get(), bytes) && fsync(file.get()) == 0 && rename(draft.c_str(), path.c_str()) == 0)
+    return;
+  const Error why = os_error("can't write {}", path);
+  unlink(draft.c_str());
+  fail(why);
 }
 
 std::vector<std::string> names_in(const std::string& folder) {
@@ -134,87 +125,20 @@ std::string Folders::make(Level level) const {
   return of(level);
 }
 
-std::string note_name(const Note& note) {
-  const size_t tail = note.name.rfind(note.checkpoint.ranks == 0 ? "-" : "-r*-");
-  return fmt::format("{}-{}{}", note.name.substr(0, tail), note.checkpoint.run.substr(0, 8), kNoteExtension);
+std::string make_node_folder(const Settings& settings) {
+  make_key(settings.dir, settings.local_dir);
+  return Folders::find(settings.dir, settings.local_dir, node_name(settings)).make(Level::local);
 }
 
-Status write_note(const std::string& shared, Note note, const std::string& local_dir, unsigned keep) {
-  return attempt([&] {
-    constexpr size_t kMostEarlier = 16;
-    for (const Note& old : read_notes(shared, {note_name(note)})) {
-      note.earlier = old.earlier;
-      if (!old.nodes.empty()) note.earlier.insert(note.earlier.begin(), old.checkpoint);
-    }
-    note.earlier.resize(
-        std::min<size_t>({note.earlier.size(), keep == 0 ? kMostEarlier : keep - 1, kMostEarlier}));
-    if (const Result<Key> key = read_key(shared); key && !note.nodes.empty() && key->local_dir != local_dir)
-      replace_file(shared + "/" + kKeyFile, key->digits + "\n" + local_dir);
-    replace_file(shared + "/" + note_name(note), encode_fixed(note));
-  });
-}
-
-std::vector<Note> read_notes(const std::string& shared, const std::vector<std::string>& names) {
-  std::vector<Note> notes;
-  for (const std::string& name : names) {
-    if (!name.ends_with(kNoteExtension)) continue;
-    const Result<Note> note =
-        attempt([&] { return decode_fixed<Note>(read_file(shared + "/" + name).value(), name); });
-    if (note && note_name(*note) == name) notes.push_back(*note);
-  }
-  return notes;
-}
-
-uint64_t last_shared(const std::string& shared, const std::string& stem, const std::string& run) {
-  const Result<std::vector<Listed>> images = list_folder(shared, stem + "-");
-  if (!images) return 0;
-  const auto newest =
-      std::ranges::find_if(*images, [&](const Listed& each) { return each.manifest.run == run; });
-  return newest == images->end() ? 0 : newest->sequence;
-}
-
-Result<std::string> write_folder(const Settings& settings, bool exiting) {
-  return attempt([&] {
-    Folders{settings.dir}.make(Level::shared);
-    if (settings.levels.local == 0 || (exiting && settings.levels.shared != 0)) return settings.dir;
-    make_key(settings.dir, settings.local_dir);
-    return Folders::find(settings.dir, settings.local_dir, node_name(settings)).make(Level::local);
-  });
-}
-
-Result<uint64_t> last_sequence(const Settings& settings, const std::string& stem) {
-  Result<std::vector<std::string>> names = list_directory(settings.dir);
-  if (!names) return names.error().os_error == ENOENT ? Result<uint64_t>(0) : names.error();
-  std::erase_if(*names, [&](const std::string& name) { return !name.starts_with(stem + "-"); });
-  uint64_t last = 0;
-  for (const Note& note : read_notes(settings.dir, *names)) last = std::max(last, note.checkpoint.sequence);
-  const auto count = [&](const std::vector<std::string>& found) {
-    for (const std::string& each : found) {
-      const std::optional<ImageName> name = ImageName::parse(each);
-      if (name && name->stem == stem && name->sequence <= UINT32_MAX) last = std::max(last, name->sequence);
-    }
-  };
-  count(*names);
-  if (const Folders folders = Folders::find(settings.dir, settings.local_dir, node_name(settings));
-      folders.has_local()) {
-    count(names_in(folders.of(Level::local)));
-    count(names_in(folders.of(Level::partner)));
-  }
-  return last;
+void remember_local_dir(const std::string& shared, const std::string& local_dir) {
+  if (const Result<Key> key = read_key(shared); key && key->local_dir != local_dir)
+    replace_file(shared + "/" + kKeyFile, key->digits + "\n" + local_dir);
 }
 
 std::string home_folder(const std::string& image) {
   const std::string folder = folder_of(image);
   const Result<std::string> home = read_file(folder + "/" + kHomeFile);
   return home && home->starts_with('/') ? *home : folder;
-}
-
-std::string hand_over(const Settings& settings, const std::string& image, const std::string& origin,
-                      bool exiting) {
-  return encode_fixed(Handed{image, name_of(origin), exiting, settings.dir, settings.local_dir,
-                             node_name(settings), settings.levels, settings.keep,
-                             settings.local_keep.value_or(settings.keep), settings.max_bytes,
-                             settings.group_size, settings.parities, settings.flush_rate, settings.log});
 }
 
 }  // namespace hkc::store

@@ -1,21 +1,16 @@
-// The folders of the levels, and the two small files in HKC_DIR that lead to node-local storage.
+// The folders of the levels. The file "local-storage" in HKC_DIR holds a random key, which names the folder
+// on each node. So node-local images follow an HKC_DIR that is moved, and are forgotten when it is emptied.
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "src/base/error.h"
+#include "src/base/settings/settings.h"
 #include "src/store/levels/records.h"
 
 namespace hkc::store {
-
-std::string name_of(const std::string& path);
-std::string folder_of(const std::string& path);
-// The names in a folder, or none if it can't be listed.
-std::vector<std::string> names_in(const std::string& folder);
-
-// HKC_NODE, or the host's name.
-std::string node_name(const Settings& settings);
 
 // One node's folders for one HKC_DIR.
 struct Folders {
@@ -34,19 +29,22 @@ struct Folders {
   std::string make(Level level) const;
 };
 
-// Adds the earlier ones of the newest `keep`, and makes `local_dir` the one that was last used. May run while
-// threads are stopped.
-Status write_note(const std::string& shared, Note note, const std::string& local_dir, unsigned keep);
-std::string note_name(const Note& note);
-// Those among `names`, the files of `shared`.
-std::vector<Note> read_notes(const std::string& shared, const std::vector<std::string>& names);
+// HKC_NODE, or the host's name.
+std::string node_name(const Settings& settings);
 
-// The highest number among the images of one run in `shared`, or 0. Runs in containers may share a stem.
-uint64_t last_shared(const std::string& shared, const std::string& stem, const std::string& run);
+// Makes this node's folder, and the key if there is none yet, and returns the folder. fail()s on an error.
+std::string make_node_folder(const Settings& settings);
 
-// Whether a level that gets every so many checkpoints, and last got number `last`, should get this one.
-constexpr bool is_due(unsigned every, uint64_t last, uint64_t sequence) {
-  return every != 0 && sequence / every > last / every;
-}
+// Makes `local_dir` the HKC_LOCAL_DIR that was last used. fail()s on an error.
+void remember_local_dir(const std::string& shared, const std::string& local_dir);
+
+// The HKC_DIR that an image belongs to: its own folder, unless it lies in node-local storage.
+std::string home_folder(const std::string& image);
+
+// The names in a folder, or none if it can't be listed.
+std::vector<std::string> names_in(const std::string& folder);
+
+// Writes a small file. Even after a crash, readers find the old contents or the new. fail()s on an error.
+void replace_file(const std::string& path, std::string_view bytes);
 
 }  // namespace hkc::store

@@ -51,4 +51,12 @@ Result<std::vector<Listed>> list_folder(const std::string& folder, const std::st
   return images;
 }
 
+uint64_t last_of_run(const std::string& folder, const std::string& stem, const std::string& run) {
+  const Result<std::vector<Listed>> images = list_folder(folder, stem + "-");
+  if (!images) return 0;
+  const auto newest =
+      std::ranges::find_if(*images, [&](const Listed& each) { return each.manifest.run == run; });
+  return newest == images->end() ? 0 : newest->sequence;
+}
+
 }  // namespace hkc::store

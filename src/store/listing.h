@@ -22,4 +22,7 @@ struct Listed {
 // The *.hkc files whose names start with `prefix`, newest first and damaged ones last. Reads no data.
 Result<std::vector<Listed>> list_folder(const std::string& folder, const std::string& prefix = "");
 
+// The highest sequence number among one run's images in `folder`, or 0. Runs in containers may share a stem.
+uint64_t last_of_run(const std::string& folder, const std::string& stem, const std::string& run);
+
 }  // namespace hkc::store

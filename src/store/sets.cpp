@@ -1,26 +1,11 @@
 #include "src/store/sets.h"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <map>
 
-#include "src/image/format.h"
-
 namespace hkc::store {
 namespace {
-
-// Takes `lead` and a number off the end of `text`.
-template <class Number>
-std::optional<Number> take_last_number(std::string_view& text, std::string_view lead) {
-  const size_t at = text.rfind(lead);
-  if (at == std::string_view::npos) return std::nullopt;
-  Number number = 0;
-  const auto [end, problem] = std::from_chars(text.begin() + at + lead.size(), text.end(), number);
-  if (problem != std::errc{} || end != text.end()) return std::nullopt;
-  text = text.substr(0, at);
-  return number;
-}
 
 bool is_named_for_its_set(const Listed& image, const std::optional<ImageName>& name) {
   return name && name->rank == image.manifest.rank && image.manifest.rank < image.manifest.ranks &&
@@ -31,31 +16,6 @@ bool is_named_for_its_set(const Listed& image, const std::optional<ImageName>& n
 
 Checkpoint checkpoint_of(const image::Manifest& manifest, uint64_t sequence) {
   return {manifest.run, sequence, manifest.created_ns, manifest.ranks, manifest.job};
-}
-
-std::optional<ImageName> ImageName::parse(std::string_view name) {
-  if (!name.ends_with(image::kExtension)) return std::nullopt;
-  std::string_view rest = name.substr(0, name.size() - image::kExtension.size());
-  const std::optional<uint64_t> sequence = take_last_number<uint64_t>(rest, "-");
-  if (!sequence) return std::nullopt;
-  const std::optional<uint32_t> rank = take_last_number<uint32_t>(rest, "-r");
-  ImageName parsed{std::string(rest), rank, *sequence};
-  if (parsed.text() != name) return std::nullopt;
-  return parsed;
-}
-
-std::string ImageName::text() const {
-  return fmt::format("{}{}-{:06}{}", stem, rank ? fmt::format("-r{:04}", *rank) : "", sequence,
-                     image::kExtension);
-}
-
-std::string ImageName::pattern() const {
-  return rank ? fmt::format("{}-r*-{:06}{}", stem, sequence, image::kExtension) : text();
-}
-
-std::string checkpoint_name(std::string_view name) {
-  const std::optional<ImageName> parsed = ImageName::parse(name);
-  return parsed ? parsed->pattern() : std::string(name);
 }
 
 std::vector<uint32_t> ListedSet::missing() const {
@@ -117,7 +77,7 @@ Result<ListedSet> find_set(const std::string& target) {
     if (!sets) return sets.error();
     for (const ListedSet& set : *sets) {
       // A rank's image under another name is no checkpoint.
-      if (set.is_set ? set.missing().empty() : !set.images[0].damage && set.checkpoint.ranks == 0) return set;
+      if (set.is_set ? set.missing().empty() : !set.images[0].damage && !set.checkpoint.is_set()) return set;
     }
     return error("{} holds no complete checkpoint", target);
   }

@@ -9,6 +9,7 @@
 
 #include "src/base/error.h"
 #include "src/store/listing.h"
+#include "src/store/names.h"
 
 namespace hkc::store {
 
@@ -17,30 +18,16 @@ struct Checkpoint {
   std::string run;
   uint64_t sequence = 0;
   uint64_t created_ns = 0;
-  uint32_t ranks = 0;  // 0: not an MPI job.
+  uint32_t ranks = 0;  // The images of the set; 0 if the checkpoint is a single image.
   std::string job;
 
   auto operator<=>(const Checkpoint&) const = default;
-  uint32_t images() const { return ranks == 0 ? 1 : ranks; }
+  bool is_set() const { return ranks != 0; }
+  uint32_t images() const { return is_set() ? ranks : 1; }
   void fields(auto& io) { io.fixed(run, sequence, created_ns, ranks, job); }
 };
 
 Checkpoint checkpoint_of(const image::Manifest& manifest, uint64_t sequence);
-
-// "<stem>-<sequence>.hkc", or in a set "<stem>-r<rank>-<sequence>.hkc".
-struct ImageName {
-  std::string stem;
-  std::optional<uint32_t> rank;
-  uint64_t sequence = 0;
-
-  static std::optional<ImageName> parse(std::string_view name);
-  std::string text() const;
-  // With "r*" for the rank: the name of the whole checkpoint, and a pattern for a shell.
-  std::string pattern() const;
-};
-
-// The pattern for a name or path like that of a set's image, else `name` itself.
-std::string checkpoint_name(std::string_view name);
 
 // A checkpoint's files in one folder.
 struct ListedSet {

@@ -55,7 +55,7 @@ TEST(Groups, SpanNodesAndTakeEveryRank) {
     std::vector<std::string> names(node_count * (1 + random() % 8));
     for (size_t rank = 0; rank < names.size(); ++rank)
       names[rank] = std::to_string((even || rank < 2 ? rank : random()) % node_count);
-    const Classes nodes(names);
+    const RankClasses nodes(names);
     const unsigned size = 2 + random() % 10;
     const unsigned parities = 1 + random() % (size - 1);
     std::multiset<uint32_t> seen;
@@ -324,7 +324,8 @@ TEST_F(Recovery, NodeLocalImagesBelongToTheirSharedFolder) {
   job.checkpoints(1);
   fs::permissions(job.folder('b'), fs::perms::others_write, fs::perm_options::add);
   EXPECT_EQ(restart("ab"), -1) << "anyone could have put an image there";
-  EXPECT_THAT(write_folder(job.settings('b'), false).error().what, HasSubstr("is not this user's alone"));
+  EXPECT_THAT(next_destination(job.settings('b'), {job.run, job.stem, 0}, 0, false).error().what,
+              HasSubstr("is not this user's alone"));
   fs::remove_all(job.shared());
   EXPECT_EQ(restart("ab"), 0);
 }

@@ -31,7 +31,7 @@ void show_identity(const image::Reader& image) {
   field("run", fmt::format("{}, checkpoint {}, restarts before it: {}", manifest.run, image.sequence(),
                            manifest.generation));
   if (!manifest.job.empty()) field("job", manifest.job);
-  if (manifest.ranks != 0) field("rank", fmt::format("{} of {}", manifest.rank, manifest.ranks));
+  if (manifest.in_set()) field("rank", fmt::format("{} of {}", manifest.rank, manifest.ranks));
   if (manifest.base) field("delta of", manifest.base->name);
 }
 

@@ -6,8 +6,8 @@
 #include "src/base/settings/settings.h"
 #include "src/store/folders.h"
 #include "src/store/levels/collective.h"
+#include "src/store/notes.h"
 #include "src/store/sets.h"
-#include "src/store/store.h"
 #include "tools/cli/output.h"
 #include "tools/hkc/commands.h"
 

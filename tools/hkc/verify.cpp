@@ -3,7 +3,6 @@
 #include "src/base/progress.h"
 #include "src/image/reader.h"
 #include "src/store/folders.h"
-#include "src/store/store.h"
 #include "tools/cli/output.h"
 #include "tools/hkc/commands.h"
 

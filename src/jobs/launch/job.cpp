@@ -164,7 +164,7 @@ class Runner {
 
   void note_finish() const {
     if (const std::optional<store::Checkpoint> newest = newest_of_job(settings_, task_)) {
-      const bool is_rank = newest->ranks != 0 && !job_.has_launcher;
+      const bool is_rank = newest->is_set() && !job_.has_launcher;
       warn_unless(journal_.note_finish({newest->run, is_rank ? task_.rank : 0, is_rank ? newest->ranks : 1}));
     }
     if (const std::string allocation = this_allocation(); !allocation.empty())

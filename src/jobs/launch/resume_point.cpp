@@ -2,7 +2,7 @@
 
 #include "src/base/directory.h"
 #include "src/image/format.h"
-#include "src/store/store.h"
+#include "src/store/recovery/recover.h"
 
 namespace hkc::jobs {
 namespace {
@@ -35,7 +35,7 @@ std::vector<std::string> ResumePoint::restart_arguments(const Settings& settings
 std::optional<store::Checkpoint> newest_of_job(const Settings& settings, const Task& task) {
   const std::string own = own_job_name(settings.job, task);
   const auto is_ours = [&](const store::Checkpoint& each) {
-    return each.job == (each.ranks == 0 ? own : settings.job);
+    return each.job == (each.is_set() ? settings.job : own);
   };
   return store::newest_checkpoint(settings, settings.dir, {.accept = is_ours, .this_node = false}).value();
 }

@@ -1,5 +1,6 @@
-// hkc-flush PID RUN ORDER, which libhkc.so starts: copies the newest node-local image of a program without
-// MPI to HKC_DIR, and deletes the old ones there. ORDER is hand_over() in hexadecimal.
+// hkc-flush PID RUN PUBLICATION copies the newest node-local image of a program without MPI to HKC_DIR, and
+// deletes the old ones there. PUBLICATION is to_bytes() of one, in hexadecimal. The libhkc.so of any earlier
+// release may start this program, so its arguments can't change.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -27,11 +28,11 @@ void leave_the_apps_files() {
   if (chdir("/") != 0) log_debug("hkc-flush stays in the program's folder");
 }
 
-Handed read_order(const std::string& hex) {
+Publication read_publication(const std::string& hex) {
   std::string bytes;
   for (size_t at = 0; at < hex.size(); at += 2)
     bytes += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
-  return decode_fixed<Handed>(bytes, "the order for hkc-flush");
+  return publication_from(bytes);
 }
 
 // One flush of a run goes on, and one more may wait for it. That one will take the newest image, so a third
@@ -56,31 +57,30 @@ bool is_running(const std::string& pid) {
 
 class Flusher {
  public:
-  Flusher(std::string pid, std::string run, const Handed& order)
+  Flusher(std::string pid, std::string run, const Publication& publication)
       : pid_(std::move(pid)),
         run_(std::move(run)),
-        order_(order),
-        folders_(Folders::find(order.dir, order.local_dir, order.node)),
-        stem_(name_of(order.image).substr(0, name_of(order.image).rfind('-'))) {}
+        publication_(publication),
+        folders_(Folders::find(publication.dir, publication.local_dir, publication.node)),
+        stem_(publication.stem()) {}
 
   void run() {
     const Fd lock =
-        open_file(fmt::format("{}/.{}.flush", folder_of(order_.image), run_), O_RDWR | O_CREAT).value();
+        open_file(fmt::format("{}/.{}.flush", folder_of(publication_.image), run_), O_RDWR | O_CREAT).value();
     if (!await_turn(lock.get())) return;
     const Survey survey(alone_, folders_, stem_ + "-");
     const Checkpoint* newest = newest_at(survey, run_, Level::local);
     if (!newest) return;
     const Checkpoint* last = newest_at(survey, newest->run, Level::shared);
-    if (!is_due(order_.levels.shared, last ? last->sequence : 0, newest->sequence)) return;
+    if (!is_due(publication_.levels.shared, last ? last->sequence : 0, newest->sequence)) return;
     const KnownImage& image = *survey.checkpoints.at(*newest).at(0)[0];
     Result<Flush> flush = attempt([&] { return Flush(folders_, survey, image); });
     // A newer image has just replaced it, and has a flush of its own.
     if (!flush && flush.error().os_error == ENOENT) return;
-    if (!flush->run(order_.flush_rate,
+    if (!flush->run(publication_.flush_rate,
                     [&](Clock::time_point time) { return pace_until(time, newest->sequence); }))
       return;
-    const Expiry expiry = expired_in_shared(Survey(alone_, folders_, stem_ + "-"), *newest, order_, {});
-    for (const Fault& fault : delete_files(alone_, folders_, expiry.files)) log_warning("{}", fault.why);
+    Expiry(alone_, folders_, Survey(alone_, folders_, stem_ + "-"), publication_, *newest).delete_in_shared();
     log_info("flushed to the shared level: {}/{}", printable(folders_.shared), image.info.name);
   }
 
@@ -93,15 +93,15 @@ class Flusher {
     }
     if (!last_pace_)
       last_pace_ =
-          last_shared(folders_.shared, stem_, run_) > sequence ? Flush::Pace::stop : Flush::Pace::full;
+          last_of_run(folders_.shared, stem_, run_) > sequence ? Flush::Pace::stop : Flush::Pace::full;
     return *last_pace_;
   }
 
-  Alone alone_;
+  SingleProcess alone_;
   std::optional<Flush::Pace> last_pace_;
   const std::string pid_;
   const std::string run_;
-  const Handed order_;
+  const Publication publication_;
   const Folders folders_;
   const std::string stem_;
 };
@@ -113,11 +113,11 @@ int run(int argc, char** argv) {
   }
   const Status done = attempt([&] {
     leave_the_apps_files();
-    const Handed order = read_order(argv[3]);
+    const Publication publication = read_publication(argv[3]);
     // Or a first use would read the site's file, and set the level from that.
-    replace_settings({.log = order.log});
-    yield_to_the_app();
-    Flusher(argv[1], argv[2], order).run();
+    replace_settings({.log = publication.log});
+    lower_priority();
+    Flusher(argv[1], argv[2], publication).run();
   });
   if (!done) log_warning("the newest image is not flushed: {}", printable(done.error().message()));
   return done ? 0 : 1;

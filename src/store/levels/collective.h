@@ -10,7 +10,7 @@
 namespace hkc::store {
 
 // A program without MPI.
-class Alone final : public Peers {
+class SingleProcess final : public Peers {
  public:
   uint32_t rank() const override { return 0; }
   uint32_t size() const override { return 1; }

@@ -81,7 +81,7 @@ std::vector<std::string> flush_node(const Folders& folders, uint64_t rate) {
   std::vector<std::string> flushed;
   // Partner copies come second, when their own nodes have mostly done the work.
   for (const Level level : {Level::local, Level::partner}) {
-    Alone alone;
+    SingleProcess alone;
     const Survey survey(alone, folders, "");
     if (survey.unlisted) fail(*survey.unlisted);
     for (const Checkpoint& checkpoint : worth_flushing(survey)) {
@@ -96,7 +96,7 @@ std::vector<std::string> flush_node(const Folders& folders, uint64_t rate) {
   return flushed;
 }
 
-void yield_to_the_app() {
+void lower_priority() {
   // Not the lowest priority, at which ranks that spin on every core would starve the copy.
   constexpr int kNicer = 10;
   constexpr int kIoProcess = 1;

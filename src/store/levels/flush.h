@@ -38,6 +38,6 @@ class Flush {
 std::vector<std::string> flush_node(const Folders& folders, uint64_t rate);
 
 // Lets the app go first, on the CPU and on the disk. For the calling thread, and for good.
-void yield_to_the_app();
+void lower_priority();
 
 }  // namespace hkc::store

@@ -1,4 +1,5 @@
-// The life of a set after it is safe.
+#include "src/store/levels/keeper.h"
+
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -9,25 +10,25 @@
 #include "src/store/levels/collective.h"
 #include "src/store/levels/flush.h"
 #include "src/store/levels/protection.h"
-#include "src/store/store.h"
+#include "src/store/locks.h"
 
 namespace hkc::store {
 namespace {
 
-struct KeeperNews {
+struct KeeperStatus {
   uint64_t added = 0;  // Sets so far.
   bool flush_ended = false;
-  std::optional<Fault> flush_fault;
+  std::optional<FileError> flush_fault;
 
   void fields(auto& io) { io(added, flush_ended, flush_fault); }
 };
 
-struct Arrival {
-  std::optional<Handed> settings;  // Rank 0's hold for all.
+struct NewImage {
+  std::optional<Publication> publication;  // Rank 0's hold for all.
   std::optional<Checkpoint> checkpoint;
   std::string node;
 
-  void fields(auto& io) { io(settings, checkpoint, node); }
+  void fields(auto& io) { io(publication, checkpoint, node); }
 };
 
 unsigned more_often(unsigned every, unsigned other) {
@@ -36,18 +37,16 @@ unsigned more_often(unsigned every, unsigned other) {
 
 }  // namespace
 
-// One thread talks to the other ranks. A flush has a second one, so that a slow shared file system delays
-// neither the copies of later sets nor their retention.
 class Keeper::State {
  public:
   explicit State(Peers& peers) : peers_(peers), thread_([this] { serve(); }) {}
   ~State() { close(Flush::Pace::stop); }
 
   void add(const std::string& bytes) {
-    const Result<Handed> handed = attempt([&] { return decode_fixed<Handed>(bytes, "a rank's message"); });
-    if (!handed) log_error("{}", handed.error().message());
+    const Result<Publication> publication = attempt([&] { return publication_from(bytes); });
+    if (!publication) log_error("{}", publication.error().message());
     update([&] {
-      waiting_.push_back(handed ? *handed : Handed{});
+      waiting_.push_back(publication ? *publication : Publication{});
       ++added_;
     });
   }
@@ -84,62 +83,60 @@ class Keeper::State {
 
   // What wakes one rank wakes every rank before long: a new set, or the end of its part of a flush.
   bool step() {
-    const std::vector<KeeperNews> news = gather(peers_, await_news());
-    const bool flushed = flushing_ && std::ranges::all_of(news, &KeeperNews::flush_ended);
-    if (flushed) end_flush(news);
-    const uint64_t added = std::ranges::max_element(news, {}, &KeeperNews::added)->added;
+    const std::vector<KeeperStatus> statuses = gather(peers_, await_change());
+    const bool flushed = flushing_ && std::ranges::all_of(statuses, &KeeperStatus::flush_ended);
+    if (flushed) end_flush(statuses);
+    const uint64_t added = std::ranges::max_element(statuses, {}, &KeeperStatus::added)->added;
     if (added > taken_) {
       if (accept(take(added))) protect();
     } else if (!flushed) {
       return false;
     }
-    if (current_) tidy_and_flush();
+    if (current_) expire_and_flush();
     return true;
   }
 
-  KeeperNews await_news() {
+  KeeperStatus await_change() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return added_ > taken_ || (flushing_ ? flush_ended_ : closing_); });
     return {added_, flush_ended_, flush_fault_};
   }
 
   // Sets that were overtaken while the last one was copied are left as they are.
-  Handed take(uint64_t number) {
+  Publication take(uint64_t number) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return added_ >= number || closing_; });
     if (added_ < number) fail(error("this rank has ended before the others"));
-    Handed handed;
-    for (; taken_ < number; ++taken_, waiting_.pop_front()) handed = std::move(waiting_.front());
-    return handed;
+    Publication publication;
+    for (; taken_ < number; ++taken_, waiting_.pop_front()) publication = std::move(waiting_.front());
+    return publication;
   }
 
-  bool accept(const Handed& mine) {
+  bool accept(const Publication& mine) {
     const Result<ImageInfo> image = describe_image(mine.image);
-    const bool on_node = folder_of(mine.image) != mine.dir;
-    const std::vector<Arrival> all =
-        gather(peers_, Arrival{peers_.rank() == 0 ? std::optional(mine) : std::nullopt,
-                               image ? std::optional(image->checkpoint) : std::nullopt, mine.node});
-    const std::string name = checkpoint_name(name_of(all[0].settings->image));
+    const std::vector<NewImage> all =
+        gather(peers_, NewImage{peers_.rank() == 0 ? std::optional(mine) : std::nullopt,
+                                image ? std::optional(image->checkpoint) : std::nullopt, mine.node});
+    const std::string name = checkpoint_name(name_of(all[0].publication->image));
     Ranks strays;
     std::vector<std::string> nodes;
     for (uint32_t rank = 0; rank < all.size(); ++rank) {
       if (!all[rank].checkpoint || all[rank].checkpoint != all[0].checkpoint) strays.push_back(rank);
-      if (on_node) nodes.push_back(all[rank].node);
+      if (mine.is_on_node()) nodes.push_back(all[rank].node);
     }
-    const std::optional<ImageName> parsed = ImageName::parse(name_of(all[0].settings->image));
+    const std::optional<ImageName> parsed = ImageName::parse(name_of(all[0].publication->image));
     if (!strays.empty() || !parsed || all[0].checkpoint->ranks != all.size()) {
       warn(fmt::format("{} is not copied to other levels: it lacks {}", name, describe_ranks(strays)));
       return false;
     }
-    settings_ = *all[0].settings;
+    publication_ = *all[0].publication;
     current_ = all[0].checkpoint;
     name_ = name;
     prefix_ = parsed->stem + "-";
     folders_ = Folders::find(mine.dir, mine.local_dir, mine.node);
     if (peers_.rank() == 0) {
-      if (const Status noted =
-              write_note(mine.dir, {*current_, name, nodes}, mine.local_dir, mine.local_keep);
-          !noted)
+      if (mine.first) remove_stale_locks(mine.dir);
+      if (const Status noted = write_note(mine, {*current_, name, nodes}); !noted)
         warn(noted.error().message());
     }
     return true;
@@ -149,11 +146,12 @@ class Keeper::State {
     if (every == 0 || !is_whole_at(survey, *current_, Level::local)) return false;
     const Checkpoint* last = newest_at(survey, current_->run, level);
     const uint64_t sequence = std::max(last ? last->sequence : 0, level == Level::shared ? last_flushed_ : 0);
-    return settings_.exiting ? sequence != current_->sequence : is_due(every, sequence, current_->sequence);
+    return publication_.exiting ? sequence != current_->sequence
+                                : is_due(every, sequence, current_->sequence);
   }
 
   void protect() {
-    Levels& levels = settings_.levels;
+    Levels& levels = publication_.levels;
     if (levels.partner == 0 && levels.parity == 0) return;
     const Survey survey(peers_, folders_, prefix_);
     if (survey.nodes.all().size() == 1) {
@@ -165,36 +163,34 @@ class Keeper::State {
     if (is_due_at(survey, Level::partner, levels.partner))
       report("copied to partners", copy_to_partners(peers_, folders_, survey, *current_), survey);
     if (!is_due_at(survey, Level::parity, levels.parity)) return;
-    const std::vector<Ranks> groups = parity_groups(survey.nodes, settings_.group_size, settings_.parities);
+    const std::vector<Ranks> groups =
+        parity_groups(survey.nodes, publication_.group_size, publication_.parities);
     // The last group is among the smallest.
-    if (groups.back().size() <= settings_.parities) {
+    if (groups.back().size() <= publication_.parities) {
       warn_once(fmt::format("with these nodes, parity survives the loss of {}, not of HKC_PARITIES ({})",
-                            std::max<size_t>(groups.back().size() - 1, 1), settings_.parities));
+                            std::max<size_t>(groups.back().size() - 1, 1), publication_.parities));
     }
     report("protected by parity",
-           encode_parity(peers_, folders_, survey, *current_, groups, settings_.parities), survey);
+           encode_parity(peers_, folders_, survey, *current_, groups, publication_.parities), survey);
   }
 
-  void tidy_and_flush() {
+  void expire_and_flush() {
     const Survey survey(peers_, folders_, prefix_);
     if (flushing_ && is_whole_at(survey, *current_, Level::shared)) stop_flush();
-    Expiry expiry = expired_on_nodes(survey, *current_, settings_);
-    const Expiry shared = flushing_ ? Expiry{} : expired_in_shared(survey, *current_, settings_, abandoned_);
-    expiry.files.insert(expiry.files.end(), shared.files.begin(), shared.files.end());
-    if (const std::vector<Fault> faults = delete_files(peers_, folders_, expiry.files); !faults.empty())
-      warn(describe(faults, survey));
-    if (settings_.max_bytes != 0 && std::max(expiry.kept_bytes, shared.kept_bytes) > settings_.max_bytes)
-      warn_once(fmt::format("the images that must stay take more than HKC_MAX_BYTES ({})",
-                            format_bytes(settings_.max_bytes)));
+    const Expiry expiry(peers_, folders_, survey, publication_, *current_);
+    uint64_t kept_bytes = expiry.delete_on_nodes();
+    // A flush under way may have brought a base that nothing there needs yet.
+    if (!flushing_) kept_bytes = std::max(kept_bytes, expiry.delete_in_shared(abandoned_));
+    if (peers_.rank() == 0) room_.check(kept_bytes, publication_);
     if (!flushing_ && !abandoned_.contains(*current_) &&
-        is_due_at(survey, Level::shared, settings_.levels.shared))
+        is_due_at(survey, Level::shared, publication_.levels.shared))
       start_flush(survey);
   }
 
   void start_flush(const Survey& survey) {
     flushing_ = {*current_, name_};
     const uint64_t ranks_here = survey.nodes.around(peers_.rank()).size();
-    const uint64_t rate = (settings_.flush_rate + ranks_here - 1) / ranks_here;
+    const uint64_t rate = (publication_.flush_rate + ranks_here - 1) / ranks_here;
     const auto end = [this](const Status& outcome) {
       update([&] {
         flush_ended_ = true;
@@ -205,7 +201,7 @@ class Keeper::State {
     const Status started = attempt([&] {
       Flush flush(folders_, survey, *survey.checkpoints.at(*current_).at(peers_.rank())[0]);
       flush_thread_ = std::thread([this, rate, end, flush = std::move(flush)]() mutable {
-        yield_to_the_app();
+        lower_priority();
         // Its files are closed at once, since they may have been deleted.
         end(attempt(
             [&] { Flush(std::move(flush)).run(rate, [this](auto time) { return pace_until(time); }); }));
@@ -224,11 +220,11 @@ class Keeper::State {
     update([&] { flush_stopped_ = true; });
   }
 
-  void end_flush(const std::vector<KeeperNews>& news) {
+  void end_flush(const std::vector<KeeperStatus>& statuses) {
     if (flush_thread_.joinable()) flush_thread_.join();
     const Note flushed = *std::exchange(flushing_, std::nullopt);
     std::vector<std::string> reasons;
-    for (const KeeperNews& each : news) {
+    for (const KeeperStatus& each : statuses) {
       if (each.flush_fault)
         reasons.push_back(fmt::format("rank {}: {}", each.flush_fault->place.rank, each.flush_fault->why));
     }
@@ -242,15 +238,15 @@ class Keeper::State {
       log_info("flushed to the shared level: {}", printable(folders_.shared + "/" + flushed.name));
   }
 
-  static std::string describe(const std::vector<Fault>& faults, const Survey& survey) {
+  static std::string describe(const std::vector<FileError>& faults, const Survey& survey) {
     std::vector<std::string> reasons;
     reasons.reserve(faults.size());
-    for (const Fault& fault : faults)
+    for (const FileError& fault : faults)
       reasons.push_back(fmt::format("in {}, {}", survey.describe(fault.place), fault.why));
     return list_some(reasons);
   }
 
-  void report(std::string_view done, const std::vector<Fault>& faults, const Survey& survey) const {
+  void report(std::string_view done, const std::vector<FileError>& faults, const Survey& survey) const {
     if (!faults.empty()) return warn(fmt::format("{} is not {}: {}", name_, done, describe(faults, survey)));
     if (peers_.rank() == 0) log_debug("checkpoint {}: {}", done, name_);
   }
@@ -267,7 +263,7 @@ class Keeper::State {
 
   // The first thread's own.
   uint64_t taken_ = 0;
-  Handed settings_;
+  Publication publication_;
   Folders folders_;
   std::optional<Checkpoint> current_;
   std::string name_;
@@ -276,24 +272,25 @@ class Keeper::State {
   uint64_t last_flushed_ = 0;  // A network file system may show new files late.
   std::set<Checkpoint> abandoned_;
   std::set<std::string> warned_;
+  RoomWarning room_;
   std::thread flush_thread_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<Handed> waiting_;
+  std::deque<Publication> waiting_;
   uint64_t added_ = 0;
   bool closing_ = false;
   Flush::Pace pace_ = Flush::Pace::limited;
   bool flush_stopped_ = false;
   bool flush_ended_ = false;
-  std::optional<Fault> flush_fault_;
+  std::optional<FileError> flush_fault_;
 
   std::thread thread_;  // Last, since it uses all the rest.
 };
 
 Keeper::Keeper(Peers& peers) : state_(std::make_unique<State>(peers)) {}
 Keeper::~Keeper() = default;
-void Keeper::add(const std::string& handed_over) { state_->add(handed_over); }
+void Keeper::add(const std::string& publication) { state_->add(publication); }
 void Keeper::finish() { state_->close(Flush::Pace::full); }
 
 }  // namespace hkc::store

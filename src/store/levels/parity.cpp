@@ -19,7 +19,7 @@ struct Footer {
   std::array<char, 8> magic;
 };
 
-bool is_sound(const Share& share, uint64_t piece_area) {
+bool is_sound(const ParityRecord& share, uint64_t piece_area) {
   const Group& group = share.group;
   const auto sound = [&](const ImageInfo& image) {
     return image.rank < group.checkpoint.ranks && image.size <= image::kMaxRawBytes &&
@@ -37,13 +37,13 @@ uint64_t Group::piece_bytes() const {
   return image::round_up_to_page((largest + data() - 1) / data());
 }
 
-std::string parity_trailer(const Share& share) {
+std::string parity_trailer(const ParityRecord& share) {
   std::string bytes = encode_fixed(share);
   const Footer footer{bytes.size(), hash_bytes(bytes), kParityMagic};
   return bytes.append(reinterpret_cast<const char*>(&footer), sizeof(footer));
 }
 
-Result<Share> read_parity_trailer(const std::string& path) {
+Result<ParityRecord> read_parity_trailer(const std::string& path) {
   return attempt([&] {
     const auto require = [&](bool holds) {
       if (!holds)
@@ -62,7 +62,7 @@ Result<Share> read_parity_trailer(const std::string& path) {
     std::string record(footer.record_size, '\0');
     take(record.data(), record.size());
     require(hash_bytes(record) == footer.record_hash);
-    auto share = decode_fixed<Share>(record, path);
+    auto share = decode_fixed<ParityRecord>(record, path);
     require(is_sound(share, end));
     return share;
   });

@@ -9,8 +9,6 @@
 
 namespace hkc::store {
 
-inline constexpr std::string_view kParityExtension = ".parity";
-
 // Each member's image is cut into data() pieces, and there are as many stripes as members. In stripe s, the
 // members from s on hold the parities, and the ones after them give one piece each. So a lost member costs
 // every stripe one symbol.
@@ -40,7 +38,7 @@ struct Group {
 };
 
 // What a parity file says about itself, after its pieces.
-struct Share {
+struct ParityRecord {
   Group group;
   uint32_t member = 0;
   std::vector<Hash> hashes;  // Of its pieces.
@@ -48,7 +46,7 @@ struct Share {
   void fields(auto& io) { io.fixed(group, member, hashes); }
 };
 
-std::string parity_trailer(const Share& share);
-Result<Share> read_parity_trailer(const std::string& path);
+std::string parity_trailer(const ParityRecord& share);
+Result<ParityRecord> read_parity_trailer(const std::string& path);
 
 }  // namespace hkc::store

@@ -5,7 +5,7 @@
 
 namespace hkc::store {
 
-Classes::Classes(const std::vector<std::string>& name_by_rank) {
+RankClasses::RankClasses(const std::vector<std::string>& name_by_rank) {
   std::map<std::string, uint32_t> numbers;
   for (const std::string& name : name_by_rank) {
     const auto [entry, is_new] = numbers.emplace(name, ranks_.size());
@@ -18,7 +18,7 @@ Classes::Classes(const std::vector<std::string>& name_by_rank) {
   }
 }
 
-uint32_t partner_of(const Classes& nodes, uint32_t rank) {
+uint32_t partner_of(const RankClasses& nodes, uint32_t rank) {
   const Ranks& here = nodes.around(rank);
   const Ranks& there = nodes.all()[(nodes.of(rank) + 1) % nodes.all().size()];
   return there[(std::ranges::lower_bound(here, rank) - here.begin()) % there.size()];
@@ -26,7 +26,7 @@ uint32_t partner_of(const Classes& nodes, uint32_t rank) {
 
 // Ranks are dealt like cards, node by node, to at least as many groups as the fullest node has ranks. That
 // also puts a group's members far apart, where they are less likely to share a rack.
-std::vector<Ranks> parity_groups(const Classes& nodes, unsigned size, unsigned parities) {
+std::vector<Ranks> parity_groups(const RankClasses& nodes, unsigned size, unsigned parities) {
   size_t ranks = 0;
   size_t fullest = 0;
   for (const Ranks& node : nodes.all()) {

@@ -9,11 +9,11 @@ namespace hkc::store {
 
 using Ranks = std::vector<uint32_t>;
 
-// The ranks, sorted into classes with equal names. Classes are in the order of their first ranks.
-class Classes {
+// The ranks, sorted into classes with equal names. RankClasses are in the order of their first ranks.
+class RankClasses {
  public:
-  Classes() = default;
-  explicit Classes(const std::vector<std::string>& name_by_rank);
+  RankClasses() = default;
+  explicit RankClasses(const std::vector<std::string>& name_by_rank);
 
   const std::vector<Ranks>& all() const { return ranks_; }
   uint32_t of(uint32_t rank) const { return class_[rank]; }
@@ -27,10 +27,10 @@ class Classes {
 };
 
 // A rank on the next node, of at least two.
-uint32_t partner_of(const Classes& nodes, uint32_t rank);
+uint32_t partner_of(const RankClasses& nodes, uint32_t rank);
 
 // Every rank is in one group, and no two of a group share a node. Groups have about `size` members, and more
 // than `parities` unless there are too few nodes for that, or one node has too many of the ranks.
-std::vector<Ranks> parity_groups(const Classes& nodes, unsigned size, unsigned parities);
+std::vector<Ranks> parity_groups(const RankClasses& nodes, unsigned size, unsigned parities);
 
 }  // namespace hkc::store

@@ -127,9 +127,9 @@ const Checkpoint* newest_at(const Survey& survey, const std::string& run, Level 
 }
 
 // Bases first, one checkpoint at a time, which bounds the files that are open.
-std::vector<Fault> copy_to_partners(Peers& peers, const Folders& folders, const Survey& survey,
-                                    const Checkpoint& checkpoint) {
-  std::vector<Fault> faults;
+std::vector<FileError> copy_to_partners(Peers& peers, const Folders& folders, const Survey& survey,
+                                        const Checkpoint& checkpoint) {
+  std::vector<FileError> faults;
   for (const auto& [step, images] : needed_images(survey, checkpoint)) {
     std::vector<Task> tasks;
     for (const auto& [rank, image] : images) add_partner_task(survey, *image, tasks);
@@ -138,17 +138,17 @@ std::vector<Fault> copy_to_partners(Peers& peers, const Folders& folders, const 
   return faults;
 }
 
-std::vector<Fault> encode_parity(Peers& peers, const Folders& folders, const Survey& survey,
-                                 const Checkpoint& checkpoint, const std::vector<Ranks>& groups,
-                                 unsigned parities) {
-  std::vector<Fault> faults;
+std::vector<FileError> encode_parity(Peers& peers, const Folders& folders, const Survey& survey,
+                                     const Checkpoint& checkpoint, const std::vector<Ranks>& groups,
+                                     unsigned parities) {
+  std::vector<FileError> faults;
   for (auto& entry : needed_images(survey, checkpoint)) {
     auto& images = entry.second;
     const auto is_exposed = [&](uint32_t rank) {
       return images.contains(rank) && !is_in_a_group(survey, *images[rank]);
     };
     std::vector<Task> tasks;
-    Share own;
+    ParityRecord own;
     for (const Ranks& ranks : groups) {
       if (std::ranges::none_of(ranks, is_exposed)) continue;
       if (ranks.size() == 1) {

@@ -14,11 +14,11 @@ bool is_whole_at(const Survey& survey, const Checkpoint& checkpoint, Level level
 const Checkpoint* newest_at(const Survey& survey, const std::string& run, Level level);
 
 // Every rank calls these. They bring the checkpoint and its bases to their level, and return what went wrong.
-std::vector<Fault> copy_to_partners(Peers& peers, const Folders& folders, const Survey& survey,
-                                    const Checkpoint& checkpoint);
+std::vector<FileError> copy_to_partners(Peers& peers, const Folders& folders, const Survey& survey,
+                                        const Checkpoint& checkpoint);
 // A rank that is alone in its group gets a partner copy instead.
-std::vector<Fault> encode_parity(Peers& peers, const Folders& folders, const Survey& survey,
-                                 const Checkpoint& checkpoint, const std::vector<Ranks>& groups,
-                                 unsigned parities);
+std::vector<FileError> encode_parity(Peers& peers, const Folders& folders, const Survey& survey,
+                                     const Checkpoint& checkpoint, const std::vector<Ranks>& groups,
+                                     unsigned parities);
 
 }  // namespace hkc::store

@@ -1,6 +1,7 @@
 #include "src/store/levels/survey.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "src/base/directory.h"
 #include "src/image/format.h"
@@ -10,7 +11,7 @@
 namespace hkc::store {
 namespace {
 
-struct Whereabouts {
+struct RankFolders {
   std::string node;
   std::string local;
   // From rank 0 alone, which spares the shared file system a listing by every rank.
@@ -24,14 +25,14 @@ struct Whereabouts {
 struct Finding {
   Place place;
   std::optional<ImageInfo> image;
-  std::optional<Share> share;
-  std::optional<Fault> fault;
+  std::optional<ParityRecord> share;
+  std::optional<FileError> fault;
 
   void fields(auto& io) { io(place, image, share, fault); }
 };
 
-Whereabouts own_whereabouts(const Peers& peers, const Folders& folders, const std::string& prefix) {
-  Whereabouts mine{folders.node, folders.local};
+RankFolders own_folders(const Peers& peers, const Folders& folders, const std::string& prefix) {
+  RankFolders mine{folders.node, folders.local};
   if (peers.rank() != 0) return mine;
   const Result<std::vector<std::string>> names = list_directory(folders.shared);
   if (names) {
@@ -47,12 +48,9 @@ Whereabouts own_whereabouts(const Peers& peers, const Folders& folders, const st
 // An image of a set counts only under the name that hkc gave it.
 bool is_in_its_place(const ImageInfo& info) {
   const std::optional<ImageName> name = ImageName::parse(info.name);
-  return info.checkpoint.ranks == 0 ||
-         (name && name->rank == info.rank && info.rank < info.checkpoint.ranks &&
-          name->sequence == info.checkpoint.sequence);
+  return !info.checkpoint.is_set() || (name && name->rank == info.rank && info.rank < info.checkpoint.ranks &&
+                                       name->sequence == info.checkpoint.sequence);
 }
-
-bool is_tail(const std::string& name) { return name.find(".hkc.tail-") != std::string::npos; }
 
 void examine(const Place& place, const std::string& path, std::vector<Finding>& findings) {
   if (is_tail(place.name)) return findings.push_back({place});
@@ -62,10 +60,16 @@ void examine(const Place& place, const std::string& path, std::vector<Finding>& 
     if (const ImageInfo info = describe_image(path).value(); is_in_its_place(info))
       findings.push_back({place, info});
   });
+  struct stat status{};
   // A file that was deleted since the listing is not damaged.
-  if (struct stat status{}; !examined && (lstat(path.c_str(), &status) == 0 || errno != ENOENT))
-    findings.push_back({.place = place,
-                        .fault = Fault{place, examined.error().message(), false, examined.error().os_error}});
+  if (examined || (lstat(path.c_str(), &status) != 0 && errno == ENOENT)) return;
+  const Error& why = examined.error();
+  findings.push_back(
+      {.place = place,
+       .fault = FileError{.place = place,
+                          .why = why.message(),
+                          .os_error = why.os_error,
+                          .another_users = why.os_error == EACCES && status.st_uid != geteuid()}});
 }
 
 }  // namespace
@@ -78,7 +82,7 @@ Result<ImageInfo> describe_image(const std::string& path) {
                  reader->totals().stored, reader->id()};
   // A link to a delta finds its bases where it leads.
   struct stat status{};
-  const bool is_link = manifest.ranks == 0 && lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
+  const bool is_link = !manifest.in_set() && lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
   if (manifest.base && !is_link) {
     info.base_name = manifest.base->name;
     info.base_id = manifest.base->id;
@@ -87,15 +91,15 @@ Result<ImageInfo> describe_image(const std::string& path) {
 }
 
 Survey::Survey(Peers& peers, const Folders& folders, const std::string& prefix) {
-  const std::vector<Whereabouts> all = gather(peers, own_whereabouts(peers, folders, prefix));
+  const std::vector<RankFolders> all = gather(peers, own_folders(peers, folders, prefix));
   std::vector<std::string> node_names;
   std::vector<std::string> store_names;
-  for (const Whereabouts& each : all) {
+  for (const RankFolders& each : all) {
     node_names.push_back(each.node);
     store_names.push_back(each.node + ":" + each.local);
   }
-  nodes = Classes(node_names);
-  stores = Classes(store_names);
+  nodes = RankClasses(node_names);
+  stores = RankClasses(store_names);
   notes = all[0].notes;
   if (!all[0].unlisted.empty()) unlisted = Error{all[0].unlisted};
 
@@ -135,7 +139,7 @@ Survey::Survey(Peers& peers, const Folders& folders, const std::string& prefix) 
 KnownImage& Survey::enter(const ImageInfo& info) {
   const auto [entry, is_new] = images_.emplace(std::pair(info.name, info.id), KnownImage{info});
   if (is_new)
-    checkpoints[info.checkpoint][info.checkpoint.ranks == 0 ? 0 : info.rank].push_back(&entry->second);
+    checkpoints[info.checkpoint][info.checkpoint.is_set() ? info.rank : 0].push_back(&entry->second);
   return entry->second;
 }
 
@@ -176,7 +180,7 @@ std::string Survey::describe(const Place& place) const {
   return place.level == Level::shared ? "the shared folder" : "node " + nodes.name(place.rank);
 }
 
-void Survey::strike(const Fault& fault) {
+void Survey::mark_damaged(const FileError& fault) {
   const auto is_it = [&](const Place& place) { return is_same_file(place, fault.place); };
   size_t struck = 0;
   for (auto image = images_.lower_bound({fault.place.name, Hash{}});

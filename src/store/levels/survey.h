@@ -10,6 +10,7 @@
 #include "src/store/levels/parity.h"
 #include "src/store/levels/peers.h"
 #include "src/store/levels/placement.h"
+#include "src/store/notes.h"
 
 namespace hkc::store {
 
@@ -53,16 +54,16 @@ class Survey {
 
   void add_copy(const ImageInfo& info, const Place& place);
   // A file has turned out to be damaged.
-  void strike(const Fault& fault);
+  void mark_damaged(const FileError& fault);
 
-  Classes nodes;
-  Classes stores;  // The ranks that have one node-local folder.
+  RankClasses nodes;
+  RankClasses stores;  // The ranks that have one node-local folder.
   // By rank, each checkpoint's images. There may be several for one rank, as after `hkc flatten`.
   std::map<Checkpoint, std::map<uint32_t, std::vector<const KnownImage*>>> checkpoints;
   std::map<Hash, KnownGroup> groups;
   std::vector<Place> tails;  // What restarts have cut off output files. They go with their images.
   std::vector<Note> notes;
-  std::vector<Fault> damaged;
+  std::vector<FileError> damaged;
   std::optional<Error> unlisted;  // Why HKC_DIR, which exists, could not be listed.
 
  private:

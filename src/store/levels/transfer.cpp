@@ -113,7 +113,7 @@ class TransferFiles {
     faults_.push_back({place, done.error().message(), writing, done.error().os_error});
   }
 
-  const std::vector<Fault>& faults() const { return faults_; }
+  const std::vector<FileError>& faults() const { return faults_; }
 
  private:
   struct Output {
@@ -127,7 +127,7 @@ class TransferFiles {
   std::map<Place, Source> sources_;
   std::map<Place, Output> outputs_;
   std::set<Place> failed_;
-  std::vector<Fault> faults_;
+  std::vector<FileError> faults_;
 };
 
 struct Messages {
@@ -255,9 +255,9 @@ std::vector<std::string> reserve_buffers(image::Mapping& memory,
   return {};
 }
 
-std::set<Place> spoiled_files(const std::vector<Task>& tasks, const std::vector<Fault>& faults) {
+std::set<Place> spoiled_files(const std::vector<Task>& tasks, const std::vector<FileError>& faults) {
   std::set<Place> faulty;
-  for (const Fault& fault : faults) faulty.insert(fault.place);
+  for (const FileError& fault : faults) faulty.insert(fault.place);
   std::set<Place> spoiled = faulty;
   for (const Task& task : tasks) {
     if (std::ranges::any_of(task.inputs,

@@ -37,7 +37,7 @@ struct TransferOptions {
 
 struct Transferred {
   std::vector<Place> written;
-  std::vector<Fault> faults;
+  std::vector<FileError> faults;
 };
 
 // Every rank calls this with the same tasks, and gets the same result. A rank that can't read or write goes

@@ -142,19 +142,19 @@ class Planner {
 class Rebuilder {
  public:
   Rebuilder(Peers& peers, const Folders& folders, Survey& survey, const Checkpoint& checkpoint,
-            const Wanted& wanted)
+            const RebuildOptions& options)
       : peers_(peers),
         folders_(folders),
         survey_(survey),
         checkpoint_(checkpoint),
-        wanted_(wanted),
+        options_(options),
         planner_(survey) {}
 
   Rebuilt run() {
     while (true) {
       const Ranks lost = plan();
       if (!lost.empty()) return {"", explain(lost), lost};
-      if (fetch_next() || (wanted_.verify && !verify())) continue;
+      if (fetch_next() || (options_.verify && !verify())) continue;
       const Route& mine = routes_[peers_.rank()];
       return {folders_.path({0, mine.folder, mine.chain.images[0]->info.name}), account()};
     }
@@ -204,12 +204,12 @@ class Rebuilder {
       if (!route.fetches.empty()) std::ranges::copy(route.fetches.back().tasks, back_inserter(tasks));
     }
     if (tasks.empty()) return false;
-    const Transferred result = transfer(peers_, folders_, tasks, {.any_owner = wanted_.any_owner});
-    for (const Fault& fault : result.faults) {
+    const Transferred result = transfer(peers_, folders_, tasks, {.any_owner = options_.any_owner});
+    for (const FileError& fault : result.faults) {
       if (fault.writing) {
         cannot_store_[fault.place.rank] = fault.why;
       } else {
-        survey_.strike(fault);
+        survey_.mark_damaged(fault);
       }
     }
     for (const Place& place : result.written) {
@@ -223,7 +223,7 @@ class Rebuilder {
 
   bool verify() {
     const Route& mine = routes_[peers_.rank()];
-    std::vector<Fault> own;
+    std::vector<FileError> own;
     for (const KnownImage* image : mine.chain.images) {
       const Place place{peers_.rank(), mine.folder, image->info.name};
       if (verified_.contains(place)) continue;
@@ -235,9 +235,9 @@ class Rebuilder {
       });
       if (!checked) own.push_back({place, checked.error().message()});
     }
-    const std::vector<Fault> faults = gather_lists(peers_, own);
-    for (const Fault& fault : faults) {
-      survey_.strike(fault);
+    const std::vector<FileError> faults = gather_lists(peers_, own);
+    for (const FileError& fault : faults) {
+      survey_.mark_damaged(fault);
       if (stored_.contains(fault.place)) cannot_store_[fault.place.rank] = fault.why;
     }
     return faults.empty();
@@ -258,7 +258,7 @@ class Rebuilder {
     if (by_way[kShared].size() == routes_.size() && folders_.local.empty()) return parts;
     for (size_t way = 0; way < kWays.size(); ++way) {
       if (!by_way[way].empty())
-        parts.push_back(checkpoint_.ranks == 0 ? kWays[way] : describe_ranks(by_way[way]) + " " + kWays[way]);
+        parts.push_back(checkpoint_.is_set() ? describe_ranks(by_way[way]) + " " + kWays[way] : kWays[way]);
     }
     return parts;
   }
@@ -279,7 +279,7 @@ class Rebuilder {
     }
     std::vector<std::string> parts;
     for (const auto& [base, ranks] : by_file) {
-      const std::string whose = checkpoint_.ranks == 0 ? "" : " of " + describe_ranks(ranks);
+      const std::string whose = checkpoint_.is_set() ? " of " + describe_ranks(ranks) : "";
       parts.push_back(fmt::format("no level has an intact copy of the {}{}",
                                   base.empty() ? "image" : "base " + base, whose));
     }
@@ -298,7 +298,7 @@ class Rebuilder {
   const Folders& folders_;
   Survey& survey_;
   const Checkpoint& checkpoint_;
-  const Wanted& wanted_;
+  const RebuildOptions& options_;
   const Planner planner_;
   std::vector<Route> routes_;  // By rank.
   std::map<uint32_t, std::string> cannot_store_;
@@ -310,8 +310,8 @@ class Rebuilder {
 }  // namespace
 
 Rebuilt rebuild(Peers& peers, const Folders& folders, Survey& survey, const Checkpoint& checkpoint,
-                const Wanted& wanted) {
-  return Rebuilder(peers, folders, survey, checkpoint, wanted).run();
+                const RebuildOptions& options) {
+  return Rebuilder(peers, folders, survey, checkpoint, options).run();
 }
 
 }  // namespace hkc::store

@@ -5,9 +5,14 @@
 #include <vector>
 
 #include "src/store/levels/survey.h"
-#include "src/store/store.h"
 
 namespace hkc::store {
+
+// As in recover.h.
+struct RebuildOptions {
+  bool any_owner = false;
+  bool verify = true;
+};
 
 struct Rebuilt {
   std::string path;  // This rank's image. Empty if the checkpoint is lost.
@@ -19,6 +24,6 @@ struct Rebuilt {
 // Every rank calls this. Damage that it finds is struck from the survey. fail()s, on every rank, if the
 // images exist but can't be stored: that is no reason to go back to an older checkpoint.
 Rebuilt rebuild(Peers& peers, const Folders& folders, Survey& survey, const Checkpoint& checkpoint,
-                const Wanted& wanted);
+                const RebuildOptions& options);
 
 }  // namespace hkc::store

@@ -1,4 +1,5 @@
-// Chooses the checkpoint to restart from.
+#include "src/store/recovery/recover.h"
+
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -69,8 +70,8 @@ void add_notes(const std::vector<Note>& notes, Candidates& candidates) {
 }
 
 // Opens one image of each set, since every rank of a large job may do this at once.
-void glance(const std::string& folder, const std::vector<std::string>& names, bool on_node,
-            Candidates& candidates) {
+void add_from_names(const std::string& folder, const std::vector<std::string>& names, bool on_node,
+                    Candidates& candidates) {
   std::map<std::string, std::vector<std::string>> sets;
   for (const std::string& name : names) {
     if (name.ends_with(image::kExtension)) sets[checkpoint_name(name)].push_back(name);
@@ -87,11 +88,6 @@ void glance(const std::string& folder, const std::vector<std::string>& names, bo
   }
 }
 
-std::string checkpoint_of_file(std::string_view name) {
-  if (name.ends_with(kParityExtension)) name.remove_suffix(kParityExtension.size());
-  return checkpoint_name(name);
-}
-
 std::string stem_of(const std::string& name) { return name.substr(0, name.rfind('-')); }
 
 // A file of this user's that the system will not read just now may be the checkpoint that is wanted.
@@ -100,7 +96,7 @@ void refuse_if_unreadable(const std::string& folder, const std::vector<std::stri
     const std::string path = folder + "/" + name;
     if (struct stat status{}; stat(path.c_str(), &status) == 0 && status.st_uid != geteuid()) continue;
     Error why;
-    if (name.ends_with(".newest")) why = read_file(path).error();
+    if (name.ends_with(kNoteExtension)) why = read_file(path).error();
     if (name.ends_with(image::kExtension)) why = describe_image(path).error();
     if (why.os_error != 0 && why.os_error != ENOENT)
       fail(why.within("can't tell whether there is a checkpoint"));
@@ -121,7 +117,7 @@ Candidates candidates_in(const Survey& survey) {
           !image.groups.empty() || std::ranges::count(image.copies, Level::partner, &Place::level) > 0;
       candidate.on_nodes |= image.copies.empty() || image.copies[0].level != Level::shared;
     }
-    for (const Fault& fault : survey.damaged) {
+    for (const FileError& fault : survey.damaged) {
       if (checkpoint_name(fault.place.name) == candidate.name) names.insert(fault.place.name);
     }
     candidate.was_whole |= names.size() >= checkpoint.images();
@@ -177,8 +173,8 @@ class Search {
       known.insert(candidate.name);
       if (checkpoint.job == wanted_.job) own_stems.insert(stem_of(candidate.name));
     }
-    for (const Fault& fault : survey_.damaged) {
-      const std::string name = checkpoint_of_file(fault.place.name);
+    for (const FileError& fault : survey_.damaged) {
+      const std::string name = checkpoint_name(image_of(fault.place.name));
       if (known.contains(name) || (!target_.only.empty() && name != target_.only)) continue;
       warn("passing over " + fault.why);
       told_.insert(fault.why);
@@ -195,7 +191,8 @@ class Search {
       return std::nullopt;
     }
     const size_t damaged_before = survey_.damaged.size();
-    Rebuilt rebuilt = rebuild(peers_, target_.folders, survey_, checkpoint, wanted_);
+    Rebuilt rebuilt = rebuild(peers_, target_.folders, survey_, checkpoint,
+                              {.any_owner = wanted_.any_owner, .verify = wanted_.verify});
     const std::string damage = describe_damage(candidate.name, rebuilt, damaged_before);
     if (!rebuilt.path.empty()) {
       if (!damage.empty()) warn("passing over " + damage);
@@ -221,8 +218,9 @@ class Search {
     };
     std::vector<std::string> reasons;
     for (size_t i = 0; i < survey_.damaged.size(); ++i) {
-      const Fault& fault = survey_.damaged[i];
-      if ((i >= first_new || matters(checkpoint_of_file(fault.place.name))) && told_.insert(fault.why).second)
+      const FileError& fault = survey_.damaged[i];
+      if ((i >= first_new || matters(checkpoint_name(image_of(fault.place.name)))) &&
+          told_.insert(fault.why).second)
         reasons.push_back(fault.why);
     }
     return list_some(reasons);
@@ -265,9 +263,9 @@ Result<std::optional<Checkpoint>> newest_checkpoint(const Settings& settings, co
     const Result<std::vector<std::string>> names = list_directory(folders.shared);
     if (!names && names.error().os_error == ENOENT) return std::nullopt;
     Candidates candidates;
-    glance(folders.shared, *names, false, candidates);
+    add_from_names(folders.shared, *names, false, candidates);
     if (wanted.this_node && folders.has_local())
-      glance(folders.local, names_in(folders.local), true, candidates);
+      add_from_names(folders.local, names_in(folders.local), true, candidates);
     const std::vector<Note> notes = read_notes(folders.shared, *names);
     add_notes(notes, candidates);
     for (const Note& note : notes) {
@@ -291,7 +289,7 @@ Result<std::optional<Recovered>> recover(Peers& peers, const Settings& settings,
 
 Result<std::optional<Recovered>> recover(const Settings& settings, const std::string& target,
                                          const Wanted& wanted) {
-  Alone alone;
+  SingleProcess alone;
   return attempt([&] { return Search(alone, 0, read_target(settings, target), wanted).run(); });
 }
 

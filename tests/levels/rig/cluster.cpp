@@ -69,7 +69,7 @@ std::string Cluster::extent(uint32_t rank, uint64_t sequence, uint32_t number) c
 
 std::string Cluster::write_image(uint32_t rank, bool exiting) {
   const Settings own = settings(placement_[rank]);
-  image::WriterOptions options{.folder = write_folder(own, exiting).value(),
+  image::WriterOptions options{.folder = next_destination(own, {run, stem, rank}, 0, exiting)->folder,
                                .name = name(rank, sequence_),
                                .sequence = sequence_,
                                .compression = compression};
@@ -95,7 +95,7 @@ std::string Cluster::write_image(uint32_t rank, bool exiting) {
                extent_bytes);
   writer.commit();
   chain.push_back(writer.outcome()->path);
-  return hand_over(own, chain.back(), origins_[rank], exiting);
+  return to_bytes(publication_of(own, chain.back(), origins_[rank], exiting, sequence_ == 1));
 }
 
 void Cluster::next_sequence() {

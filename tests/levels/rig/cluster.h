@@ -6,6 +6,8 @@
 
 #include "src/image/writer.h"
 #include "src/store/folders.h"
+#include "src/store/levels/keeper.h"
+#include "src/store/recovery/recover.h"
 #include "src/store/store.h"
 #include "tests/levels/rig/thread_peers.h"
 

@@ -1,4 +1,4 @@
-#include "src/store/levels/alone.h"
+#include "src/store/levels/flush_process.h"
 
 #include <sched.h>
 #include <sys/prctl.h>
@@ -7,11 +7,8 @@
 #include <unistd.h>
 
 #include "src/base/directory.h"
-#include "src/base/log.h"
 #include "src/image/arena.h"
 #include "src/image/raw_io.h"
-#include "src/store/folders.h"
-#include "src/store/store.h"
 
 namespace hkc::store {
 namespace {
@@ -19,19 +16,6 @@ namespace {
 using image::raw_syscall;
 
 std::string flusher_path() { return install_prefix() + "/libexec/hkc/hkc-flush"; }
-
-// A process that adopts orphans would get hkc-flush as a child.
-bool can_start_flusher() {
-  int is_subreaper = 0;
-  prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
-  return getpid() != 1 && is_subreaper == 0 && access(flusher_path().c_str(), X_OK) == 0;
-}
-
-bool is_flush_due(const Settings& settings, const std::string& stem, const std::string& run,
-                  uint64_t sequence) {
-  return settings.levels.shared != 0 &&
-         is_due(settings.levels.shared, last_shared(settings.dir, stem, run), sequence);
-}
 
 // Two clones that share this memory while this thread waits. The first has no exit signal, so the app's
 // handlers and waits never see it, and it leaves the second an orphan. They make raw calls only, past the
@@ -92,35 +76,14 @@ std::string in_hex(std::string_view bytes) {
 
 }  // namespace
 
-Status check_levels_alone(const Settings& settings) {
-  if (settings.levels.partner == 0 && settings.levels.parity == 0) return {};
-  return error("the levels partner and parity need the other ranks of an MPI job, and this program has none")
-      .advise("start it with only local and shared in HKC_LEVELS");
+bool can_start_flush_process() {
+  int is_subreaper = 0;
+  prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+  return getpid() != 1 && is_subreaper == 0 && access(flusher_path().c_str(), X_OK) == 0;
 }
 
-Result<std::string> write_folder_alone(const Settings& settings, const std::string& stem,
-                                       const std::string& run, uint64_t sequence, bool exiting) {
-  if (const Status usable = check_levels_alone(settings); !usable) return usable.error();
-  return write_folder(settings, exiting || (settings.levels.local != 0 && !can_start_flusher() &&
-                                            is_flush_due(settings, stem, run, sequence)));
-}
-
-void pass_on_alone(const Settings& settings, const image::Manifest& manifest, const image::Written& written,
-                   const std::string& origin, bool exiting) {
-  if (folder_of(written.path) == settings.dir) return;
-  const std::string name = name_of(written.path);
-  const Note note{checkpoint_of(manifest, written.sequence), name, {node_name(settings)}};
-  if (const Status noted =
-          write_note(settings.dir, note, settings.local_dir, settings.local_keep.value_or(settings.keep));
-      !noted)
-    log_warning("{}", noted.error().message());
-  if (exiting || !is_flush_due(settings, name.substr(0, name.rfind('-')), manifest.run, written.sequence) ||
-      !can_start_flusher())
-    return;
-  const std::string order = in_hex(hand_over(settings, written.path, origin, false));
-  if (const Status started = Orphan().start({flusher_path(), std::to_string(getpid()), manifest.run, order});
-      !started)
-    log_warning("{} is not flushed: {}", name, started.error().message());
+Status start_flush_process(const Publication& publication, const std::string& run) {
+  return Orphan().start({flusher_path(), std::to_string(getpid()), run, in_hex(to_bytes(publication))});
 }
 
 }  // namespace hkc::store

@@ -1,14 +1,12 @@
-// A job's snapshot files: JOB@SEQUENCE.RANKofRANKS.LAUNCH.snapshot. The names alone tell which sets are
-// whole, so ranks agree on one without talking to each other.
+// The files of a job's buffer snapshots: JOB@SEQUENCE.RANKofRANKS.LAUNCH.snapshot. The names alone tell which
+// sets are whole, so ranks agree on one without talking to each other.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
-#include "src/jobs/name.h"
-
-namespace hkc::buffers {
+namespace hkc::store {
 
 struct SnapshotSet {
   uint64_t sequence = 0;
@@ -19,9 +17,9 @@ struct SnapshotSet {
 };
 
 // All of it fail()s on an error.
-class Shelf {
+class SnapshotFolder {
  public:
-  Shelf(std::string folder, std::string job, uint32_t rank)
+  SnapshotFolder(std::string folder, std::string job, uint32_t rank)
       : folder_(std::move(folder)), job_(std::move(job)), rank_(rank) {}
 
   // Of this rank's file.
@@ -31,7 +29,9 @@ class Shelf {
   // Newest first.
   std::vector<SnapshotSet> whole_sets() const;
   bool is_empty() const { return files().empty(); }
-  void delete_own_before(uint64_t sequence) const;
+  // Each rank deletes only its own files. `keep` is HKC_KEEP.
+  void delete_expired(unsigned keep) const;
+  void delete_all() const;
 
  private:
   std::vector<std::pair<SnapshotSet, uint32_t>> files() const;
@@ -41,4 +41,4 @@ class Shelf {
   uint32_t rank_;
 };
 
-}  // namespace hkc::buffers
+}  // namespace hkc::store

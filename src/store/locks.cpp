@@ -1,0 +1,52 @@
+#include "src/store/locks.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <set>
+
+#include "src/base/file.h"
+#include "src/store/folders.h"
+#include "src/store/listing.h"
+#include "src/store/notes.h"
+
+namespace hkc::store {
+namespace {
+
+// False if that can't be told, as on a file system without locks.
+bool is_unlocked(const std::string& path) {
+  const Result<Fd> file = open_file(path, O_RDONLY | O_NONBLOCK);
+  flock whole{.l_type = F_WRLCK};
+  return file && fcntl(file->get(), F_OFD_GETLK, &whole) == 0 && whole.l_type == F_UNLCK;
+}
+
+}  // namespace
+
+std::string run_lock_path(const std::string& folder, const std::string& run, std::optional<uint32_t> rank) {
+  return fmt::format("{}/.{}.alive", folder, ImageName{run, rank}.stem_and_rank());
+}
+
+void remove_stale_locks(const std::string& folder) {
+  constexpr size_t kUuidLength = 36;
+  const std::vector<std::string> names = names_in(folder);
+  std::set<std::string> dead_runs;
+  for (const std::string& name : names) {
+    const std::string run = name.substr(1, kUuidLength);
+    const std::string lock = run_lock_path(folder, run);
+    if (run.size() == kUuidLength && name_of(lock) == name && is_unlocked(lock)) dead_runs.insert(run);
+  }
+  if (dead_runs.empty()) return;
+  const Result<std::vector<Listed>> images = list_folder(folder);
+  if (!images) return;
+  for (const Listed& image : *images) {
+    // One that can't be opened may be of any run.
+    if (image.damage) return;
+    dead_runs.erase(image.manifest.run);
+  }
+  for (const Note& note : read_notes(folder, names)) dead_runs.erase(note.checkpoint.run);
+  for (const std::string& run : dead_runs) {
+    if (const std::string lock = run_lock_path(folder, run); is_unlocked(lock)) unlink(lock.c_str());
+  }
+}
+
+}  // namespace hkc::store

@@ -6,11 +6,11 @@
 #include <cxxabi.h>
 #include <pthread.h>
 
-#include "src/host/raw.h"
+#include "src/sys/futex.h"
 
 namespace {
 
-using hkc::host::Futex;
+using hkc::sys::Futex;
 
 struct Guard {
   std::atomic<uint8_t> done;  // Where the ABI has it: compiled code tests it inline.
@@ -30,7 +30,7 @@ Guard& guard_at(__cxxabiv1::__guard* word) { return *reinterpret_cast<Guard*>(wo
 
 void give_up_claim(Guard& guard) {
   guard.claim = 0;
-  hkc::host::wake_all(guard.claim);
+  hkc::sys::futex_wake(guard.claim);
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ extern "C" int __cxa_guard_acquire(__guard* word) {
   for (;;) {
     const uint32_t ours = generation;
     if (guard.claim.exchange(ours) != ours) break;
-    hkc::host::wait_while_equal(guard.claim, ours);
+    hkc::sys::futex_wait(guard.claim, ours);
   }
   if (guard.done == 0) return 1;
   give_up_claim(guard);

@@ -4,16 +4,13 @@
 // whole, whatever instruction the rank has reached. See ranks::kProtocolVersion before changing anything.
 #pragma once
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <chrono>
-#include <climits>
 #include <cstdint>
 
 #include "src/ranks/seam.h"
+#include "src/sys/futex.h"
+#include "src/sys/time.h"
 
 namespace hkc::mpi {
 
@@ -81,21 +78,17 @@ class RingWriter {
   uint64_t freed_ = 0;
 };
 
-using Futex = std::atomic<uint32_t>;
-
-inline void sleep_while(Futex& futex, uint32_t value, std::chrono::nanoseconds most) {
-  const timespec time{most.count() / std::nano::den, most.count() % std::nano::den};
-  syscall(SYS_futex, &futex, FUTEX_WAIT, value, &time, 0, 0);
+inline void sleep_while(const sys::Futex& futex, uint32_t value, std::chrono::nanoseconds most) {
+  const timespec time = sys::to_timespec(most.count());
+  sys::futex_wait(futex, value, &time);
 }
-
-inline void wake_all(Futex& futex) { syscall(SYS_futex, &futex, FUTEX_WAKE, INT_MAX, 0, 0, 0); }
 
 // The proxy sets it, looks for work once more, and sleeps.
 struct Bell {
-  Futex asleep;
+  sys::Futex asleep;
 
   void ring() {
-    if (asleep != 0 && asleep.exchange(0) != 0) wake_all(asleep);
+    if (asleep != 0 && asleep.exchange(0) != 0) sys::futex_wake(asleep);
   }
 };
 
@@ -108,7 +101,7 @@ struct Wire {
 
   alignas(128) Bell bell;
   std::atomic<Cores> cores;
-  alignas(128) Futex news;  // Rises with each inbound record, and as `outbound` moves, if watched.
+  alignas(128) sys::Futex news;  // Rises with each inbound record, and as `outbound` moves, if watched.
   std::atomic<uint32_t> sleepers;
   alignas(128) std::atomic<uint32_t> waiters;  // The rank's threads that wait for news, awake or not.
   alignas(128) std::atomic<bool> watches_outbound;
@@ -117,7 +110,7 @@ struct Wire {
 
   void announce() {
     ++news;
-    if (sleepers != 0) wake_all(news);
+    if (sleepers != 0) sys::futex_wake(news);
   }
   void await_news(uint32_t since, std::chrono::nanoseconds most) {
     ++sleepers;

@@ -5,13 +5,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "restore/address_space.h"
+#include "restore/memory/address_space.h"
 #include "restore/rank.h"
 #include "src/base/fault.h"
-#include "src/base/memory.h"
+#include "src/base/process/memory.h"
 #include "src/base/settings/settings.h"
-#include "src/host/proc.h"
 #include "src/ranks/link.h"
+#include "src/sys/text.h"
 
 namespace hkc::restore {
 namespace {
@@ -21,7 +21,7 @@ void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 // A joined thread is still in the kernel for a moment, and may still touch its stack.
 void await_one_thread() {
-  while (host::number_after(read_file("/proc/self/status").value(), "\nThreads:") > 1) usleep(50);
+  while (sys::number_after(read_file("/proc/self/status").value(), "\nThreads:") > 1) usleep(50);
 }
 
 // The restarted process reads it itself, but by then its files have been touched.
@@ -32,31 +32,31 @@ void verify_device_memory(const image::Reader& reader) {
   reader.verify({.section = image::kDeviceSection, .keep_cached = fits}).value();
 }
 
-void load(AddressSpace& memory, const Plan& plan, bool in_namespaces) {
+void load(AddressSpace& memory, const CheckedImage& checked, bool in_namespaces) {
   // The reader's threads must not take the app's ids.
-  if (in_namespaces) set_last_pid(plan.saved.record.highest_tid).value();
-  memory.load(plan.reader);
-  verify_device_memory(plan.reader);
+  if (in_namespaces) set_last_pid(checked.saved.record.highest_tid).value();
+  memory.load(checked.reader);
+  verify_device_memory(checked.reader);
   fault_point("restart-memory").value();
   await_one_thread();
 }
 
-[[noreturn]] void take_over(AddressSpace& memory, Plan& plan, uint32_t flags, int& errors) {
-  const host::ProcessRecord& record = plan.saved.record;
+[[noreturn]] void take_over(AddressSpace& memory, CheckedImage& checked, uint32_t flags, int& errors) {
+  const host::ProcessRecord& record = checked.saved.record;
   fault_point("restart-files").value();
-  plan.files->open().value();
+  checked.files->open().value();
   // Ranks may share an output file, which none may write until all have cut it back.
-  if (plan.proxy) agree_through(plan.proxy.get(), 0, {}).value();
-  memory.map_shared_files(*plan.files);
+  if (checked.proxy) agree_through(checked.proxy.get(), 0, {}).value();
+  memory.map_shared_files(*checked.files);
   if (flags & host::kOriginalIds) continue_clocks(record.monotonic_ns, record.boottime_ns);
-  const std::string path = host::files::map_path(plan.maps, plan.saved.text(record.program));
+  const std::string path = host::files::map_path(checked.maps, checked.saved.text(record.program));
   int program = open(path.c_str(), O_RDONLY | O_NONBLOCK);
-  int proxy = plan.proxy.release();
+  int proxy = checked.proxy.release();
   std::vector<int*> keep;
   for (int* fd : {&program, &errors, &proxy}) {
     if (*fd >= 0) keep.push_back(fd);
   }
-  plan.files->place(keep).value();
+  checked.files->place(keep).value();
   close(std::exchange(errors, -1));
   memory.take_over(program, flags);
 }
@@ -86,28 +86,28 @@ void load(AddressSpace& memory, const Plan& plan, bool in_namespaces) {
 
 }  // namespace
 
-void become_app(Plan& plan, Channel& channel, uint32_t hand_over_flags) {
+void become_app(CheckedImage& checked, Channel& channel, uint32_t hand_over_flags) {
   die_with_parent();
-  std::string values = plan.hand_over_values();
-  if (plan.proxy) values += fmt::format("{}={}", ranks::kProxyKey, plan.proxy.get()) + '\0';
-  AddressSpace memory(plan.saved, plan.maps, values);
-  const Status loaded = attempt([&] { load(memory, plan, hand_over_flags & host::kOriginalIds); });
+  std::string values = checked.hand_over_values();
+  if (checked.proxy) values += fmt::format("{}={}", ranks::kProxyKey, checked.proxy.get()) + '\0';
+  AddressSpace memory(checked.saved, checked.maps, values);
+  const Status loaded = attempt([&] { load(memory, checked, hand_over_flags & host::kOriginalIds); });
   if (!loaded) give_up(channel, Message::Kind::failed, loaded.error());
   channel.send(Message::Kind::loaded);
   if (channel.receive().kind != Message::Kind::go) _exit(kExitFailure);
 
-  int errors = fcntl(STDERR_FILENO, F_DUPFD, plan.files->first_free());
-  const Status failure = attempt([&] { take_over(memory, plan, hand_over_flags, errors); });
+  int errors = fcntl(STDERR_FILENO, F_DUPFD, checked.files->first_free());
+  const Status failure = attempt([&] { take_over(memory, checked, hand_over_flags, errors); });
   dup2(errors, STDERR_FILENO);
   log_error("{}", failure.error().message());
   _exit(kExitFailure);
 }
 
-void become_init(Plan& plan, Channel& channel, const Namespaces& namespaces) {
-  const pid_t wanted = plan.saved.record.pid;
+void become_init(CheckedImage& checked, Channel& channel, const Namespaces& namespaces) {
+  const pid_t wanted = checked.saved.record.pid;
   const Status ready = attempt([&] {
     namespaces.furnish().value();
-    set_last_pid(plan.saved.record.highest_tid).value();
+    set_last_pid(checked.saved.record.highest_tid).value();
     set_last_pid(wanted - 1).value();
   });
   if (!ready) give_up(channel, Message::Kind::no_namespaces, ready.error());
@@ -116,10 +116,10 @@ void become_init(Plan& plan, Channel& channel, const Namespaces& namespaces) {
   if (app < 0) give_up(channel, Message::Kind::failed, os_error("cannot start a process"));
   if (app == 0 && getpid() != wanted)
     give_up(channel, Message::Kind::no_namespaces, error("pid {} is out of reach", wanted));
-  if (app == 0) become_app(plan, channel, namespaces.hand_over_flags());
+  if (app == 0) become_app(checked, channel, namespaces.hand_over_flags());
   // The run is over when the app is, and so is its hold on the output files.
-  plan.files.reset();
-  plan.gpus.keep_alive.reset();
+  checked.files.reset();
+  checked.gpus.keep_alive.reset();
   reap(app, channel);
 }
 

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "restore/channel.h"
+#include "restore/image/checked_image.h"
 #include "restore/namespaces.h"
-#include "restore/plan.h"
 
 namespace hkc::restore {
 
 // Loads the image, waits for `go`, and becomes the app. All signals are blocked.
-[[noreturn]] void become_app(Plan& plan, Channel& channel, uint32_t hand_over_flags);
+[[noreturn]] void become_app(CheckedImage& checked, Channel& channel, uint32_t hand_over_flags);
 
 // The first process of the namespaces: starts the app under its old pid, and reaps it and its orphans.
-[[noreturn]] void become_init(Plan& plan, Channel& channel, const Namespaces& namespaces);
+[[noreturn]] void become_init(CheckedImage& checked, Channel& channel, const Namespaces& namespaces);
 
 }  // namespace hkc::restore

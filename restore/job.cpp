@@ -7,36 +7,36 @@
 
 #include "restore/launch.h"
 #include "restore/rank.h"
-#include "src/base/launcher.h"
+#include "src/base/process/launcher.h"
 
 namespace hkc::restore {
 namespace {
 
 // The program is told the number, so it must be one that none of its own descriptors needs.
-Fd copy_above_the_apps(int fd, const Plan& plan) {
+Fd copy_above_the_apps(int fd, const CheckedImage& checked) {
   constexpr rlim_t kRoom = 64;
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = std::clamp(plan.files->first_free() + kRoom, limit.rlim_cur, limit.rlim_max);
+  limit.rlim_cur = std::clamp(checked.files->first_free() + kRoom, limit.rlim_cur, limit.rlim_max);
   setrlimit(RLIMIT_NOFILE, &limit);
-  Fd copy(fcntl(fd, F_DUPFD_CLOEXEC, plan.files->first_free()));
+  Fd copy(fcntl(fd, F_DUPFD_CLOEXEC, checked.files->first_free()));
   if (!copy)
     fail(os_error("can't find a descriptor for the MPI proxy").advise("raise the limit with ulimit -n"));
   return copy;
 }
 
 Status restart_rank(Rank& rank, const std::string& path, const Options& options) {
-  std::optional<Plan> plan;
+  std::optional<CheckedImage> checked;
   std::optional<Launch> launch;
   Status all = rank.agree(attempt([&] {
-    plan.emplace(image::Reader::open(path, {.any_owner = options.any_owner}).value(), options.files);
+    checked.emplace(image::Reader::open(path, {.any_owner = options.any_owner}).value(), options.files);
     if (options.check) {
-      plan->files->check().value();
-      return plan->reader.verify().value();
+      checked->files->check().value();
+      return checked->reader.verify().value();
     }
-    plan->files->claim().value();
-    plan->proxy = copy_above_the_apps(rank.socket(), *plan);
-    launch.emplace(*plan);
+    checked->files->claim().value();
+    checked->proxy = copy_above_the_apps(rank.socket(), *checked);
+    launch.emplace(*checked);
   }));
   if (all && launch) launch->supervise();
   if (launch) launch->abandon();

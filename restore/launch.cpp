@@ -6,31 +6,32 @@
 #include <unistd.h>
 
 #include "restore/app.h"
-#include "src/base/relay.h"
+#include "src/base/process/relay.h"
 #include "src/base/settings/settings.h"
 #include "src/host/signals.h"
+#include "src/sys/signals.h"
 
 namespace hkc::restore {
 namespace {
 
-using host::signal_bit;
+using sys::signal_bit;
 
-constexpr host::SignalSet kAll = ~host::SignalSet{0};
+constexpr sys::SignalSet kAll = sys::kAllSignals;
 
 }  // namespace
 
 void hold_signals() {
   signal(SIGCHLD, SIG_DFL);
-  host::set_signal_mask(
+  sys::set_signal_mask(
       ~(signal_bit(SIGINT) | signal_bit(SIGTERM) | signal_bit(SIGHUP) | signal_bit(SIGQUIT)));
 }
 
-Launch::Launch(Plan& plan) {
-  Message message = start(plan, true);
+Launch::Launch(CheckedImage& checked) {
+  Message message = start(checked, true);
   if (message.kind == Message::Kind::no_namespaces) {
     why_no_namespaces_ = message.text;
     reap_child();
-    message = start(plan, false);
+    message = start(checked, false);
   }
   if (message.kind == Message::Kind::loaded) {
     app_ = message.sender;
@@ -38,20 +39,20 @@ Launch::Launch(Plan& plan) {
   }
   reap_child();
   if (message.kind == Message::Kind::failed) fail({message.text});
-  fail(error("the process that was loading {} died", plan.path).advise("is there enough memory?"));
+  fail(error("the process that was loading {} died", checked.path).advise("is there enough memory?"));
 }
 
-Message Launch::start(Plan& plan, bool in_namespaces) {
+Message Launch::start(CheckedImage& checked, bool in_namespaces) {
   auto [ours, theirs] = Channel::make_pair();
   Namespaces namespaces;
-  const host::SignalSet mask = host::set_signal_mask(kAll);
+  const sys::SignalSet mask = sys::set_signal_mask(kAll);
   child_ = in_namespaces ? namespaces.fork_init() : fork();
   if (child_ == 0) {
     ours.close();
-    if (in_namespaces) become_init(plan, theirs, namespaces);
-    become_app(plan, theirs, 0);
+    if (in_namespaces) become_init(checked, theirs, namespaces);
+    become_app(checked, theirs, 0);
   }
-  host::set_signal_mask(mask);
+  sys::set_signal_mask(mask);
   if (child_ < 0 && in_namespaces) return {Message::Kind::no_namespaces, "they are not allowed here"};
   if (child_ < 0) fail(os_error("cannot start a process"));
   theirs.close();
@@ -77,7 +78,7 @@ void Launch::supervise() {
         "at the checkpoint will fail",
         why_no_namespaces_);
   }
-  host::set_signal_mask(kAll);
+  sys::set_signal_mask(kAll);
   channel_->send(Message::Kind::go);
   // An app that closes one of these means its reader or writer to notice.
   close(STDIN_FILENO);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "restore/channel.h"
-#include "restore/plan.h"
+#include "restore/image/checked_image.h"
 
 namespace hkc::restore {
 
@@ -12,7 +12,7 @@ void hold_signals();
 class Launch {
  public:
   // Returns once the image is in memory and has verified; fail()s otherwise. Nothing has been touched.
-  explicit Launch(Plan& plan);
+  explicit Launch(CheckedImage& checked);
 
   // Lets the app run, passes signals on, and ends as the app does.
   [[noreturn]] void supervise();
@@ -20,7 +20,7 @@ class Launch {
   void abandon();
 
  private:
-  Message start(Plan& plan, bool in_namespaces);
+  Message start(CheckedImage& checked, bool in_namespaces);
   int await_end();
   int reap_child();
 

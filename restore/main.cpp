@@ -23,20 +23,21 @@ void restart(const std::string& path, const Options& options) {
     bar.update(done, total);
     if (done == total) bar.clear();
   };
-  Plan plan(image::Reader::open(path, {.any_owner = options.any_owner, .progress = progress}).value(),
-            options.files);
+  CheckedImage checked(
+      image::Reader::open(path, {.any_owner = options.any_owner, .progress = progress}).value(),
+      options.files);
   if (options.check) {
-    plan.files->check().value();
-    plan.reader.verify().value();
+    checked.files->check().value();
+    checked.reader.verify().value();
     std::printf("%s can be restarted here\n", printable(path).c_str());
     return;
   }
-  if (const uint32_t ranks = plan.reader.manifest().ranks) {
+  if (const uint32_t ranks = checked.reader.manifest().ranks) {
     fail(error("{} is one rank's image from an MPI job", path)
              .advise(fmt::format("restart its set with mpirun -np {} hkc-restart", ranks)));
   }
-  plan.files->claim().value();
-  Launch(plan).supervise();
+  checked.files->claim().value();
+  Launch(checked).supervise();
 }
 
 bool verifies(const std::string& path) {

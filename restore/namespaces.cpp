@@ -11,7 +11,9 @@
 #include "src/base/fault.h"
 #include "src/base/file.h"
 #include "src/host/clock.h"
-#include "src/host/proc.h"
+#include "src/sys/syscall.h"
+#include "src/sys/text.h"
+#include "src/sys/time.h"
 
 namespace hkc::restore {
 namespace {
@@ -33,13 +35,13 @@ unsigned long proc_flags() {
 
 // Offsets count from the machine's clock, and this process may have one already.
 std::string offset_line(std::string_view current, const char* name, clockid_t clock, int64_t wanted) {
-  const std::string line(host::after(current, name));
+  const std::string line(sys::after(current, name));
   char* rest = nullptr;
   const long seconds = std::strtol(line.c_str(), &rest, 10);
   const long nanoseconds = std::strtol(rest, nullptr, 10);
-  const int64_t offset = seconds * host::kSecond + nanoseconds + wanted - host::kernel_clock(clock);
-  const int64_t fraction = (offset % host::kSecond + host::kSecond) % host::kSecond;
-  return fmt::format("{} {} {}\n", clock, (offset - fraction) / host::kSecond, fraction);
+  const int64_t offset = seconds * sys::kSecond + nanoseconds + wanted - sys::kernel_clock(clock);
+  const int64_t fraction = (offset % sys::kSecond + sys::kSecond) % sys::kSecond;
+  return fmt::format("{} {} {}\n", clock, (offset - fraction) / sys::kSecond, fraction);
 }
 
 }  // namespace
@@ -50,7 +52,7 @@ pid_t Namespaces::fork_init() {
   for (const bool own_users : {false, true}) {
     own_users_ = own_users;
     const int flags = CLONE_NEWPID | CLONE_NEWNS | (own_users ? CLONE_NEWUSER : 0);
-    if (const pid_t pid = host::raw(SYS_clone, flags | SIGCHLD, 0, 0, 0, 0); pid >= 0) return pid;
+    if (const pid_t pid = sys::call(SYS_clone, flags | SIGCHLD, 0, 0, 0, 0); pid >= 0) return pid;
   }
   return -1;
 }

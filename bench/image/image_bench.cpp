@@ -3,9 +3,10 @@
 #include <cstring>
 
 #include "bench/support/measure.h"
-#include "src/image/arena.h"
+#include "src/image/format.h"
 #include "src/image/reader.h"
 #include "src/image/writer.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::bench {
 namespace {
@@ -34,7 +35,7 @@ void fill_mostly_zero(char* data, uint64_t size, uint64_t seed) {
 class Memory {
  public:
   explicit Memory(Fill fill) {
-    if (!memory_.reserve(data_bytes())) fail(os_error("can't get {}", format_bytes(data_bytes())));
+    if (!memory_.resize(data_bytes())) fail(os_error("can't get {}", format_bytes(data_bytes())));
     fill(memory_.data(), memory_.size(), 1);
   }
 
@@ -49,7 +50,7 @@ class Memory {
   }
 
  private:
-  image::Mapping memory_;
+  sys::MappedVector<char> memory_;
 };
 
 void against_none(Fill fill) {

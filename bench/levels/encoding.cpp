@@ -11,6 +11,7 @@
 
 #include "src/store/levels/erasure.h"
 #include "src/store/levels/streams.h"
+#include "src/sys/mapped_vector.h"
 #include "tests/levels/rig/cluster.h"
 #include "tests/support/paths.h"
 
@@ -42,8 +43,8 @@ Function* from_isal(const char* name) {
 // ISA-L gets its own matrix and ready tables, and its XOR routine for one parity. hkc makes its tables for
 // each piece, as it does in use.
 void compare_with_isal(int data, int parities) {
-  image::Mapping memory;
-  if (!memory.reserve((data + parities) * kBlockBytes)) fail(os_error("can't get memory"));
+  sys::MappedVector<char> memory;
+  if (!memory.resize((data + parities) * kBlockBytes)) fail(with_os_error("can't get memory", ENOMEM));
   std::generate_n(reinterpret_cast<uint64_t*>(memory.data()), memory.size() / 8, std::mt19937_64(1));
   std::vector<char*> blocks(data + parities);
   for (size_t i = 0; i < blocks.size(); ++i) blocks[i] = memory.data() + i * kBlockBytes;

@@ -1,5 +1,6 @@
 // Sleeps, the monotonic clocks, and calls that take an absolute time on one.
 #undef _FORTIFY_SOURCE
+#include <linux/futex.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/timerfd.h>
@@ -10,7 +11,10 @@
 
 #include "hijack/libc/next.h"
 #include "hijack/libc/retry.h"
-#include "src/host/proc.h"
+#include "src/sys/proc.h"
+#include "src/sys/syscall.h"
+#include "src/sys/text.h"
+#include "src/sys/time.h"
 
 namespace hkc::hijack {
 namespace {
@@ -68,7 +72,7 @@ clockid_t clock_of(int timer_fd) {
   char path[48];
   char info[256];
   std::snprintf(path, sizeof path, "/proc/thread-self/fdinfo/%d", timer_fd);
-  return host::number_after(host::read_proc(path, info), "clockid:");
+  return sys::number_after(sys::read_proc(path, info), "clockid:");
 }
 
 }  // namespace
@@ -76,7 +80,7 @@ clockid_t clock_of(int timer_fd) {
 // Allocators read the clock while they start up, when dlsym must not be called.
 int read_clock(clockid_t clock, timespec* time) {
   if (auto* function = next_clock_gettime.found()) return function(clock, time);
-  return from_raw(host::raw(SYS_clock_gettime, clock, time));
+  return from_raw(sys::call(SYS_clock_gettime, clock, time));
 }
 
 HKC_EXPORT int clock_gettime(clockid_t clock, timespec* time) noexcept {
@@ -95,7 +99,7 @@ HKC_EXPORT int nanosleep(Time time, timespec* remaining) {
 }
 
 HKC_EXPORT int usleep(useconds_t microseconds) {
-  const timespec time = host::to_timespec(microseconds * 1000L);
+  const timespec time = sys::to_timespec(microseconds * 1000L);
   return nanosleep(&time, nullptr);
 }
 
@@ -163,7 +167,7 @@ extern "C" long hkc_futex(long, long word, long operation, long value, Time time
                           long bits) {
   const int command = static_cast<int>(operation) & FUTEX_CMD_MASK;
   const auto call = [&](Time timeout) {
-    return from_raw(host::raw(SYS_futex, word, operation, value, timeout, second_word, bits));
+    return from_raw(sys::call(SYS_futex, word, operation, value, timeout, second_word, bits));
   };
   if (time && command == FUTEX_WAIT) {
     Countdown countdown(time);

@@ -3,9 +3,10 @@
 #include <unistd.h>
 
 #include "hijack/libc/next.h"
-#include "src/base/fd_turns.h"
 #include "src/host/own_threads.h"
 #include "src/host/signals.h"
+#include "src/sys/fd_turns.h"
+#include "src/sys/signals.h"
 
 namespace hkc::hijack {
 namespace {
@@ -16,20 +17,20 @@ constinit Next<int(int, int, int)> next_dup3("dup3");
 
 [[gnu::constructor(101)]] void prepare_duplicates() {
   find_all(next_dup, next_dup2, next_dup3);
-  pthread_atfork(nullptr, nullptr, forget_turns);
+  pthread_atfork(nullptr, nullptr, sys::forget_turns);
 }
 
 // Signals are blocked for the turn, or a checkpoint could stop the thread in it, and then wait for it.
 template <class Duplicate>
 int in_apps_turn(Duplicate duplicate) {
-  if (host::on_own_thread()) return duplicate();
+  if (sys::on_own_thread) return duplicate();
   bool force = false;
-  for (int naps = 0;; force = !await_apps_turn(naps)) {
-    const host::SignalSet mask = host::set_signal_mask(~host::SignalSet{0});
-    const bool has_turn = try_apps_turn(AppCall::duplicates, force);
+  for (int naps = 0;; force = !sys::await_apps_turn(naps)) {
+    const sys::SignalSet mask = sys::set_signal_mask(sys::kAllSignals);
+    const bool has_turn = sys::try_apps_turn(sys::AppCall::duplicates, force);
     const int result = has_turn ? duplicate() : -1;
-    if (has_turn) end_apps_turn(AppCall::duplicates);
-    host::set_signal_mask(mask);
+    if (has_turn) sys::end_apps_turn(sys::AppCall::duplicates);
+    sys::set_signal_mask(mask);
     if (has_turn) return result;
   }
 }

@@ -8,6 +8,8 @@
 
 #include "hijack/libc/next.h"
 #include "src/host/signals.h"
+#include "src/sys/signals.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::hijack {
 namespace {
@@ -31,11 +33,11 @@ bool preloads_hkc(List environment) {
 
 template <class Next, class Program>
 int exec(Next& next, Program program, List arguments, List environment) {
-  const host::SignalSet held = preloads_hkc(environment) ? host::claimed_signals() : 0;
-  host::SignalSet mask = 0;
-  host::raw(SYS_rt_sigprocmask, SIG_BLOCK, &held, &mask, sizeof mask);
+  const sys::SignalSet held = preloads_hkc(environment) ? host::claimed_signals() : 0;
+  sys::SignalSet mask = 0;
+  sys::call(SYS_rt_sigprocmask, SIG_BLOCK, &held, &mask, sizeof mask);
   const int result = next(program, arguments, environment);
-  host::set_signal_mask(mask);
+  sys::set_signal_mask(mask);
   return result;
 }
 

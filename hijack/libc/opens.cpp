@@ -8,10 +8,10 @@
 #include <type_traits>
 
 #include "hijack/libc/next.h"
-#include "src/base/fd_turns.h"
 #include "src/driver/driver.h"
 #include "src/host/files/appended.h"
 #include "src/host/own_threads.h"
+#include "src/sys/fd_turns.h"
 
 // The linker's names for the ends of this library's code.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
@@ -33,7 +33,7 @@ constinit Next<FILE*(const char*, const char*, FILE*)> next_freopen("freopen");
 // Apart, so that its clean-up is in no frame of the app's threads.
 template <class Open>
 [[gnu::noinline]] int open_high(Open open) {
-  return make_high(open);
+  return sys::make_high(open);
 }
 
 bool is_ours(const void* caller) {
@@ -44,16 +44,16 @@ bool is_ours(const void* caller) {
 // Nothing here may need unwinding, since the thread can be cancelled in `open`.
 template <class Open>
 auto in_turn(const void* caller, Open open) {
-  if (host::on_own_thread()) {
+  if (sys::on_own_thread) {
     if constexpr (std::is_same_v<decltype(open()), int>) {
       if (is_ours(caller)) return open_high(open);
     }
     return open();
   }
   bool force = false;
-  for (int naps = 0; !try_apps_turn(AppCall::opens, force);) force = !await_apps_turn(naps);
+  for (int naps = 0; !sys::try_apps_turn(sys::AppCall::opens, force);) force = !sys::await_apps_turn(naps);
   const auto opened = open();
-  end_apps_turn(AppCall::opens);
+  sys::end_apps_turn(sys::AppCall::opens);
   return opened;
 }
 

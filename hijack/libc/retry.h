@@ -7,6 +7,7 @@
 
 #include "src/host/clock.h"
 #include "src/host/interruption.h"
+#include "src/sys/time.h"
 
 namespace hkc::hijack {
 
@@ -33,10 +34,10 @@ class Countdown {
     const int64_t now = host::running_time(read_clock);
     if (!started_) {
       started_ = true;
-      end_ = now + host::to_nanoseconds(*whole_);
+      end_ = now + sys::to_nanoseconds(*whole_);
       return whole_;
     }
-    left_ = host::to_timespec(end_ - now);
+    left_ = sys::to_timespec(end_ - now);
     return &left_;
   }
 
@@ -51,12 +52,11 @@ class Countdown {
 class MillisecondCountdown {
  public:
   explicit MillisecondCountdown(int timeout)
-      : whole_(host::to_timespec(timeout * host::kMillisecond)),
-        countdown_(timeout < 0 ? nullptr : &whole_) {}
+      : whole_(sys::to_timespec(timeout * sys::kMillisecond)), countdown_(timeout < 0 ? nullptr : &whole_) {}
 
   int left() {
     const timespec* time = countdown_.left();
-    return time ? (host::to_nanoseconds(*time) + host::kMillisecond - 1) / host::kMillisecond : -1;
+    return time ? (sys::to_nanoseconds(*time) + sys::kMillisecond - 1) / sys::kMillisecond : -1;
   }
 
  private:

@@ -6,6 +6,7 @@
 
 #include "hijack/libc/next.h"
 #include "hijack/libc/retry.h"
+#include "src/sys/signals.h"
 
 namespace hkc::hijack {
 namespace {
@@ -28,7 +29,7 @@ constinit Next<int()> next_pause("pause");
 }
 
 bool is_claimed(int number) {
-  return number > 0 && number <= host::kLastSignal && (host::claimed_signals() & host::signal_bit(number));
+  return number > 0 && number <= sys::kLastSignal && (host::claimed_signals() & sys::signal_bit(number));
 }
 
 Handler set_handler(Next<SetHandler>& next, int number, Handler handler, int flags) {
@@ -81,7 +82,7 @@ HKC_EXPORT int sigwait(Mask set, int* number) {
 
 HKC_EXPORT int signalfd(int fd, Mask set, int flags) noexcept {
   sigset_t apps = *set;
-  for (int number = 1; number <= host::kLastSignal; ++number) {
+  for (int number = 1; number <= sys::kLastSignal; ++number) {
     if (sigismember(&apps, number) == 1 && is_claimed(number)) sigdelset(&apps, number);
   }
   return next_signalfd(fd, &apps, flags);

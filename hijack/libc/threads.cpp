@@ -6,7 +6,7 @@
 
 #include "hijack/libc/next.h"
 #include "src/host/own_threads.h"
-#include "src/host/raw.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::hijack {
 namespace {
@@ -20,7 +20,7 @@ constinit Next<int(int, int)> next_setns("setns");
 }  // namespace
 
 HKC_EXPORT void pthread_exit(void* result) {
-  if (host::own_tid() == host::own_pid()) host::exit_with_the_apps_last_thread();
+  if (sys::own_tid() == sys::own_pid()) host::exit_with_the_apps_last_thread();
   next_pthread_exit(result);
   std::abort();
 }

@@ -10,7 +10,7 @@
 
 #include "hijack/libc/next.h"
 #include "hijack/libc/retry.h"
-#include "src/host/raw.h"
+#include "src/sys/syscall.h"
 
 extern "C" [[noreturn]] void __chk_fail();
 
@@ -78,7 +78,7 @@ bool is_stream(int fd) {
 // /dev/zero and /dev/urandom, which give all that is asked of them unless a signal comes.
 bool is_endless(int fd) {
   struct stat status = {};
-  return host::raw(SYS_fstat, fd, &status) == 0 && S_ISCHR(status.st_mode) &&
+  return sys::call(SYS_fstat, fd, &status) == 0 && S_ISCHR(status.st_mode) &&
          major(status.st_rdev) == MEM_MAJOR;
 }
 

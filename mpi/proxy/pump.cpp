@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "src/sys/futex.h"
+
 namespace hkc::mpi::proxy {
 namespace {
 
@@ -95,7 +97,7 @@ void Pump::rest(Clock::duration idle) {
 }
 
 void Pump::nap(Clock::duration time) {
-  Futex& asleep = bell_.load()->asleep;
+  sys::Futex& asleep = bell_.load()->asleep;
   asleep = 1;
   const bool called = (relay_ && relay_->has_unsent()) || errands_given_ != errands_seen_;
   if (!called && rank_waits() == rank_waited_) sleep_while(asleep, 1, time);

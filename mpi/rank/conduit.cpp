@@ -8,7 +8,7 @@
 
 #include "mpi/rank/device.h"
 #include "mpi/rank/entry.h"
-#include "src/base/high_fd.h"
+#include "src/sys/high_fd.h"
 
 namespace hkc::mpi {
 namespace {
@@ -32,7 +32,7 @@ void drop_free_pages(Ring& ring) {
 }  // namespace
 
 Conduit::Conduit() {
-  Fd memory = duplicate_high(Fd(memfd_create("hkc-mpi", MFD_CLOEXEC)).get());
+  Fd memory(sys::move_high(memfd_create("hkc-mpi", MFD_CLOEXEC)));
   void* mapped = MAP_FAILED;
   if (memory && ftruncate(memory.get(), sizeof(Wire)) == 0)
     mapped = mmap(nullptr, sizeof(Wire), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);

@@ -6,7 +6,7 @@
 #include "mpi/rank/entry.h"
 #include "mpi/rank/forwarded.h"
 #include "mpi/rank/operation.h"
-#include "src/base/launcher.h"
+#include "src/base/process/launcher.h"
 #include "src/base/settings/settings.h"
 #include "src/ranks/libraries.h"
 #include "src/ranks/seam.h"

@@ -12,7 +12,7 @@
 
 #include "softgpu/driver/refusal.h"
 #include "src/base/format.h"
-#include "src/base/signals_blocked.h"
+#include "src/base/process/signals_blocked.h"
 
 namespace softgpu::driver {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "softgpu/driver/controls.h"
 #include "softgpu/driver/lock.h"
-#include "src/base/signals_blocked.h"
+#include "src/base/process/signals_blocked.h"
 
 namespace softgpu::driver {
 namespace {

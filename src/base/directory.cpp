@@ -1,36 +1,22 @@
 #include "src/base/directory.h"
 
-#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
 #include <filesystem>
 
 #include "src/base/file.h"
+#include "src/sys/io.h"
 
 namespace hkc {
 
-// Not by opendir, which calls malloc.
 Result<std::vector<std::string>> list_directory(const std::string& path) {
-  const Fd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NONBLOCK | O_CLOEXEC));
-  if (!folder) return os_error("can't list {}", path);
   std::vector<std::string> names;
-  alignas(dirent64) std::array<char, 8192> records;
-  while (const long size = syscall(SYS_getdents64, folder.get(), records.data(), records.size())) {
-    // /proc gives ENOENT once a process has gone.
-    if (size < 0 && errno == ENOENT) break;
-    if (size < 0) return os_error("can't list {}", path);
-    for (long at = 0; at < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(&records[at]);
-      const std::string_view name = entry->d_name;
-      if (name != "." && name != "..") names.emplace_back(name);
-      at += entry->d_reclen;
-    }
-  }
+  const long result =
+      sys::for_each_name(path.c_str(), [&](std::string_view name) { names.emplace_back(name); });
+  if (result != 0) return with_os_error("can't list " + path, -result);
   return names;
 }
 

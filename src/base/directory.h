@@ -7,7 +7,7 @@
 
 namespace hkc {
 
-// The names in a folder, in no order. May run while threads are stopped.
+// The names in a folder, in no order.
 Result<std::vector<std::string>> list_directory(const std::string& path);
 
 // Makes an absolute `folder` and those above it, and syncs their names: no file in it is safe before.

@@ -8,7 +8,7 @@ namespace hkc {
 std::string Error::message() const { return advice.empty() ? what : what + "; " + advice; }
 
 Error Error::within(std::string_view context) const {
-  return Error{fmt::format("{}: {}", context, what), advice, os_error};
+  return Error{std::string(context) + ": " + what, advice, os_error};
 }
 
 Error Error::advise(std::string text) const { return Error{what, std::move(text), os_error}; }

@@ -60,6 +60,11 @@ class [[nodiscard]] Result {
   explicit operator bool() const { return value_.has_value(); }
   const Error& error() const { return error_; }
 
+  // The value, which the caller knows to be there. Code without exceptions has only this way to it.
+  T& unchecked() { return *value_; }
+  const T& unchecked() const { return *value_; }
+
+#ifdef __cpp_exceptions
   // These fail() with the error if there is no value.
   T& value() & { return check(), *value_; }
   const T& value() const& { return check(), *value_; }
@@ -68,6 +73,7 @@ class [[nodiscard]] Result {
   const T& operator*() const { return value(); }
   T* operator->() { return &value(); }
   const T* operator->() const { return &value(); }
+#endif
 
  private:
   void check() const {
@@ -96,6 +102,7 @@ class [[nodiscard]] Result<void> {
 
 using Status = Result<void>;
 
+#ifdef __cpp_exceptions
 // Runs `body`, and returns what it returns or what it throws.
 template <class Body>
 auto attempt(Body&& body) -> Result<std::invoke_result_t<Body>> {
@@ -112,5 +119,6 @@ auto attempt(Body&& body) -> Result<std::invoke_result_t<Body>> {
     return Error{exception.what()};
   }
 }
+#endif
 
 }  // namespace hkc

@@ -8,7 +8,6 @@
 namespace hkc {
 
 // True under HKC_FAULT=<point>:error. Under <point>:kill the calling process dies of SIGKILL.
-// Allocates nothing once settings() has been read.
 bool fault_at(std::string_view point) noexcept;
 
 // The same, as an error that names the point.

@@ -27,7 +27,8 @@ std::string printable(std::string_view text) {
   };
   for (size_t i = 0; i < text.size(); ++i) {
     if (byte(i) < 0x20 || byte(i) == 0x7f || starts_c1(i) || (i > 0 && starts_c1(i - 1))) {
-      safe += fmt::format("\\x{:02x}", byte(i));
+      constexpr std::string_view kDigits = "0123456789abcdef";
+      safe += {'\\', 'x', kDigits[byte(i) / 16], kDigits[byte(i) % 16]};
     } else {
       safe += text[i];
     }

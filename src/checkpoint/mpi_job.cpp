@@ -8,8 +8,8 @@
 
 #include "src/base/bytes.h"
 #include "src/base/fault.h"
-#include "src/base/launcher.h"
 #include "src/base/log.h"
+#include "src/base/process/launcher.h"
 #include "src/checkpoint/sequence.h"
 #include "src/checkpoint/suspension.h"
 #include "src/driver/real_dlsym.h"

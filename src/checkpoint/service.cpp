@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "src/base/log.h"
-#include "src/base/signals_blocked.h"
+#include "src/base/process/signals_blocked.h"
 #include "src/checkpoint/mpi_job.h"
 #include "src/checkpoint/report.h"
 #include "src/checkpoint/suspension.h"

@@ -6,6 +6,7 @@
 #include "src/base/settings/settings.h"
 #include "src/cuda/direct/evacuation.h"
 #include "src/host/own_threads.h"
+#include "src/sys/fd_turns.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -79,7 +80,7 @@ Status leave_gpu() {
 
 void end_process(int status) {
   // On an app's thread, this is a rank that can't join its job.
-  if (host::on_own_thread()) leave_if_restored(leave_gpu);
+  if (sys::on_own_thread) leave_if_restored(leave_gpu);
   _exit(status);
 }
 

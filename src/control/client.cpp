@@ -8,8 +8,8 @@
 #include <map>
 
 #include "src/base/directory.h"
-#include "src/base/fd_turns.h"
 #include "src/base/settings/values.h"
+#include "src/sys/fd_turns.h"
 
 namespace hkc::control {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 constexpr int kTickMilliseconds = 200;
 
 Fd datagram_socket() {
-  return Fd(make_high([] { return socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0); }));
+  return Fd(sys::make_high([] { return socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0); }));
 }
 
 // The folder of any thread that lives: once the main thread has ended, /proc/PID/fd is empty.

@@ -6,8 +6,8 @@
 
 #include <cstdlib>
 
-#include "src/base/fd_turns.h"
 #include "src/base/file.h"
+#include "src/sys/fd_turns.h"
 
 namespace hkc::cuda {
 namespace {
@@ -44,7 +44,7 @@ Status DiskCache::keep(Hash key, std::string_view content) const {
   if (folder_.empty()) return {};
   std::string temporary = path(key) + ".XXXXXX";
   make_folders(temporary);
-  const Fd file(make_high([&] { return mkostemp(temporary.data(), O_CLOEXEC); }));
+  const Fd file(sys::make_high([&] { return mkostemp(temporary.data(), O_CLOEXEC); }));
   if (!file) return os_error("can't create a file in {}", folder_);
   Status kept = write_all(file.get(), seal(key, content).append(content));
   if (kept && rename(temporary.c_str(), path(key).c_str()) != 0)

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "src/base/memory.h"
+#include "src/base/process/memory.h"
 #include "src/cuda/device.h"
 #include "src/cuda/direct/heap.h"
 #include "src/cuda/own_calls.h"

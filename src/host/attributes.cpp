@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "src/host/stop.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host {
 namespace {
@@ -19,7 +20,7 @@ rlimit inherited[RLIM_NLIMITS];
 
 rlimit limit_of(int resource) {
   rlimit limit = {};
-  raw(SYS_getrlimit, resource, &limit);
+  sys::call(SYS_getrlimit, resource, &limit);
   return limit;
 }
 
@@ -36,15 +37,15 @@ void restore_limit(int resource, const rlimit& saved) {
     limit.rlim_max = std::min(saved.rlim_max, limit.rlim_max);
     limit.rlim_cur = std::min(saved.rlim_cur, limit.rlim_max);
   }
-  raw(SYS_setrlimit, resource, &limit);
+  sys::call(SYS_setrlimit, resource, &limit);
 }
 
 // Where the kernel would not move the break, it lies far from the heap. A page in its way makes sbrk() fail
 // from now on, and malloc turns to mmap. glibc must learn of it too, or would take a higher break for
 // success.
 void retire_break(uint64_t address) {
-  raw(SYS_mmap, round_up(address), kPageSize, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
-      -1, 0);
+  sys::call(SYS_mmap, sys::round_up(address), sys::kPageSize, PROT_NONE,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
   if (brk(reinterpret_cast<void*>(address)) != 0) abandon_restart("move the heap", -errno);
 }
 
@@ -52,19 +53,19 @@ void retire_break(uint64_t address) {
 
 void SavedAttributes::capture() {
   for (int resource = 0; resource < RLIM_NLIMITS; ++resource) limits_[resource] = limit_of(resource);
-  break_ = raw(SYS_brk, 0);
-  raw(SYS_arch_prctl, kGetPermittedRegisters, &permitted_registers_);
-  raw(SYS_prctl, PR_GET_CHILD_SUBREAPER, &subreaper_);
+  break_ = sys::call(SYS_brk, 0);
+  sys::call(SYS_arch_prctl, kGetPermittedRegisters, &permitted_registers_);
+  sys::call(SYS_prctl, PR_GET_CHILD_SUBREAPER, &subreaper_);
 }
 
 void SavedAttributes::restore() const {
   for (int resource = 0; resource < RLIM_NLIMITS; ++resource) restore_limit(resource, limits_[resource]);
-  if (const uint64_t now = raw(SYS_brk, 0); now != break_) retire_break(now);
+  if (const uint64_t now = sys::call(SYS_brk, 0); now != break_) retire_break(now);
   if ((permitted_registers_ >> kTileData) & 1U) {
-    if (const long result = raw(SYS_arch_prctl, kPermitRegisters, kTileData))
+    if (const long result = sys::call(SYS_arch_prctl, kPermitRegisters, kTileData))
       abandon_restart("use AMX", result);
   }
-  if (subreaper_) raw(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
+  if (subreaper_) sys::call(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
 }
 
 }  // namespace hkc::host

@@ -5,7 +5,10 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "src/host/proc.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/proc.h"
+#include "src/sys/syscall.h"
+#include "src/sys/text.h"
 
 namespace hkc::host {
 namespace {
@@ -13,17 +16,17 @@ namespace {
 // Like wait(), this passes over hkc's writers, which are clones with no exit signal.
 bool can_wait_for(idtype_t type, pid_t pid) {
   siginfo_t info = {};
-  return raw(SYS_waitid, type, pid, &info, WEXITED | WNOHANG | WNOWAIT, 0) != -ECHILD;
+  return sys::call(SYS_waitid, type, pid, &info, WEXITED | WNOHANG | WNOWAIT, 0) != -ECHILD;
 }
 
 // 0 if the kernel does not list children.
 pid_t find_child() {
-  Scratch<pid_t> tids;
-  Scratch<char> text;
-  list_threads(tids);
+  sys::MappedVector<pid_t> tids;
+  sys::MappedVector<char> text;
+  sys::list_threads(tids);
   for (const pid_t tid : tids) {
-    for (std::string_view pids = read_thread_file(tid, "children", text); !pids.empty();) {
-      if (const pid_t pid = take_number(pids); pid && can_wait_for(P_PID, pid)) return pid;
+    for (std::string_view pids = sys::read_thread_file(tid, "children", text); !pids.empty();) {
+      if (const pid_t pid = sys::take_number(pids); pid && can_wait_for(P_PID, pid)) return pid;
     }
   }
   return 0;
@@ -39,8 +42,8 @@ bool check_no_children(Refusal& refusal) {
   char path[32];
   char buffer[32];
   std::snprintf(path, sizeof path, "/proc/%d/comm", child);
-  std::string_view text = read_proc(path, buffer);
-  const std::string_view name = take_line(text);
+  std::string_view text = sys::read_proc(path, buffer);
+  const std::string_view name = sys::take_line(text);
   return refusal.because(advice, "child process %d (%.*s) cannot be saved", child,
                          static_cast<int>(name.size()), name.data());
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "src/host/raw.h"
+#include "src/sys/time.h"
 
 namespace hkc::host {
 namespace {
@@ -35,27 +35,12 @@ int read_with_offset(ClockReader read, clockid_t clock, const std::atomic<int64_
     const int64_t offset = source;
     if (const int result = read(clock, time)) return result;
     if (restarts != before) continue;
-    if (offset) *time = to_timespec(to_nanoseconds(*time) + offset);
+    if (offset) *time = sys::to_timespec(sys::to_nanoseconds(*time) + offset);
     return 0;
   }
 }
 
 }  // namespace
-
-int64_t to_nanoseconds(const timespec& time) {
-  return std::min<int64_t>(time.tv_sec, INT64_MAX / 2 / kSecond) * kSecond + time.tv_nsec;
-}
-
-timespec to_timespec(int64_t nanoseconds) {
-  nanoseconds = std::max<int64_t>(nanoseconds, 0);
-  return {nanoseconds / kSecond, nanoseconds % kSecond};
-}
-
-int64_t kernel_clock(clockid_t clock) {
-  timespec now = {};
-  raw(SYS_clock_gettime, clock, &now);
-  return to_nanoseconds(now);
-}
 
 int app_clock(ClockReader read, clockid_t clock, timespec* time) {
   return read_with_offset(read, clock, offsets[family_of(clock)], time);
@@ -66,13 +51,13 @@ bool clocks_are_offset() { return offsets[kMonotonic] || offsets[kBoottime]; }
 int64_t running_time(ClockReader read) {
   timespec now = {};
   read_with_offset(read, CLOCK_MONOTONIC, running_offset, &now);
-  return to_nanoseconds(now);
+  return sys::to_nanoseconds(now);
 }
 
 KernelDeadline::KernelDeadline(clockid_t clock, const timespec* deadline)
     : clock_(clock), result_(deadline), outer_(innermost) {
   if (!deadline || family_of(clock) == kOther) return;
-  if (deadline->tv_sec < 0 || deadline->tv_nsec < 0 || deadline->tv_nsec >= kSecond) return;
+  if (deadline->tv_sec < 0 || deadline->tv_nsec < 0 || deadline->tv_nsec >= sys::kSecond) return;
   app_ = *deadline;
   result_ = &kernel_;
   std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -89,7 +74,7 @@ void KernelDeadline::leave() const { innermost = outer_; }
 void KernelDeadline::translate() {
   const int64_t offset = offsets[family_of(clock_)];
   // Not 0, which would disarm a timer.
-  kernel_ = offset ? to_timespec(std::max<int64_t>(to_nanoseconds(app_) - offset, 1)) : app_;
+  kernel_ = offset ? sys::to_timespec(std::max<int64_t>(sys::to_nanoseconds(app_) - offset, 1)) : app_;
 }
 
 void KernelDeadline::update_on_this_thread() {
@@ -99,16 +84,16 @@ void KernelDeadline::update_on_this_thread() {
 
 void SavedClocks::capture() {
   for (const Family family : {kMonotonic, kRaw, kBoottime}) {
-    times_[family] = kernel_clock(kClockOf[family]) + offsets[family];
+    times_[family] = sys::kernel_clock(kClockOf[family]) + offsets[family];
   }
-  running_ = kernel_clock(CLOCK_MONOTONIC) + running_offset;
+  running_ = sys::kernel_clock(CLOCK_MONOTONIC) + running_offset;
 }
 
 void SavedClocks::restore() const {
   for (const Family family : {kMonotonic, kRaw, kBoottime}) {
-    offsets[family] = std::max<int64_t>(times_[family] - kernel_clock(kClockOf[family]), 0);
+    offsets[family] = std::max<int64_t>(times_[family] - sys::kernel_clock(kClockOf[family]), 0);
   }
-  running_offset = running_ - kernel_clock(CLOCK_MONOTONIC);
+  running_offset = running_ - sys::kernel_clock(CLOCK_MONOTONIC);
   ++restarts;
 }
 

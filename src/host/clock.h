@@ -7,15 +7,6 @@
 
 namespace hkc::host {
 
-inline constexpr int64_t kSecond = 1'000'000'000;
-inline constexpr int64_t kMillisecond = 1'000'000;
-
-// Saturates at about 146 years.
-int64_t to_nanoseconds(const timespec& time);
-// Less than zero counts as zero.
-timespec to_timespec(int64_t nanoseconds);
-int64_t kernel_clock(clockid_t clock);
-
 using ClockReader = int (*)(clockid_t, timespec*);
 
 // What the app sees of the clock that `read` gives.

@@ -4,8 +4,10 @@
 
 #include <cerrno>
 
-#include "src/host/scratch.h"
 #include "src/host/signals.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/signals.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host {
 namespace {
@@ -19,7 +21,7 @@ struct LockUse {
 struct LockUses {
   std::atomic<pid_t> process;  // 0 while no HeldLocks lives. A forked child keeps out of the list.
   std::atomic_flag busy;
-  Scratch<LockUse>* list;
+  sys::MappedVector<LockUse>* list;
 };
 
 constinit LockUses lock_uses = {};
@@ -27,18 +29,18 @@ constinit LockUses lock_uses = {};
 // Signals are blocked, so that no thread is stopped while the list and the locks disagree.
 class TurnAtLockUses {
  public:
-  TurnAtLockUses() : mask_(set_signal_mask(~SignalSet{0})) {
-    while (lock_uses.busy.test_and_set()) raw(SYS_sched_yield);
+  TurnAtLockUses() : mask_(sys::set_signal_mask(sys::kAllSignals)) {
+    while (lock_uses.busy.test_and_set()) sys::call(SYS_sched_yield);
   }
   TurnAtLockUses(const TurnAtLockUses&) = delete;
   TurnAtLockUses& operator=(const TurnAtLockUses&) = delete;
   ~TurnAtLockUses() {
     lock_uses.busy.clear();
-    set_signal_mask(mask_);
+    sys::set_signal_mask(mask_);
   }
 
  private:
-  SignalSet mask_;
+  sys::SignalSet mask_;
 };
 
 // Null for a mutex that any thread may unlock.
@@ -51,15 +53,15 @@ int* owner_word(pthread_mutex_t* mutex) {
 
 int* owner_word(pthread_rwlock_t* lock) { return &lock->__data.__cur_writer; }
 
-bool is_followed(const int* owner) { return owner != nullptr && lock_uses.process == own_pid(); }
+bool is_followed(const int* owner) { return owner != nullptr && lock_uses.process == sys::own_pid(); }
 
 // Locks are mostly given up in the opposite order, so this looks from the end.
 void drop_use(const int* owner) {
-  Scratch<LockUse>& list = *lock_uses.list;
+  sys::MappedVector<LockUse>& list = *lock_uses.list;
   for (size_t index = list.size(); index-- > 0;) {
     if (list[index].owner != owner || !pthread_equal(list[index].thread, pthread_self())) continue;
     list[index] = list.back();
-    return list.resize(list.size() - 1);
+    return list.erase_from(&list.back());
   }
 }
 
@@ -102,19 +104,19 @@ HeldLocks::HeldLocks(const void* inside)
            {"pthread_rwlock_timedwrlock",
             take_lock<pthread_rwlock_timedwrlock, pthread_rwlock_t, const timespec*>},
            {"pthread_rwlock_unlock", release_lock<pthread_rwlock_unlock, pthread_rwlock_t>}}) {
-  if (lock_uses.list == nullptr) lock_uses.list = new Scratch<LockUse>;
+  if (lock_uses.list == nullptr) lock_uses.list = new sys::MappedVector<LockUse>;
   // A fork may have left its parent's turn behind, without the thread that had it.
-  if (static pid_t last = 0; std::exchange(last, own_pid()) != own_pid()) lock_uses.busy.clear();
+  if (static pid_t last = 0; std::exchange(last, sys::own_pid()) != sys::own_pid()) lock_uses.busy.clear();
   const TurnAtLockUses turn;
   lock_uses.list->clear();
-  lock_uses.process = own_pid();
+  lock_uses.process = sys::own_pid();
 }
 
 HeldLocks::~HeldLocks() { lock_uses.process = 0; }
 
 void HeldLocks::give_to_new_ids(const Thread* threads) {
   if (lock_uses.process == 0) return;
-  lock_uses.process = own_pid();
+  lock_uses.process = sys::own_pid();
   // One thread's new id may be another's old one, so each lock must be looked at only once.
   std::ranges::sort(*lock_uses.list, {}, &LockUse::owner);
   const int* previous = nullptr;

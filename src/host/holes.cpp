@@ -6,10 +6,11 @@
 #include <mutex>
 #include <thread>
 
-#include "src/base/fd_turns.h"
 #include "src/host/files/own_fd.h"
 #include "src/host/mappings.h"
-#include "src/host/proc.h"
+#include "src/sys/fd_turns.h"
+#include "src/sys/proc.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host {
 namespace {
@@ -26,7 +27,7 @@ struct Covers {
   RangeSet seen;  // All that the driver has mapped or unmapped through libc.
 
   void open_file() {
-    const BorrowedNumbers turn;
+    const sys::BorrowedNumbers turn;
     Fd made(memfd_create(kCoverName, MFD_CLOEXEC));
     if (!made) fail(os_error("can't make a file to reserve the driver's addresses with"));
     file = files::OwnFd::adopt(std::move(made)).value();
@@ -34,8 +35,9 @@ struct Covers {
 
   // `placement` is MAP_FIXED or kNoReplace. With the address as the offset, the kernel joins neighbours.
   bool cover(uint64_t start, uint64_t end, int placement) {
-    const long at = raw(SYS_mmap, start, end - start, PROT_NONE, MAP_PRIVATE | placement, file.get(), start);
-    if (at >= 0 && static_cast<uint64_t>(at) != start) raw(SYS_munmap, at, end - start);
+    const long at =
+        sys::call(SYS_mmap, start, end - start, PROT_NONE, MAP_PRIVATE | placement, file.get(), start);
+    if (at >= 0 && static_cast<uint64_t>(at) != start) sys::call(SYS_munmap, at, end - start);
     if (static_cast<uint64_t>(at) != start) return false;
     covered.add(start, end);
     return true;
@@ -43,7 +45,7 @@ struct Covers {
 
   // Whether the range holds a cover and nothing else. If so, all of it is covered now.
   bool can_give(uint64_t start, uint64_t end) {
-    if (start % kPageSize != 0 || !covered.overlaps(start, end)) return false;
+    if (start % sys::kPageSize != 0 || !covered.overlaps(start, end)) return false;
     RangeSet gaps;
     gaps.add(start, end);
     gaps.remove(covered);
@@ -54,8 +56,8 @@ struct Covers {
   void note_mapped(const void* address, size_t size) {
     if (address == MAP_FAILED) return;
     const auto start = reinterpret_cast<uint64_t>(address);
-    covered.remove(start, start + round_up(size));
-    seen.add(start, start + round_up(size));
+    covered.remove(start, start + sys::round_up(size));
+    seen.add(start, start + sys::round_up(size));
   }
 };
 
@@ -64,7 +66,7 @@ Covers* the_covers = nullptr;
 
 // Holds the mutex, unless the call is to pass untouched.
 std::unique_lock<std::mutex> turn_at_covers() {
-  if (the_covers == nullptr || the_covers->process != own_pid()) return {};
+  if (the_covers == nullptr || the_covers->process != sys::own_pid()) return {};
   std::unique_lock turn(the_covers->mutex);
   if (the_covers->process == 0) turn.unlock();
   return turn;
@@ -73,8 +75,9 @@ std::unique_lock<std::mutex> turn_at_covers() {
 int drivers_munmap(void* address, size_t size) noexcept {
   const auto start = reinterpret_cast<uint64_t>(address);
   const auto turn = turn_at_covers();
-  if (!turn || !the_covers->cover(start, start + round_up(size), MAP_FIXED)) return munmap(address, size);
-  the_covers->seen.add(start, start + round_up(size));
+  if (!turn || !the_covers->cover(start, start + sys::round_up(size), MAP_FIXED))
+    return munmap(address, size);
+  the_covers->seen.add(start, start + sys::round_up(size));
   return 0;
 }
 
@@ -83,7 +86,7 @@ void* drivers_mmap(void* address, size_t size, int protection, int flags, int fd
   const auto turn = turn_at_covers();
   if (!turn) return mmap(address, size, protection, flags, fd, offset);
   const bool replaces = (flags & (MAP_FIXED | kNoReplace)) == MAP_FIXED;
-  if (!replaces && the_covers->can_give(start, start + round_up(size)))
+  if (!replaces && the_covers->can_give(start, start + sys::round_up(size)))
     flags = (flags & ~kNoReplace) | MAP_FIXED;
   void* mapped = mmap(address, size, protection, flags, fd, offset);
   the_covers->note_mapped(mapped, size);
@@ -97,7 +100,7 @@ void* drivers_mremap(void* address, size_t old_size, size_t size, int flags, voi
   if (!turn || moved == MAP_FAILED) return moved;
   the_covers->note_mapped(moved, size);
   // It may move back. If somebody else is faster, cover_unseen() finds out.
-  if ((flags & MREMAP_FIXED) != 0) the_covers->cover(start, start + round_up(old_size), kNoReplace);
+  if ((flags & MREMAP_FIXED) != 0) the_covers->cover(start, start + sys::round_up(old_size), kNoReplace);
   return moved;
 }
 
@@ -132,21 +135,21 @@ Holes::Holes(const void* inside)
   maps_.reserve(kRoomForMaps);
   devices_ = read_layout().devices;
   the_covers->open_file();
-  the_covers->process = own_pid();
+  the_covers->process = sys::own_pid();
 }
 
 Holes::~Holes() {
   const std::scoped_lock turn(the_covers->mutex);
   // The driver may have replaced a cover unseen.
   if (const Result<Layout> now = attempt([&] { return read_layout(); })) the_covers->covered = now->covers;
-  for (const auto& [start, end] : the_covers->covered) raw(SYS_munmap, start, end - start);
+  for (const auto& [start, end] : the_covers->covered) sys::call(SYS_munmap, start, end - start);
   the_covers->covered = the_covers->seen = {};
   the_covers->file.reset();
   the_covers->process = 0;
 }
 
 Holes::Layout Holes::read_layout() {
-  if (const long result = read_proc("/proc/thread-self/maps", maps_); result != 0)
+  if (const long result = sys::read_proc("/proc/thread-self/maps", maps_); result != 0)
     fail(with_os_error("can't read /proc/self/maps", -result));
   Layout layout;
   for (std::string_view text = maps_.bytes(); !text.empty();) {
@@ -203,7 +206,7 @@ bool Holes::devices_are_mapped() {
 Status Holes::restarted() {
   return attempt([] {
     const std::scoped_lock turn(the_covers->mutex);
-    the_covers->process = own_pid();
+    the_covers->process = sys::own_pid();
     the_covers->open_file();
     for (const auto& [start, end] : RangeSet(the_covers->covered)) {
       if (!the_covers->cover(start, end, MAP_FIXED))

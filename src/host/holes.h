@@ -15,7 +15,7 @@
 #include "src/base/error.h"
 #include "src/host/imports.h"
 #include "src/host/range_set.h"
-#include "src/host/scratch.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::host {
 
@@ -42,7 +42,7 @@ class Holes {
   Layout read_layout();
 
   RedirectedImports redirected_;
-  Scratch<char> maps_;  // Mapped from the start, or it might fall into a hole.
+  sys::MappedVector<char> maps_;  // Mapped from the start, or it might fall into a hole.
   RangeSet devices_;
 };
 

@@ -7,12 +7,12 @@
 #include <span>
 
 #include "src/base/error.h"
-#include "src/host/raw.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host {
 namespace {
 
-uintptr_t page_of(uintptr_t address) { return address / kPageSize * kPageSize; }
+uintptr_t page_of(uintptr_t address) { return address / sys::kPageSize * sys::kPageSize; }
 
 class LoadedLibrary {
  public:
@@ -99,9 +99,9 @@ void RedirectedImports::put_back() {
 
 bool RedirectedImports::Slot::swap() {
   void* page = reinterpret_cast<void*>(page_of(reinterpret_cast<uintptr_t>(address)));
-  if (read_only && mprotect(page, kPageSize, PROT_READ | PROT_WRITE) != 0) return false;
+  if (read_only && mprotect(page, sys::kPageSize, PROT_READ | PROT_WRITE) != 0) return false;
   other_value = std::atomic_ref(*address).exchange(other_value);
-  if (read_only) mprotect(page, kPageSize, PROT_READ);
+  if (read_only) mprotect(page, sys::kPageSize, PROT_READ);
   return true;
 }
 

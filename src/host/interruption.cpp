@@ -4,24 +4,27 @@
 
 #include "src/host/signals.h"
 #include "src/host/usertrap.h"
+#include "src/sys/signals.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host {
 namespace {
 
 // Then the app is owed its EINTR: it may be in pause(), waiting for that very handler.
 bool app_handler_runs_next(const ucontext_t& context) {
-  const SignalSet due = pending_signals() & ~mask_of(context) & ~claimed_signals() & ~signal_bit(kStopSignal);
-  for (int number = 1; number <= kLastSignal; ++number) {
-    if ((due & signal_bit(number)) && action_of(number).has_handler()) return true;
+  const sys::SignalSet due =
+      sys::pending_signals() & ~mask_of(context) & ~claimed_signals() & ~sys::signal_bit(kStopSignal);
+  for (int number = 1; number <= sys::kLastSignal; ++number) {
+    if ((due & sys::signal_bit(number)) && action_of(number).has_handler()) return true;
   }
   return false;
 }
 
 bool follows_patched_call(uint64_t address) {
   constexpr int kNoOperation = -1;
-  const uint64_t word = address - sizeof(SignalSet);
+  const uint64_t word = address - sizeof(sys::SignalSet);
   // Code need not be readable. This call reads the word before it looks at the operation.
-  if (raw(SYS_rt_sigprocmask, kNoOperation, word, 0, sizeof(SignalSet)) != -EINVAL) return false;
+  if (sys::call(SYS_rt_sigprocmask, kNoOperation, word, 0, sizeof(sys::SignalSet)) != -EINVAL) return false;
   PatchedCall::Code code;
   std::memcpy(code.data(), reinterpret_cast<const void*>(address - code.size()), code.size());
   return is_patch(code);

@@ -1,6 +1,7 @@
 #include "src/host/mapped_file.h"
 
-#include "src/host/scratch.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host {
 namespace {
@@ -29,14 +30,15 @@ Hash identity_of(const struct stat& status) {
 }
 
 std::optional<Hash> hash_file_range(int fd, uint64_t offset, uint64_t size) {
-  Scratch<char> block;
+  sys::MappedVector<char> block;
   if (!block.reserve(kBlock)) return {};
   Hash chain[2];
   for (uint64_t done = 0; done < size; done += kBlock) {
     const size_t wanted = std::min(kBlock, size - done);
     size_t filled = 0;
     while (filled < wanted) {
-      const long got = raw(SYS_pread64, fd, block.data() + filled, wanted - filled, offset + done + filled);
+      const long got =
+          sys::call(SYS_pread64, fd, block.data() + filled, wanted - filled, offset + done + filled);
       if (got < 0) return {};
       if (got == 0) break;
       filled += got;
@@ -50,8 +52,8 @@ std::optional<Hash> hash_file_range(int fd, uint64_t offset, uint64_t size) {
 
 void FileHashCache::prepare() {
   if (cache) return;
-  const long at = raw(SYS_mmap, 0, kCacheEntries * sizeof(CacheEntry), PROT_READ | PROT_WRITE,
-                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  const long at = sys::call(SYS_mmap, 0, kCacheEntries * sizeof(CacheEntry), PROT_READ | PROT_WRITE,
+                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (at > 0) cache = reinterpret_cast<CacheEntry*>(at);
 }
 

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
-#include "src/host/proc.h"
 #include "src/host/usertrap.h"
+#include "src/sys/text.h"
 
 namespace hkc::host {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::pair<std::string_view, MappingFlag> kFlags[] = {
 
 void read_flags(std::string_view words, Mapping& mapping) {
   while (!words.empty()) {
-    const std::string_view word = take_word(words);
+    const std::string_view word = sys::take_word(words);
     for (const auto& [name, flag] : kFlags) {
       if (word == name) mapping.flags |= flag;
     }
@@ -30,16 +30,16 @@ void read_flags(std::string_view words, Mapping& mapping) {
 }
 
 void read_detail(std::string_view line, Mapping& mapping) {
-  const std::string_view key = take_word(line);
-  if (key == "Rss:") mapping.resident = 1024 * take_number(line);
+  const std::string_view key = sys::take_word(line);
+  if (key == "Rss:") mapping.resident = 1024 * sys::take_number(line);
   if (key == "Anonymous:") {
-    mapping.anonymous = 1024 * take_number(line);
+    mapping.anonymous = 1024 * sys::take_number(line);
     mapping.measured = true;
   }
-  if (key == "Swap:") mapping.swapped = 1024 * take_number(line);
+  if (key == "Swap:") mapping.swapped = 1024 * sys::take_number(line);
   if (key == "VmFlags:") read_flags(line, mapping);
   // The kernel gives execute-only memory a key by itself.
-  if (key == "ProtectionKey:" && take_number(line) != 0 && mapping.protection != PROT_EXEC) {
+  if (key == "ProtectionKey:" && sys::take_number(line) != 0 && mapping.protection != PROT_EXEC) {
     mapping.exotic = "memory under a protection key";
   }
 }
@@ -66,23 +66,23 @@ bool Mapping::is_cover() const {
 }
 
 Mapping take_mapping(std::string_view& text) {
-  std::string_view line = take_line(text);
+  std::string_view line = sys::take_line(text);
   Mapping mapping;
-  mapping.start = take_number(line, 16);
-  mapping.size = take_number(line, 16) - mapping.start;
-  for (const char letter : take_word(line)) {
+  mapping.start = sys::take_number(line, 16);
+  mapping.size = sys::take_number(line, 16) - mapping.start;
+  for (const char letter : sys::take_word(line)) {
     if (letter == 'r') mapping.protection |= PROT_READ;
     if (letter == 'w') mapping.protection |= PROT_WRITE;
     if (letter == 'x') mapping.protection |= PROT_EXEC;
     if (letter == 's') mapping.shared = true;
   }
-  mapping.offset = take_number(line, 16);
-  const unsigned major_number = take_number(line, 16);
-  mapping.device = makedev(major_number, take_number(line, 16));
-  std::string_view inode = take_word(line);
-  mapping.inode = take_number(inode);
+  mapping.offset = sys::take_number(line, 16);
+  const unsigned major_number = sys::take_number(line, 16);
+  mapping.device = makedev(major_number, sys::take_number(line, 16));
+  std::string_view inode = sys::take_word(line);
+  mapping.inode = sys::take_number(inode);
   mapping.name = line;
-  while (!text.empty() && text[0] >= 'A' && text[0] <= 'Z') read_detail(take_line(text), mapping);
+  while (!text.empty() && text[0] >= 'A' && text[0] <= 'Z') read_detail(sys::take_line(text), mapping);
   return mapping;
 }
 

@@ -6,6 +6,12 @@
 #include "src/host/mapped_file.h"
 #include "src/host/process.h"
 #include "src/host/usertrap.h"
+#include "src/sys/io.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/proc.h"
+#include "src/sys/syscall.h"
+#include "src/sys/text.h"
+#include "src/sys/time.h"
 
 namespace hkc::host {
 namespace {
@@ -34,13 +40,14 @@ Path path_of(const Mapping& mapping) {
 
 Path program_path() {
   Path path = {};
-  raw(SYS_readlink, "/proc/thread-self/exe", path.data(), path.size() - 1);
+  sys::call(SYS_readlink, "/proc/thread-self/exe", path.data(), path.size() - 1);
   return path;
 }
 
 bool file_travels(const Mapping& mapping, std::string_view program) {
   struct stat status = {};
-  if (mapping.deleted() || raw(SYS_stat, path_of(mapping).data(), &status) != 0 || !S_ISREG(status.st_mode))
+  if (mapping.deleted() || sys::call(SYS_stat, path_of(mapping).data(), &status) != 0 ||
+      !S_ISREG(status.st_mode))
     return true;
   return !is_driver(mapping) && status.st_size <= (mapping.name == program ? kSmallProgram : kSmallFile);
 }
@@ -48,8 +55,8 @@ bool file_travels(const Mapping& mapping, std::string_view program) {
 // 0 if the file no longer has that name.
 int64_t modified_ns(const Mapping& mapping) {
   struct stat status = {};
-  if (raw(SYS_stat, path_of(mapping).data(), &status) != 0 || status.st_ino != mapping.inode) return 0;
-  return to_nanoseconds(status.st_mtim);
+  if (sys::call(SYS_stat, path_of(mapping).data(), &status) != 0 || status.st_ino != mapping.inode) return 0;
+  return sys::to_nanoseconds(status.st_mtim);
 }
 
 bool clone_misses(const Mapping& mapping, Backing backing) {
@@ -87,8 +94,8 @@ void skip_contents(const void* begin, size_t size) {
 }
 
 std::vector<Error> memory_blockers() {
-  Scratch<char> maps;
-  read_proc("/proc/thread-self/maps", maps);
+  sys::MappedVector<char> maps;
+  sys::read_proc("/proc/thread-self/maps", maps);
   for (std::string_view text = maps.bytes(); !text.empty();) {
     Refusal refusal;
     if (backing_of(take_mapping(text), refusal) == Backing::unsupported) return {refusal.error()};
@@ -97,13 +104,13 @@ std::vector<Error> memory_blockers() {
 }
 
 uint64_t likely_image_bytes() {
-  Scratch<char> listing;
-  read_proc("/proc/thread-self/status", listing);
+  sys::MappedVector<char> listing;
+  sys::read_proc("/proc/thread-self/status", listing);
   uint64_t bytes = 0;
   for (const char* key : {"\nRssAnon:", "\nRssShmem:", "\nVmSwap:"})
-    bytes += 1024 * number_after(listing.bytes(), key);
+    bytes += 1024 * sys::number_after(listing.bytes(), key);
   const Path program = program_path();
-  read_proc("/proc/thread-self/maps", listing);
+  sys::read_proc("/proc/thread-self/maps", listing);
   for (std::string_view text = listing.bytes(); !text.empty();) {
     const Mapping mapping = take_mapping(text);
     Refusal unused;
@@ -116,11 +123,11 @@ uint64_t likely_image_bytes() {
 
 bool MemorySnapshot::list(files::Snapshot& files) {
   smaps_.reserve(1 << 20);
-  if (const long result = read_proc("/proc/thread-self/smaps", smaps_)) {
+  if (const long result = sys::read_proc("/proc/thread-self/smaps", smaps_)) {
     return refusal_.failed_to("read /proc/self/smaps", result);
   }
   program_ = program_path();
-  Scratch<OwnRange> own;
+  sys::MappedVector<OwnRange> own;
   list_own_ranges(own);
   Mapping mapping;
   for (std::string_view text = smaps_.bytes(); !text.empty();) {
@@ -150,9 +157,9 @@ bool MemorySnapshot::list(files::Snapshot& files) {
   return check_aliases();
 }
 
-void MemorySnapshot::list_own_ranges(Scratch<OwnRange>& own) const {
+void MemorySnapshot::list_own_ranges(sys::MappedVector<OwnRange>& own) const {
   const auto add = [&](uintptr_t start, size_t size, bool stays_mapped) {
-    if (start && size) own.push_back({{start, round_up(size)}, stays_mapped});
+    if (start && size) own.push_back({{start, sys::round_up(size)}, stays_mapped});
   };
   add(reinterpret_cast<uintptr_t>(smaps_.data()), smaps_.mapped_bytes(), false);
   add(reinterpret_cast<uintptr_t>(FileHashCache::start()), FileHashCache::size(), false);
@@ -184,7 +191,7 @@ void MemorySnapshot::add_entries(Mapping mapping, Backing backing, std::span<con
 // Each shared anonymous mapping comes back as memory of its own, which is wrong for two views of the same
 // pages.
 bool MemorySnapshot::check_aliases() {
-  Scratch<Mapping> shared;
+  sys::MappedVector<Mapping> shared;
   for (const Entry& entry : entries_) {
     if (entry.backing == Backing::shared_anonymous && entry.mapping.inode) shared.push_back(entry.mapping);
   }
@@ -218,9 +225,9 @@ bool MemorySnapshot::copy_what_a_clone_misses() {
     for (const PageRun& run : runs) copies_.push_back({run, std::exchange(total, total + run.size)});
   }
   if (finder.failed() || copies_.failed() || !copied_bytes_.reserve(total)) return false;
-  raw(SYS_madvise, copied_bytes_.data(), copied_bytes_.mapped_bytes(), MADV_HUGEPAGE);
+  sys::call(SYS_madvise, copied_bytes_.data(), copied_bytes_.mapped_bytes(), MADV_HUGEPAGE);
   for (const Copy& copy : copies_)
-    copied_bytes_.append(reinterpret_cast<const char*>(copy.run.start), copy.run.size);
+    copied_bytes_.append({reinterpret_cast<const char*>(copy.run.start), copy.run.size});
   for (Entry& entry : entries_) entry.copied = clone_misses(entry.mapping, entry.backing);
   return true;
 }
@@ -236,9 +243,9 @@ bool MemorySnapshot::save(ProcessRecord record) {
   record.mapping_count = records_.size();
   record.program = add_text(program_.data());
   describe_layout(record);
-  Scratch<char> blob;
-  blob.append(reinterpret_cast<const char*>(&record), sizeof record);
-  for (const std::string_view part : {records_.bytes(), text_.bytes()}) blob.append(part.data(), part.size());
+  sys::MappedVector<char> blob;
+  blob.append({reinterpret_cast<const char*>(&record), sizeof record});
+  for (const std::string_view part : {records_.bytes(), text_.bytes()}) blob.append(part);
   if (finder.failed() || records_.failed() || text_.failed() || blob.failed()) {
     refusal_.failed_to("describe the mappings", -ENOMEM);
   }
@@ -284,9 +291,9 @@ void MemorySnapshot::save_entry(const Entry& entry, PageFinder& finder) {
 // False if the file is to travel in the image instead.
 bool MemorySnapshot::refer_to_file(const Mapping& mapping, MappingRecord& record) {
   if (file_travels(mapping, program_.data())) return false;
-  const RawFile file(path_of(mapping).data());
+  const sys::RawFile file(path_of(mapping).data());
   struct stat status = {};
-  if (raw(SYS_fstat, file.get(), &status) != 0 || status.st_ino != mapping.inode) return false;
+  if (sys::call(SYS_fstat, file.get(), &status) != 0 || status.st_ino != mapping.inode) return false;
   const auto contents = FileHashCache::hash(file.get(), status, mapping.offset, mapping.size);
   if (!contents) return false;
   record.kind = MappingKind::private_file;
@@ -299,10 +306,10 @@ bool MemorySnapshot::refer_to_file(const Mapping& mapping, MappingRecord& record
 uint64_t MemorySnapshot::bytes_before_end_of_file(const Mapping& mapping) {
   const auto readable = [&](uint64_t page) {
     char byte = 0;
-    return raw(SYS_pread64, memory_fd(), &byte, 1, mapping.start + page * kPageSize) == 1;
+    return sys::call(SYS_pread64, memory_fd(), &byte, 1, mapping.start + page * sys::kPageSize) == 1;
   };
   uint64_t low = 0;
-  uint64_t high = mapping.size / kPageSize - 1;
+  uint64_t high = mapping.size / sys::kPageSize - 1;
   if (readable(high)) return mapping.size;
   while (low < high) {
     const uint64_t middle = (low + high) / 2;
@@ -312,7 +319,7 @@ uint64_t MemorySnapshot::bytes_before_end_of_file(const Mapping& mapping) {
       high = middle;
     }
   }
-  return low * kPageSize;
+  return low * sys::kPageSize;
 }
 
 // A file can shrink under its mapping. Through /proc that is an error, and not a SIGBUS.
@@ -333,21 +340,21 @@ int MemorySnapshot::memory_fd() {
 
 TextRecord MemorySnapshot::add_text(std::string_view text) {
   const TextRecord record{static_cast<uint32_t>(text_.size()), static_cast<uint32_t>(text.size())};
-  text_.append(text.data(), text.size());
+  text_.append(text);
   return record;
 }
 
 void MemorySnapshot::describe_layout(ProcessRecord& record) {
   char buffer[2048];
-  record.auxv = add_text(read_proc("/proc/thread-self/auxv", buffer));
-  std::string_view stat = read_proc("/proc/thread-self/stat", buffer);
+  record.auxv = add_text(sys::read_proc("/proc/thread-self/auxv", buffer));
+  std::string_view stat = sys::read_proc("/proc/thread-self/stat", buffer);
   stat.remove_prefix(stat.rfind(')') + 1);
   uint64_t field[52] = {};  // Numbered as in proc(5).
   for (size_t index = 3; index < std::size(field); ++index) {
-    std::string_view word = take_word(stat);
-    field[index] = take_number(word);
+    std::string_view word = sys::take_word(stat);
+    field[index] = sys::take_number(word);
   }
-  const uint64_t brk = raw(SYS_brk, 0);
+  const uint64_t brk = sys::call(SYS_brk, 0);
   record.layout = {field[26], field[27], field[45], field[46], field[47], brk,
                    field[28], field[48], field[49], field[50], field[51]};
 }

@@ -8,6 +8,8 @@
 #include "src/host/files/snapshot.h"
 #include "src/host/pages.h"
 #include "src/image/writer.h"
+#include "src/sys/io.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::host {
 
@@ -53,7 +55,7 @@ class MemorySnapshot {
     bool stays_mapped;
   };
 
-  void list_own_ranges(Scratch<OwnRange>& own) const;
+  void list_own_ranges(sys::MappedVector<OwnRange>& own) const;
   void add_entries(Mapping mapping, Backing backing, std::span<const OwnRange> own);
   bool check_aliases();
   std::span<const PageRun> pages_of(const Entry& entry, PageFinder& finder) const;
@@ -68,13 +70,13 @@ class MemorySnapshot {
   image::Writer& writer_;
   image::MemoryRange left_out_;
   Refusal& refusal_;
-  Scratch<char> smaps_;
-  Scratch<Entry> entries_;
-  Scratch<Copy> copies_;
-  Scratch<char> copied_bytes_;
-  Scratch<MappingRecord> records_;
-  Scratch<char> text_;
-  std::optional<RawFile> memory_;
+  sys::MappedVector<char> smaps_;
+  sys::MappedVector<Entry> entries_;
+  sys::MappedVector<Copy> copies_;
+  sys::MappedVector<char> copied_bytes_;
+  sys::MappedVector<MappingRecord> records_;
+  sys::MappedVector<char> text_;
+  std::optional<sys::RawFile> memory_;
   std::array<char, PATH_MAX> program_ = {};
   uint64_t background_cost_ = 0;
 };

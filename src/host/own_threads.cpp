@@ -6,42 +6,42 @@
 #include <cstdlib>
 
 #include "src/host/clock.h"
-#include "src/host/proc.h"
 #include "src/host/process.h"
 #include "src/host/signals.h"
+#include "src/sys/fd_turns.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/proc.h"
+#include "src/sys/signals.h"
+#include "src/sys/text.h"
+#include "src/sys/time.h"
 
 namespace hkc::host {
 namespace {
 
 std::atomic<uint64_t> own_count;
-[[gnu::tls_model("initial-exec")]] constinit thread_local bool marked = false;
 void (*stop_own)() = nullptr;
 void (*start_own)() = nullptr;
 
 struct Mark {
   Mark() {
     ++own_count;
-    marked = true;
+    sys::on_own_thread = true;
   }
   ~Mark() { --own_count; }
 };
 
 uint64_t live_threads() {
-  Scratch<char> text;
-  read_proc("/proc/self/status", text);
+  sys::MappedVector<char> text;
+  sys::read_proc("/proc/self/status", text);
   // Unknown counts as many.
-  return text.empty() ? UINT64_MAX
-                      : number_after(text.bytes(), "\nThreads:") - (has_exited(text.bytes()) ? 1 : 0);
-}
-
-void nap(int64_t nanoseconds) {
-  const timespec time = to_timespec(nanoseconds);
-  raw(SYS_nanosleep, &time, 0);
+  return text.empty()
+             ? UINT64_MAX
+             : sys::number_after(text.bytes(), "\nThreads:") - (sys::has_exited(text.bytes()) ? 1 : 0);
 }
 
 void* watch_for_the_last_thread(void*) {
   mark_own_thread();
-  for (;; nap(20 * kMillisecond)) {
+  for (;; sys::nap(20 * sys::kMillisecond)) {
     const uint64_t own = own_count;
     if (live_threads() == own && own_count == own) std::exit(0);
   }
@@ -54,8 +54,6 @@ void mark_own_thread() {
   thread_local const Mark mark;
 }
 
-bool on_own_thread() { return marked; }
-
 void on_need_for_one_thread(void (*stop)(), void (*start)()) {
   stop_own = stop;
   start_own = start;
@@ -63,10 +61,10 @@ void on_need_for_one_thread(void (*stop)(), void (*start)()) {
 
 void exit_with_the_apps_last_thread() {
   if (!claimed_signals() && own_count == 0) return;
-  const SignalSet mask = set_signal_mask(~signal_bit(kStopSignal));
+  const sys::SignalSet mask = sys::set_signal_mask(~sys::signal_bit(kStopSignal));
   pthread_t watcher = {};
   if (pthread_create(&watcher, nullptr, watch_for_the_last_thread, nullptr) == 0) pthread_detach(watcher);
-  set_signal_mask(mask);
+  sys::set_signal_mask(mask);
 }
 
 WithoutOwnThreads::WithoutOwnThreads() {
@@ -77,7 +75,7 @@ WithoutOwnThreads::WithoutOwnThreads() {
   stop_own();
   stopped_ = true;
   // A joined thread is still in the kernel for a moment.
-  for (int tries = 0; tries < 1000 && live_threads() > 1; ++tries) nap(kMillisecond);
+  for (int tries = 0; tries < 1000 && live_threads() > 1; ++tries) sys::nap(sys::kMillisecond);
 }
 
 WithoutOwnThreads::~WithoutOwnThreads() {

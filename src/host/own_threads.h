@@ -3,9 +3,6 @@
 
 namespace hkc::host {
 
-// Safe in a signal handler.
-bool on_own_thread();
-
 // The main thread is about to exit. glibc ends a process with its last thread, but would count hkc's.
 void exit_with_the_apps_last_thread();
 

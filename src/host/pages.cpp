@@ -4,7 +4,9 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "src/image/raw_io.h"
+#include "src/sys/io.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host {
 namespace {
@@ -85,7 +87,7 @@ bool PageFinder::scan(const Mapping& mapping, uint64_t unwanted) {
                       .any_of = kScanPresent | kScanSwapped,
                       .reported = kScanPresent};
   for (;;) {
-    const long count = raw(SYS_ioctl, pagemap_.get(), kScan, &request);
+    const long count = sys::call(SYS_ioctl, pagemap_.get(), kScan, &request);
     if (count < 0) return false;
     for (const ScanRegion& region : std::span(regions, count)) add(region.start, region.end - region.start);
     if (count < std::ssize(regions)) return true;
@@ -96,13 +98,14 @@ bool PageFinder::scan(const Mapping& mapping, uint64_t unwanted) {
 bool PageFinder::read_entries(const Mapping& mapping) {
   uint64_t entries[kBatch];
   for (uint64_t at = mapping.start; at < mapping.end();) {
-    const long bytes = sizeof(uint64_t) * std::min(kBatch, (mapping.end() - at) / kPageSize);
-    if (raw(SYS_pread64, pagemap_.get(), entries, bytes, at / kPageSize * sizeof(uint64_t)) != bytes)
+    const long bytes = sizeof(uint64_t) * std::min(kBatch, (mapping.end() - at) / sys::kPageSize);
+    if (sys::call(SYS_pread64, pagemap_.get(), entries, bytes, at / sys::kPageSize * sizeof(uint64_t)) !=
+        bytes)
       return false;
     for (const uint64_t entry : std::span(entries, bytes / sizeof(uint64_t))) {
       if ((entry & (kEntryPresent | kEntrySwapped)) && !(entry & (kEntryFile | kEntryGuard)))
-        add(at, kPageSize);
-      at += kPageSize;
+        add(at, sys::kPageSize);
+      at += sys::kPageSize;
     }
   }
   return true;
@@ -112,28 +115,28 @@ bool PageFinder::compare_with_file(const Mapping& mapping) {
   constexpr uint64_t kPiece = 1 << 20;
   char path[PATH_MAX] = {};
   mapping.name.copy(path, sizeof path - 1);
-  const RawFile file(path, O_NONBLOCK);
-  const RawFile memory("/proc/thread-self/mem");
+  const sys::RawFile file(path, O_NONBLOCK);
+  const sys::RawFile memory("/proc/thread-self/mem");
   struct stat status = {};
-  Scratch<char> buffer;
-  if (raw(SYS_fstat, file.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+  sys::MappedVector<char> buffer;
+  if (sys::call(SYS_fstat, file.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
       status.st_ino != mapping.inode || !buffer.reserve(2 * kPiece)) {
     return false;
   }
   // Pages past the end of the file hold nothing.
-  const uint64_t file_end = round_up(status.st_size);
+  const uint64_t file_end = sys::round_up(status.st_size);
   const uint64_t size = std::min(mapping.size, file_end - std::min(file_end, mapping.offset));
   char* in_memory = buffer.data();
   char* in_file = buffer.data() + kPiece;
   for (uint64_t at = 0; at < size; at += kPiece) {
     const long bytes = std::min(kPiece, size - at);
-    const long got = raw(SYS_pread64, file.get(), in_file, bytes, mapping.offset + at);
-    if (got < 0 || raw(SYS_pread64, memory.get(), in_memory, bytes, mapping.start + at) != bytes)
+    const long got = sys::call(SYS_pread64, file.get(), in_file, bytes, mapping.offset + at);
+    if (got < 0 || sys::call(SYS_pread64, memory.get(), in_memory, bytes, mapping.start + at) != bytes)
       return false;
     std::memset(in_file + got, 0, bytes - got);
-    for (long page = 0; page < bytes; page += kPageSize) {
-      if (std::memcmp(in_memory + page, in_file + page, kPageSize) != 0)
-        add(mapping.start + at + page, kPageSize);
+    for (long page = 0; page < bytes; page += sys::kPageSize) {
+      if (std::memcmp(in_memory + page, in_file + page, sys::kPageSize) != 0)
+        add(mapping.start + at + page, sys::kPageSize);
     }
   }
   return true;
@@ -144,9 +147,9 @@ bool PageFinder::drop_zeros(const Mapping& mapping) {
   constexpr uint64_t kPiece = 2 << 20;
   if (mapping.size <= kPiece || mapping.hugetlb || !(mapping.protection & PROT_READ)) return false;
   for (uint64_t at = mapping.start, size = 0; at < mapping.end(); at += size) {
-    size = std::min(round_up(at + 1, kPiece), mapping.end()) - at;
-    if (size == kPiece && image::is_zero(reinterpret_cast<const char*>(at), size)) {
-      raw(SYS_madvise, at, size, MADV_DONTNEED);
+    size = std::min(sys::round_up(at + 1, kPiece), mapping.end()) - at;
+    if (size == kPiece && sys::is_zero(reinterpret_cast<const char*>(at), size)) {
+      sys::call(SYS_madvise, at, size, MADV_DONTNEED);
     } else {
       add(at, size);
     }
@@ -157,11 +160,11 @@ bool PageFinder::drop_zeros(const Mapping& mapping) {
 bool PageFinder::ask_residency(const Mapping& mapping) {
   unsigned char resident[kBatch];
   for (uint64_t at = mapping.start; at < mapping.end();) {
-    const uint64_t count = std::min(kBatch, (mapping.end() - at) / kPageSize);
-    if (raw(SYS_mincore, at, count * kPageSize, resident) != 0) return false;
+    const uint64_t count = std::min(kBatch, (mapping.end() - at) / sys::kPageSize);
+    if (sys::call(SYS_mincore, at, count * sys::kPageSize, resident) != 0) return false;
     for (const unsigned char page : std::span(resident, count)) {
-      if (page & 1U) add(at, kPageSize);
-      at += kPageSize;
+      if (page & 1U) add(at, sys::kPageSize);
+      at += sys::kPageSize;
     }
   }
   return true;

@@ -3,7 +3,9 @@
 
 #include "src/base/fault.h"
 #include "src/host/mappings.h"
-#include "src/host/proc.h"
+#include "src/sys/io.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/proc.h"
 
 namespace hkc::host {
 
@@ -32,8 +34,8 @@ class PageFinder {
   bool drop_zeros(const Mapping& mapping);
   bool ask_residency(const Mapping& mapping);
 
-  RawFile pagemap_{fault_at(kTerseProc) ? "" : "/proc/thread-self/pagemap"};
-  Scratch<PageRun> runs_;
+  sys::RawFile pagemap_{fault_at(sys::kTerseProc) ? "" : "/proc/thread-self/pagemap"};
+  sys::MappedVector<PageRun> runs_;
 };
 
 }  // namespace hkc::host

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/base/error.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host {
 
@@ -9,7 +10,7 @@ class Refusal {
  public:
   // Both keep the first reason, and return false for the caller to pass on. `advice` is a literal.
   [[gnu::format(printf, 3, 4)]] bool because(const char* advice, const char* format, ...) noexcept;
-  // `result` is minus an error number, as from raw().
+  // `result` is minus an error number, as from sys::call().
   bool failed_to(const char* action, long result) noexcept;
 
   explicit operator bool() const { return text_[0] != 0; }

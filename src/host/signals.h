@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "src/host/raw.h"
+#include "src/sys/signals.h"
 
 namespace hkc::host {
 
@@ -20,7 +20,7 @@ struct KernelAction {
   SignalHandler handler = nullptr;
   unsigned long flags = 0;
   void (*restorer)() = nullptr;
-  SignalSet mask = 0;
+  sys::SignalSet mask = 0;
 
   // Neither the default nor ignored.
   bool has_handler() const { return reinterpret_cast<uintptr_t>(handler) > 1; }
@@ -31,12 +31,10 @@ void set_action(int number, const KernelAction& action);
 // `handler` runs with every signal blocked, and the calls that the kernel can restart are restarted.
 void install_own_handler(int number, SignalHandler handler);
 
-SignalSet set_signal_mask(SignalSet mask);
-SignalSet pending_signals();
-SignalSet mask_of(const ucontext_t& context);
+sys::SignalSet mask_of(const ucontext_t& context);
 
 // Those of claim_signal(). None in a child.
-SignalSet claimed_signals();
+sys::SignalSet claimed_signals();
 // For the hooks: sigaction() on a claimed signal.
 void swap_app_action(int number, const struct sigaction* action, struct sigaction* old);
 // For the hooks: if the signal that a sigwait() took is a request to hkc, passes it on and returns true.
@@ -49,7 +47,7 @@ class SavedActions {
   void restore() const;
 
  private:
-  KernelAction actions_[kLastSignal + 1];
+  KernelAction actions_[sys::kLastSignal + 1];
 };
 
 }  // namespace hkc::host

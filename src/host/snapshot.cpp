@@ -3,8 +3,7 @@
 #include <unistd.h>
 
 #include "src/base/fault.h"
-#include "src/base/fd_turns.h"
-#include "src/base/memory.h"
+#include "src/base/process/memory.h"
 #include "src/base/settings/settings.h"
 #include "src/host/attributes.h"
 #include "src/host/background.h"
@@ -20,6 +19,9 @@
 #include "src/host/signals.h"
 #include "src/host/stop.h"
 #include "src/host/timers.h"
+#include "src/sys/fd_turns.h"
+#include "src/sys/signals.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host {
 namespace {
@@ -98,7 +100,7 @@ Job::Job(image::Writer& writer, const SnapshotOptions& options)
       own_memory_(options.own_memory) {
   for (const int fd : writer.own_descriptors()) own_descriptors_.push_back(fd);
   {
-    const BorrowedNumbers turn;
+    const sys::BorrowedNumbers turn;
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) fail(os_error("cannot make a pipe"));
     Fd writers_end(ends[1]);
@@ -111,16 +113,16 @@ Job::Job(image::Writer& writer, const SnapshotOptions& options)
 }
 
 std::variant<Taken, Restarted> Job::run() {
-  const SignalSet mask = set_signal_mask(~SignalSet{0});
+  const sys::SignalSet mask = sys::set_signal_mask(sys::kAllSignals);
   const Ending ending = with_threads_stopped();
   ended_writers_end_.reset();
   threads_.release();
-  set_signal_mask(mask);
+  sys::set_signal_mask(mask);
   if (ending == Ending::refused) fail(files_refused_ ? files_.refusal() : refusal_.error());
   if (ending == Ending::taken) return Taken{clone_, std::move(ended_)};
   Restarted restarted;
   for_each_value(*hand_over_, [&](auto name, auto value) { restarted.values.emplace(name, value); });
-  raw(SYS_munmap, hand_over_->restorer_start, hand_over_->restorer_size);
+  sys::call(SYS_munmap, hand_over_->restorer_start, hand_over_->restorer_size);
   return restarted;
 }
 
@@ -141,7 +143,7 @@ bool Job::capture_kernel_state() {
   actions_.capture();
   attributes_.capture();
   clocks_.capture();
-  record_.pid = own_pid();
+  record_.pid = sys::own_pid();
   for (const Thread* thread = threads_.first(); thread; thread = thread->next) {
     record_.highest_tid = std::max({record_.highest_tid, record_.pid, thread->tid});
   }
@@ -155,7 +157,7 @@ bool Job::capture_kernel_state() {
 bool Job::capture_pending_signals() {
   note_pending_for_the_process();
   threads_.run_on_others([](Thread& thread) { thread.pending.capture(); });
-  SignalSet deliverable = 0;
+  sys::SignalSet deliverable = 0;
   for (const Thread* thread = threads_.first(); thread; thread = thread->next) {
     if (thread->pending.failed()) return false;
     deliverable |= ~thread->mask;
@@ -175,7 +177,7 @@ bool Job::capture_pending_signals() {
     const auto writers = writer_.own_descriptors();
     int keep[] = {writers[0], writers[1], ended_writers_end_.get()};
     const pid_t clone = fault_at("clone-writer") ? -ENOMEM : clone_writer(keep);
-    if (clone == 0) raw(SYS_exit_group, write_in_clone(memory) ? 0 : 1);
+    if (clone == 0) sys::call(SYS_exit_group, write_in_clone(memory) ? 0 : 1);
     clone_ = std::max(clone, 0);
     if (clone_) return true;
   }

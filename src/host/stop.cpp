@@ -13,25 +13,32 @@
 #include "src/host/clock.h"
 #include "src/host/interruption.h"
 #include "src/host/mappings.h"
-#include "src/host/proc.h"
 #include "src/host/signals.h"
 #include "src/host/usertrap.h"
+#include "src/sys/futex.h"
+#include "src/sys/io.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/proc.h"
+#include "src/sys/signals.h"
+#include "src/sys/syscall.h"
+#include "src/sys/text.h"
+#include "src/sys/time.h"
 
 namespace hkc::host {
 namespace {
 
-constexpr int64_t kPatience = 20 * kSecond;
+constexpr int64_t kPatience = 20 * sys::kSecond;
 constexpr int kStopMark = 0x686b63;
 
 struct Meeting {
   pid_t process;
   std::atomic<bool> open;
   std::atomic<Thread*> stopped;
-  Futex inside;                   // Threads in the handler.
-  Futex answers;                  // Rises as each stops or declines.
+  sys::Futex inside;              // Threads in the handler.
+  sys::Futex answers;             // Rises as each stops or declines.
   std::atomic<uint32_t> awaited;  // The count of answers that is worth waking for.
-  Futex round;                    // Rises with each step, and with the release.
-  Futex unfinished;               // Threads that have yet to do the step.
+  sys::Futex round;               // Rises with each step, and with the release.
+  sys::Futex unfinished;          // Threads that have yet to do the step.
   void (*step)(Thread&);
   KernelAction glibc_action;
   uint64_t vdso_start, vdso_size;
@@ -39,7 +46,7 @@ struct Meeting {
 
   StoppedThreads* stopper;
   const HandOver* hand_over;
-  Futex
+  sys::Futex
       spawning;  // Until the last thread has been made, and a main thread that had exited has done so again.
 };
 
@@ -48,14 +55,14 @@ constinit Meeting meeting = {};
 void find_vdso() {
   meeting.vdso_start = getauxval(AT_SYSINFO_EHDR);
   if (const auto* header = reinterpret_cast<const Elf64_Ehdr*>(meeting.vdso_start)) {
-    meeting.vdso_size = round_up(header->e_shoff);
+    meeting.vdso_size = sys::round_up(header->e_shoff);
   }
 }
 
 // It lies below all else.
 void find_usertrap() {
   char buffer[128];
-  std::string_view text = read_proc("/proc/thread-self/maps", buffer);
+  std::string_view text = sys::read_proc("/proc/thread-self/maps", buffer);
   const Mapping lowest = take_mapping(text);
   meeting.usertrap_start = lowest.start;
   meeting.usertrap_size = lowest.name == kUsertrapName ? lowest.size : 0;
@@ -68,15 +75,15 @@ bool is_kernels_code(uint64_t address) {
 }
 
 void answer() {
-  if (++meeting.answers == meeting.awaited) wake_all(meeting.answers);
+  if (++meeting.answers == meeting.awaited) sys::futex_wake(meeting.answers);
 }
 
 void do_steps_until_released(Thread& thread, uint32_t round) {
   for (;; ++round) {
-    while (meeting.round == round) wait_while_equal(meeting.round, round);
+    while (meeting.round == round) sys::futex_wait(meeting.round, round);
     if (!meeting.open) return;
     meeting.step(thread);
-    count_down(meeting.unfinished);
+    sys::count_down(meeting.unfinished);
   }
 }
 
@@ -89,7 +96,7 @@ void do_steps_until_released(Thread& thread, uint32_t round) {
   if (hkc_save_context(&thread.context)) {
     thread.restore(meeting.hand_over->flags);
     round = meeting.round;
-    count_down(meeting.unfinished);
+    sys::count_down(meeting.unfinished);
   } else {
     // Checked after reading the round, or a release in between would be missed.
     if (!meeting.open) return;
@@ -115,7 +122,7 @@ void on_stop_signal(int number, siginfo_t* info, void* untyped) {
   } else if (meeting.open) {
     stand_still(context);
   }
-  count_down(meeting.inside);
+  sys::count_down(meeting.inside);
   if (in_call) note_interruption(context);
 }
 
@@ -125,34 +132,34 @@ long ask_to_stop(pid_t tid) {
   info.si_signo = kStopSignal;
   info.si_code = SI_TIMER;
   info.si_value.sival_int = kStopMark;
-  return raw(SYS_rt_tgsigqueueinfo, own_pid(), tid, kStopSignal, &info);
+  return sys::call(SYS_rt_tgsigqueueinfo, sys::own_pid(), tid, kStopSignal, &info);
 }
 
 void await_answers(uint32_t count) {
   meeting.awaited = count;
-  const timespec a_while = to_timespec(kMillisecond);
+  const timespec a_while = sys::to_timespec(sys::kMillisecond);
   const uint32_t answers = meeting.answers;
-  if (static_cast<int32_t>(count - answers) > 0) wait_while_equal(meeting.answers, answers, &a_while);
+  if (static_cast<int32_t>(count - answers) > 0) sys::futex_wait(meeting.answers, answers, &a_while);
 }
 
 bool proc_is_ours() {
   char link[16] = {};
-  raw(SYS_readlink, "/proc/self", link, sizeof link - 1);
+  sys::call(SYS_readlink, "/proc/self", link, sizeof link - 1);
   std::string_view text = link;
-  return static_cast<pid_t>(take_number(text)) == own_pid();
+  return static_cast<pid_t>(sys::take_number(text)) == sys::own_pid();
 }
 
 // The kernel gives out the id after the last one. No other process of the namespace is making any.
 void choose_next_id(int last_pid_fd, pid_t id) {
   char text[16];
   const char* end = std::to_chars(text, text + sizeof text, id - 1).ptr;
-  raw(SYS_pwrite64, last_pid_fd, text, end - text, 0);
+  sys::call(SYS_pwrite64, last_pid_fd, text, end - text, 0);
 }
 
 void spawn_threads(Thread* first, pid_t leader, bool original_ids) {
   constexpr unsigned long kFlags =
       CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS;
-  const RawFile last_pid(original_ids ? "/proc/sys/kernel/ns_last_pid" : "", O_WRONLY);
+  const sys::RawFile last_pid(original_ids ? "/proc/sys/kernel/ns_last_pid" : "", O_WRONLY);
   pid_t highest = leader;
   for (Thread* thread = first; thread; thread = thread->next) {
     if (thread->tid == leader) continue;
@@ -171,16 +178,16 @@ void abandon_restart(const char* action, long result) {
   char line[256];
   const int size =
       std::snprintf(line, sizeof line, "hkc: the restart failed: cannot %s (error %ld)\n", action, -result);
-  raw(SYS_write, 2, line, size);
-  for (;;) raw(SYS_exit_group, kExitFailure);
+  sys::call(SYS_write, 2, line, size);
+  for (;;) sys::call(SYS_exit_group, kExitFailure);
 }
 
 bool StoppedThreads::stop(Refusal& refusal) {
   if (!proc_is_ours())
     return refusal.because("mount a fresh /proc", "/proc is missing, or shows another pid namespace");
   // A fork leaves the parent's count behind, without its threads.
-  if (std::exchange(meeting.process, own_pid()) != own_pid()) meeting.inside = 0;
-  wait_until_zero(meeting.inside);
+  if (std::exchange(meeting.process, sys::own_pid()) != sys::own_pid()) meeting.inside = 0;
+  sys::wait_until_zero(meeting.inside);
   find_vdso();
   find_usertrap();
   // glibc installs its handler when it first makes a thread.
@@ -189,7 +196,7 @@ bool StoppedThreads::stop(Refusal& refusal) {
     install_own_handler(kStopSignal, on_stop_signal);
   }
   self_.capture();
-  pid_ = own_pid();
+  pid_ = sys::own_pid();
   meeting.stopper = this;
   meeting.stopped = nullptr;
   meeting.open = stopping_ = true;
@@ -199,10 +206,10 @@ bool StoppedThreads::stop(Refusal& refusal) {
 }
 
 bool StoppedThreads::gather(Refusal& refusal) {
-  const int64_t deadline = kernel_clock(CLOCK_MONOTONIC) + kPatience;
-  Scratch<pid_t> stopped;
-  Scratch<pid_t> listed;
-  Scratch<char> text;
+  const int64_t deadline = sys::kernel_clock(CLOCK_MONOTONIC) + kPatience;
+  sys::MappedVector<pid_t> stopped;
+  sys::MappedVector<pid_t> listed;
+  sys::MappedVector<char> text;
   for (bool first_round = true;; first_round = false) {
     uint32_t awaited = meeting.answers;
     stopped.clear();
@@ -212,26 +219,27 @@ bool StoppedThreads::gather(Refusal& refusal) {
     std::ranges::sort(stopped);
 
     // A listing can miss a thread while others come and go. The kernel's count can't.
-    const std::string_view leader = read_thread_file(pid_, "status", text);
+    const std::string_view leader = sys::read_thread_file(pid_, "status", text);
     if (leader.empty())
       return refusal.because("", "cannot read /proc/self/status; is the process out of descriptors?");
-    if (number_after(leader, "\nThreads:") == stopped.size() + (has_exited(leader) ? 1 : 0)) return true;
+    if (sys::number_after(leader, "\nThreads:") == stopped.size() + (sys::has_exited(leader) ? 1 : 0))
+      return true;
 
     listed.clear();
-    if (const long result = list_threads(listed)) return refusal.failed_to("list the threads", result);
-    const bool late = kernel_clock(CLOCK_MONOTONIC) > deadline;
+    if (const long result = sys::list_threads(listed)) return refusal.failed_to("list the threads", result);
+    const bool late = sys::kernel_clock(CLOCK_MONOTONIC) > deadline;
     for (const pid_t tid : listed) {
       if (std::ranges::binary_search(stopped, tid)) continue;
-      std::string_view status = first_round ? "" : read_thread_file(tid, "status", text);
-      if (!first_round && has_exited(status)) continue;
+      std::string_view status = first_round ? "" : sys::read_thread_file(tid, "status", text);
+      if (!first_round && sys::has_exited(status)) continue;
       if (late) {
-        status = after(status, "Name:");
-        const std::string_view name = take_line(status);
+        status = sys::after(status, "Name:");
+        const std::string_view name = sys::take_line(status);
         return refusal.because(
             "it is stuck in the kernel, traced, or blocks signal 33 by a system call of its own",
             "thread %d (%.*s) did not stop", tid, static_cast<int>(name.size()), name.data());
       }
-      if (!(number_after(status, "\nSigPnd:", 16) & signal_bit(kStopSignal))) ask_to_stop(tid);
+      if (!(sys::number_after(status, "\nSigPnd:", 16) & sys::signal_bit(kStopSignal))) ask_to_stop(tid);
       ++awaited;
     }
     if (stopped.failed()) return refusal.failed_to("list the threads", -ENOMEM);
@@ -245,8 +253,8 @@ void StoppedThreads::run_on_others(void (*step)(Thread&)) {
   meeting.step = step;
   meeting.unfinished = count;
   ++meeting.round;
-  wake_all(meeting.round);
-  wait_until_zero(meeting.unfinished);
+  sys::futex_wake(meeting.round);
+  sys::wait_until_zero(meeting.unfinished);
 }
 
 void StoppedThreads::release() {
@@ -255,12 +263,12 @@ void StoppedThreads::release() {
   // thread woke first, and end the waits of all that saw it.
   if (self_.next != nullptr && pending_for_the_app() != 0) {
     run_on_others([](Thread& thread) {
-      if (own_tid() == own_pid()) take_pending_for_this_thread(thread.mask);
+      if (sys::own_tid() == sys::own_pid()) take_pending_for_this_thread(thread.mask);
     });
   }
   meeting.open = false;
   ++meeting.round;
-  wake_all(meeting.round);
+  sys::futex_wake(meeting.round);
 }
 
 void StoppedThreads::enter(const HandOver* hand_over) {
@@ -270,7 +278,7 @@ void StoppedThreads::enter(const HandOver* hand_over) {
   for (Thread* thread = threads.first(); thread; thread = thread->next, ++count) {
     if (thread->tid == threads.pid_) leader = thread;
   }
-  meeting.process = own_pid();
+  meeting.process = sys::own_pid();
   meeting.hand_over = hand_over;
   meeting.unfinished = count - 1;
   meeting.inside = count - 1;
@@ -278,19 +286,19 @@ void StoppedThreads::enter(const HandOver* hand_over) {
   note_allowed_cpus();
   spawn_threads(threads.first(), threads.pid_, hand_over->flags & kOriginalIds);
   if (leader) {
-    raw(SYS_arch_prctl, ARCH_SET_FS, leader->fs_base);
-    count_down(meeting.spawning);
+    sys::call(SYS_arch_prctl, ARCH_SET_FS, leader->fs_base);
+    sys::count_down(meeting.spawning);
     hkc_jump(&leader->context);
   }
   if (hand_over->flags & kDropCapabilities) drop_capabilities();
-  raw(SYS_set_tid_address, &meeting.spawning);
-  for (;;) raw(SYS_exit, 0);
+  sys::call(SYS_set_tid_address, &meeting.spawning);
+  for (;;) sys::call(SYS_exit, 0);
 }
 
 const HandOver& StoppedThreads::rejoin() {
   self_.restore(meeting.hand_over->flags);
-  wait_until_zero(meeting.spawning);
-  wait_until_zero(meeting.unfinished);
+  sys::wait_until_zero(meeting.spawning);
+  sys::wait_until_zero(meeting.unfinished);
   return *meeting.hand_over;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "src/host/records.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host {
 namespace {
@@ -46,48 +47,48 @@ RseqArea own_rseq_area() {
 
 void note_allowed_cpus() {
   CPU_ZERO(&allowed_cpus);
-  raw(SYS_sched_getaffinity, 0, sizeof allowed_cpus, &allowed_cpus);
+  sys::call(SYS_sched_getaffinity, 0, sizeof allowed_cpus, &allowed_cpus);
 }
 
 void drop_capabilities() {
   __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
   __user_cap_data_struct none[2] = {};
-  raw(SYS_capset, &header, none);
+  sys::call(SYS_capset, &header, none);
 }
 
 void Thread::capture() {
-  tid = own_tid();
-  raw(SYS_arch_prctl, ARCH_GET_FS, &fs_base);
-  raw(SYS_arch_prctl, ARCH_GET_GS, &gs_base);
-  if (raw(SYS_prctl, PR_GET_TID_ADDRESS, &tid_address) != 0) {
+  tid = sys::own_tid();
+  sys::call(SYS_arch_prctl, ARCH_GET_FS, &fs_base);
+  sys::call(SYS_arch_prctl, ARCH_GET_GS, &gs_base);
+  if (sys::call(SYS_prctl, PR_GET_TID_ADDRESS, &tid_address) != 0) {
     // Some sandboxes won't say.
     auto* usual = reinterpret_cast<int*>(thread_pointer() + kTidInGlibcThread);
     if (*usual == tid) tid_address = usual;
   }
-  raw(SYS_get_robust_list, 0, &robust_list, &robust_list_size);
+  sys::call(SYS_get_robust_list, 0, &robust_list, &robust_list_size);
   has_rseq = own_rseq_area().address != nullptr;
-  no_new_privileges = raw(SYS_prctl, PR_GET_NO_NEW_PRIVS) == 1;
-  bound = raw(SYS_sched_getaffinity, 0, sizeof cpus, &cpus) > 0 && !CPU_EQUAL(&cpus, &allowed_cpus);
-  raw(SYS_prctl, PR_GET_NAME, name);
+  no_new_privileges = sys::call(SYS_prctl, PR_GET_NO_NEW_PRIVS) == 1;
+  bound = sys::call(SYS_sched_getaffinity, 0, sizeof cpus, &cpus) > 0 && !CPU_EQUAL(&cpus, &allowed_cpus);
+  sys::call(SYS_prctl, PR_GET_NAME, name);
 }
 
 void Thread::restore(uint32_t hand_over_flags) {
-  new_tid = own_tid();
+  new_tid = sys::own_tid();
   if (tid_address && *tid_address == tid) *tid_address = new_tid;
-  raw(SYS_set_tid_address, tid_address);
-  if (gs_base) raw(SYS_arch_prctl, ARCH_SET_GS, gs_base);
-  if (robust_list) raw(SYS_set_robust_list, robust_list, robust_list_size);
+  sys::call(SYS_set_tid_address, tid_address);
+  if (gs_base) sys::call(SYS_arch_prctl, ARCH_SET_GS, gs_base);
+  if (robust_list) sys::call(SYS_set_robust_list, robust_list, robust_list_size);
   if (has_rseq) {
     const RseqArea area = own_rseq_area();
     // Marked as unregistered, glibc asks the kernel for the CPU instead.
-    if (raw(SYS_rseq, area.address, area.size, 0, RseqArea::kSignature) != 0)
+    if (sys::call(SYS_rseq, area.address, area.size, 0, RseqArea::kSignature) != 0)
       static_cast<int32_t*>(area.address)[1] = -2;
   }
-  if (no_new_privileges) raw(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1);
+  if (no_new_privileges) sys::call(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1);
   cpu_set_t usable;
   CPU_AND(&usable, &cpus, &allowed_cpus);
-  if (bound && CPU_EQUAL(&usable, &cpus)) raw(SYS_sched_setaffinity, 0, sizeof cpus, &cpus);
-  raw(SYS_prctl, PR_SET_NAME, name);
+  if (bound && CPU_EQUAL(&usable, &cpus)) sys::call(SYS_sched_setaffinity, 0, sizeof cpus, &cpus);
+  sys::call(SYS_prctl, PR_SET_NAME, name);
   if (hand_over_flags & kDropCapabilities) drop_capabilities();
 }
 

@@ -5,6 +5,7 @@
 
 #include "src/host/context.h"
 #include "src/host/pending.h"
+#include "src/sys/signals.h"
 
 namespace hkc::host {
 
@@ -17,7 +18,7 @@ struct Thread {
   Context context = {};
   pid_t tid = 0;
   pid_t new_tid = 0;
-  SignalSet mask = ~SignalSet{0};  // The app's.
+  sys::SignalSet mask = sys::kAllSignals;  // The app's.
   uint64_t fs_base = 0;
   uint64_t gs_base = 0;
   int* tid_address = nullptr;  // Where glibc caches the id, and waits for the thread's end.

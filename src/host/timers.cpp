@@ -3,8 +3,12 @@
 #include <cerrno>
 
 #include "src/host/clock.h"
-#include "src/host/proc.h"
 #include "src/host/stop.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/proc.h"
+#include "src/sys/syscall.h"
+#include "src/sys/text.h"
+#include "src/sys/time.h"
 
 namespace hkc::host {
 namespace {
@@ -15,7 +19,7 @@ constexpr clockid_t kOwnCpuClock = -6;
 bool any_posix_timer() {
   itimerspec time = {};
   for (int id = 0; id < 64; ++id) {
-    if (raw(SYS_timer_gettime, id, &time) == 0) return true;
+    if (sys::call(SYS_timer_gettime, id, &time) == 0) return true;
   }
   return false;
 }
@@ -26,13 +30,13 @@ int64_t to_microseconds(const timeval& time) { return time.tv_sec * 1'000'000 + 
 
 sigevent read_event(std::string_view text) {
   sigevent event = {};
-  std::string_view signal = after(text, "signal:");
-  event.sigev_signo = take_number(signal);
-  event.sigev_value.sival_ptr = reinterpret_cast<void*>(take_number(signal, 16));
-  std::string_view notify = after(text, "notify:");
-  notify = take_line(notify);
+  std::string_view signal = sys::after(text, "signal:");
+  event.sigev_signo = sys::take_number(signal);
+  event.sigev_value.sival_ptr = reinterpret_cast<void*>(sys::take_number(signal, 16));
+  std::string_view notify = sys::after(text, "notify:");
+  notify = sys::take_line(notify);
   event.sigev_notify = notify.starts_with("none") ? SIGEV_NONE : SIGEV_SIGNAL;
-  if (const pid_t tid = number_after(notify, "/tid.")) {
+  if (const pid_t tid = sys::number_after(notify, "/tid.")) {
     event.sigev_notify = SIGEV_THREAD_ID;
     event._sigev_un._tid = tid;
   }
@@ -54,15 +58,15 @@ sigevent redirected(sigevent event, const Thread* thread) {
 }  // namespace
 
 bool SavedTimers::capture(Refusal& refusal) {
-  Scratch<char> listing;
-  const long result = read_proc("/proc/self/timers", listing);
+  sys::MappedVector<char> listing;
+  const long result = sys::read_proc("/proc/self/timers", listing);
   if (result != 0 && any_posix_timer()) return refusal.failed_to("read /proc/self/timers", result);
   for (std::string_view text = listing.bytes(); !text.empty();) {
-    PosixTimer timer = {static_cast<int>(number_after(text, "ID:")), 0, read_event(text), {}};
-    text = after(text, "ClockID:");
+    PosixTimer timer = {static_cast<int>(sys::number_after(text, "ID:")), 0, read_event(text), {}};
+    text = sys::after(text, "ClockID:");
     const bool negative = text.starts_with('-');
     if (negative) text.remove_prefix(1);
-    timer.clock = static_cast<int>(take_number(text)) * (negative ? -1 : 1);
+    timer.clock = static_cast<int>(sys::take_number(text)) * (negative ? -1 : 1);
     if (negative && timer.clock != kOwnCpuClock) {
       return refusal.because("delete it before a checkpoint",
                              "POSIX timer %d runs on the CPU clock of one thread or of another process",
@@ -80,13 +84,13 @@ bool SavedTimers::refresh() {
   bool any = false;
   for (const int which : {ITIMER_REAL, ITIMER_VIRTUAL, ITIMER_PROF}) {
     const int64_t before = to_microseconds(intervals_[which].it_value);
-    raw(SYS_getitimer, which, &intervals_[which]);
+    sys::call(SYS_getitimer, which, &intervals_[which]);
     any |= fired(before, to_microseconds(intervals_[which].it_value));
   }
   for (PosixTimer& timer : posix_) {
-    const int64_t before = to_nanoseconds(timer.time.it_value);
-    raw(SYS_timer_gettime, timer.id, &timer.time);
-    any |= fired(before, to_nanoseconds(timer.time.it_value));
+    const int64_t before = sys::to_nanoseconds(timer.time.it_value);
+    sys::call(SYS_timer_gettime, timer.id, &timer.time);
+    any |= fired(before, sys::to_nanoseconds(timer.time.it_value));
   }
   return any;
 }
@@ -96,17 +100,17 @@ void SavedTimers::restore(const Thread* threads) const {
     const sigevent event = redirected(timer.event, threads);
     // A process's ids count up from 0.
     for (int id = -1; id != timer.id;) {
-      if (id >= 0) raw(SYS_timer_delete, id);
-      const long result = raw(SYS_timer_create, timer.clock, &event, &id);
+      if (id >= 0) sys::call(SYS_timer_delete, id);
+      const long result = sys::call(SYS_timer_create, timer.clock, &event, &id);
       if (result != 0 || id > timer.id) abandon_restart("make a POSIX timer", result ? result : -EEXIST);
     }
-    raw(SYS_timer_settime, timer.id, 0, &timer.time, 0);
+    sys::call(SYS_timer_settime, timer.id, 0, &timer.time, 0);
   }
   for (const int which : {ITIMER_REAL, ITIMER_VIRTUAL, ITIMER_PROF}) {
     itimerval time = intervals_[which];
     // The kernel starts a repeating alarm again only when its signal is taken, and shows 0 until then.
     if (which == ITIMER_REAL && !timerisset(&time.it_value)) time.it_value = time.it_interval;
-    raw(SYS_setitimer, which, &time, 0);
+    sys::call(SYS_setitimer, which, &time, 0);
   }
 }
 

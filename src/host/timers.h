@@ -5,6 +5,7 @@
 
 #include "src/host/refusal.h"
 #include "src/host/thread.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::host {
 
@@ -25,7 +26,7 @@ class SavedTimers {
   };
 
   itimerval intervals_[3] = {};
-  Scratch<PosixTimer> posix_;
+  sys::MappedVector<PosixTimer> posix_;
 };
 
 }  // namespace hkc::host

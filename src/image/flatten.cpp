@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "src/image/arena.h"
+#include "src/image/format.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::image {
 namespace {
@@ -63,8 +64,8 @@ Result<Written> flatten(const Reader& source, const std::string& path, Compressi
                                 .sequence = source.sequence(),
                                 .compression = compression};
     Writer writer = Writer::create(options, manifest).value();
-    Mapping window;
-    if (!window.reserve(kWindowBytes)) fail(os_error("can't get memory to copy the image"));
+    sys::MappedVector<char> window;
+    if (!window.resize(kWindowBytes)) fail(with_os_error("can't get memory to copy the image", ENOMEM));
     uint64_t done = 0;
     for (const Section& section : source.sections()) {
       if (section.name == kManifestSection) continue;

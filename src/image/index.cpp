@@ -8,7 +8,7 @@
 #include <set>
 #include <span>
 
-#include "src/image/raw_io.h"
+#include "src/sys/io.h"
 
 namespace hkc::image {
 namespace {
@@ -18,7 +18,7 @@ void require(bool holds, std::string_view otherwise) {
 }
 
 void read_exactly(const Index& index, void* data, uint64_t size, uint64_t offset) {
-  if (const int failure = read_at(index.file.get(), data, size, offset))
+  if (const int failure = sys::read_at(index.file.get(), data, size, offset))
     fail(with_os_error("can't read", failure));
 }
 
@@ -66,7 +66,7 @@ std::vector<T> read_table(const Index& index, const TableRecord& table, uint64_t
     read_exactly(index, added.data(), added.size_bytes(), offset);
     offset += added.size_bytes();
     for (const T& record : added)
-      require(!is_zero(reinterpret_cast<const char*>(&record), sizeof(T)), "the index has a hole");
+      require(!sys::is_zero(reinterpret_cast<const char*>(&record), sizeof(T)), "the index has a hole");
   }
   require(hash_bytes(records.data(), records.size() * sizeof(T)) == table.hash,
           "the index fails its checksum");

@@ -9,7 +9,9 @@
 #include <cerrno>
 #include <cstring>
 
-#include "src/image/raw_io.h"
+#include "src/sys/futex.h"
+#include "src/sys/io.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::image {
 namespace {
@@ -45,7 +47,7 @@ class Packer::Worker {
     char* content = batch_ + filled_;
     const char* bytes = reinterpret_cast<const char*>(source.position);
     if (source.fd >= 0) {
-      const int failure = read_at(source.fd, content, chunk.size, source.position);
+      const int failure = sys::read_at(source.fd, content, chunk.size, source.position);
       if (failure != 0) return packer_.failure_.set("can't read a file that belongs in the image", failure);
       bytes = content;
     }
@@ -83,7 +85,7 @@ class Packer::Worker {
     for (uint32_t page = 0; page < chunk.page_count(); ++page) {
       const char* from = bytes + page * kPage;
       const size_t size = std::min(kPage, chunk.size - page * kPage);
-      if (is_zero(from, size)) continue;
+      if (sys::is_zero(from, size)) continue;
       chunk.pages |= uint64_t{1} << page;
       if (content != from) std::memmove(content, from, size);
       content += size;
@@ -159,11 +161,11 @@ void Packer::pack(std::span<ChunkRecord> chunks, std::span<const Source> sources
   bytes_seen_ += bytes;
   if (!large_ && bytes_seen_ >= kLargeImageBytes) {
     large_ = true;
-    direct_ = set_direct_io(fd_, true);
+    direct_ = sys::set_direct_io(fd_, true);
   }
   const size_t each = Worker::memory_bytes(*this);
   unsigned workers = workers_for(bytes);
-  while (workers > 0 && !buffers_.reserve(workers * each)) workers /= 2;
+  while (workers > 0 && !buffers_.resize(workers * each)) workers /= 2;
   if (workers == 0) return failure_.set("can't get memory to write the image", ENOMEM);
   // Direct I/O from huge pages needs far fewer segments.
   if (large_) madvise(buffers_.data(), buffers_.size(), MADV_HUGEPAGE);
@@ -188,34 +190,33 @@ void Packer::allocate_ahead(uint64_t needed) {
   uint64_t allocated = allocated_;
   const uint64_t wanted = needed + std::min(needed, kAllocationStep);
   if (needed <= allocated || !allocated_.compare_exchange_strong(allocated, wanted)) return;
-  raw_syscall(SYS_fallocate, fd_, 0, allocated, wanted - allocated);
+  sys::call(SYS_fallocate, fd_, 0, allocated, wanted - allocated);
 }
 
 uint64_t Packer::append(const char* data, uint64_t size) {
-  for (int busy = writing_;
-       busy >= static_cast<int>(kIoDepth) || !writing_.compare_exchange_weak(busy, busy + 1);
+  for (uint32_t busy = writing_; busy >= kIoDepth || !writing_.compare_exchange_weak(busy, busy + 1);
        busy = writing_) {
-    if (busy >= static_cast<int>(kIoDepth)) futex_wait(writing_, busy);
+    if (busy >= kIoDepth) sys::futex_wait(writing_, busy);
   }
   const uint64_t offset = end_.fetch_add(size);
   const bool direct = direct_;
   if (direct) allocate_ahead(offset + size);
-  int failure = write_at(fd_, data, size, offset);
+  int failure = sys::write_at(fd_, data, size, offset);
   if (failure == EINVAL && direct) {
     // This file system wants more alignment than a page.
     direct_ = false;
-    set_direct_io(fd_, false);
-    failure = write_at(fd_, data, size, offset);
+    sys::set_direct_io(fd_, false);
+    failure = sys::write_at(fd_, data, size, offset);
   }
   if (failure == 0 && large_ && !direct) {
     // Keeps dirty pages few, and lets disk_is_busy() see the disk. It reports an I/O error in fsync's place.
-    const long synced = raw_syscall(SYS_sync_file_range, fd_, offset, size,
-                                    SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
+    const long synced =
+        sys::call(SYS_sync_file_range, fd_, offset, size, SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
     if (synced == -EIO || synced == -ENOSPC || synced == -EDQUOT) failure = -synced;
   }
   if (failure != 0) failure_.set("can't write the image", failure);
   --writing_;
-  futex_wake(writing_, 1);
+  sys::futex_wake(writing_, 1);
   return offset;
 }
 

@@ -5,9 +5,10 @@
 #include <span>
 
 #include "src/base/settings/settings.h"
-#include "src/image/arena.h"
 #include "src/image/format.h"
 #include "src/image/parallel.h"
+#include "src/sys/futex.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::image {
 
@@ -28,12 +29,12 @@ class Packer {
 
   // A multiple of the page size.
   uint64_t end() const { return end_; }
-  const Mapping& memory() const { return buffers_; }
+  const sys::MappedVector<char>& memory() const { return buffers_; }
 
  private:
   class Worker;
 
-  bool disk_is_busy() const { return writing_.load(std::memory_order_relaxed) >= static_cast<int>(kIoDepth); }
+  bool disk_is_busy() const { return writing_.load(std::memory_order_relaxed) >= kIoDepth; }
   // Returns the offset.
   uint64_t append(const char* data, uint64_t size);
   void allocate_ahead(uint64_t needed);
@@ -43,11 +44,11 @@ class Packer {
   const std::span<const Hash> inherited_;
   FirstFailure& failure_;
   const size_t zstd_bytes_;
-  Mapping buffers_;
+  sys::MappedVector<char> buffers_;
   uint64_t bytes_seen_ = 0;
   bool large_ = false;
   std::atomic<bool> direct_{false};
-  std::atomic<int> writing_{0};
+  sys::Futex writing_{0};
   std::atomic<uint64_t> end_{sizeof(Header)};
   std::atomic<uint64_t> allocated_{0};
 };

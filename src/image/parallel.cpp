@@ -9,8 +9,9 @@
 #include <thread>
 #include <vector>
 
-#include "src/image/arena.h"
-#include "src/image/raw_io.h"
+#include "src/sys/futex.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/signals.h"
 
 namespace hkc::image {
 
@@ -41,7 +42,7 @@ struct RawThread {
   void (*work)(void*, unsigned) = nullptr;
   void* context = nullptr;
   unsigned worker = 0;
-  std::atomic<int> tid{0};  // The kernel clears it when the thread ends.
+  sys::Futex tid{0};  // The kernel clears it when the thread ends.
 
   void start(char* stack_top) {
     constexpr int kFlags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |
@@ -54,26 +55,16 @@ struct RawThread {
     if (clone(entry, stack_top, kFlags, this, &tid, nullptr, &tid) < 0) tid = 0;
   }
 
-  void join() const {
-    while (const int alive = tid) futex_wait(tid, alive);
-  }
+  void join() const { sys::wait_until_zero(tid); }
 };
-
-// glibc's call would leave its own signals unblocked.
-uint64_t swap_signal_mask(uint64_t mask) {
-  uint64_t old = 0;
-  raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, reinterpret_cast<long>(&mask), reinterpret_cast<long>(&old),
-              sizeof(mask));
-  return old;
-}
 
 }  // namespace
 
 void run_workers(unsigned workers, void (*work)(void*, unsigned), void* context) noexcept {
   std::array<RawThread, kMaxWorkers> threads;
-  Mapping stacks;
-  if (workers > 1 && stacks.reserve((workers - 1) * kStackBytes)) {
-    const uint64_t mask = swap_signal_mask(~uint64_t{0});
+  sys::MappedVector<char> stacks;
+  if (workers > 1 && stacks.resize((workers - 1) * kStackBytes)) {
+    const uint64_t mask = sys::set_signal_mask(sys::kAllSignals);
     for (unsigned worker = 1; worker < workers; ++worker) {
       RawThread& thread = threads[worker];
       thread.work = work;
@@ -81,7 +72,7 @@ void run_workers(unsigned workers, void (*work)(void*, unsigned), void* context)
       thread.worker = worker;
       thread.start(stacks.data() + worker * kStackBytes);
     }
-    swap_signal_mask(mask);
+    sys::set_signal_mask(mask);
   }
   work(context, 0);
   for (const RawThread& thread : threads) thread.join();

@@ -12,7 +12,7 @@
 
 #include "src/base/directory.h"
 #include "src/base/fault.h"
-#include "src/base/high_fd.h"
+#include "src/sys/high_fd.h"
 
 namespace hkc::image {
 namespace {
@@ -39,7 +39,7 @@ void remove_abandoned(const std::string& folder) {
   }
 }
 
-void move_out_of_the_apps_way(Fd& fd) { fd.reset(move_high(fd.release())); }
+void move_out_of_the_apps_way(Fd& fd) { fd.reset(sys::move_high(fd.release())); }
 
 }  // namespace
 

@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <map>
 
-#include "src/base/high_fd.h"
 #include "src/image/index.h"
 #include "src/image/unpacker.h"
+#include "src/sys/high_fd.h"
 
 namespace hkc::image {
 namespace {
@@ -206,7 +206,7 @@ Result<Reader> Reader::open(Index index, const ReaderOptions& options) {
       state->find_inherited();
     }
     if (options.high_descriptors) {
-      state->for_each_file([](Fd& file) { file.reset(move_high(file.release())); });
+      state->for_each_file([](Fd& file) { file.reset(sys::move_high(file.release())); });
     }
     return Reader(std::move(state));
   });

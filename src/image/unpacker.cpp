@@ -10,9 +10,10 @@
 #include <set>
 #include <tuple>
 
-#include "src/image/arena.h"
 #include "src/image/parallel.h"
-#include "src/image/raw_io.h"
+#include "src/sys/io.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::image {
 namespace {
@@ -66,12 +67,12 @@ class DirectReads {
   DirectReads(const std::vector<Group>& groups, uint64_t bytes) {
     if (bytes < kLargeReadBytes) return;
     for (const Group& group : groups) files_.insert(group.chunks[0].file);
-    for (const Index* file : files_) set_direct_io(file->file.get(), !mostly_cached(*file));
+    for (const Index* file : files_) sys::set_direct_io(file->file.get(), !mostly_cached(*file));
   }
   DirectReads(const DirectReads&) = delete;
   DirectReads& operator=(const DirectReads&) = delete;
   ~DirectReads() {
-    for (const Index* file : files_) set_direct_io(file->file.get(), false);
+    for (const Index* file : files_) sys::set_direct_io(file->file.get(), false);
   }
 
  private:
@@ -102,10 +103,10 @@ class Worker {
 
   Damage unpack(const Group& group) {
     const int fd = group.chunks[0].file->file.get();
-    int failure = read_at(fd, buffer_, group.end - group.start, group.start);
+    int failure = sys::read_at(fd, buffer_, group.end - group.start, group.start);
     // The file system may want more alignment for direct I/O than a page.
-    if (failure == EINVAL && set_direct_io(fd, false))
-      failure = read_at(fd, buffer_, group.end - group.start, group.start);
+    if (failure == EINVAL && sys::set_direct_io(fd, false))
+      failure = sys::read_at(fd, buffer_, group.end - group.start, group.start);
     if (failure != 0) return {group.chunks.data(), failure};
     for (const Wanted& each : group.chunks) {
       const char* content = checked_content(*each.stored, buffer_ + (each.stored->offset - group.start));
@@ -117,7 +118,7 @@ class Worker {
 
  private:
   const char* checked_content(const ChunkRecord& chunk, const char* bytes) {
-    if (!is_zero(bytes + chunk.stored_size, chunk.padding)) return nullptr;
+    if (!sys::is_zero(bytes + chunk.stored_size, chunk.padding)) return nullptr;
     if (chunk.encoding == Encoding::zstd) {
       if (hash_bytes(bytes, chunk.stored_size).low != chunk.checksum) return nullptr;
       if (!zstd_) zstd_ = ZSTD_initStaticDCtx(content_ + kChunkBytes, ZSTD_estimateDCtxSize());
@@ -134,7 +135,7 @@ class Worker {
                        [&](const Target& target, char* memory, uint64_t skipped, uint64_t size) {
                          // Fresh memory: one call costs less than a fault for each page.
                          if (target.zeroed && size >= kWorthPopulating) {
-                           raw_syscall(SYS_madvise, reinterpret_cast<long>(memory), size, kPopulateWrite);
+                           sys::call(SYS_madvise, reinterpret_cast<long>(memory), size, kPopulateWrite);
                          }
                          std::memcpy(memory, content + skipped, size);
                        });
@@ -158,9 +159,9 @@ Status unpack(std::vector<Wanted> wanted, std::span<const Target> targets,
   for (const Group& group : groups) stored_bytes += group.end - group.start;
   for (const Wanted& each : wanted) content_bytes += each.chunk->content_size();
   const unsigned workers = workers_for(content_bytes);
-  Mapping buffers;
-  if (!buffers.reserve(workers * Worker::memory_bytes()))
-    return os_error("can't get memory to read the image");
+  sys::MappedVector<char> buffers;
+  if (!buffers.resize(workers * Worker::memory_bytes()))
+    return with_os_error("can't get memory to read the image", ENOMEM);
   if (stored_bytes >= kLargeReadBytes) madvise(buffers.data(), buffers.size(), MADV_HUGEPAGE);
   std::optional<DirectReads> direct;
   if (!keep_cached) direct.emplace(groups, stored_bytes);

@@ -10,12 +10,13 @@
 #include <tuple>
 
 #include "src/base/fault.h"
-#include "src/image/arena.h"
 #include "src/image/index.h"
 #include "src/image/packer.h"
 #include "src/image/pending_file.h"
-#include "src/image/raw_io.h"
 #include "src/image/reader.h"
+#include "src/sys/futex.h"
+#include "src/sys/io.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::image {
 namespace {
@@ -23,7 +24,7 @@ namespace {
 // What a clone and the process that made the writer tell each other.
 struct Shared {
   FirstFailure failure;
-  std::atomic<int> timing_known{0};
+  sys::Futex timing_known{0};
   Timing timing;
   uint64_t written_us = 0;
   std::atomic<bool> committed{false};
@@ -47,8 +48,9 @@ constexpr auto kByPlace = [](const auto& a, const auto& b) {
   return std::tie(a.section, a.address) < std::tie(b.section, b.address);
 };
 
-MemoryRange range_of(const Mapping& mapping) {
-  return {reinterpret_cast<uintptr_t>(mapping.data()), mapping.size()};
+template <class T>
+MemoryRange range_of(const sys::MappedVector<T>& mapping) {
+  return {reinterpret_cast<uintptr_t>(mapping.data()), mapping.mapped_bytes()};
 }
 
 }  // namespace
@@ -79,7 +81,7 @@ struct Writer::State {
   bool flush();
   bool sort_index();
   template <class T>
-  bool write_table(const Table<T>& table, TableRecord& record);
+  bool write_table(const sys::MappedVector<T>& table, TableRecord& record);
   bool write_index();
   bool sync() const { return check_write(fault_at("image.sync") ? EIO : fsync(file.fd()) == 0 ? 0 : errno); }
   bool await_timing();
@@ -92,17 +94,16 @@ struct Writer::State {
   const pid_t creator = getpid();
   std::array<char, PATH_MAX> folder{};
   FileName name{};
-  Mapping shared_memory;
   Shared* shared = nullptr;
   PendingFile file;
   std::optional<Packer> packer;
   Header header{.magic = kMagic, .format = kFormat};
   Totals totals;
-  Table<SectionRecord> sections;
-  Table<ExtentRecord> extents;
-  Table<ChunkRecord> chunks;
-  Table<Source> sources;  // Of the last chunks, which have not been flushed.
-  Table<char> blob_copies;
+  sys::MappedVector<SectionRecord> sections;
+  sys::MappedVector<ExtentRecord> extents;
+  sys::MappedVector<ChunkRecord> chunks;
+  sys::MappedVector<Source> sources;  // Of the last chunks, which have not been flushed.
+  sys::MappedVector<char> blob_copies;
 };
 
 std::optional<uint32_t> Writer::State::section_number(std::string_view section) {
@@ -116,7 +117,7 @@ std::optional<uint32_t> Writer::State::section_number(std::string_view section) 
     return std::nullopt;
   }
   section.copy(record.text.data(), section.size());
-  if (sections.append(record)) return sections.size() - 1;
+  if (sections.push_back(record)) return sections.size() - 1;
   out_of_memory();
   return std::nullopt;
 }
@@ -127,11 +128,12 @@ bool Writer::State::add(std::string_view section, uint64_t address, uint64_t siz
   if (address + size < address || size > kMaxRawBytes - totals.raw)
     return fail("too much data for one image");
   totals.raw += size;
-  if (!extents.append({address, size, *number})) return out_of_memory();
+  if (!extents.push_back({address, size, *number})) return out_of_memory();
   while (size > 0) {
     // Cut at fixed addresses, so that unchanged data gives the same chunks next time.
     const auto part = static_cast<uint32_t>(std::min(size, kChunkBytes - address % kChunkBytes));
-    if (!chunks.append({.address = address, .size = part, .section = *number}) || !sources.append(source)) {
+    if (!chunks.push_back({.address = address, .size = part, .section = *number}) ||
+        !sources.push_back(source)) {
       return out_of_memory();
     }
     address += part;
@@ -149,10 +151,10 @@ bool Writer::State::flush() {
   }
   ChunkRecord* first = chunks.end() - sources.size();
   packer->pack({first, chunks.end()}, {sources.begin(), sources.end()});
-  chunks.truncate(
+  chunks.erase_from(
       std::remove_if(first, chunks.end(), [](const ChunkRecord& chunk) { return chunk.pages == 0; }));
-  sources.truncate(sources.begin());
-  blob_copies.truncate(blob_copies.begin());
+  sources.clear();
+  blob_copies.clear();
   return !shared->failure;
 }
 
@@ -171,17 +173,17 @@ bool Writer::State::sort_index() {
       return fail("two ranges of one section of the image overlap");
     }
   }
-  extents.truncate(last + 1);
+  extents.erase_from(last + 1);
   return (sections.size() <= kMaxSections && extents.size() <= kMaxExtents && chunks.size() <= kMaxChunks) ||
          fail("too many sections, ranges or chunks for one image");
 }
 
 template <class T>
-bool Writer::State::write_table(const Table<T>& table, TableRecord& record) {
+bool Writer::State::write_table(const sys::MappedVector<T>& table, TableRecord& record) {
   const uint64_t size = table.size() * sizeof(T);
   record = {table.size(), hash_bytes(table.begin(), size)};
   totals.stored += size;
-  return check_write(write_at(file.fd(), table.begin(), size, totals.stored - size));
+  return check_write(sys::write_at(file.fd(), table.begin(), size, totals.stored - size));
 }
 
 bool Writer::State::write_index() {
@@ -191,7 +193,7 @@ bool Writer::State::write_index() {
     if (chunk.encoding == Encoding::inherited) totals.inherited += chunk.content_size();
   }
   totals.stored = header.index_offset = packer->end();
-  set_direct_io(file.fd(), false);
+  sys::set_direct_io(file.fd(), false);
   return write_table(sections, header.sections) && write_table(extents, header.extents) &&
          write_table(chunks, header.chunks) &&
          check_write(ftruncate(file.fd(), totals.stored) == 0 ? 0 : errno);
@@ -206,7 +208,7 @@ bool Writer::State::await_timing() {
   constexpr int kMostSteps = 600;
   for (int step = 0; step < kMostSteps && getppid() == creator && !shared->timing_known; ++step) {
     if (step == 1 && !sync()) return false;
-    futex_wait(shared->timing_known, 0, &kStep);
+    sys::futex_wait(shared->timing_known, 0, &kStep);
   }
   header.timing = shared->full_timing();
   return true;
@@ -226,7 +228,7 @@ void Writer::State::choose_name() const {
 bool Writer::State::publish() {
   for (;; ++header.sequence) {
     header.hash = header.computed_hash();
-    if (!check_write(write_at(file.fd(), &header, sizeof(header), 0)) || !sync()) return false;
+    if (!check_write(sys::write_at(file.fd(), &header, sizeof(header), 0)) || !sync()) return false;
     choose_name();
     const int failure = fault_at("image.publish") ? EIO : file.publish(shared->name.data());
     if (failure == 0) break;
@@ -249,8 +251,9 @@ Result<Writer> Writer::create(const WriterOptions& options, const Manifest& mani
   if (memory == MAP_FAILED) return os_error("can't get memory to write the image");
   Writer writer(new (memory) State(options));
   State& state = *writer.state_;
-  if (!state.shared_memory.reserve(sizeof(Shared), MAP_SHARED)) return os_error("can't get shared memory");
-  state.shared = new (state.shared_memory.data()) Shared;
+  memory = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return os_error("can't get shared memory");
+  state.shared = new (memory) Shared;
   if (const Status opened = state.file.open(options.folder); !opened) return opened.error();
   state.packer.emplace(state.file.fd(), options.compression, state.inherited, state.shared->failure);
   state.header.sequence = options.sequence;
@@ -263,6 +266,7 @@ Writer::Writer(Writer&& other) noexcept : state_(std::exchange(other.state_, nul
 Writer::~Writer() {
   if (!state_) return;
   const size_t bytes = State::bytes_for(state_->inherited.size());
+  if (state_->shared != nullptr) munmap(state_->shared, sizeof(Shared));
   state_->~State();
   munmap(state_, bytes);
 }
@@ -320,7 +324,7 @@ void Writer::set_timing(const Timing& timing) noexcept {
   Shared& shared = *state_->shared;
   shared.timing = timing;
   shared.timing_known = 1;
-  futex_wake(shared.timing_known, 1);
+  sys::futex_wake(shared.timing_known, 1);
 }
 
 Result<Written> Writer::outcome() const {
@@ -334,13 +338,13 @@ Result<Written> Writer::outcome() const {
 std::array<MemoryRange, 8> Writer::own_memory() const noexcept {
   const State& state = *state_;
   return {{{reinterpret_cast<uintptr_t>(state_), State::bytes_for(state.inherited.size())},
-           range_of(state.shared_memory),
+           {reinterpret_cast<uintptr_t>(state.shared), sizeof(Shared)},
            range_of(state.packer->memory()),
-           range_of(state.sections.memory()),
-           range_of(state.extents.memory()),
-           range_of(state.chunks.memory()),
-           range_of(state.sources.memory()),
-           range_of(state.blob_copies.memory())}};
+           range_of(state.sections),
+           range_of(state.extents),
+           range_of(state.chunks),
+           range_of(state.sources),
+           range_of(state.blob_copies)}};
 }
 
 std::array<int, 2> Writer::own_descriptors() const noexcept {

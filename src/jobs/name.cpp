@@ -10,7 +10,7 @@
 
 #include "src/base/file.h"
 #include "src/base/hash.h"
-#include "src/base/launcher.h"
+#include "src/base/process/launcher.h"
 #include "src/base/settings/values.h"
 
 namespace hkc::jobs {

@@ -20,7 +20,7 @@ compile() {
   for source in "$@"; do
     local object=$out/objects/${source//\//_}.o extra=()
     [[ $source != *_avx2.cpp ]] || extra=(-mavx2)
-    if [ ! -f "$object" ] || [ -n "$(find "$source" src/base src/image ptx-inject -newer "$object" \
+    if [ ! -f "$object" ] || [ -n "$(find "$source" src/sys src/base src/image ptx-inject -newer "$object" \
       \( -name '*.h' -o -path "$source" \) -print -quit)" ]; then
       "$compiler" "${flags[@]}" "${extra[@]}" -fsanitize=fuzzer-no-link -c "$source" -o "$object"
     fi
@@ -32,7 +32,7 @@ for name in "$@"; do
   mkdir -p "$out/objects" "$out/$name-corpus"
   sources=("tests/fuzz/${name}_fuzzer.cpp" src/base/{error,file,format,format_engine}.cpp)
   if [ "$name" = image ]; then
-    sources+=(src/base/{hash,hash_avx2,high_fd,log}.cpp src/image/{index,manifest,parallel,raw_io,reader,unpacker}.cpp)
+    sources+=(src/sys/*.cpp src/base/{hash,hash_avx2,log}.cpp src/image/{index,manifest,parallel,reader,unpacker}.cpp)
   else
     sources+=(ptx-inject/{parse,fatbin,link,elf}/*.cpp)
   fi

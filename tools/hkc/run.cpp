@@ -13,7 +13,7 @@
 
 #include "src/base/directory.h"
 #include "src/base/file.h"
-#include "src/base/launcher.h"
+#include "src/base/process/launcher.h"
 #include "src/base/settings/table.h"
 #include "src/base/settings/values.h"
 #include "src/control/protocol.h"

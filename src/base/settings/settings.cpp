@@ -10,6 +10,7 @@
 #include "src/base/file.h"
 #include "src/base/settings/table.h"
 #include "src/base/settings/values.h"
+#include "src/sys/fault.h"
 
 namespace hkc {
 namespace {
@@ -92,7 +93,6 @@ Settings load_or_exit() {
     log_error("{}", loaded.error().message());
     _exit(kExitFailure);
   }
-  set_log_level(loaded->log);
   return *loaded;
 }
 
@@ -101,8 +101,15 @@ struct Snapshot {
   const Snapshot* const earlier;  // Kept, since any thread may still be reading it.
 };
 
+// The log and the fault points keep their own settings, since they can't call settings().
+const Snapshot* put_in_force(const Snapshot* snapshot) {
+  set_log_level(snapshot->values.log);
+  sys::arm_fault(snapshot->values.fault.c_str());
+  return snapshot;
+}
+
 std::atomic<const Snapshot*>& newest_snapshot() {
-  static std::atomic<const Snapshot*> newest{new Snapshot{load_or_exit(), nullptr}};
+  static std::atomic<const Snapshot*> newest{put_in_force(new Snapshot{load_or_exit(), nullptr})};
   return newest;
 }
 
@@ -156,8 +163,7 @@ void warn_of_unknown_settings(const Assignments& assignments) {
 }
 
 void replace_settings(const Settings& replacement) {
-  newest_snapshot() = new Snapshot{replacement, newest_snapshot()};
-  set_log_level(replacement.log);
+  newest_snapshot() = put_in_force(new Snapshot{replacement, newest_snapshot()});
 }
 
 }  // namespace hkc

@@ -7,8 +7,8 @@
 
 #include <array>
 
-#include "src/base/fd_turns.h"
 #include "src/base/hash.h"
+#include "src/sys/fd_turns.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -43,7 +43,7 @@ Status Channel::open() {
     const std::string key = random_key();
     address_ = control::Address::of(key);
     secret_ = random_key();
-    const BorrowedNumbers turn;
+    const sys::BorrowedNumbers turn;
     Fd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     if (!socket || bind(socket.get(), address_.get(), address_.size) != 0)
       fail(os_error("can't make a socket"));

@@ -1,7 +1,8 @@
 #include "src/cuda/direct/conveyor.h"
 
-#include "src/base/memory.h"
+#include "src/base/process/memory.h"
 #include "src/cuda/direct/block.h"
+#include "src/image/format.h"
 
 namespace hkc::cuda::direct {
 namespace {
@@ -22,9 +23,9 @@ uint64_t buffer_bytes_for(std::span<const image::Extent> ranges) {
 
 Conveyor::Conveyor(std::span<const image::Extent> ranges) {
   uint64_t each = buffer_bytes_for(ranges);
-  while (!buffers_.reserve(kBuffers * round_up(each, image::kChunkBytes))) {
+  while (!buffers_.resize(kBuffers * round_up(each, image::kChunkBytes))) {
     each /= 2;
-    if (each < kSmallestBuffer) fail(os_error("can't get buffers to copy device memory"));
+    if (each < kSmallestBuffer) fail(with_os_error("can't get buffers to copy device memory", ENOMEM));
   }
   madvise(buffers_.data(), buffers_.size(), MADV_HUGEPAGE);
   plan_loads(ranges, buffers_.size() / kBuffers);

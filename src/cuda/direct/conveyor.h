@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "src/driver/driver.h"
-#include "src/image/arena.h"
 #include "src/image/reader.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::cuda::direct {
 
@@ -35,7 +35,7 @@ class Conveyor {
   void mark(size_t load);
   void await(size_t load) const;
 
-  image::Mapping buffers_;
+  sys::MappedVector<char> buffers_;
   bool pinned_ = false;
   std::vector<std::vector<image::Target>> loads_;
   std::array<CUevent, kBuffers> copied_{};

@@ -10,7 +10,7 @@
 #include "src/cuda/own_calls.h"
 #include "src/driver/logged_call.h"
 #include "src/image/parallel.h"
-#include "src/image/raw_io.h"
+#include "src/sys/io.h"
 
 namespace hkc::cuda::direct {
 namespace {
@@ -32,7 +32,7 @@ void copy_on_all_cores(char* to, const char* from, uint64_t bytes, bool fresh) {
     for (uint64_t share = 0; (share = next.fetch_add(kShare)) < bytes;) {
       for (uint64_t at = share; at < std::min(share + kShare, bytes); at += kStep) {
         const uint64_t size = std::min(kStep, bytes - at);
-        if (!fresh || !image::is_zero(from + at, size)) std::memcpy(to + at, from + at, size);
+        if (!fresh || !sys::is_zero(from + at, size)) std::memcpy(to + at, from + at, size);
       }
     }
   });
@@ -132,7 +132,7 @@ Status Evacuation::save(image::Writer& writer, uint64_t room) {
     if (bytes_ == 0) return;
     await_all_idle();
     const Clock::time_point start = Clock::now();
-    if (bytes_ <= room && !fault_at("direct.stage") && staged_.emplace().reserve(bytes_)) {
+    if (bytes_ <= room && !fault_at("direct.stage") && staged_.emplace().resize(bytes_)) {
       stage(writer);
     } else {
       staged_.reset();

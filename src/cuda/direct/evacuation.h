@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "src/base/error.h"
-#include "src/image/arena.h"
 #include "src/image/reader.h"
 #include "src/image/writer.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::cuda::direct {
 
@@ -54,7 +54,7 @@ class Evacuation {
   uint64_t bytes_ = 0;
   bool unreadable_ = false;
   // The copy is in one of these.
-  std::optional<image::Mapping> staged_;
+  std::optional<sys::MappedVector<char>> staged_;
   std::optional<image::Reader> file_;
 };
 

@@ -13,8 +13,10 @@
 #include "src/host/files/appended.h"
 #include "src/host/files/contents.h"
 #include "src/host/files/liveness.h"
-#include "src/host/raw.h"
 #include "src/host/signals.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/signals.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host::files {
 namespace {
@@ -48,21 +50,21 @@ bool is_ours_alone(const struct stat& status) {
 // Keeps checkpoints, the app's handlers and its cancellations from this thread, and its errno as it was.
 class Undisturbed {
  public:
-  Undisturbed() : mask_(set_signal_mask(~SignalSet{0})) {
+  Undisturbed() : mask_(sys::set_signal_mask(sys::kAllSignals)) {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation_);
   }
   Undisturbed(const Undisturbed&) = delete;
   Undisturbed& operator=(const Undisturbed&) = delete;
   ~Undisturbed() {
     pthread_setcancelstate(cancellation_, nullptr);
-    set_signal_mask(mask_);
+    sys::set_signal_mask(mask_);
     errno = errno_;
   }
 
  private:
   int errno_ = errno;
   int cancellation_ = PTHREAD_CANCEL_ENABLE;
-  SignalSet mask_;
+  sys::SignalSet mask_;
 };
 
 std::vector<File> parse_journal(std::string_view bytes, uint64_t wanted_lineage) {
@@ -120,7 +122,7 @@ void enter_in_journal(const char* path, uint64_t size, bool created) {
                         O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
                         S_IRUSR | S_IWUSR));
   if (struct stat status{}; journal && fstat(journal.get(), &status) == 0 && is_ours_alone(status))
-    raw(SYS_write, journal.get(), &entry, entry.bytes());
+    sys::call(SYS_write, journal.get(), &entry, entry.bytes());
 }
 
 std::vector<File> read_journal(std::span<const std::string> paths, const JournalMark& mark) {
@@ -130,7 +132,7 @@ std::vector<File> read_journal(std::span<const std::string> paths, const Journal
     if (!journal || fstat(journal.get(), &status) != 0 || !is_ours_alone(status)) continue;
     const auto size = static_cast<uint64_t>(status.st_size);
     if (size <= mark.position) return {};
-    Buffer bytes;
+    sys::MappedVector<char> bytes;
     if (!copy_range(journal.get(), mark.position, size - mark.position, bytes))
       fail(os_error("can't read {}", printable(path)));
     return parse_journal(bytes.bytes(), mark.lineage);

@@ -10,7 +10,7 @@
 
 #include "src/base/hash.h"
 #include "src/host/files/append_journal.h"
-#include "src/host/raw.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host::files {
 namespace {
@@ -28,17 +28,18 @@ constinit std::array<AppendedPath, kMostAppended> appended_paths{};
 
 bool is_yet_to_be_created(int folder, const char* path) {
   struct stat status{};
-  return is_journal_open() && raw(SYS_newfstatat, folder, path, &status, AT_SYMLINK_NOFOLLOW) == -ENOENT;
+  return is_journal_open() &&
+         sys::call(SYS_newfstatat, folder, path, &status, AT_SYMLINK_NOFOLLOW) == -ENOENT;
 }
 
 void note_appended(int fd, bool created) {
   struct stat status{};
-  if (raw(SYS_fstat, fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink == 0) return;
+  if (sys::call(SYS_fstat, fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink == 0) return;
   constexpr std::string_view kLinks = "/proc/thread-self/fd/";
   std::array<char, 64> link{};
   std::to_chars(link.data() + kLinks.copy(link.data(), kLinks.size()), &link.back(), fd);
   AppendedPath path{};
-  const long size = raw(SYS_readlink, link.data(), path.data(), path.size() - 1);
+  const long size = sys::call(SYS_readlink, link.data(), path.data(), path.size() - 1);
   if (size <= 0 || static_cast<size_t>(size) == path.size() - 1) return;
 
   const uint64_t key = hash_bytes(path.data(), size).low | 2;

@@ -13,6 +13,8 @@
 #include "src/base/log.h"
 #include "src/host/files/system.h"
 #include "src/host/signals.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/signals.h"
 
 namespace hkc::host::files {
 namespace {
@@ -49,45 +51,44 @@ int run_errand(void* argument) {
 
 bool read_aside(const char* path, const std::function<bool(int fd)>& use) {
   constexpr size_t kStackSize = 256 << 10;
-  Buffer stack;
-  char* bottom = stack.reserve(kStackSize);
-  if (bottom == nullptr) return false;
+  sys::MappedVector<char> stack;
+  errno = ENOMEM;
+  if (!stack.resize(kStackSize)) return false;
 
   // The task must not run the app's handlers.
-  const SignalSet before = set_signal_mask(~SignalSet{0});
+  const sys::SignalSet before = sys::set_signal_mask(sys::kAllSignals);
   Errand errand{path, use};
   // With no exit signal, the app gets no SIGCHLD, and its wait() doesn't see the task.
-  const int task = clone(run_errand, bottom + kStackSize, CLONE_VM | CLONE_VFORK, &errand);
+  const int task = clone(run_errand, stack.end(), CLONE_VM | CLONE_VFORK, &errand);
   if (task < 0) errand.os_error = errno;
   if (task > 0) syscall(SYS_wait4, task, nullptr, __WCLONE, nullptr);
-  set_signal_mask(before);
+  sys::set_signal_mask(before);
   errno = errand.os_error;
   return errand.done;
 }
 
 std::optional<Hash> hash_range(int fd, uint64_t start, uint64_t size) {
-  Buffer buffer;
-  char* piece = buffer.reserve(kHashPiece);
-  if (piece == nullptr) return std::nullopt;
+  sys::MappedVector<char> piece;
+  if (!piece.resize(kHashPiece)) return std::nullopt;
   std::array<Hash, 2> chain{};
   for (uint64_t done = 0; done < size; done += kHashPiece) {
     const uint64_t wanted = std::min(kHashPiece, size - done);
-    if (read_up_to(fd, piece, wanted, start + done) != wanted) return std::nullopt;
-    chain[1] = hash_bytes(piece, wanted);
+    if (read_up_to(fd, piece.data(), wanted, start + done) != wanted) return std::nullopt;
+    chain[1] = hash_bytes(piece.data(), wanted);
     chain[0] = hash_bytes(chain.data(), sizeof chain);
   }
   return chain[0];
 }
 
-std::optional<Blob> copy_range(int fd, uint64_t position, uint64_t size, Buffer& blobs) {
-  char* into = blobs.reserve(size);
-  if (into == nullptr) return std::nullopt;
-  const Blob blob{blobs.size(), read_up_to(fd, into, size, position)};
-  blobs.commit(blob.size);
+std::optional<Blob> copy_range(int fd, uint64_t position, uint64_t size, sys::MappedVector<char>& blobs) {
+  errno = ENOMEM;
+  if (!blobs.reserve(blobs.size() + size)) return std::nullopt;
+  const Blob blob{blobs.size(), read_up_to(fd, blobs.end(), size, position)};
+  blobs.resize(blob.offset + blob.size);
   return blob;
 }
 
-bool copy_contents(int fd, File& file, Buffer& blobs) {
+bool copy_contents(int fd, File& file, sys::MappedVector<char>& blobs) {
   const auto size = static_cast<off_t>(file.size);
   for (off_t at = 0; at < size;) {
     const off_t data = lseek(fd, at, SEEK_DATA);

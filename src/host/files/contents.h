@@ -9,8 +9,8 @@
 
 #include "src/base/error.h"
 #include "src/base/hash.h"
-#include "src/host/files/buffer.h"
 #include "src/host/files/records.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::host::files {
 
@@ -27,9 +27,9 @@ inline bool read_aside(const std::string& path, const std::function<bool(int fd)
 std::optional<Hash> hash_range(int fd, uint64_t start, uint64_t size);
 
 // Appends up to `size` bytes from `position` of `fd`, stopping short at the first that can't be read.
-std::optional<Blob> copy_range(int fd, uint64_t position, uint64_t size, Buffer& blobs);
+std::optional<Blob> copy_range(int fd, uint64_t position, uint64_t size, sys::MappedVector<char>& blobs);
 // Copies all but the holes of `file`. Moves the offset of `fd`.
-bool copy_contents(int fd, File& file, Buffer& blobs);
+bool copy_contents(int fd, File& file, sys::MappedVector<char>& blobs);
 
 // Makes `fd` hold just what copy_contents() found. Fails by fail().
 void write_runs(int fd, const File& file, const DecodedRecords& image);

@@ -12,6 +12,7 @@
 #include "src/host/files/contents.h"
 #include "src/host/files/inherited.h"
 #include "src/host/files/system.h"
+#include "src/sys/time.h"
 
 namespace hkc::host::files {
 namespace {
@@ -54,7 +55,7 @@ FileSaver::Entry& FileSaver::entry_for(const struct stat& status, std::string_vi
   File file{.path = std::string(without_deleted(link)),
             .mode = status.st_mode & ACCESSPERMS,
             .size = static_cast<uint64_t>(status.st_size),
-            .modified_ns = nanoseconds(status.st_mtim)};
+            .modified_ns = sys::to_nanoseconds(status.st_mtim)};
   if (std::optional<std::string> name = find_name(link, status)) {
     file.path = std::move(*name);
   } else if (link.starts_with(kMemfd)) {
@@ -92,7 +93,7 @@ uint32_t FileSaver::add_stream(const Probe& probe) {
   // An entry of its own, since the app may also have opened the file itself.
   const File file{.path = probe.link,
                   .size = static_cast<uint64_t>(probe.status.st_size),
-                  .modified_ns = nanoseconds(probe.status.st_mtim),
+                  .modified_ns = sys::to_nanoseconds(probe.status.st_mtim),
                   .written = true,
                   .stream = true};
   return index_of(entries_.emplace_back(Entry{file, probe.status, path_of_fd(probe.fd)}));
@@ -229,7 +230,8 @@ void FileSaver::hash_later(Entry& entry, int fd) {
   const bool same_edges = file.written && entry.edges == hash_edges(fd, file.size);
   struct stat now{};
   if (!hash || fstat(fd, &now) != 0) return;
-  const bool untouched = now.st_size == entry.status.st_size && nanoseconds(now.st_mtim) == file.modified_ns;
+  const bool untouched =
+      now.st_size == entry.status.st_size && sys::to_nanoseconds(now.st_mtim) == file.modified_ns;
   const bool extended = !entry.in_place && now.st_size > entry.status.st_size;
   file.hashed = file.written ? same_edges && (untouched || extended) : untouched;
   file.hash = *hash;

@@ -6,17 +6,17 @@
 #include <utility>
 #include <vector>
 
-#include "src/host/files/buffer.h"
 #include "src/host/files/probe.h"
 #include "src/host/files/records.h"
 #include "src/host/files/snapshot.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::host::files {
 
 class FileSaver {
  public:
   // `room` is the memory that is free.
-  FileSaver(Buffer& blobs, uint64_t room) : blobs_(blobs), room_(room) {}
+  FileSaver(sys::MappedVector<char>& blobs, uint64_t room) : blobs_(blobs), room_(room) {}
 
   // These run while threads are stopped, in this order. The first two return the file's index.
   Result<uint32_t> add(const Probe& probe);
@@ -52,7 +52,7 @@ class FileSaver {
   static int sync_and_hash(Entry& entry);
   uint32_t index_of(const Entry& entry) const { return &entry - entries_.data(); }
 
-  Buffer& blobs_;
+  sys::MappedVector<char>& blobs_;
   uint64_t room_;
   std::vector<Entry> entries_;
   std::map<std::pair<uint64_t, uint64_t>, uint32_t> by_inode_;

@@ -14,6 +14,7 @@
 #include "src/host/files/probe.h"
 #include "src/host/files/records.h"
 #include "src/host/files/restorer.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::host::files {
 
@@ -22,7 +23,7 @@ struct Saving {
   Sockets sockets;
   // Null when the app is running, and only refusals are wanted: then nothing may be disturbed even briefly.
   struct Output {
-    Buffer& blobs;
+    sys::MappedVector<char>& blobs;
     LateSteps& late;
     FileSaver& files;
   }* output = nullptr;

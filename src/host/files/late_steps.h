@@ -8,7 +8,7 @@
 #include <new>
 #include <type_traits>
 
-#include "src/host/files/buffer.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::host::files {
 
@@ -22,14 +22,14 @@ class LateSteps {
   void add(int fd, const char* doing, const Step& step) noexcept {
     static_assert(std::is_trivially_copyable_v<Step> && alignof(Step) <= alignof(Header));
     constexpr size_t kSize = sizeof(Header) + ((sizeof(Step) + alignof(Header) - 1) & ~(alignof(Header) - 1));
-    if (steps_.room() < kSize) {
+    if (steps_.size() + kSize > steps_.capacity()) {
       complete_ = false;
       return;
     }
     const auto run = [](const void* stored) -> bool { return (*static_cast<const Step*>(stored))(); };
-    auto* header = new (steps_.reserve(kSize)) Header{run, doing, fd, kSize};
+    auto* header = new (steps_.end()) Header{run, doing, fd, kSize};
     new (header + 1) Step(step);
-    steps_.commit(kSize);
+    steps_.resize(steps_.size() + kSize);
   }
 
   // Whether every step found room.
@@ -61,7 +61,7 @@ class LateSteps {
     unsigned size;
   };
 
-  Buffer steps_;
+  sys::MappedVector<char> steps_;
   bool complete_ = true;
 };
 

@@ -10,6 +10,7 @@
 #include "src/base/log.h"
 #include "src/host/files/own_fd.h"
 #include "src/host/files/system.h"
+#include "src/sys/text.h"
 
 namespace hkc::host::files {
 namespace {
@@ -103,7 +104,7 @@ std::optional<std::string> find_writer(const struct stat& file, pid_t except) {
   const std::string self = read_link("/proc/self");
   for (const std::string& pid : names_in("/proc").value_or(std::vector<std::string>{})) {
     const std::string process = "/proc/" + pid;
-    if (to_number(pid) == 0 || pid == self || pid == std::to_string(except)) continue;
+    if (sys::to_number(pid) == 0 || pid == self || pid == std::to_string(except)) continue;
     if (!has_open_for_writing(process, file) && !has_mapped_for_writing(process, file)) continue;
     const std::string name = read_small_file(process + "/comm");
     return fmt::format("process {} ({})", pid, printable(name.substr(0, name.find('\n'))));

@@ -8,6 +8,7 @@
 #include "src/host/files/contents.h"
 #include "src/host/files/inherited.h"
 #include "src/host/files/system.h"
+#include "src/sys/text.h"
 
 namespace hkc::host::files {
 namespace {
@@ -54,8 +55,8 @@ Result<std::vector<Lock>> save_locks(const Probe& probe, Saving& saving) {
     // lock: 1: POSIX ADVISORY WRITE 1234 08:01:77 0 EOF
     const std::vector<std::string_view> words = split(line, " \t");
     if (words.size() != 9 || words[0] != "lock:") continue;
-    Lock lock{.exclusive = words[4] == "WRITE", .start = static_cast<int64_t>(to_number(words[7]))};
-    if (words[8] != "EOF") lock.length = static_cast<int64_t>(to_number(words[8])) - lock.start + 1;
+    Lock lock{.exclusive = words[4] == "WRITE", .start = static_cast<int64_t>(sys::to_number(words[7]))};
+    if (words[8] != "EOF") lock.length = static_cast<int64_t>(sys::to_number(words[8])) - lock.start + 1;
     if (words[2] == "FLOCK") {
       lock.owner = Lock::Owner::flock;
     } else if (words[2] == "OFDLCK") {

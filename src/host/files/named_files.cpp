@@ -12,6 +12,7 @@
 #include "src/base/log.h"
 #include "src/host/files/contents.h"
 #include "src/host/files/system.h"
+#include "src/sys/time.h"
 
 namespace hkc::host::files {
 namespace {
@@ -26,7 +27,8 @@ uint64_t size_of(const struct stat& status) { return static_cast<uint64_t>(statu
 bool starts_as_it_did(const File& file, const std::string& path, const struct stat& status) {
   if (size_of(status) < file.size) return false;
   if (file.size == 0) return true;
-  if (!file.hashed) return size_of(status) == file.size && nanoseconds(status.st_mtim) == file.modified_ns;
+  if (!file.hashed)
+    return size_of(status) == file.size && sys::to_nanoseconds(status.st_mtim) == file.modified_ns;
   return hash_range(open_file(path, O_RDONLY).value().get(), 0, file.size) == file.hash;
 }
 

@@ -7,7 +7,7 @@
 #include <array>
 #include <atomic>
 
-#include "src/base/high_fd.h"
+#include "src/sys/high_fd.h"
 
 namespace hkc::host::files {
 namespace {
@@ -42,7 +42,8 @@ constinit std::atomic<uint64_t> issued{0};
 }  // namespace
 
 Result<OwnFd> OwnFd::adopt(Fd fd) {
-  Fd high = duplicate_high(fd.get());
+  Fd high(sys::duplicate_high(fd.get()));
+  if (!high) errno = -high.get();
   struct stat status{};
   if (!high || fstat(high.get(), &status) != 0)
     return os_error("can't move a descriptor out of the app's way");

@@ -11,6 +11,8 @@
 #include "src/base/fault.h"
 #include "src/host/files/own_fd.h"
 #include "src/host/files/system.h"
+#include "src/sys/proc.h"
+#include "src/sys/text.h"
 
 namespace hkc::host::files {
 namespace {
@@ -19,13 +21,13 @@ namespace {
 std::string likeness(const Probe& probe) {
   const std::string info = probe.link == "anon_inode:[eventfd]" ? probe.info() : "";
   return fmt::format("{} {} {} {} {}", probe.status.st_dev, probe.status.st_ino, probe.flags,
-                     number_after(info, "eventfd-id:"), probe.link);
+                     sys::number_after(info, "eventfd-id:"), probe.link);
 }
 
 }  // namespace
 
 std::string Probe::info() const {
-  if (fault_at(kTerseProc)) return fmt::format("flags:\t0{:o}\n", flags);
+  if (fault_at(sys::kTerseProc)) return fmt::format("flags:\t0{:o}\n", flags);
   return read_small_file(fmt::format("{}/fdinfo/{}", kOwnProc, fd));
 }
 

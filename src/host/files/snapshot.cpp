@@ -6,7 +6,7 @@
 #include <deque>
 
 #include "src/base/fault.h"
-#include "src/base/memory.h"
+#include "src/base/process/memory.h"
 #include "src/host/files/append_journal.h"
 #include "src/host/files/appended.h"
 #include "src/host/files/inherited.h"
@@ -15,6 +15,9 @@
 #include "src/host/files/own_fd.h"
 #include "src/host/files/scratch_heap.h"
 #include "src/host/files/system.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/proc.h"
+#include "src/sys/text.h"
 
 namespace hkc::host::files {
 namespace {
@@ -52,8 +55,8 @@ void note_descriptor_state(const Probe& probe, LateSteps& late) {
 Status note_directory(Records& records) {
   // Reading the umask with umask() changes it for any process that shares ours. gVisor leaves no other way.
   const std::string status_text = read_small_file(fmt::format("{}/status", kOwnProc));
-  const std::string_view shown = fault_at(kTerseProc) ? "" : after(status_text, "Umask:");
-  records.umask = shown.empty() ? umask(0) : to_number(shown, 8);
+  const std::string_view shown = fault_at(sys::kTerseProc) ? "" : sys::after(status_text, "Umask:");
+  records.umask = shown.empty() ? umask(0) : sys::to_number(shown, 8);
   if (shown.empty()) umask(records.umask);
   const std::string link = fmt::format("{}/cwd", kOwnProc);
   records.directory = read_link(link);
@@ -65,7 +68,7 @@ Status note_directory(Records& records) {
 
 // All that is allocated while threads are stopped.
 struct Captured {
-  Captured(Buffer& blobs, uint64_t room) : files(blobs, room) {}
+  Captured(sys::MappedVector<char>& blobs, uint64_t room) : files(blobs, room) {}
 
   std::vector<SharedMapping> mappings;
   std::deque<std::string> mapping_paths;
@@ -98,7 +101,7 @@ struct Snapshot::State {
   std::string run_lock;
   uint64_t room = available_memory();
   ScratchHeap heap;
-  Buffer blobs;
+  sys::MappedVector<char> blobs;
   LateSteps late;
   LateSteps::Fault fault;
   Captured* captured = nullptr;  // In `heap`.

@@ -1,6 +1,5 @@
 #include "src/host/files/system.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -9,8 +8,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <climits>
+
+#include "src/sys/io.h"
+#include "src/sys/text.h"
 
 namespace hkc::host::files {
 
@@ -42,21 +43,10 @@ std::string read_small_file(const std::string& path) {
 }
 
 std::optional<std::vector<std::string>> names_in(const std::string& path) {
-  const Fd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!directory) return std::nullopt;
   std::vector<std::string> names;
-  alignas(dirent64) std::array<char, 4096> entries;
-  while (true) {
-    const long size = syscall(SYS_getdents64, directory.get(), entries.data(), entries.size());
-    if (size < 0) return std::nullopt;
-    if (size == 0) return names;
-    for (long at = 0; at < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + at);
-      const std::string_view name = entry->d_name;
-      if (name != "." && name != "..") names.emplace_back(name);
-      at += entry->d_reclen;
-    }
-  }
+  if (sys::for_each_name(path.c_str(), [&](std::string_view name) { names.emplace_back(name); }) != 0)
+    return std::nullopt;
+  return names;
 }
 
 std::optional<std::vector<int>> list_fds() {
@@ -65,7 +55,7 @@ std::optional<std::vector<int>> list_fds() {
   std::vector<int> fds;
   for (const std::string& name : *names) {
     // One of them was the listing's own.
-    if (const int fd = static_cast<int>(to_number(name)); fcntl(fd, F_GETFD) >= 0) fds.push_back(fd);
+    if (const int fd = static_cast<int>(sys::to_number(name)); fcntl(fd, F_GETFD) >= 0) fds.push_back(fd);
   }
   return fds;
 }
@@ -93,8 +83,6 @@ bool names_inode(const std::string& path, const struct stat& status) {
   return lstat(path.c_str(), &named) == 0 && same_inode(named, status);
 }
 
-int64_t nanoseconds(const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
-
 int poll_now(int fd) {
   pollfd request{fd, POLLIN | POLLRDHUP, 0};
   syscall(SYS_poll, &request, 1, 0);  // libc's poll may be hkc's own hook.
@@ -114,12 +102,6 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     at += parts.back().size();
   }
   return parts;
-}
-
-uint64_t to_number(std::string_view text, int base) {
-  uint64_t number = 0;
-  std::from_chars(text.begin(), text.end(), number, base);
-  return number;
 }
 
 long must(long result, std::string_view doing) {

@@ -12,7 +12,6 @@
 
 #include "src/base/error.h"
 #include "src/base/file.h"
-#include "src/host/proc.h"
 
 namespace hkc::host::files {
 
@@ -27,7 +26,6 @@ std::string path_of_fd(int fd);
 // Empty on failure.
 std::string read_link(const std::string& path);
 std::string read_small_file(const std::string& path);
-// As list_directory(), whose opendir() would call malloc.
 std::optional<std::vector<std::string>> names_in(const std::string& path);
 std::optional<std::vector<int>> list_fds();
 
@@ -39,14 +37,11 @@ std::string boot_id();
 
 bool same_inode(const struct stat& a, const struct stat& b);
 bool names_inode(const std::string& path, const struct stat& status);
-int64_t nanoseconds(const timespec& time);
 // What poll() reports now.
 int poll_now(int fd);
 int unread_bytes(int fd);
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
-// 0 if `text` doesn't start with one.
-uint64_t to_number(std::string_view text, int base = 10);
 
 // For hkc-restart. These fail() with "can't `doing`: strerror".
 long must(long result, std::string_view doing);

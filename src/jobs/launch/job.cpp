@@ -8,7 +8,7 @@
 
 #include "src/base/directory.h"
 #include "src/base/log.h"
-#include "src/base/relay.h"
+#include "src/base/process/relay.h"
 #include "src/image/describe.h"
 #include "src/jobs/failure_log.h"
 #include "src/jobs/launch/parent.h"

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "src/base/file.h"
-#include "src/base/relay.h"
+#include "src/base/process/relay.h"
 #include "src/control/client.h"
 
 namespace hkc::jobs {

@@ -7,13 +7,11 @@
 #include <unistd.h>
 
 #include "src/base/directory.h"
-#include "src/image/arena.h"
-#include "src/image/raw_io.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::store {
 namespace {
-
-using image::raw_syscall;
 
 std::string flusher_path() { return install_prefix() + "/libexec/hkc/hkc-flush"; }
 
@@ -25,13 +23,13 @@ class Orphan {
   Status start(const std::vector<std::string>& words) {
     for (const std::string& word : words) argv_.push_back(word.c_str());
     argv_.push_back(nullptr);
-    if (!stacks_.reserve(2 * kStackBytes)) return os_error("can't get memory for a stack");
+    if (!stacks_.resize(2 * kStackBytes)) return with_os_error("can't get memory for a stack", ENOMEM);
     // They stay blocked in hkc-flush, where a request that is meant for the whole job would be fatal.
     uint64_t mask = ~uint64_t{0};
     swap_mask(mask);
     const pid_t parent = clone(run_parent, stacks_.data() + kStackBytes, CLONE_VM | CLONE_VFORK, this);
     if (parent < 0) failure_ = errno;
-    if (parent > 0) raw_syscall(SYS_wait4, parent, 0, static_cast<unsigned>(__WCLONE));
+    if (parent > 0) sys::call(SYS_wait4, parent, 0, static_cast<unsigned>(__WCLONE));
     swap_mask(mask);
     if (failure_ != 0) return with_os_error("can't start " + words[0], failure_);
     return {};
@@ -42,8 +40,8 @@ class Orphan {
 
   static void swap_mask(uint64_t& mask) {
     const uint64_t wanted = mask;
-    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, reinterpret_cast<long>(&wanted),
-                reinterpret_cast<long>(&mask), sizeof(mask));
+    sys::call(SYS_rt_sigprocmask, SIG_SETMASK, reinterpret_cast<long>(&wanted), reinterpret_cast<long>(&mask),
+              sizeof(mask));
   }
 
   static int run_parent(void* context) {
@@ -58,12 +56,12 @@ class Orphan {
     auto* self = static_cast<Orphan*>(context);
     const auto address = [](const void* pointer) { return reinterpret_cast<long>(pointer); };
     // The environment is empty, so there is no preload.
-    self->failure_ = -raw_syscall(SYS_execve, address(self->argv_[0]), address(self->argv_.data()),
-                                  address(&self->argv_.back()));
+    self->failure_ = -sys::call(SYS_execve, address(self->argv_[0]), address(self->argv_.data()),
+                                address(&self->argv_.back()));
     return kExitFailure;
   }
 
-  image::Mapping stacks_;
+  sys::MappedVector<char> stacks_;
   std::vector<const char*> argv_;
   int failure_ = 0;
 };

@@ -5,7 +5,7 @@
 
 #include "src/base/file.h"
 #include "src/image/format.h"
-#include "src/image/raw_io.h"
+#include "src/sys/io.h"
 
 namespace hkc::store {
 namespace {
@@ -53,7 +53,7 @@ Result<ParityRecord> read_parity_trailer(const std::string& path) {
     int64_t end = lseek(file.get(), 0, SEEK_END);
     const auto take = [&](void* data, int64_t size) {
       require(size <= end);
-      if (const int failure = image::read_at(file.get(), data, size, end -= size))
+      if (const int failure = sys::read_at(file.get(), data, size, end -= size))
         fail(with_os_error("can't read " + path, failure));
     };
     Footer footer{};

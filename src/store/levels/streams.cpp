@@ -5,8 +5,8 @@
 
 #include "src/base/fault.h"
 #include "src/image/index.h"
-#include "src/image/raw_io.h"
 #include "src/image/reader.h"
+#include "src/sys/io.h"
 
 namespace hkc::store {
 namespace {
@@ -20,14 +20,14 @@ constexpr uint64_t kDirectBytes = 32 << 20;
 bool is_intact(const ChunkRecord& chunk, const char* bytes) {
   const Hash hash = hash_bytes(bytes, chunk.stored_size);
   return (chunk.encoding == image::Encoding::zstd ? hash.low == chunk.checksum : hash == chunk.hash) &&
-         image::is_zero(bytes + chunk.stored_size, chunk.padding);
+         sys::is_zero(bytes + chunk.stored_size, chunk.padding);
 }
 
 }  // namespace
 
 Source::Source(std::string path, Fd file)
     : path_(std::move(path)), file_(std::move(file)), size_(lseek(file_.get(), 0, SEEK_END)) {
-  image::set_direct_io(file_.get(), size_ >= kDirectBytes);
+  sys::set_direct_io(file_.get(), size_ >= kDirectBytes);
 }
 
 Source Source::image(const std::string& path, const Hash& id, bool any_owner) {
@@ -50,7 +50,8 @@ Stream::Stream(const Source& source, uint64_t offset, uint64_t size, uint64_t bl
       expected_(hash),
       start_(offset),
       unchecked_(std::ranges::lower_bound(source.chunks_, offset, {}, &ChunkRecord::offset)) {
-  if (!buffer_.reserve(block + image::kChunkBytes + 2 * kPage)) fail(os_error("can't get memory for a copy"));
+  if (!buffer_.resize(block + image::kChunkBytes + 2 * kPage))
+    fail(with_os_error("can't get memory for a copy", ENOMEM));
 }
 
 void Stream::fill(uint64_t end) {
@@ -59,7 +60,7 @@ void Stream::fill(uint64_t end) {
     const uint64_t size = image::round_up_to_page(end) - start_ - held_;
     ssize_t got = pread(fd, buffer_.data() + held_, size, start_ + held_);
     // The file system may want more alignment for direct I/O than a page.
-    if (got < 0 && errno == EINVAL && image::set_direct_io(fd, false))
+    if (got < 0 && errno == EINVAL && sys::set_direct_io(fd, false))
       got = pread(fd, buffer_.data() + held_, size, start_ + held_);
     if (got < 0 && errno == EINTR) continue;
     if (got < 0) fail(os_error("can't read {}", source_.path_));
@@ -93,18 +94,18 @@ std::span<char> Stream::next() {
 Sink::Sink(const std::string& folder, const std::string& name, uint64_t size)
     : name_(name), path_(folder + "/" + name) {
   file_.open(folder).value();
-  direct_ = size >= kDirectBytes && image::set_direct_io(file_.fd(), true);
+  direct_ = size >= kDirectBytes && sys::set_direct_io(file_.fd(), true);
 }
 
 void Sink::write(uint64_t offset, const char* data, uint64_t size) {
   fault_point("levels.write").value();
   const bool aligned = (offset | size | reinterpret_cast<uintptr_t>(data)) % kPage == 0;
-  if (direct_ && !aligned) image::set_direct_io(file_.fd(), false);
-  int failure = image::write_at(file_.fd(), data, size, offset);
-  if (failure == EINVAL && std::exchange(direct_, false) && image::set_direct_io(file_.fd(), false))
-    failure = image::write_at(file_.fd(), data, size, offset);
+  if (direct_ && !aligned) sys::set_direct_io(file_.fd(), false);
+  int failure = sys::write_at(file_.fd(), data, size, offset);
+  if (failure == EINVAL && std::exchange(direct_, false) && sys::set_direct_io(file_.fd(), false))
+    failure = sys::write_at(file_.fd(), data, size, offset);
   if (failure != 0) fail(with_os_error(fmt::format("can't write {}", path_), failure));
-  if (direct_ && !aligned) image::set_direct_io(file_.fd(), true);
+  if (direct_ && !aligned) sys::set_direct_io(file_.fd(), true);
 }
 
 bool Sink::publish(bool replace) {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "src/base/file.h"
-#include "src/image/arena.h"
 #include "src/image/format.h"
 #include "src/image/pending_file.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::store {
 
@@ -55,7 +55,7 @@ class Stream {
   const uint64_t block_;
   const std::optional<Hash> expected_;
   Hash hash_;
-  image::Mapping buffer_;
+  sys::MappedVector<char> buffer_;
   uint64_t start_;  // Of the buffer, in the file.
   uint64_t held_ = 0;
   uint64_t given_ = 0;

@@ -7,6 +7,7 @@
 #include "src/base/fault.h"
 #include "src/store/levels/collective.h"
 #include "src/store/levels/streams.h"
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::store {
 namespace {
@@ -243,13 +244,13 @@ void run_wave(Peers& peers, const std::vector<const Task*>& wave, TransferFiles&
 
 // Beforehand, since a rank that gave up half-way would leave the others waiting. Only the pages that are used
 // take memory. Returns the reason if it fails.
-std::vector<std::string> reserve_buffers(image::Mapping& memory,
+std::vector<std::string> reserve_buffers(sys::MappedVector<char>& memory,
                                          const std::vector<std::vector<const Task*>>& waves,
                                          const Peers& peers) {
   for (const std::vector<const Task*>& wave : waves) {
     uint64_t bytes = 0;
     for (const Task* task : wave) bytes += buffer_bytes(*task);
-    if (fault_at("levels.memory") || !memory.reserve(bytes))
+    if (fault_at("levels.memory") || !memory.resize(bytes))
       return {fmt::format("rank {} can't get {} for a copy", peers.rank(), format_bytes(bytes))};
   }
   return {};
@@ -277,7 +278,7 @@ Task copy_task(const ImageInfo& image, const Place& from, const Place& to) {
 Transferred transfer(Peers& peers, const Folders& folders, const std::vector<Task>& tasks,
                      const TransferOptions& options) {
   const std::vector<std::vector<const Task*>> waves = own_waves(tasks, peers);
-  image::Mapping memory;
+  sys::MappedVector<char> memory;
   if (const std::vector<std::string> shortages = gather_lists(peers, reserve_buffers(memory, waves, peers));
       !shortages.empty()) {
     Transferred nothing;

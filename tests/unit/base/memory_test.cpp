@@ -1,4 +1,4 @@
-#include "src/base/memory.h"
+#include "src/base/process/memory.h"
 
 #include <gtest/gtest.h>
 

@@ -10,6 +10,8 @@
 
 #include "src/host/files/kinds/eventfd.h"
 #include "src/host/files/system.h"
+#include "src/sys/text.h"
+#include "src/sys/time.h"
 #include "tests/unit/files/round_trip.h"
 
 namespace hkc::host::files {
@@ -42,7 +44,7 @@ TEST_F(Events, TryingAnEventfdTellsItsModeAndLeavesItsCount) {
       const int fd = eventfd(count, semaphore ? EFD_SEMAPHORE : 0);
       EXPECT_EQ(acts_as_semaphore(fd, count), semaphore);
       const std::string info = contents_of(fmt::format("/proc/self/fdinfo/{}", fd));
-      EXPECT_EQ(number_after(info, "eventfd-count:"), count);
+      EXPECT_EQ(sys::number_after(info, "eventfd-count:"), count);
     }
   }
 }
@@ -68,9 +70,9 @@ TEST_F(Events, TimersKeepTheirTimeAndUnreadExpirations) {
     return timer;
   };
   EXPECT_NEAR(setting(running).it_value.tv_sec, 4900, 100);
-  EXPECT_EQ(nanoseconds(setting(running).it_interval), 7'000'000'005);
+  EXPECT_EQ(sys::to_nanoseconds(setting(running).it_interval), 7'000'000'005);
   EXPECT_NEAR(setting(by_day).it_value.tv_sec, 8900, 100);
-  EXPECT_EQ(nanoseconds(setting(idle).it_value), 0);
+  EXPECT_EQ(sys::to_nanoseconds(setting(idle).it_value), 0);
   EXPECT_EQ(count_from(running), 0);
   EXPECT_EQ(count_from(overdue), 3);
 }

@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "src/host/files/system.h"
+#include "src/sys/text.h"
 
 namespace hkc::host::files {
 namespace {
@@ -26,12 +27,12 @@ SharedMapping parse_mapping(std::string_view line) {
   const std::vector<std::string_view> words = split(line, " -:");
   const std::vector<std::string_view> columns = split(line, " ");
   const std::vector<std::string_view> device = split(columns[3], ":");
-  const uint64_t start = to_number(words[0], 16);
+  const uint64_t start = sys::to_number(words[0], 16);
   return {start,
-          to_number(words[1], 16) - start,
-          to_number(columns[2], 16),
-          makedev(to_number(device[0], 16), to_number(device[1], 16)),
-          to_number(columns[4]),
+          sys::to_number(words[1], 16) - start,
+          sys::to_number(columns[2], 16),
+          makedev(sys::to_number(device[0], 16), sys::to_number(device[1], 16)),
+          sys::to_number(columns[4]),
           columns[1][1] == 'w',
           line.substr(line.find('/'))};
 }

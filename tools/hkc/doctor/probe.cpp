@@ -10,8 +10,8 @@
 #include <cstdlib>
 
 #include "src/base/directory.h"
-#include "src/base/launcher.h"
 #include "src/base/log.h"
+#include "src/base/process/launcher.h"
 #include "src/base/settings/settings.h"
 #include "src/base/settings/values.h"
 #include "tools/hkc/doctor/hang.h"

@@ -9,6 +9,7 @@
 #include "src/host/files/inherited.h"
 #include "src/host/files/kind.h"
 #include "src/host/files/system.h"
+#include "src/sys/text.h"
 
 namespace hkc::host::files {
 namespace {
@@ -39,7 +40,7 @@ bool still_watches(int epoll, int fd, std::string_view line) {
   const kcmp_epoll_slot slot{static_cast<uint32_t>(epoll), static_cast<uint32_t>(fd), 0};
   if (const long order = syscall(SYS_kcmp, self, self, KCMP_EPOLL_TFD, fd, &slot); order >= 0)
     return order == 0;
-  return after(line, " ino:").empty() || number_after(line, " ino:", 16) == status.st_ino;
+  return sys::after(line, " ino:").empty() || sys::number_after(line, " ino:", 16) == status.st_ino;
 }
 
 // Tells by trying to add each descriptor.
@@ -66,9 +67,9 @@ Result<std::string> save_epoll(const Probe& probe, Saving& saving) {
     return refuse(probe, "an epoll set, whose watches this kernel doesn't show");
   for (const std::string_view line : split(info, "\n")) {
     if (!line.starts_with("tfd:")) continue;
-    const Watch watch{static_cast<int>(number_after(line, "tfd:")),
-                      static_cast<uint32_t>(number_after(line, "events:", 16)),
-                      number_after(line, "data:", 16)};
+    const Watch watch{static_cast<int>(sys::number_after(line, "tfd:")),
+                      static_cast<uint32_t>(sys::number_after(line, "events:", 16)),
+                      sys::number_after(line, "data:", 16)};
     if (++watches_of[watch.fd] > 1 || !still_watches(probe.fd, watch.fd, line)) {
       return refuse(probe,
                     fmt::format("an epoll set that still watches what descriptor {} used to be", watch.fd),

@@ -6,6 +6,7 @@
 #include "src/host/files/inherited.h"
 #include "src/host/files/kind.h"
 #include "src/host/files/system.h"
+#include "src/sys/text.h"
 
 namespace hkc::host::files {
 namespace {
@@ -34,11 +35,12 @@ std::optional<uint64_t> count_by_reading(int fd) {
 Result<std::string> save_eventfd(const Probe& probe, Saving& saving) {
   if (saving.output == nullptr) return std::string();
   const std::string info = probe.info();
-  const std::string_view digits = after(info, "eventfd-count:");
-  const std::optional<uint64_t> shown = digits.empty() ? count_by_reading(probe.fd) : to_number(digits, 16);
+  const std::string_view digits = sys::after(info, "eventfd-count:");
+  const std::optional<uint64_t> shown =
+      digits.empty() ? count_by_reading(probe.fd) : sys::to_number(digits, 16);
   if (!shown) return refuse(probe, "a semaphore eventfd with a large count, which this kernel doesn't show");
   const uint64_t count = *shown;
-  const std::string_view semaphore = after(info, "eventfd-semaphore:");
+  const std::string_view semaphore = sys::after(info, "eventfd-semaphore:");
   return encode(Eventfd{count, semaphore.empty() ? acts_as_semaphore(probe.fd, count) : semaphore[0] == '1'});
 }
 

@@ -10,6 +10,7 @@
 #include "src/host/files/inherited.h"
 #include "src/host/files/kind.h"
 #include "src/host/files/system.h"
+#include "src/sys/text.h"
 
 namespace hkc::host::files {
 namespace {
@@ -46,7 +47,7 @@ void reopen_late(const Probe& probe, const std::string& path, int64_t offset, La
 
 Result<std::string> save_kernel_file(const Probe& probe, Saving& saving) {
   const std::vector<std::string_view> parts = split(probe.link, "/");
-  const bool of_process = parts.size() >= 2 && parts[0] == "proc" && to_number(parts[1]) != 0;
+  const bool of_process = parts.size() >= 2 && parts[0] == "proc" && sys::to_number(parts[1]) != 0;
   if (of_process && parts[1] != read_link("/proc/self")) {
     return refuse(probe, fmt::format("{}, which belongs to another process", probe.link));
   }

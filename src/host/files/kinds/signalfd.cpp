@@ -6,6 +6,7 @@
 #include "src/host/files/inherited.h"
 #include "src/host/files/kind.h"
 #include "src/host/files/system.h"
+#include "src/sys/text.h"
 
 namespace hkc::host::files {
 namespace {
@@ -21,7 +22,7 @@ bool is_signalfd(const Probe& probe, const Saving&) { return probe.link == "anon
 Result<std::string> save_signalfd(const Probe& probe, Saving&) {
   const std::string info = probe.info();
   if (is_terse(info)) return refuse(probe, "a signalfd, whose mask this kernel doesn't show");
-  return encode(Signalfd{number_after(info, "sigmask:", 16)});
+  return encode(Signalfd{sys::number_after(info, "sigmask:", 16)});
 }
 
 Fd open_signalfd(const Description& description, Restoring&) {

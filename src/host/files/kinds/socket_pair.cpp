@@ -13,12 +13,12 @@
 #include <cstring>
 #include <optional>
 
-#include "src/base/fd_turns.h"
 #include "src/host/files/inherited.h"
 #include "src/host/files/kind.h"
 #include "src/host/files/kinds/socket_address.h"
 #include "src/host/files/kinds/socket_options.h"
 #include "src/host/files/system.h"
+#include "src/sys/fd_turns.h"
 
 namespace hkc::host::files {
 namespace {
@@ -45,7 +45,8 @@ struct Diagnosis {
 
 // Only the kernel's socket diagnostics tell which socket is another's peer.
 std::optional<Diagnosis> diagnose(ino_t inode) {
-  const Fd kernel(make_high([] { return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG); }));
+  const Fd kernel(
+      sys::make_high([] { return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG); }));
   const struct {
     nlmsghdr header;
     unix_diag_req body;

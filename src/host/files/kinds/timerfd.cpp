@@ -8,6 +8,7 @@
 #include "src/host/files/inherited.h"
 #include "src/host/files/kind.h"
 #include "src/host/files/system.h"
+#include "src/sys/text.h"
 
 namespace hkc::host::files {
 namespace {
@@ -48,14 +49,14 @@ Result<std::string> save_timerfd(const Probe& probe, Saving& saving) {
   itimerspec timer{};
   std::string info = probe.info();
   uint64_t ticks = 0;
-  for (int tries = 0; tries < 4 && (tries == 0 || ticks != number_after(info, "ticks:")); ++tries) {
-    ticks = number_after(info, "ticks:");
+  for (int tries = 0; tries < 4 && (tries == 0 || ticks != sys::number_after(info, "ticks:")); ++tries) {
+    ticks = sys::number_after(info, "ticks:");
     if (timerfd_gettime(probe.fd, &timer) != 0) return failed_to("read the timer");
     info = probe.info();
   }
-  ticks = number_after(info, "ticks:");
-  const int clock = static_cast<int>(number_after(info, "clockid:"));
-  int flags = static_cast<int>(number_after(info, "settime flags:", 8));
+  ticks = sys::number_after(info, "ticks:");
+  const int clock = static_cast<int>(sys::number_after(info, "clockid:"));
+  int flags = static_cast<int>(sys::number_after(info, "settime flags:", 8));
   const bool by_time_of_day = (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_ALARM) &&
                               (flags & TFD_TIMER_ABSTIME) != 0 && is_armed(timer);
   if (by_time_of_day) {

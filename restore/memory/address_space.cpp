@@ -1,6 +1,7 @@
-#include "restore/address_space.h"
+#include "restore/memory/address_space.h"
 
 #include <asm/prctl.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
@@ -9,17 +10,18 @@
 #include <cstring>
 #include <set>
 
-#include "restore/vdso.h"
+#include "restore/memory/vdso.h"
 #include "src/host/mappings.h"
 #include "src/host/thread.h"
 #include "src/host/usertrap.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::restore {
 namespace {
 
 using host::MappingKind;
 using host::MappingRecord;
-using host::round_up;
+using sys::round_up;
 
 constexpr uint64_t kHugePage = 2 << 20;
 constexpr uint64_t kLowestZone = 1ULL << 32U;

@@ -6,9 +6,12 @@
 // handler.
 #pragma once
 
-#include "src/base/high_fd.h"
+#include "src/sys/high_fd.h"
 
-namespace hkc {
+namespace hkc::sys {
+
+// Whether hkc started the calling thread. Any other model of storage may call malloc at a thread's first use.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local bool on_own_thread = false;
 
 // hkc's turn.
 class BorrowedNumbers {
@@ -38,4 +41,4 @@ bool await_apps_turn(int& naps);
 // In the child of a fork, whose other threads are gone.
 void forget_turns();
 
-}  // namespace hkc
+}  // namespace hkc::sys

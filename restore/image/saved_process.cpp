@@ -1,8 +1,8 @@
-#include "restore/saved_process.h"
+#include "restore/image/saved_process.h"
 
 #include <cstring>
 
-#include "src/host/raw.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::restore {
 namespace {
@@ -17,7 +17,7 @@ bool is_sound(const SavedProcess& saved) {
   for (const MappingRecord& mapping : saved.mappings) {
     const bool placed = mapping.start >= end && mapping.start < kAddressSpaceEnd && mapping.size != 0 &&
                         mapping.size <= kAddressSpaceEnd - mapping.start &&
-                        (mapping.start | mapping.size) % host::kPageSize == 0;
+                        (mapping.start | mapping.size) % sys::kPageSize == 0;
     if (!placed || mapping.kind > host::MappingKind::vdso || !fits(mapping.name)) return false;
     end = mapping.start + mapping.size;
   }

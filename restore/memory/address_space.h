@@ -4,8 +4,8 @@
 
 #include <optional>
 
-#include "restore/large_files.h"
-#include "restore/script.h"
+#include "restore/image/large_files.h"
+#include "restore/memory/script.h"
 
 namespace hkc::restore {
 

@@ -3,15 +3,15 @@
 
 #include <memory>
 
-#include "restore/gpu_check.h"
-#include "restore/saved_process.h"
+#include "restore/image/gpu_check.h"
+#include "restore/image/saved_process.h"
 #include "src/host/files/restorer.h"
 
 namespace hkc::restore {
 
-struct Plan {
+struct CheckedImage {
   // fail()s with the reason why the image can't be restarted here. Its memory has yet to be verified.
-  Plan(image::Reader opened, host::files::RestoreOptions options);
+  CheckedImage(image::Reader opened, host::files::RestoreOptions options);
 
   // For HandOver::values.
   std::string hand_over_values() const;

@@ -1,11 +1,11 @@
-#include "restore/script.h"
+#include "restore/memory/script.h"
 
 #include <sys/mman.h>
 
 #include <cstring>
 
 #include "src/base/error.h"
-#include "src/host/raw.h"
+#include "src/sys/syscall.h"
 
 extern "C" const char hkc_restorer_start[];
 extern "C" const char hkc_restorer_end[];
@@ -13,7 +13,7 @@ extern "C" const char hkc_restorer_end[];
 namespace hkc::restore {
 namespace {
 
-using host::kPageSize;
+using sys::kPageSize;
 
 // The code's page comes first, then the stack, then the data.
 constexpr uint64_t kDataOffset = kPageSize + (64 << 10);
@@ -29,7 +29,7 @@ void map_at(uint64_t start, uint64_t size, int protection, int flags, int fd, ui
 }
 
 uint64_t Script::size_for(size_t steps, size_t data_bytes) {
-  return host::round_up(kDataOffset + kFixedData + steps * sizeof(Step) + data_bytes);
+  return sys::round_up(kDataOffset + kFixedData + steps * sizeof(Step) + data_bytes);
 }
 
 Script::Script(uint64_t start, uint64_t size) : start_(start), size_(size), used_(kDataOffset) {
@@ -45,7 +45,7 @@ char* Script::store(std::string_view bytes) {
   if (bytes.size() > size_ - used_) fail(error("the restorer has no room for its data"));
   char* copy = reinterpret_cast<char*>(start_ + used_);
   bytes.copy(copy, bytes.size());
-  used_ += host::round_up(bytes.size(), 16);
+  used_ += sys::round_up(bytes.size(), 16);
   return copy;
 }
 

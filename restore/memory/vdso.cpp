@@ -1,4 +1,4 @@
-#include "restore/vdso.h"
+#include "restore/memory/vdso.h"
 
 #include <elf.h>
 

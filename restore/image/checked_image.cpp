@@ -1,8 +1,8 @@
-#include "restore/plan.h"
+#include "restore/image/checked_image.h"
 
 #include <filesystem>
 
-#include "restore/large_files.h"
+#include "restore/image/large_files.h"
 #include "src/base/settings/settings.h"
 #include "src/host/cpu.h"
 #include "src/host/files/appended.h"
@@ -10,7 +10,7 @@
 
 namespace hkc::restore {
 
-Plan::Plan(image::Reader opened, host::files::RestoreOptions options)
+CheckedImage::CheckedImage(image::Reader opened, host::files::RestoreOptions options)
     : reader(std::move(opened)),
       saved(SavedProcess::read(reader).value()),
       path(std::filesystem::absolute(reader.path()).lexically_normal()),
@@ -24,7 +24,7 @@ Plan::Plan(image::Reader opened, host::files::RestoreOptions options)
   files.emplace(host::files::Restorer::read(file_records, std::move(options)).value());
 }
 
-std::string Plan::hand_over_values() const {
+std::string CheckedImage::hand_over_values() const {
   Assignments entries = setting_variables();
   entries.push_back(fmt::format("{}={}", host::kImageKey, path));
   entries.push_back(fmt::format("{}={}", host::kGpuMapKey, gpus.gpu_map));

@@ -1,4 +1,4 @@
-#include "src/base/launcher.h"
+#include "src/base/process/launcher.h"
 
 #include <charconv>
 #include <cstdlib>

@@ -1,7 +1,7 @@
 // The mapped files that an image leaves out.
 #pragma once
 
-#include "restore/saved_process.h"
+#include "restore/image/saved_process.h"
 #include "src/base/file.h"
 #include "src/host/files/restorer.h"
 

@@ -1,14 +1,11 @@
-#include "src/base/fd_turns.h"
-
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "src/sys/fd_turns.h"
 
 #include <array>
 #include <atomic>
-#include <cerrno>
-#include <ctime>
 
-namespace hkc {
+#include "src/sys/time.h"
+
+namespace hkc::sys {
 namespace {
 
 // With the timer's slack, about 2 ms and 1 s.
@@ -26,12 +23,7 @@ constinit std::atomic<int> borrowers{0};
 
 AppCalls& calls_of(AppCall call) { return app_calls[static_cast<size_t>(call)]; }
 
-void nap_between_turns() {
-  const int saved_errno = errno;
-  constexpr timespec kNap{0, 10'000};
-  syscall(SYS_nanosleep, &kNap, nullptr);
-  errno = saved_errno;
-}
+void nap_between_turns() { nap(kMillisecond / 100); }
 
 }  // namespace
 
@@ -69,4 +61,4 @@ void forget_turns() {
   for (AppCalls& calls : app_calls) calls.inside = calls.given_up_on = 0;
 }
 
-}  // namespace hkc
+}  // namespace hkc::sys

@@ -1,4 +1,4 @@
-#include "restore/large_files.h"
+#include "restore/image/large_files.h"
 
 #include <fcntl.h>
 

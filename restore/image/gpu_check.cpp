@@ -1,4 +1,4 @@
-#include "restore/gpu_check.h"
+#include "restore/image/gpu_check.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

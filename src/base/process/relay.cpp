@@ -1,4 +1,4 @@
-#include "src/base/relay.h"
+#include "src/base/process/relay.h"
 
 #include <sys/resource.h>
 #include <sys/syscall.h>

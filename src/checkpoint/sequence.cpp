@@ -11,9 +11,8 @@
 #include "src/checkpoint/report.h"
 #include "src/checkpoint/suspend_at_exit.h"
 #include "src/checkpoint/suspension.h"
+#include "src/cuda/backends/backup.h"
 #include "src/cuda/device.h"
-#include "src/cuda/direct/evacuation.h"
-#include "src/cuda/direct/heap.h"
 #include "src/jobs/gpu_fault.h"
 #include "src/store/store.h"
 
@@ -107,7 +106,7 @@ class Checkpoint {
     const Status resumed = resume_device("checkpoint.resume");
     if (resumed) frozen.thaw();
     // The new image is in doubt, so it must not be announced, nor make older ones expire.
-    if (evacuation_.copy_is_unreadable()) exit_without_device(resumed.error(), false);
+    if (backup_.copy_is_unreadable()) exit_without_device(resumed.error(), false);
     const Status saved = attempt([&] { finish_image(std::get<host::Taken>(*snapshot)); });
     if (!saved) observer_.refused(saved.error());
     if (!resumed) lose_device(resumed.error(), static_cast<bool>(saved));
@@ -144,12 +143,11 @@ class Checkpoint {
   // A process that is about to exit gains nothing by staging.
   void save_device_memory() {
     const uint64_t spare = cuda::spare_host_memory().value();
-    if (!cuda::direct::in_use()) return;
     const uint64_t room = room_for_staging(spare);
-    if (const Status saved = evacuation_.save(*writer_, request_.exit ? 0 : room); !saved) {
+    if (const Status saved = backup_.save(*writer_, request_.exit ? 0 : room); !saved) {
       fail(saved.error().os_error != 0 ? with_disk_advice(saved.error()) : saved.error());
     }
-    if (const Status sound = evacuation_.verify_bases(); !sound) {
+    if (const Status sound = backup_.verify_bases(); !sound) {
       run_.forget_base();
       fail(sound.error().advise("ask again, for a full image"));
     }
@@ -157,10 +155,10 @@ class Checkpoint {
 
   void suspend_device() {
     fault_point("checkpoint.suspend").value();
-    const Status released = evacuation_.release();
+    const Status released = backup_.release();
     const auto failure = released ? suspension_.begin() : Suspension::Failure{released.error()};
     if (!failure) return;
-    const Status runs_on = failure->device_lost ? failure->error : evacuation_.refill();
+    const Status runs_on = failure->device_lost ? failure->error : backup_.refill();
     if (runs_on) fail(failure->error);
     observer_.refused(Error(failure->error).advise("the program ends, so restart it from its last image"));
     writer_.reset();
@@ -171,7 +169,7 @@ class Checkpoint {
     if (Status injected = fault_point(point); !injected) return injected;
     if (Status resumed = suspension_.end(gpu_map); !resumed) return resumed;
     arm_suspend_at_exit();
-    return evacuation_.refill();
+    return backup_.refill();
   }
 
   Result<Snapshot> snapshot_process() {
@@ -180,8 +178,8 @@ class Checkpoint {
       drop_own_write_signals();
       host::SnapshotOptions options{.run_lock = plan_.run_lock,
                                     .foreground = request_.exit,
-                                    .own_descriptors = evacuation_.own_descriptors(),
-                                    .own_memory = evacuation_.own_memory()};
+                                    .own_descriptors = backup_.own_descriptors(),
+                                    .own_memory = backup_.own_memory()};
       if (request_.exit) options.before_release = [this] { exit_if_saved(); };
       return host::snapshot(*writer_, options).value();
     });
@@ -199,7 +197,7 @@ class Checkpoint {
   void go_on_after_restart(const host::Restarted& restart, Frozen& frozen) {
     run_.restarted(plan_, restart.values.at(host::kImageKey));
     observer_.restarted(restart);
-    const Status opened = evacuation_.restarted(restart.values.at(host::kImageKey), plan_.manifest);
+    const Status opened = backup_.restarted(restart.values.at(host::kImageKey), plan_.manifest);
     if (!opened) exit_without_device(opened.error(), false);
     if (const Status covered = suspension_.restarted(); !covered) exit_without_device(covered.error(), false);
     const auto gpu_map = restart.values.find(host::kGpuMapKey);
@@ -247,7 +245,7 @@ class Checkpoint {
   image::Timing timing_;
   std::optional<image::Writer> writer_;
   bool committed_ = false;  // Before an exit that another rank may yet refuse.
-  cuda::direct::Evacuation evacuation_;
+  cuda::MemoryBackup backup_;
   Suspension suspension_;
 };
 

@@ -4,7 +4,7 @@
 
 #include "src/base/log.h"
 #include "src/base/settings/settings.h"
-#include "src/cuda/direct/evacuation.h"
+#include "src/cuda/backends/backup.h"
 #include "src/host/own_threads.h"
 #include "src/sys/fd_turns.h"
 
@@ -17,7 +17,7 @@ Status suspend_for_good() {
     if (!cuda::is_locked()) {
       cuda::spare_host_memory().value();
       // If this fails, the driver saves that memory too.
-      static_cast<void>(cuda::direct::Evacuation().discard());
+      static_cast<void>(cuda::MemoryBackup().discard());
       cuda::lock().value();
     }
     cuda::suspend().value();

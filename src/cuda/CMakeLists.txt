@@ -1,1 +1,1 @@
-hkc_library(hkc_cuda DIRS . calls direct USES hkc_audit hkc_driver hkc_image hkc_ptx)
+hkc_library(hkc_cuda DIRS . calls backends USES hkc_audit hkc_driver hkc_image hkc_ptx)

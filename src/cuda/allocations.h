@@ -26,7 +26,6 @@ struct Allocation {
   CUdevice gpu = 0;
   const void* module = nullptr;  // For a variable.
   bool exported = false;         // By IPC.
-  uint64_t direct_id = 0;        // Its buffer id if it is from direct/heap.h, else 0.
 
   bool on_device() const { return memory == Memory::device || memory == Memory::variable; }
 };

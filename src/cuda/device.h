@@ -23,6 +23,10 @@ std::vector<Error> blockers();
 // already; otherwise thaw() must follow, unless the process is about to exit.
 Result<image::DeviceSummary> freeze(std::chrono::milliseconds timeout);
 
+// freeze() can't see the last work of other threads' default streams, and leaves it to the driver's lock.
+// Whoever reads device memory before lock() waits for that work with this. It fail()s on an error.
+void await_idle();
+
 // Bytes of host memory that will be left once the driver has taken its copy, or why it can't take one.
 Result<uint64_t> spare_host_memory();
 

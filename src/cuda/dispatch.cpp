@@ -8,8 +8,6 @@
 #include "src/base/settings/settings.h"
 #include "src/cuda/blockers.h"
 #include "src/cuda/calls/calls.h"
-#include "src/cuda/direct/calls.h"
-#include "src/cuda/direct/heap.h"
 #include "src/cuda/order.h"
 
 namespace hkc::cuda {
@@ -35,8 +33,8 @@ CUresult handle(Section& section, Call& call) {
   const char* name = call.entry().name;
   switch (call.entry().kind) {
     case Kind::init: return init(section, call);
-    case Kind::destroy_context: return direct::end_context(section, call, destroy_context);
-    case Kind::release_primary: return direct::end_context(section, call, release_primary);
+    case Kind::destroy_context: return destroy_context(section, call);
+    case Kind::release_primary: return release_primary(section, call);
     case Kind::sync_context: return sync_context(section, call);
     case Kind::sync_stream: return sync_stream(section, call);
     case Kind::query_stream: return query_stream(section, call);
@@ -69,12 +67,12 @@ CUresult handle(Section& section, Call& call) {
     case Kind::free_async: return free_async(section, call);
     case Kind::share_memory: return share_memory(section, call);
     case Kind::advise_managed: return advise_managed(section, call);
-    case Kind::describe_memory: return direct::describe_memory(section, call);
+    case Kind::describe_memory: return forward_to_backend(section, call);
     case Kind::copy: return copy(section, call);
     case Kind::fill: return fill(section, call);
     case Kind::finish: return finish_first(section, call);
     case Kind::settle: return settle_first(section, call);
-    case Kind::change_peer_access: return direct::change_peer_access(section, call);
+    case Kind::change_peer_access: return change_peer_access(section, call);
     case Kind::stop_rewriting:
       return on_success(settle_first(section, call), [&] { stop_rewriting(section); });
     case Kind::refuse_ipc:
@@ -90,7 +88,6 @@ CUresult handle(Section& section, Call& call) {
 }
 
 bool needs_no_ledger(Kind kind) {
-  if (kind == Kind::describe_memory) return !direct::in_use();
   if (kind == Kind::switch_context) current_context_changed();
   return kind == Kind::switch_context;
 }

@@ -2,10 +2,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "src/base/process/memory.h"
+#include "src/cuda/backends/backends.h"
 #include "src/cuda/device.h"
-#include "src/cuda/direct/heap.h"
 #include "src/cuda/own_calls.h"
 #include "src/cuda/summary.h"
 #include "src/driver/gpus.h"
@@ -52,7 +53,7 @@ uint64_t host_bytes_for_the_driver() {
     for (auto& [gpu, use] : gpus) use.allocated = device_bytes(gpu);
     bytes += device_bytes();
     for (const auto& [address, allocation] : state.allocations.all()) {
-      if (allocation.direct_id != 0) bytes -= allocation.bytes;
+      if (memory_backend().owns(address)) bytes -= allocation.bytes;
     }
   }
   for (const auto& [gpu, use] : gpus) bytes += use.unseen_bytes();
@@ -100,7 +101,7 @@ void probe_contexts() {
       if (!context->closing) starts.try_emplace(context->handle);
     }
     for (const auto& [address, allocation] : ledger().allocations.all()) {
-      if (allocation.on_device() && allocation.direct_id == 0 && starts.contains(allocation.context))
+      if (allocation.on_device() && !memory_backend().owns(address) && starts.contains(allocation.context))
         starts[allocation.context].push_back(address);
     }
   }
@@ -115,7 +116,34 @@ void probe_contexts() {
   }
 }
 
+void await_context(CUcontext context, Clock::time_point deadline) {
+  const driver::LoggedCalls logged("cuCtxRecordEvent and cuEventQuery");
+  CUevent idle = nullptr;
+  CUresult result = call_in(context, [&] { return HKC_CU(cuEventCreate)(&idle, CU_EVENT_DISABLE_TIMING); });
+  driver::check(result, "can't wait for the GPU");
+  for (result = HKC_CU(cuCtxRecordEvent)(context, idle); result == CUDA_SUCCESS;) {
+    result = HKC_CU(cuEventQuery)(idle);
+    if (result != CUDA_ERROR_NOT_READY || Clock::now() > deadline) break;
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+    result = CUDA_SUCCESS;
+  }
+  HKC_CU(cuEventDestroy_v2)(idle);
+  if (result == CUDA_ERROR_NOT_READY) fail(error("the GPU did not come to rest").advise("raise HKC_TIMEOUT"));
+  driver::check(result, "can't wait for the GPU");
+}
+
 }  // namespace
+
+void await_idle() {
+  std::vector<CUcontext> contexts;
+  Clock::time_point deadline;
+  {
+    const Section section(ledger().gate);
+    for (const auto& context : ledger().contexts) contexts.push_back(context->handle);
+    deadline = std::max(ledger().deadline, Clock::now() + std::chrono::seconds(1));
+  }
+  for (CUcontext context : contexts) await_context(context, deadline);
+}
 
 const void* driver_code() {
   const Section section(ledger().gate);
@@ -129,8 +157,7 @@ Result<uint64_t> spare_host_memory() {
   if (available >= needed) return available - needed;
   return error("the driver needs {} of host memory to save the GPU's, and {} is free", format_bytes(needed),
                format_bytes(available))
-      .advise(direct::in_use() ? "give the job more memory"
-                               : "give the job more memory, or start it with HKC_DATA_PATH=direct");
+      .advise(memory_backend().advice_if_host_memory_is_short());
 }
 
 Status lock() {

@@ -1,3 +1,3 @@
 hkc_library(hkc_driver USES hkc_base dep::cuda_headers ${CMAKE_DL_LIBS})
 # It reads cuda.h in another mode than the other files do.
-set_source_files_properties(arguments.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+hkc_compile_apart(arguments.cpp)

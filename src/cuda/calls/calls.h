@@ -61,6 +61,8 @@ CUresult link(Section& section, Call& call);
 CUresult launch(Section& section, Call& call);
 
 // memory.cpp
+CUresult forward_to_backend(Section& section, const Call& call, const Context* context = nullptr);
+CUresult change_peer_access(Section& section, Call& call);
 CUresult allocate(Section& section, Call& call);
 CUresult free(Section& section, Call& call);
 CUresult get_pool(Section& section, Call& call);

@@ -1,6 +1,7 @@
 // Calls that concern the process or a whole context.
 #include <cstdlib>
 
+#include "src/cuda/backends/backends.h"
 #include "src/cuda/blockers.h"
 #include "src/cuda/calls/calls.h"
 #include "src/cuda/completion.h"
@@ -34,7 +35,11 @@ void while_closing(Section& section, Context& context, End end) {
   CUcontext handle = context.handle;
   context.closing = true;
   section.pass_when([&] { return state.worker_in != &context && !state.worker_reaping; });
-  const bool destroyed = section.in_driver(end);
+  const bool destroyed = section.in_driver([&] {
+    const bool ended = end();
+    if (ended) memory_backend().context_ended(handle);
+    return ended;
+  });
   current_context_changed();
   Context* still_known = known_context(handle);
   if (still_known == nullptr) return;

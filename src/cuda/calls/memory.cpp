@@ -1,9 +1,9 @@
 // Allocating, freeing and sharing memory.
 #include "src/base/settings/settings.h"
+#include "src/cuda/backends/backends.h"
 #include "src/cuda/blockers.h"
 #include "src/cuda/calls/calls.h"
 #include "src/cuda/completion.h"
-#include "src/cuda/direct/calls.h"
 #include "src/cuda/submit.h"
 
 namespace hkc::cuda {
@@ -49,40 +49,49 @@ void wait_for_users(Section& section, const Call& call) {
 // One call may end several mappings.
 CUresult unmap(Section& section, const Call& call) {
   const auto removed = ledger().allocations.take(call[arg::address], call[arg::bytes]);
-  const CUresult result = calls::forward(section, call);
+  const CUresult result = calls::forward_to_backend(section, call);
   if (result != CUDA_SUCCESS) {
     for (const auto& [start, allocation] : removed) ledger().allocations.add(start, allocation);
   }
   return result;
 }
 
-bool is_for_direct_path(const Call& call) {
-  return settings().data_path == DataPath::direct &&
-         (call.id() == Id::k_cuMemAlloc_v2 || call.id() == Id::k_cuMemAllocPitch_v2);
-}
-
 // It waits as cuMemFree does, which is more than was asked for. A graph can free only its own memory.
-CUresult free_direct_async(Section& section, const Call& call, const Stream& stream) {
+CUresult free_at_once(Section& section, const Call& call, const Stream& stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   CUstream handle = stream.handle;
   section.in_driver([&] { return HKC_CU(cuStreamIsCapturing)(handle, &status); });
   if (status != CU_STREAM_CAPTURE_STATUS_NONE) return CUDA_ERROR_INVALID_VALUE;
   section.pass();
-  wait_for_users(section, call);
-  return direct::free(section, call[arg::address]);
+  Call as_free = HKC_CALL(cuMemFree_v2)(call[arg::address]);
+  return calls::free(section, as_free);
 }
 
 }  // namespace
+
+CUresult calls::forward_to_backend(Section& section, const Call& call, const Context* context) {
+  Caller caller;
+  if (context != nullptr) caller = {context->handle, context->gpu, context->fault != CUDA_SUCCESS};
+  caller.capturing = !ledger().captures.empty();
+  return section.in_driver([&] { return memory_backend().forward(call, caller); });
+}
+
+CUresult calls::change_peer_access(Section& section, Call& call) {
+  if (call.is(Id::k_cuCtxEnablePeerAccess)) {
+    ledger().peer_access = true;
+  } else if (const Context* context = current_context(section)) {
+    finish(section, context);
+    settle(section, nullptr);
+  }
+  return forward_to_backend(section, call, current_context(section));
+}
 
 CUresult calls::allocate(Section& section, Call& call) {
   const Context* context = current_context(section);
   if (call.is(Id::k_cuMemAllocManaged) && settings().managed == ManagedMemory::host) {
     return allocate_managed_on_host(section, call, context);
   }
-  if (context != nullptr && is_for_direct_path(call) && direct::allocate(section, call, *context)) {
-    return CUDA_SUCCESS;
-  }
-  const CUresult result = forward(section, call);
+  const CUresult result = forward_to_backend(section, call, context);
   if (result != CUDA_SUCCESS) return result;
   const CUdeviceptr address = call.has(arg::address) ? call[arg::address] : *call[arg::address_out];
   switch (call.id()) {
@@ -101,16 +110,13 @@ CUresult calls::free(Section& section, Call& call) {
   const CUdeviceptr address = call[arg::address];
   if (address == 0) return forward(section, call);
   wait_for_users(section, call);
-  if (direct::owns(address)) {
-    return call.is(Id::k_cuMemFree_v2) ? direct::free(section, address) : CUDA_ERROR_INVALID_VALUE;
-  }
   if (call.is(Id::k_cuMemUnmap)) return unmap(section, call);
   // Taken out first: once it is freed, another thread may be given the address.
   const std::optional<Allocation> removed = ledger().allocations.take(address);
   if (removed && removed->memory == Memory::managed_on_host && call.is(Id::k_cuMemFree_v2)) {
     call = HKC_CALL(cuMemFreeHost)(reinterpret_cast<void*>(address));
   }
-  const CUresult result = forward(section, call);
+  const CUresult result = forward_to_backend(section, call);
   if (result != CUDA_SUCCESS && removed) ledger().allocations.add(address, *removed);
   return result;
 }
@@ -153,16 +159,15 @@ CUresult calls::allocate_async(Section& section, Call& call) {
 CUresult calls::free_async(Section& section, Call& call) {
   Stream* stream = stream_of(section, call);
   if (stream == nullptr) return forward(section, call);
-  if (direct::owns(call[arg::address])) return free_direct_async(section, call, *stream);
+  if (memory_backend().owns(call[arg::address])) return free_at_once(section, call, *stream);
   const bool known = ledger().allocations.take(call[arg::address]).has_value();
   Opaque work{.call = call};
   return submit_or_hold(section, *stream, work, [&](Opaque&) { return known; });
 }
 
 CUresult calls::share_memory(Section& section, Call& call) {
-  if (call.is(Id::k_cuIpcGetMemHandle) && direct::owns(call[arg::address])) return direct::refuse(call);
   const Context* context = current_context(section);
-  const CUresult result = forward(section, call);
+  const CUresult result = forward_to_backend(section, call);
   if (result != CUDA_SUCCESS) return result;
   if (!call.is(Id::k_cuIpcGetMemHandle)) {
     record(*call[arg::address_out], 1, Memory::imported, context);

@@ -1,26 +1,21 @@
-// Takes the heap's memory off the device for a checkpoint, and puts it back. It is used between freeze() and
-// thaw(), in the order save, release, suspend(), resume(), refill. Without such memory each step does
-// nothing.
+// Takes the memory that the back end owns off the device for a checkpoint, and puts it back. It is used
+// between freeze() and thaw(), in the order save, release, suspend(), resume(), refill. On the driver's data
+// path there is no such memory, and each step does nothing.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <vector>
 
 #include "src/base/error.h"
+#include "src/cuda/backends/backend.h"
 #include "src/image/reader.h"
 #include "src/image/writer.h"
 #include "src/sys/mapped_vector.h"
 
-namespace hkc::cuda::direct {
+namespace hkc::cuda {
 
-class Evacuation {
+class MemoryBackup {
  public:
-  Evacuation();
-  Evacuation(const Evacuation&) = delete;
-  Evacuation& operator=(const Evacuation&) = delete;
-  ~Evacuation();
-
   // Adds the memory to the image, and changes nothing on the device. If it fits in `room` bytes of host
   // memory it is staged there, for the writer's next flush. Otherwise it is written and synced now.
   Status save(image::Writer& writer, uint64_t room);
@@ -44,13 +39,11 @@ class Evacuation {
   std::vector<int> own_descriptors() const;
 
  private:
-  struct Part;
-
-  void list_parts();
+  void list_memory();
   void stage(image::Writer& writer);
   void stream(image::Writer& writer);
 
-  std::vector<Part> parts_;
+  std::vector<ContextMemory> memory_;
   uint64_t bytes_ = 0;
   bool unreadable_ = false;
   // The copy is in one of these.
@@ -58,4 +51,4 @@ class Evacuation {
   std::optional<image::Reader> file_;
 };
 
-}  // namespace hkc::cuda::direct
+}  // namespace hkc::cuda

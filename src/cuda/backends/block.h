@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <set>
+#include <vector>
 
 #include "src/driver/driver.h"
 
@@ -35,6 +37,8 @@ class Block {
   uint64_t bytes_ = 0;
   bool mapped_ = false;
 };
+
+using Blocks = std::vector<std::shared_ptr<Block>>;
 
 constexpr uint64_t round_up(uint64_t value, uint64_t step) { return (value + step - 1) / step * step; }
 

@@ -1,7 +1,7 @@
-#include "src/cuda/direct/conveyor.h"
+#include "src/cuda/backends/copy_pipeline.h"
 
 #include "src/base/process/memory.h"
-#include "src/cuda/direct/block.h"
+#include "src/cuda/backends/block.h"
 #include "src/image/format.h"
 
 namespace hkc::cuda::direct {
@@ -12,7 +12,7 @@ constexpr uint64_t kSmallestBuffer = 2 * image::kChunkBytes;
 constexpr uint64_t kLargestBuffer = 48 << 20;
 constexpr const char* kCopyFailed = "can't copy device memory";
 
-// Nothing overlaps the first load's copy, and pinning takes time too, so a buffer is a small share.
+// Nothing overlaps the first batch's copy, and pinning takes time too, so a buffer is a small share.
 uint64_t buffer_bytes_for(std::span<const image::Extent> ranges) {
   uint64_t total = 0;
   for (const image::Extent& range : ranges) total += range.size;
@@ -21,14 +21,14 @@ uint64_t buffer_bytes_for(std::span<const image::Extent> ranges) {
 
 }  // namespace
 
-Conveyor::Conveyor(std::span<const image::Extent> ranges) {
+CopyPipeline::CopyPipeline(std::span<const image::Extent> ranges) {
   uint64_t each = buffer_bytes_for(ranges);
   while (!buffers_.resize(kBuffers * round_up(each, image::kChunkBytes))) {
     each /= 2;
     if (each < kSmallestBuffer) fail(with_os_error("can't get buffers to copy device memory", ENOMEM));
   }
   madvise(buffers_.data(), buffers_.size(), MADV_HUGEPAGE);
-  plan_loads(ranges, buffers_.size() / kBuffers);
+  plan_batches(ranges, buffers_.size() / kBuffers);
   // Without pinning, or without events, the copies are slower and still right.
   pinned_ = HKC_CU(cuMemHostRegister_v2)(buffers_.data(), buffers_.size(), 0) == CUDA_SUCCESS;
   for (CUevent& event : copied_) {
@@ -37,7 +37,7 @@ Conveyor::Conveyor(std::span<const image::Extent> ranges) {
   }
 }
 
-Conveyor::~Conveyor() {
+CopyPipeline::~CopyPipeline() {
   HKC_CU(cuStreamSynchronize)(CU_STREAM_LEGACY);  // After an error, copies may still use the buffers.
   for (CUevent event : copied_) {
     if (event != nullptr) HKC_CU(cuEventDestroy_v2)(event);
@@ -46,7 +46,7 @@ Conveyor::~Conveyor() {
 }
 
 // A range is cut only where the image would cut it, so that unchanged data gives the same chunks next time.
-void Conveyor::plan_loads(std::span<const image::Extent> ranges, uint64_t buffer_bytes) {
+void CopyPipeline::plan_batches(std::span<const image::Extent> ranges, uint64_t buffer_bytes) {
   char* next = nullptr;
   uint64_t room = 0;
   for (image::Extent rest : ranges) {
@@ -54,12 +54,12 @@ void Conveyor::plan_loads(std::span<const image::Extent> ranges, uint64_t buffer
       const uint64_t cut = (rest.address + room) / image::kChunkBytes * image::kChunkBytes;
       const uint64_t size = rest.size <= room ? rest.size : cut - std::min(cut, rest.address);
       if (size == 0) {
-        next = buffers_.data() + loads_.size() % kBuffers * buffer_bytes;
+        next = buffers_.data() + batches_.size() % kBuffers * buffer_bytes;
         room = buffer_bytes;
-        loads_.emplace_back();
+        batches_.emplace_back();
         continue;
       }
-      loads_.back().push_back({rest.address, size, next});
+      batches_.back().push_back({rest.address, size, next});
       next += size;
       room -= size;
       rest = {rest.address + size, rest.size - size};
@@ -67,42 +67,42 @@ void Conveyor::plan_loads(std::span<const image::Extent> ranges, uint64_t buffer
   }
 }
 
-void Conveyor::mark(size_t load) {
-  CUevent event = copied_[load % kBuffers];
+void CopyPipeline::record_copied(size_t batch) {
+  CUevent event = copied_[batch % kBuffers];
   if (event != nullptr) driver::check(HKC_CU(cuEventRecord)(event, CU_STREAM_LEGACY), kCopyFailed);
 }
 
-void Conveyor::await(size_t load) const {
-  CUevent event = copied_[load % kBuffers];
+void CopyPipeline::await_copied(size_t batch) const {
+  CUevent event = copied_[batch % kBuffers];
   driver::check(
       event != nullptr ? HKC_CU(cuEventSynchronize)(event) : HKC_CU(cuStreamSynchronize)(CU_STREAM_LEGACY),
       kCopyFailed);
 }
 
-void Conveyor::download(const std::function<void(Load)>& consume) {
+void CopyPipeline::download(const std::function<void(Batch)>& consume) {
   size_t asked = 0;
-  for (size_t load = 0; load < loads_.size(); ++load) {
-    for (; asked < std::min(load + kBuffers, loads_.size()); ++asked) {
-      for (const image::Target& part : loads_[asked]) {
+  for (size_t batch = 0; batch < batches_.size(); ++batch) {
+    for (; asked < std::min(batch + kBuffers, batches_.size()); ++asked) {
+      for (const image::Target& part : batches_[asked]) {
         driver::check(HKC_CU(cuMemcpyDtoHAsync_v2)(part.memory, part.address, part.size, CU_STREAM_LEGACY),
                       kCopyFailed);
       }
-      mark(asked);
+      record_copied(asked);
     }
-    await(load);
-    consume(loads_[load]);
+    await_copied(batch);
+    consume(batches_[batch]);
   }
 }
 
-void Conveyor::upload(const std::function<void(Load)>& produce) {
-  for (size_t load = 0; load < loads_.size(); ++load) {
-    if (load >= kBuffers) await(load - kBuffers);
-    produce(loads_[load]);
-    for (const image::Target& part : loads_[load]) {
+void CopyPipeline::upload(const std::function<void(Batch)>& produce) {
+  for (size_t batch = 0; batch < batches_.size(); ++batch) {
+    if (batch >= kBuffers) await_copied(batch - kBuffers);
+    produce(batches_[batch]);
+    for (const image::Target& part : batches_[batch]) {
       driver::check(HKC_CU(cuMemcpyHtoDAsync_v2)(part.address, part.memory, part.size, CU_STREAM_LEGACY),
                     kCopyFailed);
     }
-    mark(load);
+    record_copied(batch);
   }
   driver::check(HKC_CU(cuStreamSynchronize)(CU_STREAM_LEGACY), kCopyFailed);
 }

@@ -1,4 +1,4 @@
-#include "src/cuda/direct/block.h"
+#include "src/cuda/backends/block.h"
 
 namespace hkc::cuda::direct {
 

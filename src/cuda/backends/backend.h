@@ -1,0 +1,58 @@
+// Device memory gets into an image by one of two data paths, which HKC_DATA_PATH chooses. Each is a
+// MemoryBackend:
+//
+//   DriverBackend  The driver allocates, and its checkpoint call copies all of that memory to the host at
+//   once. DirectBackend  hkc serves cuMemAlloc from address ranges that it has reserved. Before the driver's
+//   checkpoint
+//                  call, a MemoryBackup copies that memory out piece by piece and unmaps it, so the host
+//                  needs no room for all of it. Memory of other kinds is still the driver's.
+//
+// A back end lies below the rest of src/cuda, where the driver does: the handlers order and record a call in
+// the same way whichever serves it. Its functions may be called by any thread. Its own mutexes are never held
+// across a driver call, and nothing that holds one takes another part's lock.
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "src/cuda/backends/block.h"
+#include "src/driver/driver.h"
+#include "src/image/reader.h"
+
+namespace hkc::cuda {
+
+// What the handlers know about the thread that makes a call.
+struct Caller {
+  CUcontext context = nullptr;  // Its current one, if any. Only allocations and peer access need it.
+  CUdevice gpu = 0;
+  bool faulted = false;    // That context has had a fault.
+  bool capturing = false;  // A stream capture is under way somewhere in the process.
+};
+
+// Memory of one context that the driver's checkpoint call is not to save.
+struct ContextMemory {
+  CUcontext context = nullptr;
+  std::set<CUdevice> peers;  // The other GPUs that may access it.
+  direct::Blocks blocks;
+  std::vector<image::Extent> ranges;  // The parts of the blocks that hold data.
+};
+
+class MemoryBackend {
+ public:
+  virtual ~MemoryBackend() = default;
+
+  // Takes the place of driver::forward() for a call that allocates, frees, shares or describes memory, or
+  // that changes peer access. Like the driver, it may block.
+  virtual CUresult forward(const driver::Call& call, const Caller& caller) = 0;
+  // The driver has just destroyed `context`. This may block too.
+  virtual void context_ended(CUcontext context) = 0;
+
+  // Whether the address is the back end's own, and so unknown to the driver's allocator.
+  virtual bool owns(CUdeviceptr address) const = 0;
+  // All such memory. Ask only while the device is frozen.
+  virtual std::vector<ContextMemory> own_memory() const = 0;
+
+  virtual const char* advice_if_host_memory_is_short() const = 0;
+};
+
+}  // namespace hkc::cuda

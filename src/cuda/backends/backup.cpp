@@ -1,0 +1,190 @@
+#include "src/cuda/backends/backup.h"
+
+#include <atomic>
+#include <chrono>
+#include <cstring>
+
+#include "src/base/fault.h"
+#include "src/base/log.h"
+#include "src/cuda/backends/backends.h"
+#include "src/cuda/backends/copy_pipeline.h"
+#include "src/cuda/device.h"
+#include "src/cuda/own_calls.h"
+#include "src/driver/logged_call.h"
+#include "src/image/parallel.h"
+#include "src/sys/io.h"
+
+namespace hkc::cuda {
+namespace {
+
+using direct::Batch;
+using direct::CopyPipeline;
+
+char* start_of(Batch batch) { return static_cast<char*>(batch.front().memory); }
+uint64_t size_of(Batch batch) {
+  return static_cast<char*>(batch.back().memory) + batch.back().size - start_of(batch);
+}
+
+// One core copies more slowly than the link. Zeros are not copied into `fresh` memory, which stays untouched.
+void copy_on_all_cores(char* to, const char* from, uint64_t bytes, bool fresh) {
+  constexpr uint64_t kShare = 2 << 20;
+  constexpr uint64_t kStep = 64 << 10;
+  std::atomic<uint64_t> next{0};
+  image::run_workers(image::workers_for(bytes), [&](unsigned) {
+    for (uint64_t share = 0; (share = next.fetch_add(kShare)) < bytes;) {
+      for (uint64_t at = share; at < std::min(share + kShare, bytes); at += kStep) {
+        const uint64_t size = std::min(kStep, bytes - at);
+        if (!fresh || !sys::is_zero(from + at, size)) std::memcpy(to + at, from + at, size);
+      }
+    }
+  });
+}
+
+void log_step(std::string_view step, uint64_t bytes, std::chrono::steady_clock::time_point start) {
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  log_debug("device memory {} in {:.6f} s: {}", step, time.count(), format_bytes(bytes));
+}
+
+enum class Direction { download, upload };
+
+void copy_batches(const ContextMemory& memory, Direction direction,
+                  const std::function<void(Batch)>& on_host) {
+  if (memory.ranges.empty()) return;
+  const driver::LoggedCalls logged(direction == Direction::download ? "cuMemcpyDtoHAsync"
+                                                                    : "cuMemcpyHtoDAsync");
+  const InContext scope(memory.context);
+  driver::check(scope.result(), "can't use the context of device memory");
+  CopyPipeline pipeline(memory.ranges);
+  direction == Direction::download ? pipeline.download(on_host) : pipeline.upload(on_host);
+}
+
+void map_blocks(const ContextMemory& memory) {
+  const driver::LoggedCalls logged("cuMemCreate, cuMemMap and cuMemSetAccess");
+  for (const auto& block : memory.blocks) block->map(memory.peers);
+}
+
+}  // namespace
+
+void MemoryBackup::list_memory() {
+  memory_ = memory_backend().own_memory();
+  for (const ContextMemory& part : memory_) {
+    for (const image::Extent& range : part.ranges) bytes_ += range.size;
+  }
+}
+
+Status MemoryBackup::save(image::Writer& writer, uint64_t room) {
+  return attempt([&] {
+    list_memory();
+    if (bytes_ == 0) return;
+    await_idle();
+    const auto start = std::chrono::steady_clock::now();
+    if (bytes_ <= room && !fault_at("direct.stage") && staged_.emplace().resize(bytes_)) {
+      stage(writer);
+    } else {
+      staged_.reset();
+      stream(writer);
+    }
+    log_step(staged_ ? "staged" : "streamed", bytes_, start);
+  });
+}
+
+void MemoryBackup::stage(image::Writer& writer) {
+  madvise(staged_->data(), staged_->size(), MADV_HUGEPAGE);
+  char* next = staged_->data();
+  for (const ContextMemory& part : memory_) {
+    copy_batches(part, Direction::download, [&](Batch batch) {
+      copy_on_all_cores(next, start_of(batch), size_of(batch), true);
+      for (const image::Target& each : batch) {
+        writer.add(image::kDeviceSection, each.address, std::exchange(next, next + each.size), each.size);
+      }
+    });
+  }
+}
+
+void MemoryBackup::stream(image::Writer& writer) {
+  for (const ContextMemory& part : memory_) {
+    copy_batches(part, Direction::download, [&](Batch batch) {
+      for (const image::Target& each : batch)
+        writer.add(image::kDeviceSection, each.address, each.memory, each.size);
+      if (!writer.flush()) fail(writer.outcome().error());
+    });
+  }
+  // Open from now on, so neither a failure of the image nor the deletion of its bases can take the copy away.
+  file_ = writer.read_back().value();
+}
+
+Status MemoryBackup::verify_bases() const {
+  if (!file_) return {};
+  return file_->verify({.section = image::kDeviceSection, .only_inherited = true});
+}
+
+Status MemoryBackup::release() {
+  return attempt([&] {
+    for (const ContextMemory& part : memory_) {
+      const driver::LoggedCalls logged("cuMemUnmap");
+      for (const auto& block : part.blocks) block->unmap();
+    }
+  });
+}
+
+Status MemoryBackup::discard() {
+  return attempt([&] {
+    list_memory();
+    if (bytes_ != 0) await_idle();
+    release().value();
+  });
+}
+
+Status MemoryBackup::refill() {
+  const auto start = std::chrono::steady_clock::now();
+  Status refilled = attempt([&] {
+    const char* next = staged_ ? staged_->data() : nullptr;
+    for (const ContextMemory& part : memory_) {
+      map_blocks(part);
+      copy_batches(part, Direction::upload, [&](Batch batch) {
+        if (file_) {
+          Status read = fault_point("direct.read");
+          if (read) read = file_->read(image::kDeviceSection, batch);
+          unreadable_ = !read;
+          return read.value();
+        }
+        copy_on_all_cores(start_of(batch), std::exchange(next, next + size_of(batch)), size_of(batch), false);
+      });
+    }
+  });
+  if (refilled && bytes_ != 0) log_step("refilled", bytes_, start);
+  // A clone that is still writing has the staged pages for itself.
+  staged_.reset();
+  file_.reset();
+  memory_.clear();  // The app may now free these blocks.
+  return refilled;
+}
+
+Status MemoryBackup::restarted(const std::string& image, const image::Manifest& expected) {
+  if (file_) file_->forget_descriptors();
+  if (staged_) staged_->forget();
+  file_.reset();
+  staged_.reset();
+  if (bytes_ == 0) return {};
+  return attempt([&] {
+    // hkc-restart has checked its owner, and verified this section.
+    file_ = image::Reader::open(image, {.any_owner = true, .high_descriptors = true}).value();
+    const image::Manifest& found = file_->manifest();
+    const image::Section* section = file_->find(image::kDeviceSection);
+    if (found.run != expected.run || found.created_ns != expected.created_ns || section == nullptr ||
+        section->totals.raw != bytes_) {
+      fail(error("{} does not hold this process's device memory", image));
+    }
+  });
+}
+
+image::MemoryRange MemoryBackup::own_memory() const {
+  if (!staged_) return {};
+  return {reinterpret_cast<uintptr_t>(staged_->data()), staged_->size()};
+}
+
+std::vector<int> MemoryBackup::own_descriptors() const {
+  return file_ ? file_->own_descriptors() : std::vector<int>();
+}
+
+}  // namespace hkc::cuda

@@ -6,13 +6,21 @@
 
 #include "softgpu/driver/controls.h"
 #include "softgpu/driver/entry.h"
+#include "softgpu/driver/scheduler.h"
 #include "src/base/format.h"
 
 namespace softgpu::driver {
 namespace {
 
+// Several rounds of polls, so that a thread that both writes and polls has got round to all its writes.
+constexpr unsigned kPollsThatShowWaiting = 8;
+constexpr std::chrono::milliseconds kLongestPause{200};
+
 bool held = false;
+Deadline release_at;
 std::optional<Totals> at_last_hold;
+
+std::map<const void*, unsigned>& polls_since_request() { return immortal<std::map<const void*, unsigned>>(); }
 
 std::map<std::string, Work>& work_by_kernel() { return immortal<std::map<std::string, Work>>(); }
 
@@ -40,6 +48,7 @@ uint64_t instruction_allowance(uint64_t wanted) {
   const auto& fault_at = controls().fault_at;
   if (fault_at && *fault_at > done) wanted = std::min(wanted, *fault_at - done);
 
+  if (release_at && Clock::now() >= *release_at) release_hold();
   // Lock waits for running kernels, and nothing would release a hold that began meanwhile.
   const auto& hold_at = controls().hold_at;
   if (!hold_at || gate().closing) return wanted;
@@ -49,6 +58,7 @@ uint64_t instruction_allowance(uint64_t wanted) {
     at_last_hold = totals();
     say(fmt::format("held at {}", *hold_at));
   }
+  if (release_at) wake_device_at(*release_at);
   return 0;
 }
 
@@ -59,9 +69,20 @@ bool take_fault() {
   return true;
 }
 
+void request_release() {
+  if (held && !release_at) release_at = Clock::now() + kLongestPause;
+}
+
+void note_unfinished_poll(const void* stream_or_event) {
+  if (release_at && ++polls_since_request()[stream_or_event] == kPollsThatShowWaiting) release_hold();
+}
+
 void release_hold() {
   if (held) controls().hold_at.reset();
   held = false;
+  release_at.reset();
+  polls_since_request().clear();
+  wake_device();
 }
 
 void report_since_hold() {

@@ -27,8 +27,14 @@ uint64_t instruction_allowance(uint64_t wanted);
 // True once, when SOFTGPU_FAULT_AT is reached.
 bool take_fault();
 
-// The checkpoint calls drive holds: each releases one, Lock reports on it and Unlock sets the next.
+// A checkpoint call asks for the end of a hold. The kernels go on once the process shows that it has queued
+// all that it wanted to and is waiting for them: it keeps polling one stream or event, or it locks the
+// driver. For a process that waits in another way they go on after a pause.
+void request_release();
+void note_unfinished_poll(const void* stream_or_event);
 void release_hold();
+
+// Lock reports on the last hold, and Unlock sets the next.
 void report_since_hold();
 void set_next_hold();
 

@@ -20,7 +20,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Clock::duration kFirstPatience = 1s;
-constexpr Clock::duration kTimeToWriteStops = 100ms;
 
 bool is_running(const Stream& stream) { return stream.is_running(); }
 
@@ -65,12 +64,7 @@ void close_gate(Section& section) {
 
 // The driver's state must be "running": some other tool may be checkpointing this process.
 Status check_driver_state(Section& section) {
-  Ledger& state = ledger();
-  if (!state.initialised) return {};
-  section.wait_until(std::min(state.deadline, Clock::now() + kTimeToWriteStops), [&] {
-    return !state.any_stream(&Context::in_play,
-                             [](const Stream& stream) { return stream.stop == Stream::Stop::published; });
-  });
+  if (!ledger().initialised) return {};
   CUprocessState process = CU_PROCESS_STATE_RUNNING;
   const CUresult result =
       section.in_driver([&] { return HKC_LOGGED_CU(cuCheckpointProcessGetState, getpid(), &process); });

@@ -305,5 +305,20 @@ TEST(SoftgpuCheckpoint, HoldsStopKernelsButNotCopies) {
       << said;
 }
 
+// The kernel has 25 of its 100 additions behind it when it is held, so a write that came late would be seen.
+TEST(SoftgpuCheckpoint, AHoldEndsWhenTheProcessPollsAfterACheckpointCall) {
+  on_device({{"SOFTGPU_HOLD_AT", "3200"}}, [] {
+    const CUdeviceptr word = new_word(0);
+    CUstream side = new_stream(CU_STREAM_NON_BLOCKING);
+    EXPECT_OK(count(word, 100));
+    await_stderr("held at 3200\n");
+    for (int i = 0; i < 100; ++i) EXPECT_EQ(cuStreamQuery(nullptr), CUDA_ERROR_NOT_READY);
+    EXPECT_OK(cuMemsetD32Async(word, 0, 1, side));
+    state();
+    while (cuStreamQuery(nullptr) == CUDA_ERROR_NOT_READY) sched_yield();
+    EXPECT_EQ(read_word(word), 32 * 75);
+  });
+}
+
 }  // namespace
 }  // namespace softgpu::test

@@ -33,7 +33,7 @@ void check_is_this_process(int pid) {
 }
 
 void begin_call(int pid) {
-  release_hold();
+  request_release();
   wake_device();
   require(controls().machine.driver_version >= kFirstCheckpointVersion, CUDA_ERROR_NOT_SUPPORTED);
   require(gate().initialised, CUDA_ERROR_NOT_INITIALIZED);
@@ -145,6 +145,7 @@ void lock_process(const CUcheckpointLockArgs* arguments) {
   if (arguments != nullptr && arguments->timeoutMs != 0) {
     deadline = Clock::now() + std::chrono::milliseconds(arguments->timeoutMs);
   }
+  release_hold();
   gate().closing = true;
   const bool at_rest = wait_until([] { return gate().calls_inside == 0 && busy_queues().empty(); }, deadline);
   gate().closing = false;

@@ -2,6 +2,7 @@
 #include "softgpu/driver/capture.h"
 #include "softgpu/driver/entry.h"
 #include "softgpu/driver/event.h"
+#include "softgpu/driver/meter.h"
 
 namespace softgpu::driver {
 namespace {
@@ -69,7 +70,9 @@ SOFTGPU_STREAM_CALL(cuStreamWaitEvent, _ptsz, 3020, CUstream stream_handle, CUev
 }
 
 SOFTGPU_CALL(cuEventQuery, 2000, CUevent event) {
-  if (!reached(event_to_ask(event)->work)) Call::answer(CUDA_ERROR_NOT_READY);
+  if (reached(event_to_ask(event)->work)) return;
+  note_unfinished_poll(event);
+  Call::answer(CUDA_ERROR_NOT_READY);
 }
 
 SOFTGPU_CALL(cuEventSynchronize, 2000, CUevent handle) {

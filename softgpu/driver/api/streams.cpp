@@ -4,6 +4,7 @@
 #include "softgpu/driver/capture.h"
 #include "softgpu/driver/entry.h"
 #include "softgpu/driver/host_function.h"
+#include "softgpu/driver/meter.h"
 
 namespace softgpu::driver {
 
@@ -51,7 +52,9 @@ SOFTGPU_STREAM_CALL(cuStreamGetCtx_v2, _ptsz, 12050, CUstream stream, CUcontext*
 SOFTGPU_STREAM_CALL(cuStreamQuery, _ptsz, 2000, CUstream handle) {
   const auto stream = uncaptured_stream(handle);
   check_safe_during_capture();
-  if (!reached(pending_work(*stream))) Call::answer(CUDA_ERROR_NOT_READY);
+  if (reached(pending_work(*stream))) return;
+  note_unfinished_poll(stream.get());
+  Call::answer(CUDA_ERROR_NOT_READY);
 }
 
 SOFTGPU_STREAM_CALL(cuStreamSynchronize, _ptsz, 2000, CUstream handle) {

@@ -28,7 +28,7 @@ allow __fxstat, __lxstat, __xstat, __open_2, __pread_chk, __read_chk, __readlink
 allow __memcpy_chk, __memmove_chk, __memset_chk
 
 // zstd mentions malloc, but never calls it for a context that was made in the caller's memory.
-allow ZSTD_compressCCtx
+allow ZSTD_compressCCtx, ZSTD_initStaticCCtx, ZSTD_estimateCCtxSize_usingCParams, ZSTD_getCParams, ZSTD_isError
 
 // These are reached only through a bug, such as substr() past the end of a string.
 allow __stack_chk_fail, _ZSt21__glibcxx_assert_failPKciS0_S0_, _ZSt9terminatev
@@ -36,7 +36,7 @@ allow _ZSt17__throw_bad_allocv, _ZSt28__throw_bad_array_new_lengthv, _ZSt20__thr
 allow _ZSt19__throw_logic_errorPKc, _ZSt24__throw_out_of_range_fmtPKcz
 
 // Ordinary code that a stopped library calls has clean-ups, which run only after something has been thrown.
-allow _Unwind_Resume, __cxa_begin_catch, __cxa_end_catch, __cxa_rethrow, __cxa_call_terminate
+allow __gxx_personality_v0, _Unwind_Resume, __cxa_begin_catch, __cxa_end_catch, __cxa_rethrow, __cxa_call_terminate
 
 #ifdef SCRATCH_HEAP
 // operator new and operator delete.

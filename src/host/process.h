@@ -13,6 +13,7 @@
 
 #include "src/base/error.h"
 #include "src/host/files/own_fd.h"
+#include "src/host/stopped/hooks.h"
 #include "src/image/writer.h"
 
 namespace hkc::host {
@@ -47,6 +48,7 @@ struct SnapshotOptions {
   // Called after a flush in the foreground, while the threads still stand, by a process that means to exit
   // there. operator new works, but what it gives is gone when this returns. malloc and stdio do not.
   std::function<void()> before_release;
+  StoppedHooks* hooks = nullptr;
   // The caller's, for this checkpoint. They are not saved, and a restarted process does not have them.
   std::vector<int> own_descriptors;
   image::MemoryRange own_memory;

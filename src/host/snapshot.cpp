@@ -73,6 +73,7 @@ class Job {
   files::Snapshot files_;
   uint64_t room_;
   const std::function<void()>& before_release_;
+  StoppedHooks* hooks_;
   std::vector<int> own_descriptors_;
   image::MemoryRange own_memory_;
   files::OwnFd ended_;
@@ -96,6 +97,7 @@ Job::Job(image::Writer& writer, const SnapshotOptions& options)
       files_(settings().sockets, options.run_lock),
       room_(options.foreground ? 0 : available_memory()),
       before_release_(options.before_release),
+      hooks_(options.hooks),
       own_descriptors_(options.own_descriptors),
       own_memory_(options.own_memory) {
   for (const int fd : writer.own_descriptors()) own_descriptors_.push_back(fd);
@@ -184,6 +186,7 @@ bool Job::capture_pending_signals() {
   // The writer keeps its own failures, for the caller to find.
   if (add_to_image(memory)) writer_.flush();
   if (!refusal_ && before_release_) run_last_words(before_release_);
+  if (!refusal_ && hooks_ != nullptr) hooks_->image_flushed();
   return !refusal_;
 }
 
@@ -233,6 +236,7 @@ void Job::resume() {
 bool Job::meet_others() {
   bool met = meet_hook == nullptr;
   if (!met) run_last_words([&] { met = meet_hook(); });
+  if (met && hooks_ != nullptr) met = hooks_->meet_group();
   return met || refusal_.because("", "another process has refused");
 }
 

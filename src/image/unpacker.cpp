@@ -10,7 +10,7 @@
 #include <set>
 #include <tuple>
 
-#include "src/image/parallel.h"
+#include "src/image/stopped/parallel.h"
 #include "src/sys/io.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/syscall.h"

@@ -12,7 +12,7 @@
 
 #include "src/base/directory.h"
 #include "src/base/file.h"
-#include "src/image/pending_file.h"
+#include "src/image/stopped/pending_file.h"
 #include "src/store/names.h"
 
 namespace hkc::store {

@@ -32,7 +32,7 @@ for name in "$@"; do
   mkdir -p "$out/objects" "$out/$name-corpus"
   sources=("tests/fuzz/${name}_fuzzer.cpp" src/base/{error,file,format,format_engine}.cpp)
   if [ "$name" = image ]; then
-    sources+=(src/sys/*.cpp src/base/{hash,hash_avx2,log}.cpp src/image/{index,manifest,parallel,reader,unpacker}.cpp)
+    sources+=(src/sys/*.cpp src/base/{hash,hash_avx2,log}.cpp src/image/{index,manifest,stopped/parallel,reader,unpacker}.cpp)
   else
     sources+=(ptx-inject/{parse,fatbin,link,elf}/*.cpp)
   fi

@@ -11,7 +11,7 @@
 #include "src/cuda/device.h"
 #include "src/cuda/own_calls.h"
 #include "src/driver/logged_call.h"
-#include "src/image/parallel.h"
+#include "src/image/stopped/parallel.h"
 #include "src/sys/io.h"
 
 namespace hkc::cuda {

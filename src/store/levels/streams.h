@@ -8,7 +8,7 @@
 
 #include "src/base/file.h"
 #include "src/image/format.h"
-#include "src/image/pending_file.h"
+#include "src/image/stopped/pending_file.h"
 #include "src/sys/mapped_vector.h"
 
 namespace hkc::store {

@@ -1,4 +1,4 @@
-// Turns chunks of memory or files into the data part of an image, on all allowed cores. Uses no malloc.
+// Turns chunks of memory or files into the data part of an image, on all allowed cores.
 #pragma once
 
 #include <atomic>
@@ -6,7 +6,7 @@
 
 #include "src/base/settings/settings.h"
 #include "src/image/format.h"
-#include "src/image/parallel.h"
+#include "src/image/stopped/parallel.h"
 #include "src/sys/futex.h"
 #include "src/sys/mapped_vector.h"
 

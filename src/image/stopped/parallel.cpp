@@ -1,4 +1,4 @@
-#include "src/image/parallel.h"
+#include "src/image/stopped/parallel.h"
 
 #include <sched.h>
 #include <sys/syscall.h>
@@ -12,13 +12,14 @@
 #include "src/sys/futex.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/signals.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::image {
 
 unsigned workers_for(uint64_t bytes) {
   constexpr uint64_t kBytesWorthAThread = 8 << 20;
   std::array<cpu_set_t, 8> allowed{};
-  sched_getaffinity(0, sizeof(allowed), allowed.data());
+  sys::call(SYS_sched_getaffinity, 0, sizeof(allowed), allowed.data());
   const unsigned cores = std::max(1, CPU_COUNT_S(sizeof(allowed), allowed.data()));
   return std::min<uint64_t>({1 + bytes / kBytesWorthAThread, cores + kIoDepth, kMaxWorkers});
 }
@@ -84,10 +85,6 @@ void FirstFailure::set(std::string_view what, int os_error) noexcept {
   if (failed_.exchange(true)) return;
   what.copy(what_.data(), what_.size() - 1);
   os_error_ = os_error;
-}
-
-Error FirstFailure::error() const {
-  return os_error_ != 0 ? with_os_error(what_.data(), os_error_) : Error{what_.data()};
 }
 
 }  // namespace hkc::image

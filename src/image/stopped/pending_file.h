@@ -12,7 +12,7 @@ namespace hkc::image {
 
 using FileName = std::array<char, NAME_MAX + 1>;
 
-// Holds no heap memory. All but open() may run in a raw clone.
+// It holds no heap memory. open() is ordinary code, in ../open_pending_file.cpp.
 class PendingFile {
  public:
   PendingFile() = default;

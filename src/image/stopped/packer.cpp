@@ -1,4 +1,4 @@
-#include "src/image/packer.h"
+#include "src/image/stopped/packer.h"
 
 #include <fcntl.h>
 #include <sys/syscall.h>
@@ -168,7 +168,7 @@ void Packer::pack(std::span<ChunkRecord> chunks, std::span<const Source> sources
   while (workers > 0 && !buffers_.resize(workers * each)) workers /= 2;
   if (workers == 0) return failure_.set("can't get memory to write the image", ENOMEM);
   // Direct I/O from huge pages needs far fewer segments.
-  if (large_) madvise(buffers_.data(), buffers_.size(), MADV_HUGEPAGE);
+  if (large_) sys::call(SYS_madvise, buffers_.data(), buffers_.size(), MADV_HUGEPAGE);
 
   std::atomic<size_t> next{0};
   run_workers(workers, [&](unsigned number) {

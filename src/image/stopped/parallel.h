@@ -33,8 +33,10 @@ class FirstFailure {
  public:
   void set(std::string_view what, int os_error = 0) noexcept;
   explicit operator bool() const { return failed_.load(std::memory_order_relaxed); }
-  // Once the workers have ended.
-  Error error() const;
+  // For ordinary code, once the workers have ended.
+  Error error() const {
+    return os_error_ != 0 ? with_os_error(what_.data(), os_error_) : Error{what_.data()};
+  }
 
  private:
   std::atomic<bool> failed_{false};

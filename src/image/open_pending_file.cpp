@@ -1,17 +1,15 @@
-#include "src/image/pending_file.h"
-
+// The part of PendingFile that is ordinary code.
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <charconv>
-#include <cstdio>
 #include <ctime>
 
 #include "src/base/directory.h"
 #include "src/base/fault.h"
+#include "src/image/stopped/pending_file.h"
 #include "src/sys/high_fd.h"
 
 namespace hkc::image {
@@ -73,30 +71,6 @@ Status PendingFile::open_hidden(const std::string& folder) {
     name.copy(hidden_name_.data(), name.size());
     return {};
   }
-}
-
-int PendingFile::link_as(const char* name) noexcept {
-  const int folder = folder_.get();
-  if (hidden_name_[0] == 0) {
-    std::array<char, 48> path{"/proc/thread-self/fd/"};
-    std::to_chars(path.data() + std::string_view(path.data()).size(), path.end(), file_.get());
-    return linkat(AT_FDCWD, path.data(), folder, name, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
-  }
-  if (renameat2(folder, hidden_name_.data(), folder, name, RENAME_NOREPLACE) == 0) return 0;
-  // NFS has no such rename, but a link never replaces a file either.
-  if (errno == EEXIST || linkat(folder, hidden_name_.data(), folder, name, 0) != 0) return errno;
-  discard();
-  return 0;
-}
-
-int PendingFile::publish(const char* name) noexcept {
-  if (const int failure = link_as(name)) return failure;
-  // EINVAL: this file system does not sync folders.
-  return fsync(folder_.get()) == 0 || errno == EINVAL ? 0 : errno;
-}
-
-void PendingFile::discard() noexcept {
-  if (hidden_name_[0] != 0) unlinkat(folder_.get(), hidden_name_.data(), 0);
 }
 
 }  // namespace hkc::image

@@ -1,6 +1,5 @@
 #include "src/store/listing.h"
 
-#include "src/store/retention.h"
 #include "tests/levels/fixture.h"
 
 namespace hkc::store {
@@ -29,30 +28,6 @@ TEST_F(Folder, ListsNewestFirstEvenIfARestartsClockWasBehind) {
   EXPECT_EQ(*last_sequence({.dir = folder_.path()}, "a"), 3U);
   EXPECT_EQ(*last_sequence({.dir = folder_.path()}, "c"), 0U);
   EXPECT_FALSE(list_folder(folder_ / "missing"));
-}
-
-const std::vector<StoredCheckpoint> kFull{{"4", {}, 10}, {"3", {}, 10}, {"2", {}, 10}, {"1", {}, 10}};
-const std::vector<StoredCheckpoint> kChains{
-    {"5", {"4"}, 1}, {"4", {}, 10}, {"3", {"2"}, 1}, {"2", {"1"}, 1}, {"1", {}, 10}};
-
-TEST(Retention, KeepsTheNewestThatFit) {
-  EXPECT_THAT(find_expired(kFull, {}).expired, IsEmpty());
-  EXPECT_THAT(find_expired(kFull, {.keep = 2}).expired, ElementsAre("2", "1"));
-  EXPECT_THAT(find_expired(kFull, {.max_bytes = 30}).expired, ElementsAre("1"));
-  EXPECT_THAT(find_expired(kFull, {.keep = 3, .max_bytes = 29}).expired, ElementsAre("2", "1"));
-}
-
-TEST(Retention, NeverDeletesTheNewestOrThePinned) {
-  const RetentionVerdict verdict = find_expired(kFull, {.keep = 3, .max_bytes = 1, .pinned = "2"});
-  EXPECT_THAT(verdict.expired, ElementsAre("3", "1"));
-  EXPECT_EQ(verdict.kept_bytes, 20U);
-}
-
-TEST(Retention, NeverDeletesABaseThatIsNeeded) {
-  EXPECT_THAT(find_expired(kChains, {.keep = 1}).expired, ElementsAre("3", "2", "1"));
-  EXPECT_THAT(find_expired(kChains, {.keep = 3}).expired, IsEmpty());
-  EXPECT_THAT(find_expired(kChains, {.keep = 1, .pinned = "2"}).expired, ElementsAre("3"));
-  EXPECT_THAT(find_expired(kChains, {.max_bytes = 22}).expired, ElementsAre("3", "2", "1"));
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ Status restart_rank(Rank& rank, const std::string& path, const Options& options)
   return all;
 }
 
-std::string find_rank_image(Rank& rank, const Options& options, const store::Wanted& wanted) {
+std::string find_rank_image(Rank& rank, const Options& options, const store::RecoveryOptions& wanted) {
   const std::optional<store::Recovered> found =
       store::recover(rank, settings(), options.target, wanted).value();
   if (!found) fail(error("{} holds no complete set of images", options.target));
@@ -55,7 +55,7 @@ std::string find_rank_image(Rank& rank, const Options& options, const store::Wan
 // Loading checks every byte, so the first try saves reading the images twice. Only damage is a reason to look
 // further, which may lose work.
 void restart_newest_set(Rank& rank, const Options& options) {
-  store::Wanted wanted = options.wanted();
+  store::RecoveryOptions wanted = options.wanted();
   wanted.verify = false;
   const std::string path = find_rank_image(rank, options, wanted);
   const Status first = restart_rank(rank, path, options);

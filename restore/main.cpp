@@ -46,7 +46,7 @@ bool verifies(const std::string& path) {
 }
 
 std::string newest_image(const Options& options, bool verify) {
-  store::Wanted wanted = options.wanted();
+  store::RecoveryOptions wanted = options.wanted();
   wanted.verify = verify;
   const std::optional<store::Recovered> found = store::recover(settings(), options.target, wanted).value();
   if (!found) fail(error("{} holds no image", options.target));

@@ -67,7 +67,7 @@ cli::Tool describe(const std::vector<Flag>& flags) {
 
 }  // namespace
 
-store::Wanted Options::wanted() const {
+store::RecoveryOptions Options::wanted() const {
   const auto accept = [this](const store::Checkpoint& checkpoint) {
     return checkpoint.run.starts_with(run) && !skipped.contains(checkpoint.sequence);
   };

@@ -18,7 +18,7 @@ struct Options {
   std::set<uint64_t> skipped;
 
   // The checkpoints that these options allow. Valid while they are.
-  store::Wanted wanted() const;
+  store::RecoveryOptions wanted() const;
 };
 
 // fail()s on wrong usage, and exits after --help and its like.

@@ -42,8 +42,9 @@
 
 namespace hkc {
 
+// The errno tells callers that the bytes are not damaged, only out of reach.
 [[noreturn]] inline void fail_as_too_new(std::string_view subject) {
-  fail(error("{} comes from a later release of hkc", subject).advise("use that release"));
+  fail({fmt::format("{} comes from a later release of hkc", subject), "use that release", ENOTSUP});
 }
 
 namespace codec {

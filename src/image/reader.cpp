@@ -15,7 +15,7 @@ namespace {
 
 bool is_inherited(const ChunkRecord& chunk) { return chunk.encoding == Encoding::inherited; }
 
-Wanted own_content(const Index& file, const ChunkRecord& chunk) { return {&chunk, &file, &chunk}; }
+LocatedChunk own_content(const Index& file, const ChunkRecord& chunk) { return {&chunk, &file, &chunk}; }
 
 std::span<const ChunkRecord> chunks_of(const Index& file, uint32_t section) {
   const auto found = std::ranges::equal_range(file.chunks, section, {}, &ChunkRecord::section);
@@ -28,7 +28,7 @@ Manifest read_manifest(const Index& file) {
     fail(error("{}: damaged image: its manifest has a bad size", file.path));
   }
   std::string bytes(extents[0].size, '\0');
-  std::vector<Wanted> wanted;
+  std::vector<LocatedChunk> wanted;
   for (const ChunkRecord& chunk : chunks_of(file, 0)) wanted.push_back(own_content(file, chunk));
   const Target target{0, bytes.size(), bytes.data()};
   unpack(std::move(wanted), {&target, 1}, {}).value();
@@ -77,7 +77,7 @@ std::vector<Target> sorted_targets(std::span<const Target> targets) {
 
 // Clears what lies in the section's extents but in no chunk's content. `chunks` holds all that touch a
 // target.
-void clear_zero_pages(const Section& section, const std::vector<Wanted>& chunks,
+void clear_zero_pages(const Section& section, const std::vector<LocatedChunk>& chunks,
                       std::span<const Target> targets) {
   const auto clear = [&](uint64_t start, uint64_t end) {
     for_each_overlap(targets, start, end - start,
@@ -108,7 +108,7 @@ struct Reader::State {
   ReaderOptions options;
   Index own;
   std::deque<Index> bases;
-  std::map<Hash, Wanted> inherited;
+  std::map<Hash, LocatedChunk> inherited;
   Manifest manifest;
   std::vector<Section> sections;
   Totals totals;
@@ -120,7 +120,7 @@ struct Reader::State {
   }
   void open_bases();
   void find_inherited();
-  Wanted locate(const ChunkRecord& chunk) const;
+  LocatedChunk locate(const ChunkRecord& chunk) const;
   const Section& section(std::string_view name) const;
   const Section* find(std::string_view name) const {
     const auto found = std::ranges::find(sections, name, &Section::name);
@@ -142,7 +142,7 @@ void Reader::State::open_bases() {
 
 void Reader::State::find_inherited() {
   for (const ChunkRecord& chunk : own.chunks) {
-    if (is_inherited(chunk)) inherited.emplace(chunk.hash, Wanted{});
+    if (is_inherited(chunk)) inherited.emplace(chunk.hash, LocatedChunk{});
   }
   for (const Index& base : bases) {
     for (const ChunkRecord& chunk : base.chunks) {
@@ -152,7 +152,7 @@ void Reader::State::find_inherited() {
   }
 }
 
-Wanted Reader::State::locate(const ChunkRecord& chunk) const {
+LocatedChunk Reader::State::locate(const ChunkRecord& chunk) const {
   if (!is_inherited(chunk)) return own_content(own, chunk);
   const auto found = inherited.find(chunk.hash);
   if (found == inherited.end() || !found->second.file ||
@@ -172,7 +172,7 @@ void Reader::State::read(const Section& section, std::span<const Target> targets
   const std::vector<Target> sorted = sorted_targets(targets);
   if (sorted.empty()) return;
   const std::span<const ChunkRecord> chunks = chunks_of(own, &section - sections.data());
-  std::vector<Wanted> wanted;
+  std::vector<LocatedChunk> wanted;
   auto chunk = chunks.begin();
   for (const Target& target : sorted) {
     chunk = std::partition_point(chunk, chunks.end(),
@@ -267,7 +267,7 @@ Status Reader::read(std::string_view section, std::span<const Target> targets) c
 
 Status Reader::verify(const VerifyOptions& options) const {
   return attempt([&] {
-    std::vector<Wanted> wanted;
+    std::vector<LocatedChunk> wanted;
     std::span<const ChunkRecord> chunks = state_->own.chunks;
     if (!options.section.empty()) {
       chunks = chunks_of(state_->own, &state_->section(options.section) - state_->sections.data());

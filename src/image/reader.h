@@ -13,6 +13,7 @@
 
 #include "src/base/error.h"
 #include "src/image/manifest.h"
+#include "src/image/section.h"
 
 namespace hkc::image {
 
@@ -20,25 +21,6 @@ struct Index;
 
 // The device memory that hkc copies itself, by device address.
 inline constexpr std::string_view kDeviceSection = "device";
-
-struct Extent {
-  uint64_t address = 0;
-  uint64_t size = 0;
-};
-
-struct Section {
-  std::string name;
-  std::vector<Extent> extents;  // What was added, in order of address, with neighbours joined.
-  Totals totals;
-};
-
-// Where a range of a section goes. Bytes that lie in no extent are left alone.
-struct Target {
-  uint64_t address = 0;
-  uint64_t size = 0;
-  void* memory = nullptr;
-  bool zeroed = false;  // The memory is all zeros already, so pages of zeros need not be touched.
-};
 
 struct ReaderOptions {
   // An image is code. Without this, one that another user owns or can write is refused.

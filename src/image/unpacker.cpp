@@ -25,15 +25,16 @@ constexpr uint64_t kWorthPopulating = 8 * kPage;
 
 // Neighbours in one file, fetched by one read of whole pages.
 struct Group {
-  std::span<const Wanted> chunks;
+  std::span<const LocatedChunk> chunks;
   uint64_t start = 0;
   uint64_t end = 0;
 };
 
-std::vector<Group> group_by_place(std::vector<Wanted>& wanted) {
-  std::ranges::sort(wanted, {}, [](const Wanted& each) { return std::pair(each.file, each.stored->offset); });
+std::vector<Group> group_by_place(std::vector<LocatedChunk>& wanted) {
+  std::ranges::sort(wanted, {},
+                    [](const LocatedChunk& each) { return std::pair(each.file, each.stored->offset); });
   std::vector<Group> groups;
-  for (const Wanted& each : wanted) {
+  for (const LocatedChunk& each : wanted) {
     const uint64_t start = each.stored->offset / kPage * kPage;
     const uint64_t end = round_up_to_page(each.stored->file_end());
     Group* last = groups.empty() ? nullptr : &groups.back();
@@ -80,7 +81,7 @@ class DirectReads {
 };
 
 struct Damage {
-  const Wanted* chunk = nullptr;
+  const LocatedChunk* chunk = nullptr;
   int os_error = 0;
 
   Error error() const {
@@ -108,7 +109,7 @@ class Worker {
     if (failure == EINVAL && sys::set_direct_io(fd, false))
       failure = sys::read_at(fd, buffer_, group.end - group.start, group.start);
     if (failure != 0) return {group.chunks.data(), failure};
-    for (const Wanted& each : group.chunks) {
+    for (const LocatedChunk& each : group.chunks) {
       const char* content = checked_content(*each.stored, buffer_ + (each.stored->offset - group.start));
       if (!content) return {&each};
       deliver(*each.chunk, content);
@@ -151,13 +152,13 @@ class Worker {
 
 }  // namespace
 
-Status unpack(std::vector<Wanted> wanted, std::span<const Target> targets,
+Status unpack(std::vector<LocatedChunk> wanted, std::span<const Target> targets,
               const std::function<void(uint64_t, uint64_t)>& progress, bool keep_cached) {
   const std::vector<Group> groups = group_by_place(wanted);
   uint64_t stored_bytes = 0;
   uint64_t content_bytes = 0;
   for (const Group& group : groups) stored_bytes += group.end - group.start;
-  for (const Wanted& each : wanted) content_bytes += each.chunk->content_size();
+  for (const LocatedChunk& each : wanted) content_bytes += each.chunk->content_size();
   const unsigned workers = workers_for(content_bytes);
   sys::MappedVector<char> buffers;
   if (!buffers.resize(workers * Worker::memory_bytes()))

@@ -8,11 +8,11 @@
 
 #include "src/base/error.h"
 #include "src/image/index.h"
-#include "src/image/reader.h"
+#include "src/image/section.h"
 
 namespace hkc::image {
 
-struct Wanted {
+struct LocatedChunk {
   const ChunkRecord* chunk;   // Says where the content goes.
   const Index* file;          // Holds the content: the chunk's own file, or a base.
   const ChunkRecord* stored;  // The content's record in that file.
@@ -20,7 +20,7 @@ struct Wanted {
 
 // Copies the pages that the chunks have into `targets`, which are sorted by address. With no targets it only
 // checks.
-Status unpack(std::vector<Wanted> wanted, std::span<const Target> targets,
+Status unpack(std::vector<LocatedChunk> wanted, std::span<const Target> targets,
               const std::function<void(uint64_t, uint64_t)>& progress, bool keep_cached = false);
 
 // Calls `visit(target, memory, skipped, size)` for each part of the range that falls in one of `targets`,

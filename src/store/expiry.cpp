@@ -21,7 +21,7 @@ Expiry::Expiry(Peers& peers, const Folders& folders, const Survey& survey, const
       publication_(publication),
       current_(current),
       stem_(publication.stem()) {
-  for (auto each = survey.checkpoints.rbegin(); each != survey.checkpoints.rend(); ++each) {
+  for (auto each = survey.checkpoints().rbegin(); each != survey.checkpoints().rend(); ++each) {
     if (each->first.run == current.run && !images_of(each->first).empty())
       newest_first_.push_back(each->first);
   }
@@ -63,12 +63,12 @@ uint64_t Expiry::apply(Level storage, unsigned keep, const std::set<Checkpoint>&
 
 // A file of the run's that can't be opened just now may be a delta, whose base would seem to be unused.
 const FileError* Expiry::find_unreadable(Level storage) const {
-  const auto found = std::ranges::find_if(survey_.damaged, [&](const FileError& file) {
+  const auto found = std::ranges::find_if(survey_.damaged(), [&](const FileError& file) {
     const std::optional<ImageName> name = ImageName::parse(image_of(file.place.name));
     return is_in(storage, file.place) && file.os_error != 0 && !file.another_users && name &&
            name->stem == stem_;
   });
-  return found == survey_.damaged.end() ? nullptr : &*found;
+  return found == survey_.damaged().end() ? nullptr : &*found;
 }
 
 StoredCheckpoint Expiry::describe(const Checkpoint& checkpoint, Level storage) const {
@@ -88,7 +88,7 @@ StoredCheckpoint Expiry::describe(const Checkpoint& checkpoint, Level storage) c
 // Only those under the names that hkc gave them. A copy under another name is the user's.
 std::vector<const KnownImage*> Expiry::images_of(const Checkpoint& checkpoint) const {
   std::vector<const KnownImage*> found;
-  for (const auto& [rank, images] : survey_.checkpoints.at(checkpoint)) {
+  for (const auto& [rank, images] : survey_.checkpoints().at(checkpoint)) {
     const ImageName own{stem_, checkpoint.is_set() ? std::optional(rank) : std::nullopt, checkpoint.sequence};
     std::ranges::copy_if(images, back_inserter(found),
                          [&](const KnownImage* image) { return image->info.name == own.text(); });
@@ -102,9 +102,9 @@ std::vector<Place> Expiry::files_of(const Checkpoint& checkpoint) const {
   const std::string name = checkpoint_name(images.front()->info.name);
   std::vector<Place> files;
   for (const KnownImage* image : images) std::ranges::copy(image->copies, back_inserter(files));
-  std::ranges::copy_if(survey_.tails, back_inserter(files),
+  std::ranges::copy_if(survey_.tails(), back_inserter(files),
                        [&](const Place& tail) { return checkpoint_name(image_of(tail.name)) == name; });
-  for (const auto& [id, known] : survey_.groups) {
+  for (const auto& [id, known] : survey_.groups()) {
     for (const std::optional<KnownGroup::File>& file : known.files) {
       if (file && known.group.checkpoint == checkpoint) files.push_back(file->place);
     }

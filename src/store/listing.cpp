@@ -10,7 +10,7 @@
 namespace hkc::store {
 namespace {
 
-Listed describe(const std::string& path) {
+ListedImage describe(const std::string& path) {
   const Result<image::Reader> reader = image::Reader::open(path, {.any_owner = true, .open_bases = false});
   if (reader) return {path, std::nullopt, reader->manifest(), reader->sequence(), reader->totals()};
   std::error_code failed;
@@ -20,8 +20,8 @@ Listed describe(const std::string& path) {
 
 // Within a run the sequence decides, since a restart may land on a machine whose clock is behind. So each
 // image counts as no older than those before it in its run.
-void sort_newest_first(std::vector<Listed>& images) {
-  std::ranges::sort(images, {}, [](const Listed& image) {
+void sort_newest_first(std::vector<ListedImage>& images) {
+  std::ranges::sort(images, {}, [](const ListedImage& image) {
     return std::tie(image.manifest.run, image.sequence, image.path);
   });
   std::vector<std::pair<uint64_t, size_t>> ages;
@@ -30,7 +30,7 @@ void sort_newest_first(std::vector<Listed>& images) {
     ages.emplace_back(std::max(images[i].manifest.created_ns, same_run ? ages.back().first : 0), i);
   }
   std::ranges::sort(ages, std::greater{});
-  std::vector<Listed> sorted;
+  std::vector<ListedImage> sorted;
   sorted.reserve(images.size());
   for (const auto& age : ages) sorted.push_back(std::move(images[age.second]));
   images = std::move(sorted);
@@ -38,10 +38,10 @@ void sort_newest_first(std::vector<Listed>& images) {
 
 }  // namespace
 
-Result<std::vector<Listed>> list_folder(const std::string& folder, const std::string& prefix) {
+Result<std::vector<ListedImage>> list_folder(const std::string& folder, const std::string& prefix) {
   const Result<std::vector<std::string>> names = list_directory(folder);
   if (!names) return names.error();
-  std::vector<Listed> images;
+  std::vector<ListedImage> images;
   for (const std::string& name : *names) {
     if (name.starts_with(prefix) && name.ends_with(image::kExtension)) {
       images.push_back(describe(std::filesystem::path(folder) / name));
@@ -52,10 +52,10 @@ Result<std::vector<Listed>> list_folder(const std::string& folder, const std::st
 }
 
 uint64_t last_of_run(const std::string& folder, const std::string& stem, const std::string& run) {
-  const Result<std::vector<Listed>> images = list_folder(folder, stem + "-");
+  const Result<std::vector<ListedImage>> images = list_folder(folder, stem + "-");
   if (!images) return 0;
   const auto newest =
-      std::ranges::find_if(*images, [&](const Listed& each) { return each.manifest.run == run; });
+      std::ranges::find_if(*images, [&](const ListedImage& each) { return each.manifest.run == run; });
   return newest == images->end() ? 0 : newest->sequence;
 }
 

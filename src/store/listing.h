@@ -11,7 +11,7 @@
 
 namespace hkc::store {
 
-struct Listed {
+struct ListedImage {
   std::string path;
   std::optional<Error> damage;  // Why it can't be opened. Then only `totals.stored` is known.
   image::Manifest manifest;
@@ -20,7 +20,7 @@ struct Listed {
 };
 
 // The *.hkc files whose names start with `prefix`, newest first and damaged ones last. Reads no data.
-Result<std::vector<Listed>> list_folder(const std::string& folder, const std::string& prefix = "");
+Result<std::vector<ListedImage>> list_folder(const std::string& folder, const std::string& prefix = "");
 
 // The highest sequence number among one run's images in `folder`, or 0. Runs in containers may share a stem.
 uint64_t last_of_run(const std::string& folder, const std::string& stem, const std::string& run);

@@ -36,9 +36,9 @@ void remove_stale_locks(const std::string& folder) {
     if (run.size() == kUuidLength && name_of(lock) == name && is_unlocked(lock)) dead_runs.insert(run);
   }
   if (dead_runs.empty()) return;
-  const Result<std::vector<Listed>> images = list_folder(folder);
+  const Result<std::vector<ListedImage>> images = list_folder(folder);
   if (!images) return;
-  for (const Listed& image : *images) {
+  for (const ListedImage& image : *images) {
     // One that can't be opened may be of any run.
     if (image.damage) return;
     dead_runs.erase(image.manifest.run);

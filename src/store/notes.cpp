@@ -31,12 +31,15 @@ Status write_note(const Publication& publication, Note note) {
   });
 }
 
+Result<Note> read_note(const std::string& path) {
+  return attempt([&] { return decode_fixed<Note>(read_file(path).value(), path); });
+}
+
 std::vector<Note> read_notes(const std::string& shared, const std::vector<std::string>& names) {
   std::vector<Note> notes;
   for (const std::string& name : names) {
     if (!name.ends_with(kNoteExtension)) continue;
-    const Result<Note> note =
-        attempt([&] { return decode_fixed<Note>(read_file(shared + "/" + name).value(), name); });
+    const Result<Note> note = read_note(shared + "/" + name);
     if (note && note_name(*note) == name) notes.push_back(*note);
   }
   return notes;

@@ -25,6 +25,8 @@ struct Note {
 // Fills in `earlier` from the note that it replaces. Also records which HKC_LOCAL_DIR was used.
 Status write_note(const Publication& publication, Note note);
 
+Result<Note> read_note(const std::string& path);
+
 // Those among `names`, which are files in `shared`. Any that can't be read is left out.
 std::vector<Note> read_notes(const std::string& shared, const std::vector<std::string>& names);
 

@@ -7,7 +7,7 @@
 namespace hkc::store {
 namespace {
 
-bool is_named_for_its_set(const Listed& image, const std::optional<ImageName>& name) {
+bool is_named_for_its_set(const ListedImage& image, const std::optional<ImageName>& name) {
   return name && name->rank == image.manifest.rank && image.manifest.rank < image.manifest.ranks &&
          name->sequence == image.sequence;
 }
@@ -33,7 +33,7 @@ std::vector<uint32_t> ListedSet::missing() const {
 
 image::Totals ListedSet::totals() const {
   image::Totals sum;
-  for (const Listed& image : images) {
+  for (const ListedImage& image : images) {
     sum = {sum.raw + image.totals.raw, sum.zero + image.totals.zero, sum.inherited + image.totals.inherited,
            sum.stored + image.totals.stored};
   }
@@ -41,11 +41,11 @@ image::Totals ListedSet::totals() const {
 }
 
 Result<std::vector<ListedSet>> list_sets(const std::string& folder, const std::string& prefix) {
-  Result<std::vector<Listed>> images = list_folder(folder, prefix);
+  Result<std::vector<ListedImage>> images = list_folder(folder, prefix);
   if (!images) return images.error();
   std::vector<ListedSet> sets;
   std::multimap<std::string, size_t> by_path;
-  for (Listed& image : *images) {
+  for (ListedImage& image : *images) {
     const size_t name_at = image.path.rfind('/') + 1;
     const std::optional<ImageName> name = ImageName::parse(image.path.substr(name_at));
     const std::string path = name ? image.path.substr(0, name_at) + name->pattern() : image.path;
@@ -64,8 +64,9 @@ Result<std::vector<ListedSet>> list_sets(const std::string& folder, const std::s
     sets[place].images.push_back(std::move(image));
   }
   for (ListedSet& set : sets) {
-    std::ranges::sort(set.images, {},
-                      [](const Listed& image) { return image.damage ? UINT32_MAX : image.manifest.rank; });
+    std::ranges::sort(set.images, {}, [](const ListedImage& image) {
+      return image.damage ? UINT32_MAX : image.manifest.rank;
+    });
   }
   return sets;
 }
@@ -87,7 +88,7 @@ Result<ListedSet> find_set(const std::string& target) {
     const Result<std::vector<ListedSet>> sets =
         list_sets(name_at == 0 ? "." : target.substr(0, name_at), pattern.substr(0, star));
     if (!sets) return sets.error();
-    const auto is_named = [&](const Listed& image) {
+    const auto is_named = [&](const ListedImage& image) {
       const std::string name = image.path.substr(image.path.rfind('/') + 1);
       return (target.ends_with(pattern) ? checkpoint_name(name) : name) == target.substr(name_at);
     };

@@ -31,9 +31,9 @@ Checkpoint checkpoint_of(const image::Manifest& manifest, uint64_t sequence);
 
 // A checkpoint's files in one folder.
 struct ListedSet {
-  std::string path;            // Of its one image, or a pattern.
-  Checkpoint checkpoint;       // Unknown if the only image is damaged.
-  std::vector<Listed> images;  // By rank; those that can't be opened come last.
+  std::string path;                 // Of its one image, or a pattern.
+  Checkpoint checkpoint;            // Unknown if the only image is damaged.
+  std::vector<ListedImage> images;  // By rank; those that can't be opened come last.
   bool is_set = false;
 
   // Ranks with no image that opens.

@@ -28,10 +28,13 @@ bool skips_the_node(const Settings& settings, const RunId& run, uint64_t sequenc
 
 void delete_expired_alone(const Publication& publication, const Checkpoint& current) {
   static RoomWarning room;
+  const unsigned keep = publication.is_on_node() ? publication.local_keep : publication.keep;
+  // A survey opens every image of the run, and with no limits there may be thousands.
+  if (keep == 0 && publication.max_bytes == 0) return;
   SingleProcess alone;
   const Folders folders = Folders::find(publication.dir, publication.local_dir, publication.node);
   const Survey survey(alone, folders, publication.stem() + "-");
-  if (survey.unlisted) fail(*survey.unlisted);
+  if (survey.unlisted()) fail(*survey.unlisted());
   const Expiry expiry(alone, folders, survey, publication, current);
   room.check(publication.is_on_node() ? expiry.delete_on_nodes() : expiry.delete_in_shared(), publication);
 }

@@ -57,7 +57,8 @@ class LevelsTest : public testing::Test {
   }
 
   // The sequence number, 0 for none, or -1 for an error. What was said goes to `said_`.
-  int restart(const Placement& placement, const Wanted& wanted = {}, const std::string& target = "") {
+  int restart(const Placement& placement, const RecoveryOptions& wanted = {},
+              const std::string& target = "") {
     Result<uint64_t> outcome = Error{};
     said_ = heard([&] { outcome = job_->restart(placement, wanted, target); });
     if (!outcome) said_ += outcome.error().message();

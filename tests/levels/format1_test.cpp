@@ -20,6 +20,16 @@ TEST(Format1, ANote) {
   EXPECT_THAT(encode_fixed(note), testing::StartsWith(read_file(fixture_path(name)).value()));
 }
 
+// Or a job would start afresh, although it has checkpoints on other nodes.
+TEST(Format1, ANoteOfALaterReleaseIsNotMistakenForNoCheckpoint) {
+  const std::string name = "app-77-0f1e2d3c.newest";
+  const Note note = read_note(fixture_path(name)).value();
+  const test::TempDir folder;
+  write_file(folder / name, read_file(fixture_path(name)).value() + "HKCMORE\n" + encode(note) + "later")
+      .value();
+  EXPECT_THAT(newest_checkpoint({}, folder.path()).error().what, HasSubstr("comes from a later release"));
+}
+
 TEST(Format1, AParityFile) {
   const std::string path = fixture_path("app-77-r0001-000007.hkc.parity");
   const ParityRecord record = read_parity_trailer(path).value();

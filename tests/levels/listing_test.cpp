@@ -20,7 +20,7 @@ TEST_F(Folder, ListsNewestFirstEvenIfARestartsClockWasBehind) {
   write_file(folder_ / "z.hkc", "junk").value();
   write_file(folder_ / "a-000004.hkc.tail-1", "not an image").value();
   std::vector<std::string> names;
-  for (const Listed& image : list_folder(folder_.path()).value()) {
+  for (const ListedImage& image : list_folder(folder_.path()).value()) {
     names.push_back(std::filesystem::path(image.path).stem().string() + (image.damage ? " damaged" : ""));
   }
   EXPECT_THAT(names, ElementsAre("a-000003", "a-000002", "b-000009", "a-000001", "z damaged"));

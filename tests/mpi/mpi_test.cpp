@@ -96,7 +96,7 @@ class Mpi : public testing::Test {
     const store::ListedSet set = sets().front();
     EXPECT_EQ(set.images.size(), ranks);
     uint64_t bytes = 0;
-    for (const store::Listed& each : set.images) {
+    for (const store::ListedImage& each : set.images) {
       EXPECT_EQ(each.manifest.device.launches.size(), 1) << each.path;
       for (const image::Launch& launch : each.manifest.device.launches) ctas_in_flight_ += launch.in_flight;
       bytes += each.totals.raw - each.totals.zero;
@@ -255,7 +255,7 @@ TEST_F(Mpi, RestartsOnOtherHostsWithItsRanksPlacedDifferently) {
     GTEST_SKIP() << "no test hosts: " << trial.err;
   const auto places = [&] {
     std::string names;
-    for (const store::Listed& each : sets().front().images) names += each.manifest.host + " ";
+    for (const store::ListedImage& each : sets().front().images) names += each.manifest.host + " ";
     return names;
   };
   const std::string expected = undisturbed_heat();

@@ -94,7 +94,7 @@ void show_set(const store::ListedSet& set) {
             "{}: {} ranks, {}, {}", set.path, set.checkpoint.ranks, format_bytes(set.totals().stored),
             missing.empty() ? "complete" : "lacks " + store::describe_ranks(missing) + " in this folder"));
   print(kRow, "rank", "host", "raw", "stored", "kernels caught part-way");
-  for (const store::Listed& each : set.images) {
+  for (const store::ListedImage& each : set.images) {
     if (each.damage) {
       print("{:>6}  {}", "-", each.damage->what);
       continue;

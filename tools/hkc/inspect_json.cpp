@@ -50,7 +50,7 @@ Json device(const image::DeviceSummary& device) {
 
 Json whole_set(const store::ListedSet& set) {
   Json images = Json::array();
-  for (const store::Listed& each : set.images) {
+  for (const store::ListedImage& each : set.images) {
     if (each.damage) continue;
     images.push_back({{"rank", each.manifest.rank},
                       {"path", each.path},

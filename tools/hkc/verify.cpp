@@ -19,7 +19,7 @@ Status verify_file(const std::string& path) {
 
 int verify_set(const store::ListedSet& set) {
   bool intact = true;
-  for (const store::Listed& each : set.images) {
+  for (const store::ListedImage& each : set.images) {
     const Status verified = verify_file(each.path);
     if (!verified) log_error("{}", printable(verified.error().message()));
     intact &= static_cast<bool>(verified);

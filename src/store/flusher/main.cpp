@@ -73,7 +73,7 @@ class Flusher {
     if (!newest) return;
     const Checkpoint* last = newest_at(survey, newest->run, Level::shared);
     if (!is_due(publication_.levels.shared, last ? last->sequence : 0, newest->sequence)) return;
-    const KnownImage& image = *survey.checkpoints.at(*newest).at(0)[0];
+    const KnownImage& image = *survey.checkpoints().at(*newest).at(0)[0];
     Result<Flush> flush = attempt([&] { return Flush(folders_, survey, image); });
     // A newer image has just replaced it, and has a flush of its own.
     if (!flush && flush.error().os_error == ENOENT) return;

@@ -22,15 +22,15 @@ uint64_t block_for(uint64_t rate) {
 
 std::set<Checkpoint> worth_flushing(const Survey& survey) {
   std::map<std::string, Checkpoint> with_partners;
-  for (const auto& [checkpoint, ranks] : survey.checkpoints) {
+  for (const auto& [checkpoint, ranks] : survey.checkpoints()) {
     for (const auto& [rank, images] : ranks) {
       if (survey.reachable(*images[0], Level::partner, 0)) with_partners[checkpoint.run] = checkpoint;
     }
   }
   std::set<Checkpoint> chosen;
   for (const auto& [run, checkpoint] : with_partners) chosen.insert(checkpoint);
-  for (const Note& note : survey.notes) {
-    if (survey.checkpoints.contains(note.checkpoint)) chosen.insert(note.checkpoint);
+  for (const Note& note : survey.notes()) {
+    if (survey.checkpoints().contains(note.checkpoint)) chosen.insert(note.checkpoint);
   }
   return chosen;
 }
@@ -83,9 +83,9 @@ std::vector<std::string> flush_node(const Folders& folders, uint64_t rate) {
   for (const Level level : {Level::local, Level::partner}) {
     SingleProcess alone;
     const Survey survey(alone, folders, "");
-    if (survey.unlisted) fail(*survey.unlisted);
+    if (survey.unlisted()) fail(*survey.unlisted());
     for (const Checkpoint& checkpoint : worth_flushing(survey)) {
-      for (const auto& [rank, images] : survey.checkpoints.at(checkpoint)) {
+      for (const auto& [rank, images] : survey.checkpoints().at(checkpoint)) {
         const KnownImage& image = *images[0];
         if (!survey.reachable(image, level, 0) || survey.reachable(image, Level::shared, 0)) continue;
         Flush(folders, survey, image).run(rate, wait);

@@ -154,7 +154,7 @@ class Keeper::State {
     Levels& levels = publication_.levels;
     if (levels.partner == 0 && levels.parity == 0) return;
     const Survey survey(peers_, folders_, prefix_);
-    if (survey.nodes.all().size() == 1) {
+    if (survey.nodes().all().size() == 1) {
       warn_once(
           "all ranks are on one node, so what is due for a partner or for parity goes to HKC_DIR instead");
       levels.shared = more_often(levels.shared, more_often(levels.partner, levels.parity));
@@ -164,7 +164,7 @@ class Keeper::State {
       report("copied to partners", copy_to_partners(peers_, folders_, survey, *current_), survey);
     if (!is_due_at(survey, Level::parity, levels.parity)) return;
     const std::vector<Ranks> groups =
-        parity_groups(survey.nodes, publication_.group_size, publication_.parities);
+        parity_groups(survey.nodes(), publication_.group_size, publication_.parities);
     // The last group is among the smallest.
     if (groups.back().size() <= publication_.parities) {
       warn_once(fmt::format("with these nodes, parity survives the loss of {}, not of HKC_PARITIES ({})",
@@ -189,7 +189,7 @@ class Keeper::State {
 
   void start_flush(const Survey& survey) {
     flushing_ = {*current_, name_};
-    const uint64_t ranks_here = survey.nodes.around(peers_.rank()).size();
+    const uint64_t ranks_here = survey.nodes().around(peers_.rank()).size();
     const uint64_t rate = (publication_.flush_rate + ranks_here - 1) / ranks_here;
     const auto end = [this](const Status& outcome) {
       update([&] {
@@ -199,7 +199,7 @@ class Keeper::State {
     };
     update([&] { flush_ended_ = false, flush_stopped_ = false, flush_fault_.reset(); });
     const Status started = attempt([&] {
-      Flush flush(folders_, survey, *survey.checkpoints.at(*current_).at(peers_.rank())[0]);
+      Flush flush(folders_, survey, *survey.checkpoints().at(*current_).at(peers_.rank())[0]);
       flush_thread_ = std::thread([this, rate, end, flush = std::move(flush)]() mutable {
         lower_priority();
         // Its files are closed at once, since they may have been deleted.

@@ -19,14 +19,14 @@ struct Footer {
   std::array<char, 8> magic;
 };
 
-bool is_sound(const ParityRecord& share, uint64_t piece_area) {
-  const Group& group = share.group;
+bool is_sound(const ParityRecord& record, uint64_t piece_area) {
+  const Group& group = record.group;
   const auto sound = [&](const ImageInfo& image) {
     return image.rank < group.checkpoint.ranks && image.size <= image::kMaxRawBytes &&
            image.checkpoint == group.checkpoint && image.name.find('/') == std::string::npos;
   };
   return group.size() <= kMostMembers && group.parities > 0 && group.parities < group.size() &&
-         share.member < group.size() && share.hashes.size() == group.parities &&
+         record.member < group.size() && record.hashes.size() == group.parities &&
          std::ranges::all_of(group.members, sound) && piece_area == group.parities * group.piece_bytes();
 }
 
@@ -37,8 +37,8 @@ uint64_t Group::piece_bytes() const {
   return image::round_up_to_page((largest + data() - 1) / data());
 }
 
-std::string parity_trailer(const ParityRecord& share) {
-  std::string bytes = encode_fixed(share);
+std::string parity_trailer(const ParityRecord& record) {
+  std::string bytes = encode_fixed(record);
   const Footer footer{bytes.size(), hash_bytes(bytes), kParityMagic};
   return bytes.append(reinterpret_cast<const char*>(&footer), sizeof(footer));
 }
@@ -59,12 +59,12 @@ Result<ParityRecord> read_parity_trailer(const std::string& path) {
     Footer footer{};
     take(&footer, sizeof(footer));
     require(footer.magic == kParityMagic && footer.record_size <= image::kMaxManifestBytes);
-    std::string record(footer.record_size, '\0');
-    take(record.data(), record.size());
-    require(hash_bytes(record) == footer.record_hash);
-    auto share = decode_fixed<ParityRecord>(record, path);
-    require(is_sound(share, end));
-    return share;
+    std::string bytes(footer.record_size, '\0');
+    take(bytes.data(), bytes.size());
+    require(hash_bytes(bytes) == footer.record_hash);
+    auto record = decode_fixed<ParityRecord>(bytes, path);
+    require(is_sound(record, end));
+    return record;
   });
 }
 

@@ -46,7 +46,7 @@ struct ParityRecord {
   void fields(auto& io) { io.fixed(group, member, hashes); }
 };
 
-std::string parity_trailer(const ParityRecord& share);
+std::string parity_trailer(const ParityRecord& record);
 Result<ParityRecord> read_parity_trailer(const std::string& path);
 
 }  // namespace hkc::store

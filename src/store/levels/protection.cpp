@@ -17,7 +17,8 @@ bool is_on_a_node(const KnownImage& image) {
 
 bool is_on_two_nodes(const Survey& survey, const KnownImage& image) {
   return std::ranges::any_of(image.copies, [&](const Place& copy) {
-    return copy.level != Level::shared && survey.nodes.of(copy.rank) != survey.nodes.of(image.copies[0].rank);
+    return copy.level != Level::shared &&
+           survey.nodes().of(copy.rank) != survey.nodes().of(image.copies[0].rank);
   });
 }
 
@@ -29,8 +30,8 @@ bool is_full_strength(const Survey& survey, const KnownGroup& known) {
 }
 
 bool is_in_a_group(const Survey& survey, const KnownImage& image) {
-  return std::ranges::any_of(image.groups,
-                             [&](const Hash& id) { return is_full_strength(survey, survey.groups.at(id)); });
+  return std::ranges::any_of(
+      image.groups, [&](const Hash& id) { return is_full_strength(survey, survey.groups().at(id)); });
 }
 
 bool is_at(const Survey& survey, const KnownImage& image, Level level) {
@@ -43,7 +44,7 @@ bool is_at(const Survey& survey, const KnownImage& image, Level level) {
   // A rank that no group can take has a partner copy; but that alone does not make a parity checkpoint.
   return is_in_a_group(survey, image) ||
          (image.groups.empty() && is_on_two_nodes(survey, image) &&
-          std::ranges::any_of(survey.checkpoints.at(image.info.checkpoint),
+          std::ranges::any_of(survey.checkpoints().at(image.info.checkpoint),
                               [](const auto& rank) { return !rank.second[0]->groups.empty(); }));
 }
 
@@ -52,7 +53,7 @@ using Needed = std::map<Checkpoint, std::map<uint32_t, const KnownImage*>>;
 
 Needed needed_images(const Survey& survey, const Checkpoint& checkpoint) {
   Needed needed;
-  for (const auto& [rank, images] : survey.checkpoints.at(checkpoint)) {
+  for (const auto& [rank, images] : survey.checkpoints().at(checkpoint)) {
     for (const KnownImage* image : survey.chain(*images[0]).images) {
       if (survey.reachable(*image, Level::local, rank)) needed[image->info.checkpoint][rank] = image;
     }
@@ -64,7 +65,7 @@ void add_partner_task(const Survey& survey, const KnownImage& image, std::vector
   if (is_at(survey, image, Level::partner)) return;
   const ImageInfo& info = image.info;
   tasks.push_back(copy_task(info, {info.rank, Level::local, info.name},
-                            {partner_of(survey.nodes, info.rank), Level::partner, info.name}));
+                            {partner_of(survey.nodes(), info.rank), Level::partner, info.name}));
 }
 
 // One worker computes all parities of a stripe, so each piece crosses the network once.
@@ -107,8 +108,8 @@ Group form_group(const Ranks& ranks, unsigned parities, const std::map<uint32_t,
 }  // namespace
 
 bool is_whole_at(const Survey& survey, const Checkpoint& checkpoint, Level level) {
-  const auto found = survey.checkpoints.find(checkpoint);
-  if (found == survey.checkpoints.end() || found->second.size() != checkpoint.images()) return false;
+  const auto found = survey.checkpoints().find(checkpoint);
+  if (found == survey.checkpoints().end() || found->second.size() != checkpoint.images()) return false;
   const auto is_whole = [&](const KnownImage* newest) {
     const Chain chain = survey.chain(*newest);
     return chain.lost_base.empty() && std::ranges::all_of(chain.images, [&](const KnownImage* image) {
@@ -120,7 +121,7 @@ bool is_whole_at(const Survey& survey, const Checkpoint& checkpoint, Level level
 }
 
 const Checkpoint* newest_at(const Survey& survey, const std::string& run, Level level) {
-  for (auto each = survey.checkpoints.rbegin(); each != survey.checkpoints.rend(); ++each) {
+  for (auto each = survey.checkpoints().rbegin(); each != survey.checkpoints().rend(); ++each) {
     if (each->first.run == run && is_whole_at(survey, each->first, level)) return &each->first;
   }
   return nullptr;
@@ -157,7 +158,7 @@ std::vector<FileError> encode_parity(Peers& peers, const Folders& folders, const
       }
       // The new files replace the old, so they must also cover what only an older checkpoint needs.
       for (const uint32_t rank : ranks) {
-        const auto& known = survey.checkpoints.at(entry.first);
+        const auto& known = survey.checkpoints().at(entry.first);
         if (known.contains(rank) && survey.reachable(*known.at(rank)[0], Level::local, rank))
           images.emplace(rank, known.at(rank)[0]);
       }

@@ -25,10 +25,10 @@ struct RankFolders {
 struct Finding {
   Place place;
   std::optional<ImageInfo> image;
-  std::optional<ParityRecord> share;
+  std::optional<ParityRecord> parity;
   std::optional<FileError> fault;
 
-  void fields(auto& io) { io(place, image, share, fault); }
+  void fields(auto& io) { io(place, image, parity, fault); }
 };
 
 RankFolders own_folders(const Peers& peers, const Folders& folders, const std::string& prefix) {
@@ -72,6 +72,29 @@ void examine(const Place& place, const std::string& path, std::vector<Finding>& 
                           .another_users = why.os_error == EACCES && status.st_uid != geteuid()}});
 }
 
+// The ranks that can reach a folder divide its files among them by name, since their listings may differ.
+std::vector<Finding> examine_own_share(const Peers& peers, const Folders& folders, const std::string& prefix,
+                                       const std::vector<std::string>& shared_names,
+                                       const RankClasses& stores) {
+  std::vector<Finding> findings;
+  const auto take_share = [&](Level level, const std::vector<std::string>& names, size_t turn, size_t turns) {
+    const std::string_view extension = level == Level::parity ? kParityExtension : image::kExtension;
+    for (const std::string& name : names) {
+      const Place place{peers.rank(), level, name};
+      if (name.starts_with(prefix) && (name.ends_with(extension) || is_tail(name)) &&
+          hash_bytes(name).low % turns == turn)
+        examine(place, folders.path(place), findings);
+    }
+  };
+  take_share(Level::shared, shared_names, peers.rank(), peers.size());
+  if (!folders.has_local()) return findings;
+  const Ranks& here = stores.around(peers.rank());
+  const size_t turn = std::ranges::find(here, peers.rank()) - here.begin();
+  for (const Level level : {Level::local, Level::partner, Level::parity})
+    take_share(level, names_in(folders.of(level)), turn, here.size());
+  return findings;
+}
+
 }  // namespace
 
 Result<ImageInfo> describe_image(const std::string& path) {
@@ -98,48 +121,33 @@ Survey::Survey(Peers& peers, const Folders& folders, const std::string& prefix) 
     node_names.push_back(each.node);
     store_names.push_back(each.node + ":" + each.local);
   }
-  nodes = RankClasses(node_names);
-  stores = RankClasses(store_names);
-  notes = all[0].notes;
-  if (!all[0].unlisted.empty()) unlisted = Error{all[0].unlisted};
+  nodes_ = RankClasses(node_names);
+  stores_ = RankClasses(store_names);
+  notes_ = all[0].notes;
+  if (!all[0].unlisted.empty()) unlisted_ = Error{all[0].unlisted};
 
-  // The ranks that can reach a folder share its files out by name, since their listings may differ.
-  std::vector<Finding> findings;
-  const auto take_share = [&](Level level, const std::vector<std::string>& names, size_t turn, size_t turns) {
-    const std::string_view extension = level == Level::parity ? kParityExtension : image::kExtension;
-    for (const std::string& name : names) {
-      const Place place{peers.rank(), level, name};
-      if (name.starts_with(prefix) && (name.ends_with(extension) || is_tail(name)) &&
-          hash_bytes(name).low % turns == turn)
-        examine(place, folders.path(place), findings);
-    }
-  };
-  take_share(Level::shared, all[0].shared_names, peers.rank(), peers.size());
-  if (const Ranks& here = stores.around(peers.rank()); folders.has_local()) {
-    for (const Level level : {Level::local, Level::partner, Level::parity})
-      take_share(level, names_in(folders.of(level)), std::ranges::find(here, peers.rank()) - here.begin(),
-                 here.size());
-  }
-
-  for (const Finding& found : gather_lists(peers, findings)) {
-    if (is_tail(found.place.name)) tails.push_back(found.place);
+  const std::vector<Finding> own = examine_own_share(peers, folders, prefix, all[0].shared_names, stores_);
+  for (const Finding& found : gather_lists(peers, own)) {
+    if (is_tail(found.place.name)) tails_.push_back(found.place);
     if (found.image) add_copy(*found.image, found.place);
-    if (found.fault) damaged.push_back(*found.fault);
-    if (!found.share) continue;
-    const Group& group = found.share->group;
-    const auto [entry, is_new] = groups.emplace(hash_bytes(encode(group)), KnownGroup{group});
-    entry->second.files.resize(group.size());
-    entry->second.files[found.share->member] = {found.place, found.share->hashes};
-    for (const ImageInfo& member : group.members) {
-      if (is_new && member.size != 0) enter(member).groups.push_back(entry->first);
-    }
+    if (found.parity) add_parity(*found.parity, found.place);
+    if (found.fault) damaged_.push_back(*found.fault);
+  }
+}
+
+void Survey::add_parity(const ParityRecord& record, const Place& place) {
+  const auto [entry, is_new] = groups_.emplace(hash_bytes(encode(record.group)), KnownGroup{record.group});
+  entry->second.files.resize(record.group.size());
+  entry->second.files[record.member] = {place, record.hashes};
+  for (const ImageInfo& member : record.group.members) {
+    if (is_new && member.size != 0) enter(member).groups.push_back(entry->first);
   }
 }
 
 KnownImage& Survey::enter(const ImageInfo& info) {
   const auto [entry, is_new] = images_.emplace(std::pair(info.name, info.id), KnownImage{info});
   if (is_new)
-    checkpoints[info.checkpoint][info.checkpoint.is_set() ? info.rank : 0].push_back(&entry->second);
+    checkpoints_[info.checkpoint][info.checkpoint.is_set() ? info.rank : 0].push_back(&entry->second);
   return entry->second;
 }
 
@@ -166,7 +174,7 @@ Chain Survey::chain(const KnownImage& newest) const {
 
 bool Survey::is_same_file(const Place& one, const Place& other) const {
   return one.level == other.level && one.name == other.name &&
-         (one.level == Level::shared || stores.of(one.rank) == stores.of(other.rank));
+         (one.level == Level::shared || stores_.of(one.rank) == stores_.of(other.rank));
 }
 
 const Place* Survey::reachable(const KnownImage& image, Level level, uint32_t rank) const {
@@ -177,7 +185,7 @@ const Place* Survey::reachable(const KnownImage& image, Level level, uint32_t ra
 }
 
 std::string Survey::describe(const Place& place) const {
-  return place.level == Level::shared ? "the shared folder" : "node " + nodes.name(place.rank);
+  return place.level == Level::shared ? "the shared folder" : "node " + nodes_.name(place.rank);
 }
 
 void Survey::mark_damaged(const FileError& fault) {
@@ -186,12 +194,12 @@ void Survey::mark_damaged(const FileError& fault) {
   for (auto image = images_.lower_bound({fault.place.name, Hash{}});
        image != images_.end() && image->first.first == fault.place.name; ++image)
     struck += std::erase_if(image->second.copies, is_it);
-  for (auto& [id, group] : groups) {
+  for (auto& [id, group] : groups_) {
     for (std::optional<KnownGroup::File>& file : group.files) {
       if (file && is_it(file->place)) file.reset(), ++struck;
     }
   }
-  if (struck > 0) damaged.push_back(fault);
+  if (struck > 0) damaged_.push_back(fault);
 }
 
 }  // namespace hkc::store

@@ -40,6 +40,9 @@ struct Chain {
   std::string lost_base;  // The name of one of which nothing is known.
 };
 
+// A rank may have several images of one checkpoint, as after `hkc flatten`.
+using ImagesByRank = std::map<uint32_t, std::vector<const KnownImage*>>;
+
 class Survey {
  public:
   // Every rank calls this. Only files whose names start with `prefix` are looked at.
@@ -56,21 +59,32 @@ class Survey {
   // A file has turned out to be damaged.
   void mark_damaged(const FileError& fault);
 
-  RankClasses nodes;
-  RankClasses stores;  // The ranks that have one node-local folder.
-  // By rank, each checkpoint's images. There may be several for one rank, as after `hkc flatten`.
-  std::map<Checkpoint, std::map<uint32_t, std::vector<const KnownImage*>>> checkpoints;
-  std::map<Hash, KnownGroup> groups;
-  std::vector<Place> tails;  // What restarts have cut off output files. They go with their images.
-  std::vector<Note> notes;
-  std::vector<FileError> damaged;
-  std::optional<Error> unlisted;  // Why HKC_DIR, which exists, could not be listed.
+  const RankClasses& nodes() const { return nodes_; }
+  // The ranks that have one node-local folder.
+  const RankClasses& stores() const { return stores_; }
+  const std::map<Checkpoint, ImagesByRank>& checkpoints() const { return checkpoints_; }
+  const std::map<Hash, KnownGroup>& groups() const { return groups_; }
+  // What restarts have cut off output files. They go with their images.
+  const std::vector<Place>& tails() const { return tails_; }
+  const std::vector<Note>& notes() const { return notes_; }
+  const std::vector<FileError>& damaged() const { return damaged_; }
+  // Why HKC_DIR, which exists, could not be listed.
+  const std::optional<Error>& unlisted() const { return unlisted_; }
 
  private:
+  void add_parity(const ParityRecord& record, const Place& place);
   KnownImage& enter(const ImageInfo& info);
   bool is_same_file(const Place& one, const Place& other) const;
 
-  std::map<std::pair<std::string, Hash>, KnownImage> images_;
+  std::map<std::pair<std::string, Hash>, KnownImage> images_;  // By name and id.
+  RankClasses nodes_;
+  RankClasses stores_;
+  std::map<Checkpoint, ImagesByRank> checkpoints_;
+  std::map<Hash, KnownGroup> groups_;
+  std::vector<Place> tails_;
+  std::vector<Note> notes_;
+  std::vector<FileError> damaged_;
+  std::optional<Error> unlisted_;
 };
 
 }  // namespace hkc::store

@@ -53,7 +53,7 @@ class Planner {
       // Other members' images in the shared folder are of use only if this one is not there itself.
       for (const bool from_shared : {false, !copy}) {
         for (const Hash& id : image.groups) {
-          std::vector<Task> tasks = decoding(survey_.groups.at(id), image, to, from_shared);
+          std::vector<Task> tasks = decoding(survey_.groups().at(id), image, to, from_shared);
           if (!tasks.empty()) return Fetch{&image, Level::parity, std::move(tasks)};
         }
       }
@@ -86,7 +86,7 @@ class Planner {
 
   // A rank reads for itself what it can reach.
   Place read_by(Place place, uint32_t rank) const {
-    if (place.level == Level::shared || survey_.stores.of(place.rank) == survey_.stores.of(rank))
+    if (place.level == Level::shared || survey_.stores().of(place.rank) == survey_.stores().of(rank))
       place.rank = rank;
     return place;
   }
@@ -156,14 +156,14 @@ class Rebuilder {
       if (!lost.empty()) return {"", explain(lost), lost};
       if (fetch_next() || (options_.verify && !verify())) continue;
       const Route& mine = routes_[peers_.rank()];
-      return {folders_.path({0, mine.folder, mine.chain.images[0]->info.name}), account()};
+      return {folders_.path({0, mine.folder, mine.chain.images[0]->info.name}), report()};
     }
   }
 
  private:
   std::vector<const KnownImage*> images_of(uint32_t rank) const {
-    const auto set = survey_.checkpoints.find(checkpoint_);
-    if (set == survey_.checkpoints.end() || !set->second.contains(rank)) return {};
+    const auto set = survey_.checkpoints().find(checkpoint_);
+    if (set == survey_.checkpoints().end() || !set->second.contains(rank)) return {};
     return set->second.at(rank);
   }
 
@@ -186,7 +186,7 @@ class Rebuilder {
         routes_.push_back(std::move(*route));
       } else if (unstored != cannot_store_.end() && best_route(rank, true)) {
         obstacles.push_back(
-            fmt::format("rank {} on {}: {}", rank, survey_.nodes.name(rank), unstored->second));
+            fmt::format("rank {} on {}: {}", rank, survey_.nodes().name(rank), unstored->second));
       } else {
         lost.push_back(rank);
       }
@@ -243,7 +243,7 @@ class Rebuilder {
     return faults.empty();
   }
 
-  std::vector<std::string> account() const {
+  std::vector<std::string> report() const {
     constexpr std::array kWays{"fetched from other nodes", "from partner copies", "rebuilt from parity",
                                "from the shared folder", "from node-local storage"};
     constexpr size_t kShared = static_cast<size_t>(Level::shared);
@@ -285,7 +285,7 @@ class Rebuilder {
     }
     std::vector<std::string> weak;
     for (const Hash& id : groups) {
-      const KnownGroup& known = survey_.groups.at(id);
+      const KnownGroup& known = survey_.groups().at(id);
       weak.push_back(fmt::format("a parity group of {} has lost {}, and can rebuild {}", known.group.size(),
                                  describe_ranks(planner_.losses(known)), known.group.parities));
     }

@@ -17,7 +17,7 @@ struct RebuildOptions {
 struct Rebuilt {
   std::string path;  // This rank's image. Empty if the checkpoint is lost.
   // What was done, unless every image was in place; or what is missing.
-  std::vector<std::string> account;
+  std::vector<std::string> report;
   Ranks lost;
 };
 

@@ -7,7 +7,6 @@
 #include <set>
 
 #include "src/base/directory.h"
-#include "src/base/file.h"
 #include "src/base/log.h"
 #include "src/image/format.h"
 #include "src/image/reader.h"
@@ -40,20 +39,20 @@ struct Candidate {
 };
 using Candidates = std::map<Checkpoint, Candidate>;
 
-bool is_wanted(const Checkpoint& checkpoint, const Wanted& wanted) {
-  return (wanted.job.empty() || checkpoint.job == wanted.job) &&
-         (!wanted.accept || wanted.accept(checkpoint));
+bool is_wanted(const Checkpoint& checkpoint, const RecoveryOptions& options) {
+  return (options.job.empty() || checkpoint.job == options.job) &&
+         (!options.accept || options.accept(checkpoint));
 }
 
 // Within a run the sequence decides, since a restart may land on a machine whose clock is behind.
 std::vector<Candidates::const_pointer> newest_first(const Candidates& candidates, const Target& target,
-                                                    const Wanted& wanted) {
+                                                    const RecoveryOptions& options) {
   std::multimap<uint64_t, Candidates::const_pointer> by_age;
   std::map<std::string, uint64_t> latest;
   for (const auto& entry : candidates) {
     uint64_t& time = latest[entry.first.run];
     time = std::max(time, entry.first.created_ns);
-    if ((target.only.empty() || entry.second.name == target.only) && is_wanted(entry.first, wanted))
+    if ((target.only.empty() || entry.second.name == target.only) && is_wanted(entry.first, options))
       by_age.emplace(time, &entry);
   }
   std::vector<Candidates::const_pointer> sorted;
@@ -90,13 +89,14 @@ void add_from_names(const std::string& folder, const std::vector<std::string>& n
 
 std::string stem_of(const std::string& name) { return name.substr(0, name.rfind('-')); }
 
-// A file of this user's that the system will not read just now may be the checkpoint that is wanted.
+// A file of this user's that can't be read just now, or not by this release, may be the checkpoint that is
+// wanted.
 void refuse_if_unreadable(const std::string& folder, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     const std::string path = folder + "/" + name;
     if (struct stat status{}; stat(path.c_str(), &status) == 0 && status.st_uid != geteuid()) continue;
     Error why;
-    if (name.ends_with(kNoteExtension)) why = read_file(path).error();
+    if (name.ends_with(kNoteExtension)) why = read_note(path).error();
     if (name.ends_with(image::kExtension)) why = describe_image(path).error();
     if (why.os_error != 0 && why.os_error != ENOENT)
       fail(why.within("can't tell whether there is a checkpoint"));
@@ -105,7 +105,7 @@ void refuse_if_unreadable(const std::string& folder, const std::vector<std::stri
 
 Candidates candidates_in(const Survey& survey) {
   Candidates candidates;
-  for (const auto& [checkpoint, ranks] : survey.checkpoints) {
+  for (const auto& [checkpoint, ranks] : survey.checkpoints()) {
     Candidate& candidate = candidates[checkpoint];
     std::set<std::string> names;
     for (const auto& [rank, images] : ranks) {
@@ -117,12 +117,12 @@ Candidates candidates_in(const Survey& survey) {
           !image.groups.empty() || std::ranges::count(image.copies, Level::partner, &Place::level) > 0;
       candidate.on_nodes |= image.copies.empty() || image.copies[0].level != Level::shared;
     }
-    for (const FileError& fault : survey.damaged) {
+    for (const FileError& fault : survey.damaged()) {
       if (checkpoint_name(fault.place.name) == candidate.name) names.insert(fault.place.name);
     }
     candidate.was_whole |= names.size() >= checkpoint.images();
   }
-  add_notes(survey.notes, candidates);
+  add_notes(survey.notes(), candidates);
   return candidates;
 }
 
@@ -145,14 +145,18 @@ std::string joined(const std::vector<std::string>& parts) {
 class Search {
  public:
   // `ranks` is as in a Checkpoint.
-  Search(Peers& peers, uint32_t ranks, const Target& target, const Wanted& wanted)
-      : peers_(peers), ranks_(ranks), target_(target), wanted_(wanted), survey_(peers, target.folders, "") {}
+  Search(Peers& peers, uint32_t ranks, const Target& target, const RecoveryOptions& options)
+      : peers_(peers),
+        ranks_(ranks),
+        target_(target),
+        options_(options),
+        survey_(peers, target.folders, "") {}
 
   std::optional<Recovered> run() {
-    if (survey_.unlisted) fail(*survey_.unlisted);
+    if (survey_.unlisted()) fail(*survey_.unlisted());
     const Candidates candidates = candidates_in(survey_);
     report_unreadable(candidates);
-    for (const auto* entry : newest_first(candidates, target_, wanted_)) {
+    for (const auto* entry : newest_first(candidates, target_, options_)) {
       if (std::optional<Recovered> recovered = try_one(entry->first, entry->second)) return recovered;
     }
     if (!first_loss_.empty() && !target_.only.empty()) fail({first_loss_});
@@ -171,14 +175,14 @@ class Search {
     std::set<std::string> own_stems;
     for (const auto& [checkpoint, candidate] : candidates) {
       known.insert(candidate.name);
-      if (checkpoint.job == wanted_.job) own_stems.insert(stem_of(candidate.name));
+      if (checkpoint.job == options_.job) own_stems.insert(stem_of(candidate.name));
     }
-    for (const FileError& fault : survey_.damaged) {
+    for (const FileError& fault : survey_.damaged()) {
       const std::string name = checkpoint_name(image_of(fault.place.name));
       if (known.contains(name) || (!target_.only.empty() && name != target_.only)) continue;
       warn("passing over " + fault.why);
       told_.insert(fault.why);
-      if (first_loss_.empty() && (wanted_.job.empty() || own_stems.contains(stem_of(name))))
+      if (first_loss_.empty() && (options_.job.empty() || own_stems.contains(stem_of(name))))
         first_loss_ = fault.why;
     }
   }
@@ -190,20 +194,20 @@ class Search {
       warn(fmt::format("passing over {}: it lacks the images of some ranks", candidate.name));
       return std::nullopt;
     }
-    const size_t damaged_before = survey_.damaged.size();
+    const size_t damaged_before = survey_.damaged().size();
     Rebuilt rebuilt = rebuild(peers_, target_.folders, survey_, checkpoint,
-                              {.any_owner = wanted_.any_owner, .verify = wanted_.verify});
+                              {.any_owner = options_.any_owner, .verify = options_.verify});
     const std::string damage = describe_damage(candidate.name, rebuilt, damaged_before);
     if (!rebuilt.path.empty()) {
       if (!damage.empty()) warn("passing over " + damage);
-      if (!rebuilt.account.empty() && peers_.rank() == 0)
-        log_info("restarting from {}: {}", printable(candidate.name), joined(rebuilt.account));
+      if (!rebuilt.report.empty() && peers_.rank() == 0)
+        log_info("restarting from {}: {}", printable(candidate.name), joined(rebuilt.report));
       return Recovered{checkpoint, rebuilt.path};
     }
-    if (!damage.empty()) rebuilt.account.push_back(damage);
+    if (!damage.empty()) rebuilt.report.push_back(damage);
     if (const std::string nodes = absent_nodes(candidate, rebuilt.lost); !nodes.empty())
-      rebuilt.account.push_back(fmt::format("it was written on {}, which this job does not have", nodes));
-    const std::string loss = fmt::format("{}: {}", candidate.name, joined(rebuilt.account));
+      rebuilt.report.push_back(fmt::format("it was written on {}, which this job does not have", nodes));
+    const std::string loss = fmt::format("{}: {}", candidate.name, joined(rebuilt.report));
     if (target_.only.empty()) warn("passing over " + loss);
     if ((candidate.was_whole || !target_.only.empty()) && !std::exchange(lost_one_, true)) first_loss_ = loss;
     return std::nullopt;
@@ -214,11 +218,11 @@ class Search {
   std::string describe_damage(const std::string& name, const Rebuilt& rebuilt, size_t first_new) {
     const auto matters = [&](const std::string& other) {
       if (!rebuilt.path.empty()) return stem_of(other) == stem_of(name);
-      return other == name || joined(rebuilt.account).find(other) != std::string::npos;
+      return other == name || joined(rebuilt.report).find(other) != std::string::npos;
     };
     std::vector<std::string> reasons;
-    for (size_t i = 0; i < survey_.damaged.size(); ++i) {
-      const FileError& fault = survey_.damaged[i];
+    for (size_t i = 0; i < survey_.damaged().size(); ++i) {
+      const FileError& fault = survey_.damaged()[i];
       if ((i >= first_new || matters(checkpoint_name(image_of(fault.place.name)))) &&
           told_.insert(fault.why).second)
         reasons.push_back(fault.why);
@@ -231,7 +235,7 @@ class Search {
     for (const uint32_t rank : lost) {
       if (candidate.note && rank < candidate.note->nodes.size()) nodes.insert(candidate.note->nodes[rank]);
     }
-    for (const Ranks& node : survey_.nodes.all()) nodes.erase(survey_.nodes.name(node[0]));
+    for (const Ranks& node : survey_.nodes().all()) nodes.erase(survey_.nodes().name(node[0]));
     return list_some({nodes.begin(), nodes.end()}, ", ");
   }
 
@@ -242,7 +246,7 @@ class Search {
   Peers& peers_;
   const uint32_t ranks_;
   const Target& target_;
-  const Wanted& wanted_;
+  const RecoveryOptions& options_;
   Survey survey_;
   std::set<std::string> told_;
   std::string first_loss_;
@@ -252,26 +256,26 @@ class Search {
 }  // namespace
 
 Result<std::optional<Checkpoint>> newest_checkpoint(const Settings& settings, const std::string& target_text,
-                                                    const Wanted& wanted) {
+                                                    const RecoveryOptions& options) {
   return attempt([&]() -> std::optional<Checkpoint> {
     const Target target = read_target(settings, target_text);
     if (!target.only.empty()) {
       const Result<ImageInfo> info = describe_image(target_text);
-      if (info) return is_wanted(info->checkpoint, wanted) ? std::optional(info->checkpoint) : std::nullopt;
+      if (info) return is_wanted(info->checkpoint, options) ? std::optional(info->checkpoint) : std::nullopt;
     }
     const Folders& folders = target.folders;
     const Result<std::vector<std::string>> names = list_directory(folders.shared);
     if (!names && names.error().os_error == ENOENT) return std::nullopt;
     Candidates candidates;
     add_from_names(folders.shared, *names, false, candidates);
-    if (wanted.this_node && folders.has_local())
+    if (options.this_node && folders.has_local())
       add_from_names(folders.local, names_in(folders.local), true, candidates);
     const std::vector<Note> notes = read_notes(folders.shared, *names);
     add_notes(notes, candidates);
     for (const Note& note : notes) {
       for (const Checkpoint& earlier : note.earlier) candidates[earlier].was_whole = true;
     }
-    const auto sorted = newest_first(candidates, target, wanted);
+    const auto sorted = newest_first(candidates, target, options);
     auto found = std::ranges::find_if(sorted, [](const auto* entry) { return entry->second.was_whole; });
     // A job may be killed between its first set and the note of it.
     if (found == sorted.end())
@@ -283,14 +287,14 @@ Result<std::optional<Checkpoint>> newest_checkpoint(const Settings& settings, co
 }
 
 Result<std::optional<Recovered>> recover(Peers& peers, const Settings& settings, const std::string& target,
-                                         const Wanted& wanted) {
-  return attempt([&] { return Search(peers, peers.size(), read_target(settings, target), wanted).run(); });
+                                         const RecoveryOptions& options) {
+  return attempt([&] { return Search(peers, peers.size(), read_target(settings, target), options).run(); });
 }
 
 Result<std::optional<Recovered>> recover(const Settings& settings, const std::string& target,
-                                         const Wanted& wanted) {
+                                         const RecoveryOptions& options) {
   SingleProcess alone;
-  return attempt([&] { return Search(alone, 0, read_target(settings, target), wanted).run(); });
+  return attempt([&] { return Search(alone, 0, read_target(settings, target), options).run(); });
 }
 
 }  // namespace hkc::store

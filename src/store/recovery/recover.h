@@ -12,7 +12,7 @@
 
 namespace hkc::store {
 
-struct Wanted {
+struct RecoveryOptions {
   std::string job;  // Only checkpoints with this job name. Empty: any.
   // False passes over a checkpoint. It must answer alike on every rank.
   std::function<bool(const Checkpoint&)> accept;
@@ -34,16 +34,16 @@ struct Recovered {
 // The newest that was ever whole, as far as one process can tell, though it may be lost by now. Reads no data
 // and logs nothing. Its `ranks` says which recover() to call.
 Result<std::optional<Checkpoint>> newest_checkpoint(const Settings& settings, const std::string& target,
-                                                    const Wanted& wanted = {});
+                                                    const RecoveryOptions& options = {});
 
 // Finds the newest checkpoint that can be had, and rebuilds what is lost or damaged from the cheapest level.
 // Rank 0 logs what was done and passed over. An error means that there were checkpoints and all are lost, or
 // that the newest has another number of ranks. Every rank calls it, and all get the same checkpoint or the
 // same error, which one of them should print.
 Result<std::optional<Recovered>> recover(Peers& peers, const Settings& settings, const std::string& target,
-                                         const Wanted& wanted = {});
+                                         const RecoveryOptions& options = {});
 // For a program without MPI.
 Result<std::optional<Recovered>> recover(const Settings& settings, const std::string& target,
-                                         const Wanted& wanted = {});
+                                         const RecoveryOptions& options = {});
 
 }  // namespace hkc::store

@@ -159,7 +159,7 @@ void Cluster::check_image(uint32_t rank, const Recovered& recovered) const {
   }
 }
 
-Result<uint64_t> Cluster::restart(const Placement& placement, const Wanted& wanted,
+Result<uint64_t> Cluster::restart(const Placement& placement, const RecoveryOptions& wanted,
                                   const std::string& target) {
   kill();
   World ranks(placement.size());

@@ -34,7 +34,7 @@ class Cluster {
 
   // Starts a new job, with no settings but HKC_NODE. Gives the sequence number that all ranks recovered, or 0
   // for none. Aborts if they disagree, or if any image is not exactly what its rank saved.
-  Result<uint64_t> restart(const Placement& placement, const Wanted& wanted = {},
+  Result<uint64_t> restart(const Placement& placement, const RecoveryOptions& wanted = {},
                            const std::string& target = "");
 
   std::string shared() const { return root_ + "/shared"; }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "ptx-inject/analysis/slice.h"
+#include "ptx-inject/analysis/values/slice.h"
 #include "ptx-inject/parse/printer.h"
 #include "ptx-inject/passes/passes.h"
 

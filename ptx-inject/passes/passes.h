@@ -5,11 +5,11 @@
 #include <set>
 #include <string>
 
-#include "ptx-inject/analysis/routine.h"
-#include "ptx-inject/analysis/safepoints.h"
-#include "ptx-inject/analysis/verdict.h"
+#include "ptx-inject/analysis/placement/safepoints.h"
+#include "ptx-inject/ir/routine.h"
 #include "ptx-inject/passes/slot.h"
 #include "ptx-inject/rewrite.h"
+#include "ptx-inject/verdict.h"
 
 namespace hkc::ptx {
 

@@ -13,8 +13,8 @@
 #include <optional>
 #include <vector>
 
-#include "ptx-inject/analysis/safepoints.h"
-#include "ptx-inject/passes/code.h"
+#include "ptx-inject/analysis/placement/safepoints.h"
+#include "ptx-inject/ir/builder.h"
 
 namespace hkc::ptx {
 

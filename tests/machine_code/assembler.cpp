@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "ptx-inject/analysis/instruction.h"
+#include "ptx-inject/ir/instruction.h"
 #include "src/base/hash.h"
 #include "tests/support/child.h"
 #include "tests/support/paths.h"

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "ptx-inject/analysis/flow.h"
+#include "ptx-inject/analysis/control/flow.h"
 
 namespace hkc::test {
 namespace {

@@ -1,7 +1,7 @@
 #include "tests/machine_code/specimens.h"
 
-#include "ptx-inject/analysis/counters.h"
-#include "ptx-inject/analysis/uniformity.h"
+#include "ptx-inject/analysis/threads/uniformity.h"
+#include "ptx-inject/analysis/values/counters.h"
 #include "ptx-inject/choice.h"
 #include "ptx-inject/fatbin/options.h"
 #include "ptx-inject/parse/parser.h"

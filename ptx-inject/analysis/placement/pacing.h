@@ -1,0 +1,58 @@
+// How long each loop of a kernel may run, and how it can best be made to poll.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "ptx-inject/analysis/placement/safepoints.h"
+#include "ptx-inject/analysis/threads/uniformity.h"
+#include "ptx-inject/analysis/values/products.h"
+
+namespace hkc::ptx {
+
+class Lengths {
+ public:
+  Lengths(const Program& program, const Registers& registers, const Invariants& invariants,
+          unsigned poll_instructions);
+
+  // Whether the loop may run for longer than the time between two polls.
+  bool is_long(LoopId loop) const { return !loops_[loop].short_trips; }
+  bool any_long() const { return !long_children_.empty(); }
+
+  // Fills in the pacing of the sites that are loops. `site_of` gives each loop's index in `sites`, if it has
+  // one. In a kernel whose threads never wait for each other, it may make all sites' groups single threads.
+  void pace(std::vector<Site>& sites, const std::vector<std::optional<size_t>>& site_of,
+            const Uniformity& uniformity, const Products& products) const;
+
+ private:
+  struct Length {
+    uint64_t own_cost = 0;  // Of a trip, without inner loops.
+    uint64_t size = 0;      // In instructions, with inner loops.
+    bool calls = false;
+    std::optional<Counter> counter;
+    std::optional<uint64_t> short_trips;
+  };
+
+  // Paces each loop, and returns whether one would be much cheaper if its threads stopped by themselves.
+  bool pace_as_grouped(std::vector<Site>& sites, const std::vector<std::optional<size_t>>& site_of,
+                       const Uniformity& uniformity, const Products& products) const;
+  bool can_strip(LoopId loop, Group group, const Site* outer, const Uniformity& uniformity) const;
+  void run_in_strips(LoopId loop, bool is_inner, Pacing& pacing) const;
+  uint32_t copies_of(LoopId loop, const Pacing& pacing, uint64_t worst) const;
+  std::optional<Position> find_last_test(LoopId loop) const;
+  bool may_reload_constants(LoopId loop) const;
+  bool is_passed_alike(LoopId loop, BlockId block, const Uniformity& uniformity) const;
+  void levy_tolls(LoopId loop, Group group, const TripCost& trip, const Uniformity& uniformity,
+                  Pacing& pacing) const;
+  uint32_t allowance_of(LoopId loop) const;
+
+  const Registers& registers_;
+  const Invariants& invariants_;
+  uint32_t poll_instructions_;
+  std::vector<uint64_t> block_costs_;
+  std::vector<Length> loops_;
+  std::map<LoopId, uint32_t> long_children_;  // kNoLoop stands for the kernel.
+};
+
+}  // namespace hkc::ptx

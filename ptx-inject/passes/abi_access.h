@@ -1,0 +1,49 @@
+// Code that reads and writes the structures of abi.h. Nothing is kept in a register from one use to the next:
+// the parameters cost nothing to load again. No branch that rejoins the kernel may depend on a thread's id,
+// not even through a barrier's vote: ptxas would keep less in uniform registers from there on, and spill.
+#pragma once
+
+#include <optional>
+
+#include "ptx-inject/ir/builder.h"
+
+namespace hkc::ptx {
+
+inline constexpr const char* kControlParameter = "__hkc_control";
+inline constexpr const char* kSeqParameter = "__hkc_seq";
+
+// A 32-bit zero that ptxas can't see to be one.
+Operand hidden_zero(Code& code);
+
+Operand load_control(Code& code);
+Operand load_seq(Code& code);
+// The 64-bit field at `offset` of a structure that does not change during a launch.
+Operand load_field(Code& code, const Operand& structure, uint64_t offset);
+// The same for the Mailbox, which the host may fill in while the launch runs. If not `wanted`, it is junk.
+Operand load_mailbox_field(Code& code, const Operand& control, uint64_t offset,
+                           const std::optional<Operand>& wanted = {});
+
+// Makes each CTA that starts from now on look at the stop.
+void zero_poll_threshold(Code& code, const Operand& control, Guard guard);
+
+// A random 32-bit word. It is drawn from the clock, so it needs no counter and does not care about the shape
+// of the grid.
+Operand draw_word(Code& code);
+
+// If `wanted`, reads Mailbox::stop_seq across the bus, and lowers `stop` and Control::stop_seq to it.
+void consult_mailbox(Code& code, const Operand& control, const Operand& stop, const Operand& wanted);
+
+// Waits for all live threads of the CTA, at this instruction or at any other like it, and tells whether any
+// of them voted true.
+Operand any_in_cta(Code& code, const Operand& vote);
+
+// The same among the live lanes of a warp.
+Operand any_in_warp(Code& code, const Operand& vote);
+
+// The same, but it waits for no lane, and is false unless all lanes of the warp come here at once.
+Operand any_in_whole_warp(Code& code, const Operand& vote);
+
+// Makes all later launches of the stream skip themselves.
+void skip_later_launches(Code& code, const Operand& control, Guard guard);
+
+}  // namespace hkc::ptx

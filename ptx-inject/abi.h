@@ -26,11 +26,13 @@ struct Control {
   uint32_t skip_from = kNever;
   uint32_t pool_is_full = 0;  // Set by a CTA that finds no slot, after which none tries.
   uint64_t mailbox = 0;       // Mailbox*
-  // A thread that need not read the Mailbox reads this instead, which saves a branch. So this is as large,
-  // and has in the place of Mailbox::pool_used another such pointer, to which nothing but 0 is added.
+  // A thread that need not read the Mailbox reads the Control instead, which saves a branch. So the Control
+  // is at least as large, and has a valid pointer at the offset of Mailbox::pool_used. Only 0 is added
+  // through it.
   uint64_t dummy_pool_used = 0;
   uint64_t work = 0;  // WorkList*, read by the resume variant only.
-  // How many CTAs of a kernel that waits have taken an item of the WorkList. The last one sets it back to 0.
+  // The index in the WorkList of the next CTA to start, in a kernel that waits. The last one sets it back to
+  // 0.
   uint32_t next_ticket = 0;
   uint32_t padding = 0;
 };
@@ -66,13 +68,13 @@ struct SlotHeader {
 
 // The resume variant runs as a 1-D grid, with the original block shape and dynamic shared memory. Its CTA i
 // stands in for the original launch's linear CTA ctas[i]: from slots[i] if i < saved, else from the top.
-// It never writes to the list or to those slots, and its own records are by physical id (i), so an item
+// It never writes to the list or to those slots, and its own records are by physical id (i), so a CTA
 // that declines or is skipped simply stays in the host's next list.
 //
-// Two kinds of kernel find their item i otherwise. The CTAs of one that waits take the items in the order in
-// which they start. One with Variants::resumes_on_original_grid runs on the original's grid, and `ctas` is
-// turned round: it has a word for each linear CTA id, which holds i, or kNever for a CTA that has finished.
-// Records are by i in both cases.
+// Two kinds of kernel find their index i otherwise. The CTAs of one that waits draw it as a ticket, in the
+// order in which they start. One with Variants::resumes_on_original_grid runs on the original's grid, and
+// `ctas` is turned round: it has a word for each linear CTA id, which holds i, or kNever for a CTA that has
+// finished. Records are by i in both cases.
 struct WorkList {
   uint32_t grid[3] = {};  // The original's.
   uint32_t saved = 0;
@@ -80,7 +82,7 @@ struct WorkList {
   uint64_t slots = 0;  // SlotHeader*[saved]
   // The rest is for a kernel that waits (FreezePlan::waits), whose CTAs count on all that have started being
   // resident. It must be stopped only with room for all, and the stop must stand until the launch has ended.
-  // Its first `must_start` items, no fewer than `saved`, never decline, and each stores 1 in its byte of
+  // Its first `must_start` CTAs, no fewer than `saved`, never decline, and each stores 1 in its byte of
   // `started` as it starts. Until all have, those that run may be waiting for one that finds no room: the
   // host has them take turns.
   uint64_t started = 0;  // uint8_t[must_start], zero.

@@ -1,88 +1,31 @@
-// PTX in, variants out. abi.h says how they are launched.
+// The rewriter: a kernel's PTX goes in, and the PTX of its two variants comes out. The run variant is
+// launched in the original's place, and can stop and save itself. The resume variant goes on from there.
+// abi.h says how the host launches and stops them, and docs/freezing.md what users see.
+//
+// The work is divided like this, and each part uses only those below it:
+//
+//   choice.h     Compiles the variants, and settles for lesser ones if they are too heavy.
+//   rewrite.h    Falls back to the original kernel if anything below fails.
+//   pipeline.h   Lists the passes, in order.
+//   verdict.h    Decides how well the kernel can freeze, and what the passes are to do.
+//   passes/      Change the code.
+//   analysis/    Answers questions about it: control flow, values, threads, and where safepoints go.
+//   ir/          Holds it, as basic blocks.
+//   parse/       Reads and prints PTX.
+//
+// fatbin/, elf/ and link/ find a kernel's PTX in the first place. Nothing here keeps state between calls.
 #pragma once
 
-#include <cstdint>
 #include <string>
-#include <vector>
 
+#include "ptx-inject/variants.h"
 #include "src/base/error.h"
 
 namespace hkc::ptx {
 
 struct Module;
 
-// From best to worst. An `original` kernel has no variants; users see it as "drain".
-enum class Freeze { inflight, cta, drain, original };
-
-struct RewriteOptions {
-  Freeze best = Freeze::inflight;  // No kernel gets more than this.
-  // The ways in which threads may stop (docs/freezing.md). A loop that has none left gets no safepoint.
-  bool tier_t = true;
-  bool tier_u = true;
-  bool gathering = true;
-  bool tier_p = false;
-  bool fmad = true;  // False if the original was assembled with --fmad false.
-  // The most registers a thread may use, as .maxnreg; 0 for no cap.
-  unsigned max_registers = 0;
-  bool cap_run_variant = true;  // If not, only the resume variant gets that cap.
-  // Roughly how many instructions a thread runs between two polls.
-  unsigned poll_instructions = 16000;
-};
-
-// What a thread of a compiled kernel takes.
-struct Footprint {
-  unsigned registers = 0;
-  unsigned local_bytes = 0;
-};
-
-struct Parameter {
-  uint32_t offset = 0;
-  uint32_t size = 0;
-};
-
-// How a kernel will freeze.
-struct FreezePlan {
-  std::string kernel;
-  Freeze freeze = Freeze::original;
-  std::string reason;  // In words for users; never empty.
-  bool loops = false;  // It, or a function that it calls, has a loop or can't be seen.
-  bool waits =
-      false;  // It freezes in flight, and its threads may wait for each other. abi.h says what it needs.
-  std::vector<Parameter> parameters;
-  std::vector<uint32_t> loop_parameters;  // Indices of the parameters that a loop's exit may depend on.
-  // The length of a loop may depend on more than the parameters and the thread's position: on memory, say.
-  bool loops_on_memory = true;
-};
-
-// A __constant__ variable of the original module. The host keeps the variants' copy, of the same name, equal
-// to it.
-struct Constant {
-  std::string name;
-  uint64_t bytes = 0;
-};
-
-struct Variants {
-  FreezePlan plan;
-  std::string ptx;     // A module of its own. Empty for Freeze::original.
-  std::string run;     // Entry names.
-  std::string resume;  // Empty for Freeze::drain, which leaves no records.
-  // The resume variant is launched on the original's grid, and WorkList::ctas is turned round (see abi.h).
-  bool resumes_on_original_grid = false;
-  Parameter control;  // Where the two added parameters lie.
-  Parameter seq;
-  // The original module's __device__ variables that the variants use. The host writes their addresses, in
-  // this order, to the variants' `.const .u64` array named `address_table`.
-  std::vector<std::string> globals;
-  std::string address_table;
-  std::vector<Constant> constants;
-  // A slot takes at most fixed + threads * per_thread + dynamic shared memory, rounded up to kSlotAlignment.
-  uint64_t slot_fixed_bytes = 0;
-  uint64_t slot_bytes_per_thread = 0;
-  // Of the local variables that the original does not declare: for parking, and from inlined functions.
-  uint64_t added_local_bytes = 0;
-};
-
-// An error means that `kernel` is not in the module. All else is a fallback, with its reason.
+// An error means that `kernel` is not in the module. Any other trouble is a fallback, with its reason.
 Result<FreezePlan> plan_kernel(const Module& module, const std::string& kernel,
                                const RewriteOptions& options);
 Result<Variants> rewrite_kernel(const Module& module, const std::string& kernel,

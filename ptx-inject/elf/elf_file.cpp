@@ -10,8 +10,6 @@
 namespace hkc::ptx {
 namespace {
 
-constexpr unsigned char kKernelSymbol = 0x10;  // In st_other.
-
 struct EndElf {
   void operator()(Elf* elf) const { elf_end(elf); }
 };
@@ -29,15 +27,6 @@ ElfHandle open_elf(std::string_view bytes) {
   return elf;
 }
 
-template <class Visit>
-void for_each_section(Elf* elf, Visit&& visit) {
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    GElf_Shdr header;
-    require(gelf_getshdr(section, &header) != nullptr, "a section's header");
-    visit(section, header);
-  }
-}
-
 HostObject read_object(Elf* elf, Bytes bytes) {
   GElf_Ehdr file_header;
   require(gelf_getehdr(elf, &file_header) != nullptr, "the ELF header");
@@ -47,13 +36,15 @@ HostObject read_object(Elf* elf, Bytes bytes) {
               "the section table");
   size_t names = 0;
   require(elf_getshdrstrndx(elf, &names) == 0, "the section names");
-  for_each_section(elf, [&](Elf_Scn*, const GElf_Shdr& header) {
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr header;
+    require(gelf_getshdr(section, &header) != nullptr, "a section's header");
     if (header.sh_type != SHT_PROGBITS || (header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) != SHF_ALLOC)
-      return;
+      continue;
     const char* name = elf_strptr(elf, names, header.sh_name);
     require(name != nullptr, "a section's name");
     object.sections.push_back({name, bytes.slice(header.sh_offset, header.sh_size, "a section").view()});
-  });
+  }
   return object;
 }
 
@@ -84,30 +75,6 @@ Result<std::vector<HostObject>> read_host_objects(std::string_view file) {
     const ElfHandle elf = open_elf(file);
     if (is_archive(file)) return read_archive(elf.get(), Bytes(file));
     return {read_object(elf.get(), Bytes(file))};
-  });
-}
-
-Result<std::vector<std::string>> cubin_kernels(std::string_view cubin) {
-  return attempt([&] {
-    const ElfHandle elf = open_elf(cubin);
-    size_t sections = 0;
-    if (elf_getshdrnum(elf.get(), &sections) != 0 || sections == 0)
-      fail(error("a cubin is cut short or damaged"));
-    std::vector<std::string> kernels;
-    for_each_section(elf.get(), [&](Elf_Scn* section, const GElf_Shdr& header) {
-      if (header.sh_type != SHT_SYMTAB) return;
-      Elf_Data* symbols = elf_getdata(section, nullptr);
-      require(symbols != nullptr, "a cubin's symbols");
-      GElf_Sym symbol;
-      for (int i = 0; gelf_getsym(symbols, i, &symbol) != nullptr; ++i) {
-        if ((symbol.st_other & kKernelSymbol) == 0 || GELF_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
-        if (symbol.st_shndx == SHN_UNDEF) continue;
-        const char* name = elf_strptr(elf.get(), header.sh_link, symbol.st_name);
-        require(name != nullptr, "a kernel's name");
-        kernels.emplace_back(name);
-      }
-    });
-    return kernels;
   });
 }
 

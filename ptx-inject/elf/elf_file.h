@@ -1,4 +1,4 @@
-// What we ask libelf, about ELF files and archives that are in memory.
+// Reads programs, libraries, objects and archives for the host, through libelf. fatbin/cubin.h reads cubins.
 #pragma once
 
 #include <cstdint>
@@ -24,8 +24,5 @@ bool is_archive(std::string_view bytes);
 
 // The one object that an ELF file is, or those in an archive.
 Result<std::vector<HostObject>> read_host_objects(std::string_view file);
-
-// The mangled names of a cubin's kernels.
-Result<std::vector<std::string>> cubin_kernels(std::string_view cubin);
 
 }  // namespace hkc::ptx

@@ -1,7 +1,5 @@
 #include "ptx-inject/fatbin/code_image.h"
 
-#include <elf.h>
-
 #include <algorithm>
 #include <cstring>
 

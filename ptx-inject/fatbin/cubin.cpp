@@ -11,7 +11,9 @@ namespace {
 // they are the first and third bytes.
 constexpr uint8_t kNotesAbi = 8;
 constexpr uint32_t kCudaInfoNote = 1000;
-constexpr uint8_t kManagedSymbol = 4;  // In st_other.
+// Flags in a symbol's st_other.
+constexpr uint8_t kManagedSymbol = 4;
+constexpr uint8_t kKernelSymbol = 0x10;
 
 struct CudaInfoNote {
   Elf64_Nhdr header;
@@ -28,17 +30,53 @@ Elf64_Ehdr header_of(Bytes cubin) {
   return header;
 }
 
-Bytes section_table(Bytes cubin) {
+std::vector<Elf64_Shdr> sections_of(Bytes cubin) {
   const Elf64_Ehdr header = header_of(cubin);
-  return cubin.slice(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr), "the section table");
+  uint64_t count = header.e_shnum;
+  // A count that is too large for the ELF header is in the first section's.
+  if (count == 0 && header.e_shoff != 0)
+    count = cubin.read<Elf64_Shdr>(header.e_shoff, "the section table").sh_size;
+  std::vector<Elf64_Shdr> sections;
+  for (uint64_t i = 0; i < count; ++i)
+    sections.push_back(cubin.read<Elf64_Shdr>(header.e_shoff + i * sizeof(Elf64_Shdr), "the section table"));
+  return sections;
+}
+
+// The names of the symbols that `wanted` accepts.
+std::vector<std::string> symbols_of(Bytes cubin, bool (*wanted)(const Elf64_Sym&)) {
+  const std::vector<Elf64_Shdr> sections = sections_of(cubin);
+  std::vector<std::string> found;
+  for (const Elf64_Shdr& table : sections) {
+    if (table.sh_type != SHT_SYMTAB) continue;
+    if (table.sh_link >= sections.size())
+      cubin.fail_at(table.sh_offset, "the symbols have no table of names");
+    const Bytes symbols = cubin.slice(table.sh_offset, table.sh_size, "the symbol table");
+    const Bytes names =
+        cubin.slice(sections[table.sh_link].sh_offset, sections[table.sh_link].sh_size, "the table of names");
+    for (uint64_t at = 0; at < symbols.size(); at += sizeof(Elf64_Sym)) {
+      const auto symbol = symbols.read<Elf64_Sym>(at, "a symbol");
+      if (!wanted(symbol)) continue;
+      const std::string_view rest =
+          names.slice(symbol.st_name, names.size() - symbol.st_name, "a name").view();
+      found.emplace_back(rest.substr(0, rest.find('\0')));
+    }
+  }
+  return found;
+}
+
+bool is_managed_variable(const Elf64_Sym& symbol) {
+  return (symbol.st_other & kManagedSymbol) != 0 && ELF64_ST_TYPE(symbol.st_info) != STT_FUNC;
+}
+
+bool is_kernel_definition(const Elf64_Sym& symbol) {
+  return (symbol.st_other & kKernelSymbol) != 0 && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
+         symbol.st_shndx != SHN_UNDEF;
 }
 
 unsigned source_sm(Bytes cubin) {
   const Elf64_Ehdr header = header_of(cubin);
   if (header.e_ident[EI_ABIVERSION] < kNotesAbi) return (header.e_flags >> 16) & 0xff;
-  const Bytes sections = section_table(cubin);
-  for (uint64_t at = 0; at < sections.size(); at += sizeof(Elf64_Shdr)) {
-    const auto section = sections.read<Elf64_Shdr>(at, "a section's header");
+  for (const Elf64_Shdr& section : sections_of(cubin)) {
     if (section.sh_type != SHT_NOTE || section.sh_size < sizeof(CudaInfoNote)) continue;
     const auto note = cubin.read<CudaInfoNote>(section.sh_offset, "a note");
     if (note.header.n_type == kCudaInfoNote && note.header.n_namesz == sizeof note.owner)
@@ -64,20 +102,15 @@ unsigned cubin_source_sm(std::string_view cubin) {
 }
 
 std::optional<std::string> cubin_managed_variable(std::string_view cubin) {
-  const Bytes whole(cubin);
-  const Bytes sections = section_table(whole);
-  for (uint64_t at = 0; at < sections.size(); at += sizeof(Elf64_Shdr)) {
-    const auto table = sections.read<Elf64_Shdr>(at, "a section's header");
-    for (uint64_t next = 0; table.sh_type == SHT_SYMTAB && next < table.sh_size; next += sizeof(Elf64_Sym)) {
-      const auto symbol = whole.read<Elf64_Sym>(table.sh_offset + next, "a symbol");
-      if ((symbol.st_other & kManagedSymbol) == 0 || ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) continue;
-      const auto names = sections.read<Elf64_Shdr>(table.sh_link * sizeof(Elf64_Shdr), "a section's header");
-      const std::string_view rest =
-          whole.slice(names.sh_offset + symbol.st_name, names.sh_size - symbol.st_name, "a name").view();
-      return std::string(rest.substr(0, rest.find('\0')));
-    }
-  }
-  return std::nullopt;
+  const std::vector<std::string> names = symbols_of(Bytes(cubin), is_managed_variable);
+  return names.empty() ? std::nullopt : std::optional(names.front());
+}
+
+Result<std::vector<std::string>> cubin_kernels(std::string_view cubin) {
+  return attempt([&] {
+    if (sections_of(Bytes(cubin)).empty()) fail(error("a cubin is cut short or damaged"));
+    return symbols_of(Bytes(cubin), is_kernel_definition);
+  });
 }
 
 }  // namespace hkc::ptx

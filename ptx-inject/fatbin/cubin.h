@@ -1,9 +1,11 @@
-// The few facts about a cubin that libhkc needs, read without libelf.
+// The one reader of cubins. It does without libelf for two reasons: libhkc must not load that library into
+// the program, and a cubin that is handed to the driver comes with no size.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "src/base/error.h"
 
@@ -17,5 +19,7 @@ Result<unsigned> cubin_sm(std::string_view cubin);
 unsigned cubin_source_sm(std::string_view cubin);
 // The name of a __managed__ variable, if it has any. fail()s if it is damaged.
 std::optional<std::string> cubin_managed_variable(std::string_view cubin);
+// The mangled names of the kernels that it defines.
+Result<std::vector<std::string>> cubin_kernels(std::string_view cubin);
 
 }  // namespace hkc::ptx

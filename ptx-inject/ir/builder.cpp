@@ -28,14 +28,14 @@ Operand vector_of(std::vector<Operand> elements) {
   return Operand::of_elements(Operand::Kind::vector, std::move(elements));
 }
 
-void Code::run(std::string_view mnemonic, Arguments operands, Guard guard) {
+void Builder::emit(std::string_view mnemonic, Arguments operands, Guard guard) {
   Statement statement = Statement::instruction(mnemonic, {}, guard);
   statement.operands.reserve(operands.size());
   for (const Argument& argument : operands) statement.operands.push_back(argument.operand);
   add(Instruction(std::move(statement)));
 }
 
-Operand Code::make(std::string_view mnemonic, Arguments sources, Guard guard) {
+Operand Builder::make(std::string_view mnemonic, Arguments sources, Guard guard) {
   Statement statement = Statement::instruction(mnemonic, {}, guard);
   Operand result = fresh(result_type(statement));
   statement.operands.reserve(1 + sources.size());
@@ -45,41 +45,41 @@ Operand Code::make(std::string_view mnemonic, Arguments sources, Guard guard) {
   return result;
 }
 
-void Code::clear(RegisterId reg) {
+void Builder::clear(RegisterId reg) {
   const Type type = type_of(reg);
   if (type == Type::b128) {
     const Operand half = make("mov.b64", {0});
-    run("mov.b128", {Operand::of_register(reg), vector_of({half, half})});
+    emit("mov.b128", {Operand::of_register(reg), vector_of({half, half})});
   } else if (routine_.head.registers[reg].lanes == 1 && (size_of(type) != 1 || type == Type::pred)) {
-    run(type == Type::pred ? "mov.pred" : "mov." + bits_name(size_of(type)), {Operand::of_register(reg), 0});
+    emit(type == Type::pred ? "mov.pred" : "mov." + bits_name(size_of(type)), {Operand::of_register(reg), 0});
   }
 }
 
-Operand Code::special(std::string name) {
+Operand Builder::special(std::string name) {
   Operand value = make("mov.u32", {Operand::of_special(std::move(name))});
   routine_.blocks[block_].code.back().traits &= ~kGridPosition;
   return value;
 }
 
-std::string Code::start_loop() {
+std::string Builder::start_loop() {
   std::string top = new_label();
   label(top);
   add(Instruction({.kind = Statement::Kind::pragma, .name = "\"nounroll\""}));
   return top;
 }
 
-void Code::branch(Guard condition, BlockId taken) {
+void Builder::branch(Guard condition, BlockId taken) {
   routine_.blocks[block_].condition = condition;
   routine_.blocks[block_].taken = taken;
 }
 
-Operand Code::linear_id(const std::string& position, const std::string& extent) {
+Operand Builder::linear_id(const std::string& position, const std::string& extent) {
   const Operand row =
       make("mad.lo.u32", {special(position + ".z"), special(extent + ".y"), special(position + ".y")});
   return make("mad.lo.u32", {row, special(extent + ".x"), special(position + ".x")});
 }
 
-Operand Code::thread_count() {
+Operand Builder::thread_count() {
   const Operand plane = make("mul.lo.u32", {special("%ntid.x"), special("%ntid.y")});
   return make("mul.lo.u32", {plane, special("%ntid.z")});
 }

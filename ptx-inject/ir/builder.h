@@ -1,4 +1,7 @@
-// Writes new instructions at the end of a block.
+// Appends new instructions to a block. For example, this emits `setp.eq.u32 %p, %r, 0;` and `@%p ret;`:
+//
+//   Builder code(kernel, block);
+//   code.emit("ret", {}, when(code.make("setp.eq.u32", {value, 0})));
 #pragma once
 
 #include <concepts>
@@ -26,16 +29,17 @@ inline Operand at(const Operand& base, uint64_t offset = 0) {
 }
 Operand vector_of(std::vector<Operand> elements);
 
-class Code {
+class Builder {
  public:
-  Code(Routine& routine, BlockId block) : routine_(routine), block_(block) {}
+  Builder(Routine& routine, BlockId block) : routine_(routine), block_(block) {}
 
   Operand fresh(Type type) { return Operand::of_register(routine_.head.add_register(type)); }
   Type type_of(RegisterId reg) const { return routine_.head.registers[reg].type; }
 
   void add(Instruction instruction) { routine_.blocks[block_].code.push_back(std::move(instruction)); }
-  void run(std::string_view mnemonic, Arguments operands = {}, Guard guard = {});
-  // Runs an instruction into a fresh register, which it returns. The mnemonic gives its type.
+  void emit(std::string_view mnemonic, Arguments operands = {}, Guard guard = {});
+  // Emits an instruction whose result goes to a fresh register, which it returns. The mnemonic gives its
+  // type.
   Operand make(std::string_view mnemonic, Arguments sources, Guard guard = {});
   // Writes a zero to `reg`, so that its earlier value is dead.
   void clear(RegisterId reg);
@@ -44,7 +48,9 @@ class Code {
 
   std::string new_label() { return "$hkc_l" + std::to_string(routine_.labels++); }
   void label(std::string name) { add(Instruction(Statement::label(std::move(name)))); }
-  void jump(std::string label, Guard guard = {}) { run("bra", {Operand::of_label(std::move(label))}, guard); }
+  void jump(std::string label, Guard guard = {}) {
+    emit("bra", {Operand::of_label(std::move(label))}, guard);
+  }
   // Returns the label at the top of a loop that ptxas is not to unroll, as that would cost registers.
   std::string start_loop();
   // Ends the block. It goes on to its `next` unless `condition` holds.

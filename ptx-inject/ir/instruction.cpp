@@ -68,7 +68,7 @@ Traits access_traits(const Statement& access, Traits traits) {
   const bool is_volatile = access.has("volatile");
   if ((traits & kLoads) && (is_volatile || has_any(access, {"relaxed", "acquire", "mmio", "cv", "cg"})))
     traits |= kSignals;
-  // Code from before __syncwarp passes values between lanes through volatile shared memory.
+  // Builder from before __syncwarp passes values between lanes through volatile shared memory.
   if (is_volatile && (!space || space == Space::shared)) traits |= kCollective;
   if (space == Space::shared && (traits & kSignals)) traits ^= kSignals | kSignalsInCta;
   return traits;

@@ -1,7 +1,6 @@
-#include <algorithm>
+#include "ptx-inject/ir/linearize.h"
 
-#include "ptx-inject/analysis/control/flow.h"
-#include "ptx-inject/passes/passes.h"
+#include <algorithm>
 
 namespace hkc::ptx {
 namespace {
@@ -45,7 +44,7 @@ void add_branches(Function& function, Block& block, BlockId following, bool next
 
 }  // namespace
 
-Function join_blocks(Routine routine) {
+Function linearize(Routine routine) {
   const std::vector<BlockId> layout = lay_out(routine);
   Function function = std::move(routine.head);
   size_t statements = 0;

@@ -1,5 +1,7 @@
 #include "ptx-inject/ir/routine.h"
 
+#include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 namespace hkc::ptx {
@@ -35,6 +37,19 @@ const Variable* Program::find_variable(const std::string& name) const {
 const Routine* Program::callee_of(const Instruction& call) const {
   const auto found = callees.find(parts_of_call(call).callee->name);
   return found == callees.end() ? nullptr : &found->second;
+}
+
+Module empty_module_like(const Module& original) {
+  return {.version_major = original.version_major,
+          .version_minor = original.version_minor,
+          .target = original.target,
+          .target_options = original.target_options,
+          .pragmas = original.pragmas};
+}
+
+bool targets_volta(const Module& module) {
+  const size_t digits = std::min(module.target.find_first_of("0123456789"), module.target.size());
+  return std::strtoul(module.target.c_str() + digits, nullptr, 10) >= 70;
 }
 
 bool is_dynamic_shared(const Variable& variable) {

@@ -1,4 +1,8 @@
-// The form that analyses and passes work on: functions as basic blocks.
+// The form that analyses and passes work on. A Program is a kernel with all that it reaches, a Routine is one
+// function, and a Block is a basic block whose branch is held as edges rather than as instructions.
+//
+// Blocks and registers are named by their indices. Passes only append them, so an index stays valid through
+// every pass but inline_calls. A reference to a Block does not outlast the next add_block.
 #pragma once
 
 #include <limits>
@@ -9,7 +13,8 @@
 
 #include "ptx-inject/ir/instruction.h"
 #include "ptx-inject/parse/ast.h"
-#include "ptx-inject/rewrite.h"
+#include "ptx-inject/variants.h"
+#include "src/base/error.h"
 
 namespace hkc::ptx {
 
@@ -82,8 +87,8 @@ struct Program {
   std::map<std::string, Routine> callees;
   std::map<std::string, const Function*> system_calls;
   std::map<std::string, Variable> variables;  // Of the module's scope.
-  std::optional<Error>
-      tie;  // The first thing that ties it to the original module; the rest is then incomplete.
+  // The first thing that keeps it from leaving its module. The rest is then incomplete.
+  std::optional<Error> unsupported;
 
   // A variable or parameter that the kernel can name; null if there is none.
   const Variable* find_variable(const std::string& name) const;
@@ -97,6 +102,11 @@ void for_each_routine(AnyProgram& program, Visit&& visit) {
   visit(program.kernel);
   for (auto& [name, callee] : program.callees) visit(callee);
 }
+
+// A module with the version, target and pragmas of `original`, and nothing in it.
+Module empty_module_like(const Module& original);
+// Whether the module's target has independent thread scheduling and scoped loads (sm_70 and later).
+bool targets_volta(const Module& module);
 
 bool is_dynamic_shared(const Variable& variable);
 std::vector<Parameter> lay_out_parameters(const Function& kernel);

@@ -1,7 +1,8 @@
+#include "ptx-inject/ir/split_blocks.h"
+
 #include <unordered_map>
 
 #include "ptx-inject/ir/builder.h"
-#include "ptx-inject/passes/passes.h"
 
 namespace hkc::ptx {
 namespace {
@@ -87,7 +88,7 @@ class Splitter {
     if (indexed && branch.guard) branch_around_next_block(branch.guard);
     branches_.emplace_back(current_id(), &branch);
     if (indexed) {
-      current().index = Code(routine_, current_id()).make("mov.u32", {branch.operands[0]}).reg;
+      current().index = Builder(routine_, current_id()).make("mov.u32", {branch.operands[0]}).reg;
       routine_.append_block();
     } else {
       current().condition = branch.guard;
@@ -134,10 +135,6 @@ class Splitter {
 
 }  // namespace
 
-Routine split_blocks(const Function& function) {
-  Routine routine = Splitter(function).split();
-  separate_loops(routine);
-  return routine;
-}
+Routine split_blocks(const Function& function) { return Splitter(function).split(); }
 
 }  // namespace hkc::ptx

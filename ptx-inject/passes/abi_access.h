@@ -13,37 +13,37 @@ inline constexpr const char* kControlParameter = "__hkc_control";
 inline constexpr const char* kSeqParameter = "__hkc_seq";
 
 // A 32-bit zero that ptxas can't see to be one.
-Operand hidden_zero(Code& code);
+Operand hidden_zero(Builder& code);
 
-Operand load_control(Code& code);
-Operand load_seq(Code& code);
+Operand load_control(Builder& code);
+Operand load_seq(Builder& code);
 // The 64-bit field at `offset` of a structure that does not change during a launch.
-Operand load_field(Code& code, const Operand& structure, uint64_t offset);
+Operand load_field(Builder& code, const Operand& structure, uint64_t offset);
 // The same for the Mailbox, which the host may fill in while the launch runs. If not `wanted`, it is junk.
-Operand load_mailbox_field(Code& code, const Operand& control, uint64_t offset,
+Operand load_mailbox_field(Builder& code, const Operand& control, uint64_t offset,
                            const std::optional<Operand>& wanted = {});
 
 // Makes each CTA that starts from now on look at the stop.
-void zero_poll_threshold(Code& code, const Operand& control, Guard guard);
+void zero_poll_threshold(Builder& code, const Operand& control, Guard guard);
 
 // A random 32-bit word. It is drawn from the clock, so it needs no counter and does not care about the shape
 // of the grid.
-Operand draw_word(Code& code);
+Operand draw_word(Builder& code);
 
 // If `wanted`, reads Mailbox::stop_seq across the bus, and lowers `stop` and Control::stop_seq to it.
-void consult_mailbox(Code& code, const Operand& control, const Operand& stop, const Operand& wanted);
+void consult_mailbox(Builder& code, const Operand& control, const Operand& stop, const Operand& wanted);
 
 // Waits for all live threads of the CTA, at this instruction or at any other like it, and tells whether any
 // of them voted true.
-Operand any_in_cta(Code& code, const Operand& vote);
+Operand any_in_cta(Builder& code, const Operand& vote);
 
 // The same among the live lanes of a warp.
-Operand any_in_warp(Code& code, const Operand& vote);
+Operand any_in_warp(Builder& code, const Operand& vote);
 
 // The same, but it waits for no lane, and is false unless all lanes of the warp come here at once.
-Operand any_in_whole_warp(Code& code, const Operand& vote);
+Operand any_in_whole_warp(Builder& code, const Operand& vote);
 
 // Makes all later launches of the stream skip themselves.
-void skip_later_launches(Code& code, const Operand& control, Guard guard);
+void skip_later_launches(Builder& code, const Operand& control, Guard guard);
 
 }  // namespace hkc::ptx

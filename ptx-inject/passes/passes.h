@@ -1,77 +1,91 @@
-// The passes, in the order in which rewrite.cpp runs them. One that cannot do its work fail()s with the
-// reason, in words for users, and the kernel stays original.
+// The passes, which pipeline.cpp runs in this order. Each has a file of its name in one of these folders:
+//
+//   module/      moves a kernel into a module of its own, and sees to its variables
+//   prepare/     reshapes the kernel's code without changing what it does
+//   safepoints/  lets running threads stop, save themselves and go on (analysis/placement/site.h has the
+//   terms) entry/       changes how a variant is launched and how its CTAs start
+//
+// A pass that cannot do its work fail()s with the reason, in words for users, and the kernel stays original.
+// tests/unit/passes/cases has examples of what each one does. Every function here must have some.
 #pragma once
 
 #include <set>
 #include <string>
+#include <vector>
 
-#include "ptx-inject/analysis/placement/safepoints.h"
+#include "ptx-inject/analysis/placement/site.h"
 #include "ptx-inject/ir/routine.h"
 #include "ptx-inject/passes/slot.h"
-#include "ptx-inject/rewrite.h"
-#include "ptx-inject/verdict.h"
+#include "ptx-inject/variants.h"
 
 namespace hkc::ptx {
 
-// Copies `kernel` and all that it reaches.
-Program gather_program(const Module& module, const Function& kernel);
-Routine split_blocks(const Function& function);
-// Part of that: gives each of the nested loops that share a header one of its own.
-void separate_loops(Routine& routine);
+// Copies `kernel` out of its module, as basic blocks, with all the functions and variables that it reaches.
+Program extract_kernel(const Module& module, const Function& kernel);
 
-// Keeps ptxas from contracting anything, as --fmad false does.
+// Gives each of the nested loops that share a header one of its own.
+void separate_nested_loops(Program& program);
+
+// Spells out the rounding of each sum and product, so that ptxas fuses none of them, as under --fmad false.
 void pin_rounding(Program& program);
 
-// Reaches __device__ variables through the constant array `table`, and lists them and the __constant__ ones.
-void redirect_globals(Program& program, const std::string& table, Variants& variants);
+// __device__ variables stay in the original module, so this reaches them through a table of their addresses,
+// whose name ends in `suffix`. It lists them, and the __constant__ ones, for the host.
+void redirect_globals(Program& program, const std::string& suffix, Variants& variants);
 
 // Inlines into the kernel, as far as it can, the callees that have any of the `wanted` traits.
 inline constexpr Traits kEveryCall = ~Traits{0};
 void inline_calls(Program& program, Traits wanted);
-// Turns the .param variables of inlined calls into registers, or failing that into local memory.
-void dissolve_parameters(Routine& routine, const std::set<std::string>& names);
 
-// A volatile access to shared memory is taken to count on its warp being in step. This takes that back where
-// its order among lanes can't matter: it is not to shared memory, or no access that could conflict with it is
-// near.
-void clear_lone_accesses(Program& program);
+// Raises the alignment of shared variables, so that rounding their addresses gives the same in any layout.
+void align_variables(Program& program, const Alignments& alignments);
 
+// Appends the two parameters of abi.h, and tells the host where they lie.
 void add_parameters(const Module& module, Routine& kernel, Variants& variants);
-void cap_registers(Routine& kernel, unsigned most);
 
-// Copies the ways from the loops whose threads gather, for a CTA that then finds no slot.
-void copy_gathering_loops(Routine& kernel, Safepoints& safepoints);
-// Makes threads poll at the sites, and come together when one of them sees the stop.
+// Clones the paths from the loops whose threads gather to their gathering points, for a CTA that finds no
+// slot.
+void clone_gathering_loops(Routine& kernel, Safepoints& safepoints);
+
+// Makes threads look for the stop in each loop that has a site, and wait for each other once they see it.
 void insert_polls(Routine& kernel, Safepoints& safepoints);
-// Makes the threads that stop in a divergent loop go on to where the rest of their CTA will be.
+
+// Makes the threads that stop in a divergent loop park their registers, and skip to their gathering point.
 void insert_gatherings(Routine& kernel, Safepoints& safepoints, const Slot& slot);
-// Has those threads pass the places where ptxas joins the lanes of a warp, so that it still does.
-void lead_through_joins(Routine& kernel, const Safepoints& safepoints, const Slot& slot);
-// Writes, at the start of a strip, the bound that will end it, and takes its length from `budget`.
-Operand limit_strip(Code& code, const Pacing& pacing, const std::optional<Operand>& budget);
+
+// Has those threads pass the places where ptxas joins the lanes of a warp, so that it still joins them there.
+void preserve_reconvergence(Routine& kernel, const Safepoints& safepoints, const Slot& slot);
+
 // Makes a CTA that has stopped take a slot, save itself and exit.
 void insert_saves(Routine& kernel, const Safepoints& safepoints, const Slot& slot);
-// Makes a CTA that the work list gives a slot go on from it. For the resume variant only.
+
+// Returns the run variant and, unless the kernel can only drain, a copy as the resume variant. Names them.
+std::vector<Routine> clone_variants(Routine kernel, Variants& variants);
+
+// Lowers the kernel's .maxnreg to `most`, unless that is 0.
+void cap_registers(Routine& kernel, unsigned most);
+
+// Makes a CTA to which the work list gives a slot load its state from there, and go on at its site.
 void insert_restores(Routine& kernel, const Safepoints& safepoints, const Slot& slot);
 
-// Raises the alignment of these shared variables.
-void align_variables(Program& program, const std::map<std::string, uint32_t>& alignments);
-// Makes the static variables of `space` parts of one, so that they keep their distances from each other.
-void merge_variables(Program& program, std::vector<Routine>& entries, Space space);
-
-// Takes %ctaid and %nctaid from the work list.
+// Takes the %ctaid and %nctaid that the kernel's own code reads from the work list.
 void virtualize_grid(Routine& kernel);
 
-// Which CTAs record themselves as unstarted if they find the stop published. The others run.
-enum class Declining { none, any, unseated /* those past WorkList::seats */ };
-// Makes the kernel exit if its launch is skipped. A stop has later launches skipped even if none decline.
-void insert_gates(Routine& kernel, Declining declining, bool is_volta);
+// Which CTAs decline to start, and record that, if they find the stop published. The late ones are those
+// past WorkList::must_start.
+enum class Gate { none_may_decline, all_may_decline, late_ones_may_decline };
+// Adds the test at which a CTA exits if its launch is skipped, and may decline if its launch is to stop.
+void insert_gates(const Module& module, Routine& kernel, Gate gate);
 
-// How a CTA of the resume variant learns which item of the work list is its own (see abi.h).
-enum class Items { by_position, by_original_id, in_order_of_start };
-// The passes above take it to be the CTA's position in the launch. This puts the item in the place of that.
-void find_items(Routine& kernel, Items items);
+// How a CTA of the resume variant finds its index in the work list (see abi.h).
+enum class WorkIndex { by_position, by_original_id, by_ticket };
+// The passes above use the CTA's position in the launch as that index. This puts the real one in its place.
+void assign_work(Routine& kernel, WorkIndex work_index);
 
-Function join_blocks(Routine routine);
+// Makes the static variables of each space parts of one, so that they keep their distances from each other.
+void merge_variables(Program& program, std::vector<Routine>& entries, const std::set<Space>& spaces);
+
+// Adds the entries to `output`, with all that they use. The names of their callees get `suffix`.
+void emit_variants(Program program, std::vector<Routine> entries, const std::string& suffix, Module& output);
 
 }  // namespace hkc::ptx

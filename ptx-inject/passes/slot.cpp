@@ -23,12 +23,12 @@ uint32_t unit_of(const Variable& variable, uint32_t most) {
   return uint32_t{1} << std::countr_zero(variable.alignment() | variable.size() | most);
 }
 
-Operand address_of(Code& code, const std::string& variable) {
+Operand address_of(Builder& code, const std::string& variable) {
   return code.make("mov.u64", {Operand::of_symbol(variable)});
 }
 
 // Copies `bytes` between `inside`, an address in `space`, and `outside`, one in the slot.
-void copy(Code& code, Direction direction, std::string_view space, uint32_t bytes, const Operand& inside,
+void copy(Builder& code, Direction direction, std::string_view space, uint32_t bytes, const Operand& inside,
           const Operand& outside) {
   std::vector<Operand> words(std::max(bytes / kWord, 1U));
   for (Operand& word : words) word = code.fresh(Type::b32);
@@ -36,24 +36,24 @@ void copy(Code& code, Direction direction, std::string_view space, uint32_t byte
   const std::string type =
       words.size() > 1 ? fmt::format("v{}.u32", words.size()) : fmt::format("u{}", 8 * bytes);
   const bool saves = direction == Direction::save;
-  code.run(fmt::format("ld.{}.{}", saves ? space : "global", type), {value, at(saves ? inside : outside)});
-  code.run(fmt::format("st.{}.{}", saves ? "global" : space, type), {at(saves ? outside : inside), value});
+  code.emit(fmt::format("ld.{}.{}", saves ? space : "global", type), {value, at(saves ? inside : outside)});
+  code.emit(fmt::format("st.{}.{}", saves ? "global" : space, type), {at(saves ? outside : inside), value});
 }
 
 // for (i = from; i < to; i += step) body(i), in 32 bits.
 template <class Body>
-void repeat(Code& code, const Argument& from, const Argument& to, const Argument& step, Body&& body) {
+void repeat(Builder& code, const Argument& from, const Argument& to, const Argument& step, Body&& body) {
   const Operand index = code.make("mov.u32", {from});
   const std::string done = code.new_label();
   const std::string again = code.start_loop();
   code.jump(done, when(code.make("setp.ge.u32", {index, to})));
   body(index);
-  code.run("add.u32", {index, index, step});
+  code.emit("add.u32", {index, index, step});
   code.jump(again);
   code.label(done);
 }
 
-Operand base_of(Code& code, const SavedRegister& saved) {
+Operand base_of(Builder& code, const SavedRegister& saved) {
   Operand base = address_of(code, saved.base);
   if (saved.generic) base = code.make(fmt::format("cvta.{}.u64", name_of(saved.space)), {base});
   return size_of(code.type_of(saved.reg)) == 8 ? base : code.make("cvt.u32.u64", {base});
@@ -68,24 +68,24 @@ struct Words {
 };
 
 // Moves a value of any type but pred, a word to a row.
-void move_words(Code& code, Direction direction, const Operand& value, uint32_t bytes, const Words& rows,
+void move_words(Builder& code, Direction direction, const Operand& value, uint32_t bytes, const Words& rows,
                 uint64_t row) {
   const bool saves = direction == Direction::save;
   if (bytes <= rows.widest) {
     const Operand place = at(rows.start, row * rows.stride);
-    code.run(fmt::format("{}.{}.{}", saves ? "st" : "ld", rows.modifier, bits_name(bytes)),
-             {saves ? place : value, saves ? value : place});
+    code.emit(fmt::format("{}.{}.{}", saves ? "st" : "ld", rows.modifier, bits_name(bytes)),
+              {saves ? place : value, saves ? value : place});
     return;
   }
   const uint32_t half = bytes / 2;
   const Operand halves = vector_of({code.fresh(bits_type(half)), code.fresh(bits_type(half))});
-  if (saves) code.run("mov." + bits_name(bytes), {halves, value});
+  if (saves) code.emit("mov." + bits_name(bytes), {halves, value});
   move_words(code, direction, halves.elements[0], half, rows, row);
   move_words(code, direction, halves.elements[1], half, rows, row + half / kWord);
-  if (!saves) code.run("mov." + bits_name(bytes), {value, halves});
+  if (!saves) code.emit("mov." + bits_name(bytes), {value, halves});
 }
 
-void move_register(Code& code, Direction direction, const SavedRegister& saved, const Words& rows,
+void move_register(Builder& code, Direction direction, const SavedRegister& saved, const Words& rows,
                    uint64_t row) {
   const Operand reg = Operand::of_register(saved.reg);
   const Type type = code.type_of(saved.reg);
@@ -97,17 +97,17 @@ void move_register(Code& code, Direction direction, const SavedRegister& saved, 
   const Operand stand_in = code.fresh(bits_type(bytes));
   if (direction == Direction::save) {
     if (type == Type::pred) {
-      code.run("selp.u32", {stand_in, 1, 0, reg});
+      code.emit("selp.u32", {stand_in, 1, 0, reg});
     } else {
-      code.run(fmt::format("sub.u{}", 8 * bytes), {stand_in, reg, base_of(code, saved)});
+      code.emit(fmt::format("sub.u{}", 8 * bytes), {stand_in, reg, base_of(code, saved)});
     }
   }
   move_words(code, direction, stand_in, bytes, rows, row);
   if (direction == Direction::restore) {
     if (type == Type::pred) {
-      code.run("setp.ne.u32", {reg, stand_in, 0});
+      code.emit("setp.ne.u32", {reg, stand_in, 0});
     } else {
-      code.run(fmt::format("add.u{}", 8 * bytes), {reg, stand_in, base_of(code, saved)});
+      code.emit(fmt::format("add.u{}", 8 * bytes), {reg, stand_in, base_of(code, saved)});
     }
   }
 }
@@ -137,25 +137,25 @@ HighHalves find_high_halves(const Routine& kernel) {
 
 // What is moved as one: a register, or two halves. Moved apart, they would make ptxas keep each in a register
 // of its own, and unpack and pack them on each trip.
-struct Parcel {
+struct SaveUnit {
   const SavedRegister* saved = nullptr;
   RegisterId high_half = kNoRegister;
 };
 
-std::vector<Parcel> parcels_of(const Site& site, const HighHalves& halves) {
+std::vector<SaveUnit> save_units_of(const Site& site, const HighHalves& halves) {
   std::set<RegisterId> plain;
   for (const SavedRegister& saved : site.saved)
     if (saved.base.empty()) plain.insert(saved.reg);
-  std::vector<Parcel> parcels;
+  std::vector<SaveUnit> units;
   std::set<RegisterId> packed;
   for (const SavedRegister& saved : site.saved) {
     const auto high = halves.find(saved.reg);
     const bool packs = high != halves.end() && saved.base.empty() && plain.contains(high->second);
-    parcels.push_back({&saved, packs ? high->second : kNoRegister});
+    units.push_back({&saved, packs ? high->second : kNoRegister});
     if (packs) packed.insert(high->second);
   }
-  std::erase_if(parcels, [&](const Parcel& parcel) { return packed.contains(parcel.saved->reg); });
-  return parcels;
+  std::erase_if(units, [&](const SaveUnit& unit) { return packed.contains(unit.saved->reg); });
+  return units;
 }
 
 // Restored by halves, 64 bits would not get a pair of registers, and each use would have to move them into
@@ -163,24 +163,24 @@ std::vector<Parcel> parcels_of(const Site& site, const HighHalves& halves) {
 // different sites.
 bool is_wide(Type type) { return size_of(type) > kWord; }
 
-void move_halves(Code& code, Direction direction, const Parcel& parcel, const Words& rows, uint64_t row) {
+void move_halves(Builder& code, Direction direction, const SaveUnit& unit, const Words& rows, uint64_t row) {
   const Operand halves =
-      vector_of({Operand::of_register(parcel.saved->reg), Operand::of_register(parcel.high_half)});
+      vector_of({Operand::of_register(unit.saved->reg), Operand::of_register(unit.high_half)});
   const Operand word = code.fresh(Type::b32);
-  if (direction == Direction::save) code.run("mov.b32", {word, halves});
+  if (direction == Direction::save) code.emit("mov.b32", {word, halves});
   move_words(code, direction, word, kWord, rows, row);
-  if (direction == Direction::restore) code.run("mov.b32", {halves, word});
+  if (direction == Direction::restore) code.emit("mov.b32", {halves, word});
 }
 
-void move_all(Code& code, Direction direction, const std::vector<Parcel>& parcels, const Words& rows,
+void move_all(Builder& code, Direction direction, const std::vector<SaveUnit>& units, const Words& rows,
               uint64_t row) {
-  for (const Parcel& parcel : parcels) {
-    if (parcel.high_half == kNoRegister) {
-      move_register(code, direction, *parcel.saved, rows, row);
+  for (const SaveUnit& unit : units) {
+    if (unit.high_half == kNoRegister) {
+      move_register(code, direction, *unit.saved, rows, row);
     } else {
-      move_halves(code, direction, parcel, rows, row);
+      move_halves(code, direction, unit, rows, row);
     }
-    row += rows_for(code.type_of(parcel.saved->reg));
+    row += rows_for(code.type_of(unit.saved->reg));
   }
 }
 
@@ -217,8 +217,8 @@ Slot::Slot(const Program& program, const Safepoints& safepoints)
   for (const Site& site : safepoints.sites) {
     uint64_t narrow = 0;
     uint64_t wide = 0;
-    for (const Parcel& parcel : parcels_of(site, high_halves_)) {
-      const Type type = program.kernel.head.registers[parcel.saved->reg].type;
+    for (const SaveUnit& unit : save_units_of(site, high_halves_)) {
+      const Type type = program.kernel.head.registers[unit.saved->reg].type;
       (is_wide(type) ? wide : narrow) += rows_for(type);
     }
     if (site.parks) {
@@ -243,19 +243,19 @@ uint64_t Slot::bytes_per_thread() const { return rows_ * kWord; }
 // The last warp's rows are whole, and so is the last row of dynamic shared memory.
 uint64_t Slot::fixed_bytes() const { return start_of_rows_ + (kWarp - 1) * bytes_per_thread() + kRow; }
 
-Operand Slot::end_of_rows(Code& code) const {
+Operand Slot::end_of_rows(Builder& code) const {
   const Operand warps = code.make("shr.u32", {code.make("add.u32", {code.thread_count(), kWarp - 1}), 5});
   return code.make("mad.wide.u32", {warps, rows_ * kRow, start_of_rows_});
 }
 
-Operand Slot::bytes(Code& code) const {
+Operand Slot::bytes(Builder& code) const {
   Operand end = end_of_rows(code);
   if (shared_.empty() || !is_dynamic_shared(shared_.back())) return end;
   const Operand padded = code.make("add.u32", {code.special("%dynamic_smem_size"), kRow - 1});
   return code.make("mad.wide.u32", {code.make("div.u32", {padded, kRow}), kRow, end});
 }
 
-Operand Slot::rows_of_thread(Code& code, const Operand& slot) const {
+Operand Slot::rows_of_thread(Builder& code, const Operand& slot) const {
   const Operand thread = code.thread_id();
   const Operand in_block =
       code.make("mad.lo.u32", {code.make("and.b32", {thread, kWarp - 1}), kWord, start_of_rows_});
@@ -263,11 +263,11 @@ Operand Slot::rows_of_thread(Code& code, const Operand& slot) const {
   return code.make("mad.wide.u32", {in_block, 1, block});
 }
 
-void Slot::move_registers(Code& code, Direction direction, const Operand& rows, const Site& site) const {
-  std::vector<Parcel> narrow;
-  std::vector<Parcel> wide;
-  for (const Parcel& parcel : parcels_of(site, high_halves_))
-    (is_wide(code.type_of(parcel.saved->reg)) ? wide : narrow).push_back(parcel);
+void Slot::move_registers(Builder& code, Direction direction, const Operand& rows, const Site& site) const {
+  std::vector<SaveUnit> narrow;
+  std::vector<SaveUnit> wide;
+  for (const SaveUnit& unit : save_units_of(site, high_halves_))
+    (is_wide(code.type_of(unit.saved->reg)) ? wide : narrow).push_back(unit);
   move_all(code, direction, narrow, {"global", rows, kRow}, first_register_row_);
   if (wide.empty()) return;
   const Operand lane = code.make("and.b32", {code.thread_id(), kWarp - 1});
@@ -275,15 +275,15 @@ void Slot::move_registers(Code& code, Direction direction, const Operand& rows, 
   move_all(code, direction, wide, {"global", pairs, kRow, 2 * kWord}, first_wide_row_);
 }
 
-Operand Slot::parked_number(Code& code) const { return at(address_of(code, parking_->name)); }
+Operand Slot::parked_number(Builder& code) const { return at(address_of(code, parking_->name)); }
 
 // Volatile, or ptxas would turn the variable back into registers, beside those that are live at the vote.
-void Slot::park_registers(Code& code, Direction direction, const Site& site) const {
-  move_all(code, direction, parcels_of(site, high_halves_),
+void Slot::park_registers(Builder& code, Direction direction, const Site& site) const {
+  move_all(code, direction, save_units_of(site, high_halves_),
            {"volatile", code.make("cvta.local.u64", {address_of(code, parking_->name)}), kWord}, 1);
 }
 
-void Slot::move_local(Code& code, Direction direction, const Operand& rows) const {
+void Slot::move_local(Builder& code, Direction direction, const Operand& rows) const {
   uint64_t row = 1;
   for (const Variable& variable : local_) {
     const uint32_t unit = unit_of(variable, kWord);
@@ -297,7 +297,7 @@ void Slot::move_local(Code& code, Direction direction, const Operand& rows) cons
   }
 }
 
-void Slot::move_shared(Code& code, Direction direction, const Operand& slot, const Operand& rank,
+void Slot::move_shared(Builder& code, Direction direction, const Operand& slot, const Operand& rank,
                        const Operand& count) const {
   uint64_t offset = kRow;
   for (const Variable& variable : shared_) {

@@ -13,7 +13,7 @@
 #include <optional>
 #include <vector>
 
-#include "ptx-inject/analysis/placement/safepoints.h"
+#include "ptx-inject/analysis/placement/site.h"
 #include "ptx-inject/ir/builder.h"
 
 namespace hkc::ptx {
@@ -35,21 +35,21 @@ class Slot {
 
   // The variable, if any site parks.
   const std::optional<Variable>& parking() const { return parking_; }
-  Operand parked_number(Code& code) const;  // Its address.
-  void park_registers(Code& code, Direction direction, const Site& site) const;
+  Operand parked_number(Builder& code) const;  // Its address.
+  void park_registers(Builder& code, Direction direction, const Site& site) const;
 
   // These write code that yields the size of this launch's slots, and where this thread's word of row 0 is.
-  Operand bytes(Code& code) const;
-  Operand rows_of_thread(Code& code, const Operand& slot) const;
+  Operand bytes(Builder& code) const;
+  Operand rows_of_thread(Builder& code, const Operand& slot) const;
 
-  void move_registers(Code& code, Direction direction, const Operand& rows, const Site& site) const;
-  void move_local(Code& code, Direction direction, const Operand& rows) const;
+  void move_registers(Builder& code, Direction direction, const Operand& rows, const Site& site) const;
+  void move_local(Builder& code, Direction direction, const Operand& rows) const;
   // `count` threads share the work, and each has a `rank` of its own below that.
-  void move_shared(Code& code, Direction direction, const Operand& slot, const Operand& rank,
+  void move_shared(Builder& code, Direction direction, const Operand& slot, const Operand& rank,
                    const Operand& count) const;
 
  private:
-  Operand end_of_rows(Code& code) const;
+  Operand end_of_rows(Builder& code) const;
 
   HighHalves high_halves_;
   std::vector<Variable> shared_;  // The dynamic one, if any, is last.

@@ -1,6 +1,6 @@
 // Any bytes at all, as cuLinkAddData and hkc-ptx would take them.
 #include "ptx-inject/elf/code_file.h"
-#include "ptx-inject/elf/elf_file.h"
+#include "ptx-inject/fatbin/cubin.h"
 #include "ptx-inject/link/program.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

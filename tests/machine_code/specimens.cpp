@@ -71,9 +71,10 @@ std::vector<Specimen> draw_specimens(const std::vector<CorpusModule>& modules, s
 
 LoopKinds classify_loops(const Specimen& specimen) {
   constexpr uint64_t kFewTrips = 8;
-  const ptx::Program program =
-      ptx::gather_program(specimen.module, *specimen.module.find_function(specimen.kernel));
-  if (program.tie) return {};
+  ptx::Program program =
+      ptx::extract_kernel(specimen.module, *specimen.module.find_function(specimen.kernel));
+  if (program.unsupported) return {};
+  ptx::separate_nested_loops(program);
   const ptx::Routine& kernel = program.kernel;
   const ptx::Flow flow(kernel);
   const ptx::Registers registers(kernel, flow);

@@ -6,7 +6,7 @@
 #include <set>
 #include <thread>
 
-#include "ptx-inject/elf/elf_file.h"
+#include "ptx-inject/fatbin/cubin.h"
 #include "ptx-inject/link/program.h"
 #include "ptx-inject/parse/parser.h"
 #include "src/base/progress.h"

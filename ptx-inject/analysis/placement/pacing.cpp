@@ -15,10 +15,10 @@ constexpr uint64_t kTripsOfUnknown = 32;  // Assumed of a long loop that cannot 
 constexpr uint64_t kRoundCost = 256;
 constexpr uint64_t kMostCopies = 24;
 constexpr uint64_t kLargestUnrolled = 2048;
-// A loop gets tolls if its worst trip costs this many times its cheapest.
-constexpr uint64_t kTollRatio = 8;
+// Heavy regions are charged apart if the loop's worst trip costs this many times its cheapest.
+constexpr uint64_t kHeavyRatio = 8;
 // A vote at a barrier after each round is worth it only if it spares polls nearly as frequent.
-constexpr uint64_t kLeastTollWithBarrier = 2000;
+constexpr uint64_t kLeastHeavyCostWithBarrier = 2000;
 constexpr uint64_t kSleepCost = 256;  // A sleep may last a millisecond.
 
 uint64_t size_of(const Routine* callee) {
@@ -29,8 +29,8 @@ uint64_t size_of(const Routine* callee) {
 
 }  // namespace
 
-Lengths::Lengths(const Program& program, const Registers& registers, const Invariants& invariants,
-                 unsigned poll_instructions)
+LoopLengths::LoopLengths(const Program& program, const Registers& registers, const Invariants& invariants,
+                         unsigned poll_instructions)
     : registers_(registers),
       invariants_(invariants),
       poll_instructions_(std::clamp<uint64_t>(poll_instructions, 1, kLargestCost)),
@@ -75,12 +75,12 @@ Lengths::Lengths(const Program& program, const Registers& registers, const Invar
 }
 
 // A strip is not cut short by what ran before it, so loops that follow each other share the time.
-uint32_t Lengths::allowance_of(LoopId loop) const {
+uint32_t LoopLengths::poll_interval_of(LoopId loop) const {
   const uint32_t siblings = std::clamp(long_children_.at(registers_.flow.loops[loop].parent), 2U, 16U);
   return std::max(1U, 2 * poll_instructions_ / siblings);
 }
 
-bool Lengths::can_strip(LoopId loop, Group group, const Site* outer, const Uniformity& uniformity) const {
+bool LoopLengths::can_strip(LoopId loop, Group group, const Site* outer, const Uniformity& uniformity) const {
   const Loop& shape = registers_.flow.loops[loop];
   const std::optional<Counter>& counter = loops_[loop].counter;
   if (!counter || (counter->bytes != 4 && counter->bytes != 8) || shape.latches != std::vector{counter->exit})
@@ -101,21 +101,21 @@ bool Lengths::can_strip(LoopId loop, Group group, const Site* outer, const Unifo
          (uniformity.is_uniform(tested) && uniformity.is_uniform(counter->bound.reg));
 }
 
-void Lengths::run_in_strips(LoopId loop, bool is_inner, Pacing& pacing) const {
+void LoopLengths::strip_mine(LoopId loop, bool is_inner, Pacing& pacing) const {
   const Counter& counter = *loops_[loop].counter;
   pacing.strips = counter;
-  pacing.allowance = allowance_of(loop);
+  pacing.poll_interval = poll_interval_of(loop);
   pacing.charges = is_inner;
   std::vector<RegisterId> inputs{counter.bound.reg, counter.tested.addend, counter.step.addend};
   std::erase_if(inputs,
                 [&](RegisterId reg) { return reg == kNoRegister || !registers_.written_in(loop, reg); });
-  pacing.strip_inputs = invariants_.recipe(inputs);
+  pacing.strip_inputs = invariants_.rematerialize(inputs);
 }
 
-uint32_t Lengths::copies_of(LoopId loop, const Pacing& pacing, uint64_t worst) const {
+uint32_t LoopLengths::unroll_factor_of(LoopId loop, const Pacing& pacing, uint64_t worst) const {
   const uint64_t round = std::min<uint64_t>(kRoundCost, poll_instructions_);
   const uint64_t wanted = std::min((round + pacing.trip_cost - 1) / pacing.trip_cost, kMostCopies);
-  if (pacing.tolls.empty()) return wanted;
+  if (pacing.heavy_regions.empty()) return wanted;
   // With no early exit, each copy may take the `worst` way before a poll.
   const uint64_t in_time = pacing.early_exit ? wanted : poll_instructions_ / worst;
   return std::max<uint64_t>(std::min({wanted, in_time, kLargestUnrolled / loops_[loop].size}), 1);
@@ -123,7 +123,7 @@ uint32_t Lengths::copies_of(LoopId loop, const Pacing& pacing, uint64_t worst) c
 
 // In strips that lanes end by themselves, ptxas loads a parameter again on each trip unless two instructions
 // read it. That matters in a tiny loop with a stride, which it would not unroll itself.
-bool Lengths::may_reload_constants(LoopId loop) const {
+bool LoopLengths::may_reload_constants(LoopId loop) const {
   constexpr uint64_t kTiny = 24;
   constexpr size_t kManyConstants = 5;  // With the stride and the bound.
   const Length& length = loops_[loop];
@@ -141,7 +141,7 @@ bool Lengths::may_reload_constants(LoopId loop) const {
 }
 
 // The plain comparison by which the loop's only latch leaves it, if that can be made again afterwards.
-std::optional<Position> Lengths::find_last_test(LoopId loop) const {
+std::optional<Position> LoopLengths::find_last_test(LoopId loop) const {
   const Loop& shape = registers_.flow.loops[loop];
   const BlockId latch = shape.latches[0];
   const Block& block = registers_.routine.blocks[latch];
@@ -159,7 +159,7 @@ std::optional<Position> Lengths::find_last_test(LoopId loop) const {
 }
 
 // Whether all threads that make a trip of `loop` together come to `block`, or none does.
-bool Lengths::is_passed_alike(LoopId loop, BlockId block, const Uniformity& uniformity) const {
+bool LoopLengths::is_passed_alike(LoopId loop, BlockId block, const Uniformity& uniformity) const {
   constexpr int kMostBranches = 8;
   const Flow& flow = registers_.flow;
   for (int branches = 0; branches < kMostBranches && flow.predecessors[block].size() == 1; ++branches) {
@@ -170,25 +170,27 @@ bool Lengths::is_passed_alike(LoopId loop, BlockId block, const Uniformity& unif
   return false;
 }
 
-void Lengths::levy_tolls(LoopId loop, Group group, const TripCost& trip, const Uniformity& uniformity,
-                         Pacing& pacing) const {
+void LoopLengths::charge_heavy_regions(LoopId loop, Group group, const TripCost& trip,
+                                       const Uniformity& uniformity, Pacing& pacing) const {
   // The lanes of a loose warp can stop only as long as they poll in step.
-  if (trip.worst < kTollRatio * std::max(trip.light, trip.least) || group == Group::loose_warp) return;
-  const auto is_alike = [&](const Toll& toll) { return is_passed_alike(loop, toll.block, uniformity); };
-  const Group payer = std::ranges::all_of(trip.tolls, is_alike) ? group : Group::thread;
-  if (group == Group::cta && payer != group && trip.worst < kLeastTollWithBarrier) return;
-  pacing.tolls = trip.tolls;
-  pacing.payer = payer;
+  if (trip.worst < kHeavyRatio * std::max(trip.light, trip.least) || group == Group::loose_warp) return;
+  const auto is_alike = [&](const HeavyRegion& region) {
+    return is_passed_alike(loop, region.block, uniformity);
+  };
+  const Group charged_group = std::ranges::all_of(trip.heavy_regions, is_alike) ? group : Group::thread;
+  if (group == Group::cta && charged_group != group && trip.worst < kLeastHeavyCostWithBarrier) return;
+  pacing.heavy_regions = trip.heavy_regions;
+  pacing.charged_group = charged_group;
   pacing.trip_cost = trip.light;
-  if (payer == group) pacing.early_exit = find_last_test(loop);
+  if (charged_group == group) pacing.early_exit = find_last_test(loop);
 }
 
-bool Lengths::pace_as_grouped(std::vector<Site>& sites, const std::vector<std::optional<size_t>>& site_of,
-                              const Uniformity& uniformity, const Products& products) const {
+bool LoopLengths::pace_as_grouped(std::vector<Site>& sites, const std::vector<std::optional<size_t>>& site_of,
+                                  const Uniformity& uniformity, const Products& products) const {
   const Flow& flow = registers_.flow;
   std::vector<bool> holds_site(flow.successors.size());
   for (const Site& site : sites)
-    for (const BlockId header : site.within) holds_site[header] = true;
+    for (const BlockId header : site.outer_headers) holds_site[header] = true;
 
   bool is_cheaper_by_thread = false;
   TripCosts costs(flow, block_costs_);
@@ -202,37 +204,37 @@ bool Lengths::pace_as_grouped(std::vector<Site>& sites, const std::vector<std::o
     }
     Site& site = sites[*site_of[loop]];
     Pacing pacing{
-        .loop = shape, .trip_cost = static_cast<uint32_t>(trip.worst), .allowance = poll_instructions_};
+        .loop = shape, .trip_cost = static_cast<uint32_t>(trip.worst), .poll_interval = poll_instructions_};
     for (const BlockId source : flow.predecessors[shape.header])
       if (!flow.contains(loop, source)) pacing.entries.push_back(source);
-    levy_tolls(loop, site.group, trip, uniformity, pacing);
+    charge_heavy_regions(loop, site.group, trip, uniformity, pacing);
     const Site* outer =
         shape.parent != kNoLoop && site_of[shape.parent] ? &sites[*site_of[shape.parent]] : nullptr;
     if (holds_site[shape.header]) pacing.early_exit.reset();
     const bool may_strip = !holds_site[shape.header] && can_strip(loop, site.group, outer, uniformity);
-    if (may_strip && (pacing.tolls.empty() || pacing.early_exit)) {
-      run_in_strips(loop, outer != nullptr, pacing);
+    if (may_strip && (pacing.heavy_regions.empty() || pacing.early_exit)) {
+      strip_mine(loop, outer != nullptr, pacing);
       if (site.group == Group::thread && may_reload_constants(loop) && !products.leave_trip(loop))
-        pacing.copies = 2;
+        pacing.unroll_factor = 2;
     } else if (!holds_site[shape.header] && !length.calls && !products.leave_trip(loop)) {
-      pacing.copies = copies_of(loop, pacing, trip.worst);
+      pacing.unroll_factor = unroll_factor_of(loop, pacing, trip.worst);
     }
-    is_cheaper_by_thread |= !pacing.tolls.empty() && pacing.payer != site.group &&
-                            2 * uint64_t{pacing.copies} * pacing.trip_cost < kRoundCost;
-    if (!pacing.tolls.empty()) pacing.allowance = std::max(pacing.allowance / 2, 1U);
+    is_cheaper_by_thread |= !pacing.heavy_regions.empty() && pacing.charged_group != site.group &&
+                            2 * uint64_t{pacing.unroll_factor} * pacing.trip_cost < kRoundCost;
+    if (!pacing.heavy_regions.empty()) pacing.poll_interval = std::max(pacing.poll_interval / 2, 1U);
     // The last round before the loop is left ends in no poll, so the loop around it pays for that.
-    const uint64_t round =
-        pacing.early_exit ? trip.worst + (pacing.copies - 1) * trip.light : pacing.copies * trip.worst;
+    const uint64_t round = pacing.early_exit ? trip.worst + (pacing.unroll_factor - 1) * trip.light
+                                             : pacing.unroll_factor * trip.worst;
     costs.count_as(loop, 1, {.worst = round, .light = round});
     site.pacing = std::move(pacing);
   }
   return is_cheaper_by_thread;
 }
 
-void Lengths::pace(std::vector<Site>& sites, const std::vector<std::optional<size_t>>& site_of,
-                   const Uniformity& uniformity, const Products& products) const {
+void LoopLengths::pace(std::vector<Site>& sites, const std::vector<std::optional<size_t>>& site_of,
+                       const Uniformity& uniformity, const Products& products) const {
   const bool is_cheaper_by_thread = pace_as_grouped(sites, site_of, uniformity, products);
-  if (!is_cheaper_by_thread || (registers_.routine.traits & (kAnyWait | kMatrix))) return;
+  if (!is_cheaper_by_thread || (registers_.routine.traits & (kAnySync | kMatrix))) return;
   if (!std::ranges::all_of(sites, [](const Site& site) { return site.group == Group::warp; })) return;
   for (Site& site : sites) site.group = Group::thread;
   pace_as_grouped(sites, site_of, uniformity, products);

@@ -1,20 +1,21 @@
-// How long each loop of a kernel may run, and how it can best be made to poll.
+// How long each loop of a kernel may run, and how it can best be made to poll. Costs are counts of PTX
+// instructions. They decide only how often a thread polls, so a wrong guess costs time and changes no result.
 #pragma once
 
 #include <map>
 #include <optional>
 #include <vector>
 
-#include "ptx-inject/analysis/placement/safepoints.h"
+#include "ptx-inject/analysis/placement/site.h"
 #include "ptx-inject/analysis/threads/uniformity.h"
 #include "ptx-inject/analysis/values/products.h"
 
 namespace hkc::ptx {
 
-class Lengths {
+class LoopLengths {
  public:
-  Lengths(const Program& program, const Registers& registers, const Invariants& invariants,
-          unsigned poll_instructions);
+  LoopLengths(const Program& program, const Registers& registers, const Invariants& invariants,
+              unsigned poll_instructions);
 
   // Whether the loop may run for longer than the time between two polls.
   bool is_long(LoopId loop) const { return !loops_[loop].short_trips; }
@@ -38,14 +39,14 @@ class Lengths {
   bool pace_as_grouped(std::vector<Site>& sites, const std::vector<std::optional<size_t>>& site_of,
                        const Uniformity& uniformity, const Products& products) const;
   bool can_strip(LoopId loop, Group group, const Site* outer, const Uniformity& uniformity) const;
-  void run_in_strips(LoopId loop, bool is_inner, Pacing& pacing) const;
-  uint32_t copies_of(LoopId loop, const Pacing& pacing, uint64_t worst) const;
+  void strip_mine(LoopId loop, bool is_inner, Pacing& pacing) const;
+  uint32_t unroll_factor_of(LoopId loop, const Pacing& pacing, uint64_t worst) const;
   std::optional<Position> find_last_test(LoopId loop) const;
   bool may_reload_constants(LoopId loop) const;
   bool is_passed_alike(LoopId loop, BlockId block, const Uniformity& uniformity) const;
-  void levy_tolls(LoopId loop, Group group, const TripCost& trip, const Uniformity& uniformity,
-                  Pacing& pacing) const;
-  uint32_t allowance_of(LoopId loop) const;
+  void charge_heavy_regions(LoopId loop, Group group, const TripCost& trip, const Uniformity& uniformity,
+                            Pacing& pacing) const;
+  uint32_t poll_interval_of(LoopId loop) const;
 
   const Registers& registers_;
   const Invariants& invariants_;

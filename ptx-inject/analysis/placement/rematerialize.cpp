@@ -7,8 +7,8 @@ namespace hkc::ptx {
 
 // Each register involved has one write, and these come in order on every path to the site. So no input can
 // have changed since the result was computed.
-std::vector<Instruction> take_out_derived(const Registers& registers, const Invariants& invariants,
-                                          Site& site, std::vector<RegisterId>& recomputed) {
+std::vector<Instruction> rematerialize_derived(const Registers& registers, const Invariants& invariants,
+                                               Site& site, std::vector<RegisterId>& recomputed) {
   std::set<RegisterId> settled;
   for (const SavedRegister& saved : site.saved) {
     if (!saved.base.empty() || !registers.only_write(saved.reg)) continue;

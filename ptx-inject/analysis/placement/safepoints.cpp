@@ -14,15 +14,15 @@ namespace {
 class SiteMaker {
  public:
   SiteMaker(const Registers& registers, const Invariants& invariants, const Pointers& pointers,
-            const Stops& stops)
+            const TierSelector& tiers)
       : registers_(registers),
         flow_(registers.flow),
         invariants_(invariants),
         pointers_(pointers),
-        stops_(stops),
+        tiers_(tiers),
         site_of_(flow_.loops.size()) {}
 
-  Safepoints make(const Choices& choices, const Lengths& lengths) && {
+  Safepoints make(const Choices& choices, const LoopLengths& lengths) && {
     std::map<BlockId, std::vector<LoopId>> gatherings;
     for (const auto& [loop, choice] : choices) {
       if (choice.gathers_at != kNoBlock) {
@@ -36,15 +36,15 @@ class SiteMaker {
       for (const LoopId loop : loops) {
         Site& site = add_loop(loop, choices.at(loop));
         site.parks = true;
-        std::ranges::set_difference(stops_.live_at(place), stops_.live_at(site.block),
+        std::ranges::set_difference(tiers_.live_at(place), tiers_.live_at(site.block),
                                     std::back_inserter(site.not_yet_written));
-        std::ranges::set_intersection(stops_.live_at(place), stops_.live_at(site.block),
+        std::ranges::set_intersection(tiers_.live_at(place), tiers_.live_at(site.block),
                                       std::back_inserter(site.intact));
       }
     }
-    add_meetings(choices);
+    add_sync_sites(choices);
     if (!result_.sites.empty()) result_.mixed = pointers_.mixed;
-    lengths.pace(result_.sites, site_of_, stops_.uniformity(), stops_.products());
+    lengths.pace(result_.sites, site_of_, tiers_.uniformity(), tiers_.products());
     return std::move(result_);
   }
 
@@ -52,9 +52,9 @@ class SiteMaker {
   Site& add_site(BlockId block, LoopId around) {
     Site& site = result_.sites.emplace_back(Site{.block = block});
     for (; around != kNoLoop; around = flow_.loops[around].parent)
-      site.within.insert(site.within.begin(), flow_.loops[around].header);
+      site.outer_headers.insert(site.outer_headers.begin(), flow_.loops[around].header);
     std::vector<RegisterId> recomputed;
-    for (const RegisterId reg : stops_.live_at(block)) {
+    for (const RegisterId reg : tiers_.live_at(block)) {
       const Origin origin = pointers_.of(reg);
       if (invariants_.contains(reg)) {
         recomputed.push_back(reg);
@@ -64,10 +64,10 @@ class SiteMaker {
         site.saved.push_back({reg});
       }
     }
-    for (SavedRegister& saved : site.saved) saved.is_uniform = stops_.uniformity().is_uniform(saved.reg);
-    const std::vector<Instruction> derived = take_out_derived(registers_, invariants_, site, recomputed);
-    site.recipe = invariants_.recipe(recomputed);
-    site.recipe.insert(site.recipe.end(), derived.begin(), derived.end());
+    for (SavedRegister& saved : site.saved) saved.is_uniform = tiers_.uniformity().is_uniform(saved.reg);
+    const std::vector<Instruction> derived = rematerialize_derived(registers_, invariants_, site, recomputed);
+    site.rematerialized = invariants_.rematerialize(recomputed);
+    site.rematerialized.insert(site.rematerialized.end(), derived.begin(), derived.end());
     return site;
   }
 
@@ -80,7 +80,7 @@ class SiteMaker {
 
   // Adds to `waits` the collectives that may pair with any of them. Both are in ascending order.
   std::vector<BlockId> with_partners(std::vector<BlockId> waits) const {
-    const std::vector<BlockId>& pairing = stops_.uniformity().pairing_collectives();
+    const std::vector<BlockId>& pairing = tiers_.uniformity().pairing_collectives();
     if (std::ranges::none_of(waits,
                              [&](BlockId block) { return std::ranges::binary_search(pairing, block); }))
       return waits;
@@ -89,7 +89,7 @@ class SiteMaker {
     return all;
   }
 
-  void add_meetings(const Choices& choices) {
+  void add_sync_sites(const Choices& choices) {
     std::vector<LoopId> meeting;
     std::vector<LoopId> by_thread;
     for (const auto& [loop, choice] : choices) {
@@ -97,9 +97,9 @@ class SiteMaker {
       if (choice.meets) meeting.push_back(loop);
       if (choice.meets && choice.group == Group::thread) by_thread.push_back(loop);
     }
-    const std::vector<BlockId> first_waits = with_partners(stops_.meetings().ends_of(by_thread, kAnyWait));
+    const std::vector<BlockId> first_waits = with_partners(tiers_.sync_graph().ends_of(by_thread, kAnySync));
     std::vector<BlockId> all;
-    std::ranges::set_union(stops_.meetings().ends_of(meeting, kBarrier), first_waits,
+    std::ranges::set_union(tiers_.sync_graph().ends_of(meeting, kBarrier), first_waits,
                            std::back_inserter(all));
     for (const BlockId block : all) {
       Site& site = add_site(block, flow_.loop_of[block]);
@@ -112,7 +112,7 @@ class SiteMaker {
   const Flow& flow_;
   const Invariants& invariants_;
   const Pointers& pointers_;
-  const Stops& stops_;
+  const TierSelector& tiers_;
   std::vector<std::optional<size_t>> site_of_;
   Safepoints result_;
 };
@@ -126,7 +126,7 @@ uint32_t line_of(const Registers& registers, LoopId loop) {
 
 // Why the last loop without a site has none; empty if each has one. With `spins`, only those that may wait
 // count.
-std::string explain_gap(const Registers& registers, const Choices& choices, const Spins* spins) {
+std::string explain_gap(const Registers& registers, const Choices& choices, const SpinLoops* spins) {
   for (const auto& [loop, choice] : choices | std::views::reverse)
     if (!choice.group && (!spins || spins->may_wait(loop)))
       return fmt::format("the loop at PTX line {} has no safepoint: {}", line_of(registers, loop),
@@ -135,7 +135,7 @@ std::string explain_gap(const Registers& registers, const Choices& choices, cons
 }
 
 // `unhindered` are the choices with no way of stopping ruled out.
-void blame_ways_ruled_out(Choices& choices, const Choices& unhindered) {
+void blame_disabled_tiers(Choices& choices, const Choices& unhindered) {
   for (auto& [loop, choice] : choices)
     if (!choice.group) choice.obstacle = unhindered.at(loop).group ? kRuledOut : unhindered.at(loop).obstacle;
 }
@@ -197,7 +197,7 @@ Safepoints choose_safepoints(const Program& program, const Registers& registers,
   if (std::string obstacle = find_general_obstacle(program, registers.flow); !obstacle.empty())
     return {.reason = std::move(obstacle)};
   const Invariants invariants(registers);
-  const Lengths lengths(program, registers, invariants, options.poll_instructions);
+  const LoopLengths lengths(program, registers, invariants, options.poll_instructions);
   const std::string callee = find_looping_callee(program);
   if (waits && !callee.empty()) return {.reason = callee};
   if (!lengths.any_long())
@@ -217,24 +217,24 @@ Safepoints choose_safepoints(const Program& program, const Registers& registers,
             .reason = fmt::format("relies on where its shared or local memory lies (PTX line {})",
                                   pointers.placed->line)};
   }
-  std::optional<Spins> spins;
+  std::optional<SpinLoops> spins;
   if (waits) spins.emplace(program, registers);
-  const auto stops_with = [&](const RewriteOptions& ways) {
-    return Stops(program, registers, invariants, lengths, pointers, spins ? &*spins : nullptr, ways);
+  const auto tiers_with = [&](const RewriteOptions& ways) {
+    return TierSelector(program, registers, invariants, lengths, pointers, spins ? &*spins : nullptr, ways);
   };
-  const Stops stops = stops_with(options);
-  if (stops.uniformity().splits_barriers() && !options.tier_p)
+  const TierSelector tiers = tiers_with(options);
+  if (tiers.uniformity().splits_barriers() && !options.tier_p)
     return {.reason = "its threads may wait at different barriers at once, which takes tier P"};
-  Choices choices = stops.choose();
+  Choices choices = tiers.choose();
   if (!options.tier_t || !options.tier_u || !options.gathering)
-    blame_ways_ruled_out(choices, stops_with({.tier_p = options.tier_p}).choose());
+    blame_disabled_tiers(choices, tiers_with({.tier_p = options.tier_p}).choose());
   if (spins) {
     // A thread that spins with no site could wait for ever for one that has stopped.
     if (std::string gap = explain_gap(registers, choices, &*spins); !gap.empty()) return {.reason = gap};
   }
   const std::string gap = explain_gap(registers, choices, nullptr);
 
-  Safepoints result = SiteMaker(registers, invariants, pointers, stops).make(choices, lengths);
+  Safepoints result = SiteMaker(registers, invariants, pointers, tiers).make(choices, lengths);
   if (result.sites.empty()) {
     result.reason = gap;
   } else if (gap.empty()) {

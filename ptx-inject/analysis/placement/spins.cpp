@@ -36,7 +36,7 @@ bool may_store(const Instruction& instruction) {
 
 }  // namespace
 
-Spins::Spins(const Program& program, const Registers& registers) : flow_(registers.flow) {
+SpinLoops::SpinLoops(const Program& program, const Registers& registers) : flow_(registers.flow) {
   const std::vector<LoopId> waiting = find_loops_that_watch_memory(program, registers);
   for (const Loop& loop : flow_.loops) may_wait_.push_back(loop.exits.empty());
   for (const LoopId loop : waiting) may_wait_[loop] = true;
@@ -51,12 +51,12 @@ Spins::Spins(const Program& program, const Registers& registers) : flow_(registe
   spread(may_store_, flow_.predecessors, [&](BlockId block) { return !barriers[block]; });
 }
 
-bool Spins::may_add_barrier(BlockId block) const {
+bool SpinLoops::may_add_barrier(BlockId block) const {
   return !may_store_[block] || std::ranges::none_of(flow_.predecessors[block],
                                                     [&](BlockId source) { return ahead_of_cta_[source]; });
 }
 
-bool Spins::may_add_vote(LoopId loop, Group group) const {
+bool SpinLoops::may_add_vote(LoopId loop, Group group) const {
   const std::vector<bool>& ahead = group == Group::cta ? ahead_of_cta_ : ahead_of_warp_;
   return std::ranges::none_of(flow_.loops[loop].latches, [&](BlockId latch) { return ahead[latch]; });
 }

@@ -1,4 +1,4 @@
-// Where threads of a kernel that waits can be made to wait for each other as well.
+// Where it is safe to add a barrier or a vote to a kernel whose threads spin.
 //
 // A thread that spins may be waiting, through any number of other CTAs, for a store by its own neighbour. A
 // barrier or a vote that held that neighbour back until the spinner came would hang the kernel.
@@ -6,13 +6,13 @@
 
 #include <vector>
 
-#include "ptx-inject/analysis/placement/safepoints.h"
+#include "ptx-inject/analysis/placement/site.h"
 
 namespace hkc::ptx {
 
-class Spins {
+class SpinLoops {
  public:
-  Spins(const Program& program, const Registers& registers);
+  SpinLoops(const Program& program, const Registers& registers);
 
   // Whether only another thread's store may end the loop, or nothing at all.
   bool may_wait(LoopId loop) const { return may_wait_[loop]; }

@@ -1,4 +1,10 @@
-// How the threads in each long loop can come to stop, so that all live threads of their CTA then meet.
+// Chooses how the threads in each long loop come to a stop, so that all live threads of their CTA then meet.
+// docs/freezing.md describes the tiers. They are tried in this order, and a later one is kept only if it
+// gives more loops a site:
+//
+// 1. In place: each thread or warp stops by itself (tier T), or the CTA does so by a vote (tier U).
+// 2. Gathering: the threads of a divergent loop skip ahead to where they all come together.
+// 3. Tier P: threads stop in place, and the barriers and collectives where others may wait get a vote.
 #pragma once
 
 #include <map>
@@ -8,6 +14,7 @@
 #include "ptx-inject/analysis/placement/pacing.h"
 #include "ptx-inject/analysis/placement/spins.h"
 #include "ptx-inject/analysis/threads/sync_graph.h"
+#include "ptx-inject/variants.h"
 
 namespace hkc::ptx {
 
@@ -28,28 +35,29 @@ inline constexpr Obstacle kRuledOut =
 
 size_t count_sites(const Choices& choices);
 
-class Stops {
+class TierSelector {
  public:
   // `spins` is null unless the kernel may wait for other threads.
-  Stops(const Program& program, const Registers& registers, const Invariants& invariants,
-        const Lengths& lengths, const Pointers& pointers, const Spins* spins, const RewriteOptions& options);
+  TierSelector(const Program& program, const Registers& registers, const Invariants& invariants,
+               const LoopLengths& lengths, const Pointers& pointers, const SpinLoops* spins,
+               const RewriteOptions& options);
 
   // For each long loop.
   Choices choose() const;
 
   const Uniformity& uniformity() const { return uniformity_; }
-  const Meetings& meetings() const { return meetings_; }
+  const SyncGraph& sync_graph() const { return sync_graph_; }
   const Products& products() const { return products_; }
   // At the start of a block that a choice names, or of a long loop.
   const std::vector<RegisterId>& live_at(BlockId block) const { return live_[block]; }
 
  private:
   // Whether threads may meet at the kernel's own barriers and collectives (tier P), and who then polls.
-  enum class Meeting { none, by_warp_or_thread, by_thread };
+  enum class TierP { off, by_warp_or_thread, by_thread };
 
-  // By loop: where its horizon ends, and why threads can't meet at one of those places.
-  struct Outlook {
-    std::vector<Sighting> ends;
+  // By loop: where its sync frontier is, and why threads can't meet at one of those places.
+  struct Frontiers {
+    std::vector<BlockPair> ends;
     std::vector<Obstacle> obstacles;
   };
 
@@ -61,37 +69,37 @@ class Stops {
   std::optional<Group> warp_group(LoopId loop) const;
   Obstacle obstacle_to_saving(BlockId block) const;
   Obstacle obstacle_to_polling(LoopId loop) const;
-  Obstacle obstacle_to_meeting(BlockId block) const;
-  Outlook look_ahead(Traits ends) const;
+  Obstacle obstacle_to_sync_site(BlockId block) const;
+  Frontiers look_ahead(Traits ends) const;
   Choice stop_apart(LoopId loop, Group group, bool may_meet) const;
-  Choice choose_for(LoopId loop, Meeting meeting, bool warps_stay_whole) const;
-  Choices choose_in_place(Meeting meeting) const;
+  Choice choose_for(LoopId loop, TierP tier_p, bool warps_stay_whole) const;
+  Choices choose_in_place(TierP tier_p) const;
   Choices gather_where_possible(const Choices& in_place) const;
   Choices choose_with_gatherings(const Choices& in_place) const;
   bool improves(const Choices& other, const Choices& choices) const;
   size_t count_spins_without_site(const Choices& choices) const;
-  void give_way(const Waits& waits, Choices& choices) const;
+  void drop_conflicting_groups(const SyncTraits& syncs, Choices& choices) const;
 
   const Registers& registers_;
   const Flow& flow_;
   Traits traits_;
   const Invariants& invariants_;
-  const Lengths& lengths_;
+  const LoopLengths& lengths_;
   const Pointers& pointers_;
-  const Spins* spins_;
+  const SpinLoops* spins_;
   bool tier_t_;
   bool tier_u_;
   bool gathering_;
   bool tier_p_;  // Its threads stop as in tier T, so it needs that too.
   Uniformity uniformity_;
-  Meetings meetings_;
+  SyncGraph sync_graph_;
   std::vector<BlockId> gathering_places_;  // By loop; kNoBlock if it has none.
   std::vector<bool> candidates_;
   LiveSets live_;
   Products products_;
-  Outlook barriers_;     // For other warps.
-  Outlook first_waits_;  // For other lanes.
-  std::vector<Sighting> collectives_;
+  Frontiers barriers_;     // For other warps.
+  Frontiers first_syncs_;  // For other lanes.
+  std::vector<BlockPair> collectives_;
 };
 
 }  // namespace hkc::ptx

@@ -6,7 +6,7 @@
 namespace hkc::ptx {
 namespace {
 
-constexpr uint64_t kLeastToll = 200;  // Paying one takes up to three instructions.
+constexpr uint64_t kLeastHeavyCost = 200;  // Charging for a region takes up to three instructions.
 
 }  // namespace
 
@@ -33,12 +33,12 @@ TripCost TripCosts::of(LoopId loop) {
   for (const LoopId child : shape.children) {
     trip.worst += whole_[child].worst;
     dominated_cost_[flow_.loops[child].header] = whole_[child].light;
-    std::ranges::copy(whole_[child].tolls, std::back_inserter(trip.tolls));
+    std::ranges::copy(whole_[child].heavy_regions, std::back_inserter(trip.heavy_regions));
   }
   for (const BlockId block : shape.blocks | std::views::drop(1) | std::views::reverse) {
     const uint64_t cost = std::min(dominated_cost_[block], kLargestCost);
-    if (cost >= kLeastToll && flow_.loop_of[block] == loop && !flow_.once_a_trip(loop, block)) {
-      trip.tolls.push_back({block, static_cast<uint32_t>(cost)});
+    if (cost >= kLeastHeavyCost && flow_.loop_of[block] == loop && !flow_.once_a_trip(loop, block)) {
+      trip.heavy_regions.push_back({block, static_cast<uint32_t>(cost)});
     } else {
       dominated_cost_[flow_.dominator[block]] += cost;
     }
@@ -51,7 +51,7 @@ TripCost TripCosts::of(LoopId loop) {
 void TripCosts::count_as(LoopId loop, uint64_t trips, TripCost trip) {
   whole_[loop] = {.worst = std::min(trips * trip.worst, kLargestCost),
                   .light = std::min(trips * trip.light, kLargestCost),
-                  .tolls = std::move(trip.tolls)};
+                  .heavy_regions = std::move(trip.heavy_regions)};
 }
 
 }  // namespace hkc::ptx

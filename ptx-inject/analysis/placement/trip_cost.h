@@ -1,5 +1,5 @@
-// Heavy parts of a loop that a trip may go around. They are paid for where they run, so that the trips which
-// skip them can be many between two polls.
+// What a trip of a loop costs. A heavy region is an expensive part of the loop that a trip may branch around.
+// It is charged where it runs, so that the trips which skip it can be many between two polls.
 #pragma once
 
 #include <cstdint>
@@ -9,17 +9,17 @@
 
 namespace hkc::ptx {
 
-struct Toll {
-  BlockId block = kNoBlock;  // It dominates the part.
+struct HeavyRegion {
+  BlockId block = kNoBlock;  // It dominates the region.
   uint32_t cost = 0;
 };
 
 // What one trip of a loop costs, in instructions.
 struct TripCost {
   uint64_t worst = 0;
-  uint64_t light = 0;  // The worst without the parts that have tolls.
+  uint64_t light = 0;  // The worst without its heavy regions.
   uint64_t least = 0;  // By the cheapest way round.
-  std::vector<Toll> tolls;
+  std::vector<HeavyRegion> heavy_regions;
 };
 
 inline constexpr uint64_t kLargestCost = uint64_t{1} << 28;  // Budgets are signed 32-bit registers.

@@ -1,7 +1,8 @@
+#include "ptx-inject/analysis/threads/lockstep.h"
+
 #include <algorithm>
 
 #include "ptx-inject/analysis/values/pointers.h"
-#include "ptx-inject/passes/passes.h"
 
 namespace hkc::ptx {
 namespace {
@@ -26,7 +27,7 @@ std::vector<bool> beside(const std::vector<uint32_t>& accesses, const Registers&
     const std::vector<Instruction>& code = registers.routine.blocks[block].code;
     return !code.empty() && (code.front().any(kBarrier) || registers.meets_whole_warp(code.front()));
   };
-  // A meeting is at its block's start, so it cuts the edges that lead there.
+  // A barrier or collective is at its block's start, so it cuts the edges that lead there.
   Edges onward(accesses.size());
   Edges back(accesses.size());
   std::vector<bool> after(accesses.size());
@@ -48,7 +49,7 @@ std::vector<bool> beside(const std::vector<uint32_t>& accesses, const Registers&
 
 }  // namespace
 
-void clear_lone_accesses(Program& program) {
+void relax_volatile_accesses(Program& program) {
   Routine& kernel = program.kernel;
   const auto counts_on_step = [](const Instruction& each) {
     return each.any(kCollective) && is_access(each);

@@ -5,7 +5,7 @@
 
 namespace hkc::ptx {
 
-bool Sighting::add(BlockId block) {
+bool BlockPair::add(BlockId block) {
   if (block == kNoBlock || block == first || second != kNoBlock) return false;
   (first == kNoBlock ? first : second) = block;
   return true;
@@ -13,9 +13,9 @@ bool Sighting::add(BlockId block) {
 
 // Each block has a node for going on from it and one for looking back from it. The blocks between a divergent
 // branch and the join of its ways have two more, which stop at that join.
-class Meetings::Builder {
+class SyncGraph::GraphBuilder {
  public:
-  Builder(Meetings& graph, const Flow& flow)
+  GraphBuilder(SyncGraph& graph, const Flow& flow)
       : graph_(graph), flow_(flow), blocks_(flow.successors.size()), local_(blocks_), stamp_(blocks_) {}
 
   void build(const Uniformity& uniformity) {
@@ -25,7 +25,7 @@ class Meetings::Builder {
     graph_.forward_.resize(graph_.nodes_.size());
 
     const std::vector<BlockId> join = flow_.post_dominators(flow_.successors);
-    std::map<BlockId, std::vector<Parting>> partings;
+    std::map<BlockId, std::vector<Divergence>> divergences;
     for (const BlockId block : flow_.order) {
       const std::vector<BlockId>& targets = flow_.successors[block];
       for (const BlockId target : targets) {
@@ -33,12 +33,12 @@ class Meetings::Builder {
         link(behind(target), behind(block));
         if (!uniformity.may_part(block)) continue;
         for (const BlockId other : targets)
-          if (other != target) partings[join[block]].push_back({target, other});
+          if (other != target) divergences[join[block]].push_back({target, other});
       }
     }
-    for (const auto& [until, those] : partings) {
+    for (const auto& [until, those] : divergences) {
       if (until != kNoBlock) add_ways_to_join(those, until);
-      add_open_partings(those, until);
+      add_open_divergences(those, until);
     }
     for (LoopId loop = 0; loop < graph_.loops_; ++loop) {
       link(loop, ahead(flow_.loops[loop].header));
@@ -64,7 +64,7 @@ class Meetings::Builder {
     graph_.forward_.emplace_back();
     for (LoopId loop = 0; loop < graph_.loops_; ++loop) link(loop, anywhere);
     for (const BlockId block : flow_.order)
-      if ((graph_.waits_[block] & needed) == needed) link(anywhere, ahead(block));
+      if ((graph_.syncs_[block] & needed) == needed) link(anywhere, ahead(block));
   }
 
   // A thread stops before its loop's header, so a barrier there hides nothing that lies behind.
@@ -72,8 +72,8 @@ class Meetings::Builder {
     for (const NodeId target : graph_.forward_[header]) link(loop, target);
   }
 
-  // Gives a node of its own to each block that `start` of the `partings` leads to before `until`.
-  std::vector<BlockId> add_region(const std::vector<Parting>& partings, BlockId Parting::* start,
+  // Gives a node of its own to each block that `start` of the `divergences` leads to before `until`.
+  std::vector<BlockId> add_region(const std::vector<Divergence>& divergences, BlockId Divergence::* start,
                                   BlockId until, Node::Kind kind) {
     ++region_;
     std::vector<BlockId> blocks;
@@ -83,28 +83,29 @@ class Meetings::Builder {
       local_[block] = graph_.nodes_.size();
       graph_.nodes_.push_back({kind, block});
     };
-    for (const Parting& parting : partings) add(parting.*start);
+    for (const Divergence& divergence : divergences) add(divergence.*start);
     for (size_t i = 0; i < blocks.size(); ++i) std::ranges::for_each(flow_.successors[blocks[i]], add);
     graph_.forward_.resize(graph_.nodes_.size());
     return blocks;
   }
 
   // Once the stopped thread has passed the join, all that counts is what the others meet before they do.
-  void add_ways_to_join(const std::vector<Parting>& partings, BlockId until) {
-    for (const BlockId block : add_region(partings, &Parting::other, until, Node::Kind::ahead))
+  void add_ways_to_join(const std::vector<Divergence>& divergences, BlockId until) {
+    for (const BlockId block : add_region(divergences, &Divergence::other, until, Node::Kind::ahead))
       for (const BlockId target : flow_.successors[block])
         if (target != until) link(local_[block], local_[target]);
-    for (const auto& [taken, other] : partings)
+    for (const auto& [taken, other] : divergences)
       if (other != until) link(behind(taken), local_[other]);
   }
 
   // Until it has, they may be anywhere on their way.
-  void add_open_partings(const std::vector<Parting>& partings, BlockId until) {
-    const std::vector<BlockId> blocks = add_region(partings, &Parting::taken, until, Node::Kind::behind);
+  void add_open_divergences(const std::vector<Divergence>& divergences, BlockId until) {
+    const std::vector<BlockId> blocks =
+        add_region(divergences, &Divergence::taken, until, Node::Kind::behind);
     for (const BlockId block : blocks)
       for (const BlockId target : flow_.successors[block])
         if (target != until) link(local_[target], local_[block]);
-    for (const auto& [taken, other] : partings)
+    for (const auto& [taken, other] : divergences)
       if (taken != until) link(local_[taken], ahead(other));
     for (const BlockId block : blocks) {
       const LoopId loop = flow_.loop_of[block];
@@ -112,7 +113,7 @@ class Meetings::Builder {
     }
   }
 
-  Meetings& graph_;
+  SyncGraph& graph_;
   const Flow& flow_;
   size_t blocks_;
   std::vector<NodeId> local_;    // By block, in the last region that took it in.
@@ -120,23 +121,23 @@ class Meetings::Builder {
   uint32_t region_ = 0;
 };
 
-Meetings::Meetings(const Registers& registers, const Uniformity& uniformity)
-    : loops_(registers.flow.loops.size()), waits_(registers.flow.successors.size()) {
-  if (!(registers.routine.traits & kAnyWait)) return;
+SyncGraph::SyncGraph(const Registers& registers, const Uniformity& uniformity)
+    : loops_(registers.flow.loops.size()), syncs_(registers.flow.successors.size()) {
+  if (!(registers.routine.traits & kAnySync)) return;
   for (const BlockId block : registers.flow.order)
     for (const Instruction& instruction : registers.routine.blocks[block].code)
-      waits_[block] |= instruction.traits & kAnyWait;
-  Builder(*this, registers.flow).build(uniformity);
+      syncs_[block] |= instruction.traits & kAnySync;
+  GraphBuilder(*this, registers.flow).build(uniformity);
 }
 
-bool Meetings::is_dead_end(NodeId node, const Waits& waits, Traits ends) const {
+bool SyncGraph::is_dead_end(NodeId node, const SyncTraits& syncs, Traits ends) const {
   const auto [kind, block] = nodes_[node];
-  return kind != Node::Kind::loop && (waits[block] & (kind == Node::Kind::ahead ? ends : kBarrier));
+  return kind != Node::Kind::loop && (syncs[block] & (kind == Node::Kind::ahead ? ends : kBarrier));
 }
 
-std::vector<Sighting> Meetings::find(const Waits& waits, Traits ends,
-                                     const std::function<bool(BlockId)>& wanted) const {
-  std::vector<Sighting> seen(nodes_.size());
+std::vector<BlockPair> SyncGraph::find(const SyncTraits& syncs, Traits ends,
+                                       const std::function<bool(BlockId)>& wanted) const {
+  std::vector<BlockPair> seen(nodes_.size());
   std::vector<NodeId> work;
   for (NodeId node = 0; node < nodes_.size(); ++node)
     if (nodes_[node].kind == Node::Kind::ahead && wanted(nodes_[node].block) &&
@@ -146,7 +147,7 @@ std::vector<Sighting> Meetings::find(const Waits& waits, Traits ends,
     const NodeId node = work.back();
     work.pop_back();
     for (const NodeId source : backward_[node]) {
-      if (is_dead_end(source, waits, ends)) continue;
+      if (is_dead_end(source, syncs, ends)) continue;
       const bool gains_first = seen[source].add(seen[node].first);
       if (seen[source].add(seen[node].second) || gains_first) work.push_back(source);
     }
@@ -155,17 +156,17 @@ std::vector<Sighting> Meetings::find(const Waits& waits, Traits ends,
   return seen;
 }
 
-std::vector<Sighting> Meetings::find_ends(const Waits& waits, Traits ends) const {
-  return find(waits, ends, [&](BlockId block) { return (waits[block] & ends) != 0; });
+std::vector<BlockPair> SyncGraph::find_ends(const SyncTraits& syncs, Traits ends) const {
+  return find(syncs, ends, [&](BlockId block) { return (syncs[block] & ends) != 0; });
 }
 
-std::vector<BlockId> Meetings::ends_of(const std::vector<LoopId>& loops, Traits ends) const {
+std::vector<BlockId> SyncGraph::ends_of(const std::vector<LoopId>& loops, Traits ends) const {
   std::vector<BlockId> found;
   if (nodes_.empty()) return found;
   std::vector<bool> reached(nodes_.size());
   for (const LoopId loop : loops) reached[loop] = true;
   spread(reached, forward_, [&](NodeId node) {
-    const bool ends_here = is_dead_end(node, waits_, ends);
+    const bool ends_here = is_dead_end(node, syncs_, ends);
     if (ends_here && nodes_[node].kind == Node::Kind::ahead) found.push_back(nodes_[node].block);
     return !ends_here;
   });

@@ -171,7 +171,7 @@ bool Uniformity::may_linger(BlockId branch) const {
 
 // Threads that leave a trusted loop in different trips take different values out of it. That matters if they
 // linger. Returns whether it found any such value that was taken to be uniform.
-bool Uniformity::doubt_what_leavers_take() {
+bool Uniformity::mark_values_of_early_exits() {
   const size_t known = doubted_.size();
   for (const auto& trusted : trusted_exits_) {
     const LoopId loop = trusted.first;
@@ -192,7 +192,7 @@ bool Uniformity::doubt_what_leavers_take() {
 void Uniformity::find_varying() {
   do {
     propagate();
-  } while (doubt_what_leavers_take());
+  } while (mark_values_of_early_exits());
 }
 
 bool Uniformity::branches_alike(BlockId block) const {
@@ -391,7 +391,7 @@ bool Uniformity::repeats_with_cta(LoopId loop) const {
          passes_barrier(loop);
 }
 
-std::vector<BlockId> Uniformity::reunions() const {
+std::vector<BlockId> Uniformity::reconvergence_points() const {
   if (skews_barriers_ || splits_barriers_) return std::vector(join_.size(), kNoBlock);
   std::vector<bool> is_common(join_.size());
   for (const BlockId block : flow_.order) {
@@ -405,14 +405,14 @@ std::vector<BlockId> Uniformity::reunions() const {
       if (sources.size() == 1 && flow_.successors[sources[0]].size() == 1) way = sources[0];
     }
   }
-  std::vector<BlockId> reunion = join_;
+  std::vector<BlockId> points = join_;
   for (const BlockId start : flow_.order) {
     std::vector<BlockId> path{start};
-    while (reunion[path.back()] != kNoBlock && !is_common[reunion[path.back()]])
-      path.push_back(reunion[path.back()]);
-    for (const BlockId block : path) reunion[block] = reunion[path.back()];
+    while (points[path.back()] != kNoBlock && !is_common[points[path.back()]])
+      path.push_back(points[path.back()]);
+    for (const BlockId block : path) points[block] = points[path.back()];
   }
-  return reunion;
+  return points;
 }
 
 bool Uniformity::passes_collective(LoopId loop) const {

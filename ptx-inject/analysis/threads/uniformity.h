@@ -1,4 +1,9 @@
-// Where the threads of a CTA, or of a warp, are sure to go the same way.
+// Divergence analysis: where the threads of a CTA, or of a warp, are sure to go the same way.
+//
+// A register *varies* if it depends on the thread's position, on memory that may change, or on a divergent
+// branch. A branch is divergent if its predicate varies, and so is all that lies between it and its nearest
+// post-dominator. Barriers tell more: threads that pass an aligned barrier on each trip of a loop must make
+// the same trips, so that loop's exit is *trusted* even if its predicate varies.
 #pragma once
 
 #include <vector>
@@ -29,7 +34,7 @@ class Uniformity {
   // in another trip. In ascending order.
   const std::vector<BlockId>& pairing_collectives() const { return pairing_collectives_; }
   // By block: the first one after it that all threads of the CTA come to together, or kNoBlock.
-  std::vector<BlockId> reunions() const;
+  std::vector<BlockId> reconvergence_points() const;
   // Whether some threads may wait at one barrier while the rest wait at another, as specialised warps do. The
   // place of one thread then says nothing of where the others are.
   bool splits_barriers() const { return splits_barriers_; }
@@ -55,7 +60,7 @@ class Uniformity {
   void propagate();
   bool may_leave_early(BlockId exit) const;
   bool may_linger(BlockId branch) const;
-  bool doubt_what_leavers_take();
+  bool mark_values_of_early_exits();
   void find_varying();
   void find_awaited();
   template <class Meets>

@@ -169,15 +169,16 @@ class Tracer {
     for (const Position store : find_in(registers_, cycle, is_store))
       stored_through.insert(address_operand(registers_.at(store)).reg);
     stored_through.erase(kNoRegister);
-    const Motions motions(registers_, cycle, [&](const Instruction& load) {
+    const ScalarEvolution evolution(registers_, cycle, [&](const Instruction& load) {
       return load.is("ld") && load.any(kLoads) &&
              (space_of(load) == Space::local || stored_through.contains(address_operand(load).reg));
     });
     const bool is_suspect =
         !find_in(registers_, cycle, is_meeting).empty() ||
-        (stored_through.empty() && motions.may_stand_still(slicer_.slice(&cycle, cycle.exits, {})));
+        (stored_through.empty() && evolution.may_stand_still(slicer_.slice(&cycle, cycle.exits, {})));
     const auto is_progress = [&](RegisterId reg) {
-      return motions.of(reg) == Motion::advances || (!is_suspect && motions.of(reg) == Motion::wanders);
+      return evolution.of(reg) == Evolution::monotonic ||
+             (!is_suspect && evolution.of(reg) == Evolution::irregular);
     };
     // Flags may be floats too, and be summed. A solver also multiplies, and keeps its state in registers or
     // memory.
@@ -185,7 +186,7 @@ class Tracer {
     const bool stores = !find_in(registers_, cycle, is_store).empty();
     const auto is_solving = [&](const Instruction& instruction) {
       return multiplies && computes_with_floats(instruction) &&
-             (stores || motions.of(instruction.operands[0].reg) != Motion::none);
+             (stores || evolution.of(instruction.operands[0].reg) != Evolution::invariant);
     };
     const auto cut = [&](const Instruction& instruction) {
       bool progresses = false;

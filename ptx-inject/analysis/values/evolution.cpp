@@ -29,37 +29,37 @@ void for_each_in(const Registers& registers, const Cycle& cycle, Visit&& visit) 
 
 }  // namespace
 
-Motions::Motions(const Registers& registers, const Cycle& cycle,
-                 const std::function<bool(const Instruction&)>& is_rewritten)
+ScalarEvolution::ScalarEvolution(const Registers& registers, const Cycle& cycle,
+                                 const std::function<bool(const Instruction&)>& is_rewritten)
     : registers_(registers), cycle_(cycle) {
   for_each_in(registers, cycle, [&](const Instruction& instruction) {
-    const Motion own = is_rewritten(instruction) ? Motion::wanders : Motion::none;
+    const Evolution own = is_rewritten(instruction) ? Evolution::irregular : Evolution::invariant;
     for_each_result(instruction, [&](RegisterId reg) {
       const auto [entry, is_new] = derived_.try_emplace(reg, own);
       entry->second = std::max(entry->second, own);
       if (is_new && is_carried(reg) && feeds_itself(reg))
-        carried_[reg] = advances(reg) ? Motion::advances : Motion::wanders;
+        carried_[reg] = advances(reg) ? Evolution::monotonic : Evolution::irregular;
     });
   });
   for (bool changed = true; std::exchange(changed, false);) {
     for_each_in(registers, cycle, [&](const Instruction& instruction) {
-      const Motion motion = result_of(instruction);
+      const Evolution evolution = result_of(instruction);
       for_each_result(instruction, [&](RegisterId reg) {
-        Motion& known = derived_.at(reg);
-        changed |= known < motion;
-        known = std::max(known, motion);
+        Evolution& known = derived_.at(reg);
+        changed |= known < evolution;
+        known = std::max(known, evolution);
       });
     });
   }
 }
 
-Motion Motions::of(RegisterId reg) const {
+Evolution ScalarEvolution::of(RegisterId reg) const {
   if (const auto found = carried_.find(reg); found != carried_.end()) return found->second;
   const auto found = derived_.find(reg);
-  return found == derived_.end() ? Motion::none : found->second;
+  return found == derived_.end() ? Evolution::invariant : found->second;
 }
 
-std::vector<Position> Motions::writes_of(RegisterId reg) const {
+std::vector<Position> ScalarEvolution::writes_of(RegisterId reg) const {
   std::vector<Position> writes;
   std::ranges::copy_if(registers_.writes(reg), std::back_inserter(writes),
                        [&](Position write) { return cycle_.contains(write.block); });
@@ -67,7 +67,7 @@ std::vector<Position> Motions::writes_of(RegisterId reg) const {
 }
 
 // Whether a trip may read what the one before it wrote.
-bool Motions::is_carried(RegisterId reg) const {
+bool ScalarEvolution::is_carried(RegisterId reg) const {
   const std::vector<Position> writes = writes_of(reg);
   return writes.size() != registers_.writes(reg).size() &&
          std::ranges::any_of(registers_.reads(reg), [&](Position read) {
@@ -77,7 +77,7 @@ bool Motions::is_carried(RegisterId reg) const {
          });
 }
 
-bool Motions::feeds_itself(RegisterId reg) const {
+bool ScalarEvolution::feeds_itself(RegisterId reg) const {
   std::unordered_set<RegisterId> sources;
   for (std::vector<RegisterId> work{reg}; !work.empty() && !sources.contains(reg);) {
     const std::vector<Position> writes = writes_of(work.back());
@@ -92,7 +92,7 @@ bool Motions::feeds_itself(RegisterId reg) const {
 }
 
 // The same on each trip, whatever other threads do.
-bool Motions::is_steady(RegisterId reg, int depth) const {
+bool ScalarEvolution::is_steady(RegisterId reg, int depth) const {
   if (writes_of(reg).empty()) return true;
   const Instruction* write = registers_.only_write(reg);
   bool steady =
@@ -103,7 +103,7 @@ bool Motions::is_steady(RegisterId reg, int depth) const {
 }
 
 // Whether all that the cycle writes to `reg` is a step on from `start`.
-bool Motions::steps_from(RegisterId start, RegisterId reg, bool has_stepped, int depth) const {
+bool ScalarEvolution::steps_from(RegisterId start, RegisterId reg, bool has_stepped, int depth) const {
   if (depth > 0 && reg == start) return has_stepped;
   return depth < kLongestStep &&
          std::ranges::all_of(
@@ -124,7 +124,7 @@ bool Motions::steps_from(RegisterId start, RegisterId reg, bool has_stepped, int
 }
 
 // What the cycle may make of `start` in `operand`, as far as copies, choices and sums show.
-Motions::Sums Motions::sums_of(const Operand& operand, RegisterId start, int depth) const {
+ScalarEvolution::Sums ScalarEvolution::sums_of(const Operand& operand, RegisterId start, int depth) const {
   constexpr size_t kMostSums = 16;
   if (const std::optional<int64_t> literal = registers_.constant(operand))
     return {{0, static_cast<int32_t>(*literal)}};
@@ -148,7 +148,7 @@ Motions::Sums Motions::sums_of(const Operand& operand, RegisterId start, int dep
   return sums;
 }
 
-bool Motions::is_written_each_trip(RegisterId reg) const {
+bool ScalarEvolution::is_written_each_trip(RegisterId reg) const {
   const std::vector<Position> writes = writes_of(reg);
   return std::ranges::all_of(cycle_.latches, [&](BlockId latch) {
     return std::ranges::any_of(writes, [&](Position write) {
@@ -157,11 +157,11 @@ bool Motions::is_written_each_trip(RegisterId reg) const {
   });
 }
 
-bool Motions::advances(RegisterId reg) const {
+bool ScalarEvolution::advances(RegisterId reg) const {
   return is_written_each_trip(reg) && steps_from(reg, reg, false, 0);
 }
 
-bool Motions::may_stand_still(const std::vector<const Instruction*>& slice) const {
+bool ScalarEvolution::may_stand_still(const std::vector<const Instruction*>& slice) const {
   std::unordered_set<RegisterId> carried;
   for (const Instruction* instruction : slice) {
     for_each_result(*instruction, [&](RegisterId reg) {
@@ -173,10 +173,10 @@ bool Motions::may_stand_still(const std::vector<const Instruction*>& slice) cons
   return !is_written_each_trip(reg) || sums_of(Operand::of_register(reg), reg, 0).contains({1, 0});
 }
 
-Motion Motions::result_of(const Instruction& instruction) const {
-  Motion most = Motion::none;
+Evolution ScalarEvolution::result_of(const Instruction& instruction) const {
+  Evolution most = Evolution::invariant;
   for_each_input(instruction, [&](RegisterId reg) { most = std::max(most, of(reg)); });
-  return most == Motion::advances && !keeps_advancing(instruction) ? Motion::wanders : most;
+  return most == Evolution::monotonic && !keeps_advancing(instruction) ? Evolution::irregular : most;
 }
 
 }  // namespace hkc::ptx

@@ -1,5 +1,5 @@
-// How a loop's own work changes each register from one trip to the next. That tells a loop that works through
-// memory from one that looks at the same place again and again.
+// Scalar evolution: how a loop's own work changes each register from one trip to the next. That tells a loop
+// that works through memory from one that looks at the same place again and again.
 #pragma once
 
 #include <functional>
@@ -11,19 +11,19 @@
 
 namespace hkc::ptx {
 
-enum class Motion {
-  none,      // Only a store by another thread could change it.
-  advances,  // On each trip, as `++i` and `p = p->next` do, and all that is counted from those.
-  wanders,   // It may stand still or come round again, as with `i += a[i] > 0` or `i % n`.
+enum class Evolution {
+  invariant,  // Only a store by another thread could change it.
+  monotonic,  // It advances on each trip, as `++i` and `p = p->next` do, and all that is counted from those.
+  irregular,  // It may stand still or come round again, as with `i += a[i] > 0` or `i % n`.
 };
 
-class Motions {
+class ScalarEvolution {
  public:
   // `is_rewritten` accepts the loads of what the cycle itself stores.
-  Motions(const Registers& registers, const Cycle& cycle,
-          const std::function<bool(const Instruction&)>& is_rewritten);
+  ScalarEvolution(const Registers& registers, const Cycle& cycle,
+                  const std::function<bool(const Instruction&)>& is_rewritten);
 
-  Motion of(RegisterId reg) const;
+  Evolution of(RegisterId reg) const;
   // Whether `slice` carries just one value from trip to trip, and a trip may leave that as it was.
   bool may_stand_still(const std::vector<const Instruction*>& slice) const;
 
@@ -38,12 +38,12 @@ class Motions {
   Sums sums_of(const Operand& operand, RegisterId start, int depth) const;
   bool is_written_each_trip(RegisterId reg) const;
   bool advances(RegisterId reg) const;
-  Motion result_of(const Instruction& instruction) const;
+  Evolution result_of(const Instruction& instruction) const;
 
   const Registers& registers_;
   const Cycle& cycle_;
-  std::unordered_map<RegisterId, Motion> carried_;
-  std::unordered_map<RegisterId, Motion> derived_;
+  std::unordered_map<RegisterId, Evolution> carried_;
+  std::unordered_map<RegisterId, Evolution> derived_;
 };
 
 }  // namespace hkc::ptx

@@ -32,7 +32,7 @@ Invariants::Invariants(const Registers& registers) : registers_(registers), step
   }
 }
 
-// Only at a fixed address: a recipe may run where the instruction itself would not have.
+// Only at a fixed address: the copy may run where the instruction itself would not have.
 bool Invariants::reads_fixed_memory(const Instruction& instruction) const {
   if (!instruction.is("ld") || instruction.operands.size() != 2) return false;
   if (instruction.space() != Space::constant && !loads_kernel_parameter(registers_.routine, instruction))
@@ -56,7 +56,7 @@ unsigned Invariants::steps_for(const Instruction& instruction) const {
   return possible && (is_worth_repeating(instruction) || reads_fixed_memory(instruction)) ? steps : 0;
 }
 
-std::vector<Instruction> Invariants::recipe(const std::vector<RegisterId>& wanted) const {
+std::vector<Instruction> Invariants::rematerialize(const std::vector<RegisterId>& wanted) const {
   std::vector<Instruction> steps;
   std::unordered_set<const Instruction*> taken;
   const auto compute = [&](RegisterId reg, const auto& self) -> void {

@@ -13,7 +13,7 @@ class Invariants {
 
   bool contains(RegisterId reg) const { return steps_[reg] != 0; }
   // The instructions that compute `wanted`, each after those that it needs.
-  std::vector<Instruction> recipe(const std::vector<RegisterId>& wanted) const;
+  std::vector<Instruction> rematerialize(const std::vector<RegisterId>& wanted) const;
 
  private:
   bool reads_fixed_memory(const Instruction& instruction) const;

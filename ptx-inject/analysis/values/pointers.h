@@ -27,6 +27,8 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
+using Alignments = std::map<std::string, uint32_t>;  // In bytes, by the name of a variable.
+
 // Refers to the variables of `program`.
 class Pointers {
  public:
@@ -41,7 +43,7 @@ class Pointers {
   const Instruction* placed = nullptr;
   // Shared variables whose rounded addresses would be the same bytes in any layout, if they were this
   // aligned.
-  std::map<std::string, uint32_t> wanted_alignments;
+  Alignments wanted_alignments;
   // What may be the address of a __constant__ variable goes where it may outlast the thread; or it goes to
   // local memory or through a call, and could get there by any store of 64 bits.
   bool stores_constant = false;

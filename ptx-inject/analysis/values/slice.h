@@ -1,4 +1,4 @@
-// What decides when a loop ends.
+// Backward slices: the instructions that decide when a loop ends.
 #pragma once
 
 #include <functional>

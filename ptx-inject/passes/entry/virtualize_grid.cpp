@@ -10,7 +10,7 @@ namespace hkc::ptx {
 void virtualize_grid(Routine& kernel) {
   if (!(kernel.traits & kGridPosition)) return;
   const BlockId prologue = kernel.prepend_block();
-  Code code(kernel, prologue);
+  Builder code(kernel, prologue);
   const Operand work = load_field(code, load_control(code), offsetof(abi::Control, work));
   const Operand ctas = load_field(code, work, offsetof(abi::WorkList, ctas));
   const Operand item = code.make("mad.wide.u32", {code.special("%ctaid.x"), sizeof(uint32_t), ctas});

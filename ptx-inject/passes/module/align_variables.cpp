@@ -4,7 +4,7 @@
 
 namespace hkc::ptx {
 
-void align_variables(Program& program, const std::map<std::string, uint32_t>& alignments) {
+void align_variables(Program& program, const Alignments& alignments) {
   for (const auto& [name, alignment] : alignments) {
     const bool is_dynamic = is_dynamic_shared(*program.find_variable(name));
     const auto raise = [&](Variable& variable) {

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "ptx-inject/analysis/control/flow.h"
+#include "ptx-inject/ir/split_blocks.h"
 #include "ptx-inject/passes/passes.h"
 
 namespace hkc::ptx {
@@ -10,12 +11,12 @@ namespace {
 
 constexpr size_t kDeepestCalls = 200;
 
-class Gatherer {
+class Extractor {
  public:
-  explicit Gatherer(const Module& module) : module_(module) {}
+  explicit Extractor(const Module& module) : module_(module) {}
 
-  Program gather(const Function& kernel) {
-    if (module_.address_size != 64) tie(error("uses 32-bit addresses"));
+  Program extract(const Function& kernel) {
+    if (module_.address_size != 64) reject(error("uses 32-bit addresses"));
     program_.kernel = take(kernel);
     // A function in a cycle of calls was finished before the others of its cycle.
     Traits of_cycles = 0;
@@ -28,9 +29,10 @@ class Gatherer {
   }
 
  private:
-  // Gathering goes on, to learn whether the kernel loops. Code that can't be seen is taken to.
-  Traits tie(Error reason) {
-    if (!program_.tie) program_.tie = std::move(reason);
+  // Extraction goes on after this, to learn whether the kernel loops. Code that can't be seen is taken to
+  // loop.
+  Traits reject(Error reason) {
+    if (!program_.unsupported) program_.unsupported = std::move(reason);
     return 0;
   }
 
@@ -59,7 +61,7 @@ class Gatherer {
     for (const auto* list : {&function.results, &function.parameters, &function.variables}) {
       for (const Variable& variable : *list) {
         if (variable.space == Space::global || variable.space == Space::constant || is_opaque(variable.type))
-          tie(error("declares {} inside a function, where the host cannot find it", variable.name));
+          reject(error("declares {} inside a function, where the host cannot find it", variable.name));
         if (variable.space == Space::shared) traits |= kNamesShared;
         names.insert(variable.name);
       }
@@ -70,7 +72,7 @@ class Gatherer {
   Traits take_callee(Instruction& call) {
     const Operand* target = parts_of_call(call).callee;
     if (!target || target->kind != Operand::Kind::symbol)
-      return tie(error("calls through a function pointer (PTX line {})", call.line)) | kHasLoop;
+      return reject(error("calls through a function pointer (PTX line {})", call.line)) | kHasLoop;
     std::string& name = call.operands[target - call.operands.data()].name;
     for (const Alias& alias : module_.aliases)
       if (alias.name == name) name = alias.target;
@@ -82,7 +84,7 @@ class Gatherer {
     if (function && function->defined && !function->is_kernel)
       return program_.callees.emplace(name, take(*function)).first->second.traits;
     if (!function || !is_system_call(name))
-      return tie(error("calls {}, which is tied to the module that the program loaded", demangle(name))) |
+      return reject(error("calls {}, which is tied to the module that the program loaded", demangle(name))) |
              kHasLoop;
     program_.system_calls[name] = function;
     return 0;
@@ -92,11 +94,12 @@ class Gatherer {
     auto found = program_.variables.find(name);
     if (found == program_.variables.end()) {
       const Variable* variable = module_.find_variable(name);
-      if (!variable) return tie(error("takes the address of the function {}", demangle(name)));
-      if (is_opaque(variable->type)) tie(error("uses the texture or surface reference {}", demangle(name)));
+      if (!variable) return reject(error("takes the address of the function {}", demangle(name)));
+      if (is_opaque(variable->type))
+        reject(error("uses the texture or surface reference {}", demangle(name)));
       if (std::ranges::any_of(variable->relocations, [&](const Relocation& r) { return is_foreign(r); }))
-        tie(error("uses {}, which holds an address within the module that the program loaded",
-                  demangle(name)));
+        reject(error("uses {}, which holds an address within the module that the program loaded",
+                     demangle(name)));
       found = program_.variables.emplace(name, *variable).first;
     }
     return found->second.space == Space::shared ? kNamesShared : Traits{0};
@@ -115,8 +118,8 @@ class Gatherer {
 
 }  // namespace
 
-Program gather_program(const Module& module, const Function& kernel) {
-  return Gatherer(module).gather(kernel);
+Program extract_kernel(const Module& module, const Function& kernel) {
+  return Extractor(module).extract(kernel);
 }
 
 }  // namespace hkc::ptx

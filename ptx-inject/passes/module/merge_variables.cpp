@@ -4,10 +4,9 @@
 #include "ptx-inject/passes/passes.h"
 
 namespace hkc::ptx {
+namespace {
 
-void merge_variables(Program& program, std::vector<Routine>& entries, Space space) {
-  // Constants and parameters have one layout for both variants already.
-  if (space != Space::shared && space != Space::local) return;
+void merge_space(Program& program, std::vector<Routine>& entries, Space space) {
   const auto is_part = [&](const Variable& variable) {
     return variable.space == space && !is_dynamic_shared(variable);
   };
@@ -42,6 +41,14 @@ void merge_variables(Program& program, std::vector<Routine>& entries, Space spac
       });
     });
   }
+}
+
+}  // namespace
+
+void merge_variables(Program& program, std::vector<Routine>& entries, const std::set<Space>& spaces) {
+  // Constants and parameters have one layout for both variants already.
+  for (const Space space : {Space::shared, Space::local})
+    if (spaces.contains(space)) merge_space(program, entries, space);
 }
 
 }  // namespace hkc::ptx

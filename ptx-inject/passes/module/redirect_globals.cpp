@@ -37,7 +37,8 @@ class Redirector {
       } else if (size_of(instruction.type().value_or(Type::b8)) != sizeof(uint64_t)) {
         fail(error("takes part of the address of {}", demangle(operand.name)));
       } else if (operand.value != 0) {
-        operand = Code(routine_, routine_.entry).make("add.u64", {address_of(operand.name), operand.value});
+        operand =
+            Builder(routine_, routine_.entry).make("add.u64", {address_of(operand.name), operand.value});
       } else {
         operand = address_of(operand.name);
       }
@@ -48,7 +49,7 @@ class Redirector {
   Operand address_of(const std::string& name) {
     auto [found, is_new] = loaded_.try_emplace(name);
     if (is_new) {
-      found->second = Code(routine_, routine_.entry)
+      found->second = Builder(routine_, routine_.entry)
                           .make("ld.const.u64", {Operand::of_address(table_, offsets_.at(name))});
     }
     return found->second;
@@ -69,7 +70,8 @@ Constant mirror(Variable& variable) {
 
 }  // namespace
 
-void redirect_globals(Program& program, const std::string& table, Variants& variants) {
+void redirect_globals(Program& program, const std::string& suffix, Variants& variants) {
+  const std::string table = "__hkc_addresses" + suffix;
   std::map<std::string, int64_t> offsets;
   uint64_t constant_bytes = 0;
   for (auto& [name, variable] : program.variables) {

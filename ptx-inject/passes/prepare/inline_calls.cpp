@@ -4,6 +4,7 @@
 
 #include "ptx-inject/analysis/values/products.h"
 #include "ptx-inject/passes/passes.h"
+#include "ptx-inject/passes/prepare/promote_parameters.h"
 
 namespace hkc::ptx {
 namespace {
@@ -68,7 +69,7 @@ class Inliner {
     for_each_routine(program_, pin_passed_products);
     out_ = {.head = kernel.head, .traits = kernel.traits};
     append(kernel, {});
-    dissolve_parameters(out_, dissolved_);
+    promote_parameters(out_, promoted_);
     kernel = std::move(out_);
     drop_uncalled();
   }
@@ -161,7 +162,7 @@ class Inliner {
          {std::pair(&callee.results, call.results), std::pair(&callee.parameters, call.arguments)}) {
       for (size_t i = 0; i < formals->size(); ++i) {
         instance.names[(*formals)[i].name] = actuals->elements[i].name;
-        dissolved_.insert(actuals->elements[i].name);
+        promoted_.insert(actuals->elements[i].name);
       }
     }
     // All copies of a callee share its shared and local variables: they never run within each other.
@@ -206,7 +207,7 @@ class Inliner {
   Routine out_;
   size_t growth_ = 0;
   std::set<std::string> declared_;
-  std::set<std::string> dissolved_;
+  std::set<std::string> promoted_;
   std::set<std::string> moved_shared_;  // Callees whose shared variables the kernel now has.
 };
 

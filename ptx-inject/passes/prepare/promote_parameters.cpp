@@ -1,7 +1,8 @@
+#include "ptx-inject/passes/prepare/promote_parameters.h"
+
 #include <map>
 
 #include "ptx-inject/ir/builder.h"
-#include "ptx-inject/passes/passes.h"
 
 namespace hkc::ptx {
 namespace {
@@ -33,15 +34,16 @@ struct Cell {
   Operand reg;
 };
 
-class Dissolver {
+class ParameterPromoter {
  public:
-  Dissolver(Routine& routine, const std::set<std::string>& names) : routine_(routine), names_(names) {}
+  ParameterPromoter(Routine& routine, const std::set<std::string>& names)
+      : routine_(routine), names_(names) {}
 
   void run() {
     for_each_instruction(routine_, [&](const Instruction& instruction) { survey(instruction); });
     for (auto& [name, cells] : cells_) assign_registers(name, cells);
     for (BlockId block = 0; block < routine_.blocks.size(); ++block) {
-      Code code(routine_, block);
+      Builder code(routine_, block);
       for (Instruction& instruction : std::exchange(routine_.blocks[block].code, {}))
         replace(code, std::move(instruction));
     }
@@ -76,7 +78,7 @@ class Dissolver {
     }
   }
 
-  void replace(Code& code, Instruction instruction) {
+  void replace(Builder& code, Instruction instruction) {
     const std::optional<Access> access = access_of(instruction);
     const bool ours = access && names_.contains(access->address->name);
     if (!ours || in_memory_.contains(access->address->name)) {
@@ -94,24 +96,24 @@ class Dissolver {
   }
 
   // Moves a `type` between registers that may be wider than it, and widens it as a load would.
-  static void move(Code& code, const Operand& to, const Operand& from, Type type, Guard guard) {
+  static void move(Builder& code, const Operand& to, const Operand& from, Type type, Guard guard) {
     const uint32_t bytes = size_of(type);
     const uint32_t to_bytes = size_of(code.type_of(to.reg));
     const bool is_literal = from.reg == kNoRegister;
     if (to_bytes == bytes && (is_literal || size_of(code.type_of(from.reg)) == bytes)) {
-      code.run("mov." + (is_float(type) && bytes > 2 ? std::string(name_of(type)) : bits_name(bytes)),
-               {to, from}, guard);
+      code.emit("mov." + (is_float(type) && bytes > 2 ? std::string(name_of(type)) : bits_name(bytes)),
+                {to, from}, guard);
     } else if (from.kind == Operand::Kind::integer) {
-      code.run("mov." + bits_name(to_bytes), {to, from}, guard);
+      code.emit("mov." + bits_name(to_bytes), {to, from}, guard);
     } else {
       const char sign = is_signed(type) ? 's' : 'u';
-      code.run(fmt::format("cvt.{}{}.{}{}", sign, 8 * to_bytes, sign, 8 * bytes),
-               {to, as_bits(code, from, type)}, guard);
+      code.emit(fmt::format("cvt.{}{}.{}{}", sign, 8 * to_bytes, sign, 8 * bytes),
+                {to, as_bits(code, from, type)}, guard);
     }
   }
 
   // cvt between integers takes no floating-point operand.
-  static Operand as_bits(Code& code, const Operand& value, Type type) {
+  static Operand as_bits(Builder& code, const Operand& value, Type type) {
     if (value.reg == kNoRegister) return code.make(fmt::format("mov.{}", name_of(type)), {value});
     const Type held = code.type_of(value.reg);
     return is_float(held) ? code.make("mov." + bits_name(size_of(held)), {value}) : value;
@@ -125,8 +127,8 @@ class Dissolver {
 
 }  // namespace
 
-void dissolve_parameters(Routine& routine, const std::set<std::string>& names) {
-  Dissolver(routine, names).run();
+void promote_parameters(Routine& routine, const std::set<std::string>& names) {
+  ParameterPromoter(routine, names).run();
 }
 
 }  // namespace hkc::ptx

@@ -21,9 +21,7 @@ bool may_share_headers(const Routine& routine) {
   return false;
 }
 
-}  // namespace
-
-void separate_loops(Routine& routine) {
+void separate_in(Routine& routine) {
   if (!may_share_headers(routine)) return;
   const Flow flow(routine);
   for (const Loop& loop : flow.loops) {
@@ -40,5 +38,9 @@ void separate_loops(Routine& routine) {
     }
   }
 }
+
+}  // namespace
+
+void separate_nested_loops(Program& program) { for_each_routine(program, separate_in); }
 
 }  // namespace hkc::ptx

@@ -9,19 +9,20 @@
 namespace hkc::ptx {
 namespace {
 
-// The legs in nests where whole warps stop. A nest with a gathering is left out, as its parked threads are
-// sent on by tests of their own, which can't share an arm with the others.
-std::set<Leg> find_legs(const std::vector<Site>& sites) {
+// The segments in nests where whole warps stop. A nest with a gathering is left out, as its parked threads
+// are sent on by tests of their own, which can't share an entry with the others.
+std::set<Segment> find_segments(const std::vector<Site>& sites) {
   std::set<BlockId> nests;
   for (const Site& site : sites)
-    if (!site.within.empty() && site.group >= Group::warp) nests.insert(site.within[0]);
+    if (!site.outer_headers.empty() && site.group >= Group::warp) nests.insert(site.outer_headers[0]);
   for (const Site& site : sites)
-    if (!site.within.empty() && (site.gathers || site.parks)) nests.erase(site.within[0]);
-  std::set<Leg> legs;
+    if (!site.outer_headers.empty() && (site.gathers || site.parks)) nests.erase(site.outer_headers[0]);
+  std::set<Segment> segments;
   for (const Site& site : sites)
-    for (size_t depth = 0; depth < site.within.size() && nests.contains(site.within[0]); ++depth)
-      legs.insert(leg_of(site, depth));
-  return legs;
+    for (size_t depth = 0; depth < site.outer_headers.size() && nests.contains(site.outer_headers[0]);
+         ++depth)
+      segments.insert(segment_of(site, depth));
+  return segments;
 }
 
 // The edges of threads that may yet come to a site, but for those that repeat a whole nest.
@@ -36,9 +37,9 @@ Edges onward_edges(const Flow& flow, const std::vector<Site>& sites) {
   return onward;
 }
 
-class ArmAdder {
+class EntryAdder {
  public:
-  ArmAdder(Routine& kernel, const std::vector<Site>& sites)
+  EntryAdder(Routine& kernel, const std::vector<Site>& sites)
       : kernel_(kernel),
         flow_(kernel),
         onward_(onward_edges(flow_, sites)),
@@ -48,14 +49,14 @@ class ArmAdder {
       if (is_fork(block)) forks_by_join_[join_[block]].push_back(block);
   }
 
-  std::map<Leg, Arm> add(const std::set<Leg>& legs) {
-    std::map<Leg, BlockId> targets;
+  std::map<Segment, BranchEntry> add(const std::set<Segment>& segments) {
+    std::map<Segment, BlockId> targets;
     std::vector<bool> wanted(join_.size());
-    for (const Leg& leg : legs) {
-      const BlockId target = find_target(leg);
+    for (const Segment& segment : segments) {
+      const BlockId target = find_target(segment);
       if (target == kNoBlock) continue;
-      targets[leg] = target;
-      wanted[leg.first] = true;
+      targets[segment] = target;
+      wanted[segment.first] = true;
       for (const BlockId next : flow_.successors[flow_.dominator[target]]) wanted[next] = true;
     }
     if (targets.empty()) return {};
@@ -69,13 +70,13 @@ class ArmAdder {
                                  [&](BlockId next) { return products.cross(next); });
     });
     std::map<BlockId, std::set<RegisterId>> unwritten;
-    for (const auto& [leg, target] : targets) unwritten[target] = find_unwritten(registers, live, target);
+    for (const auto& [segment, target] : targets) unwritten[target] = find_unwritten(registers, live, target);
 
-    std::map<BlockId, Arm> by_target;
-    for (const auto& [target, cleared] : unwritten) by_target[target] = add_arm(target, cleared);
-    std::map<Leg, Arm> arms;
-    for (const auto& [leg, target] : targets) arms[leg] = by_target.at(target);
-    return arms;
+    std::map<BlockId, BranchEntry> by_target;
+    for (const auto& [target, cleared] : unwritten) by_target[target] = add_entry(target, cleared);
+    std::map<Segment, BranchEntry> entries;
+    for (const auto& [segment, target] : targets) entries[segment] = by_target.at(target);
+    return entries;
   }
 
  private:
@@ -86,18 +87,18 @@ class ArmAdder {
            join_[block] != kNoBlock && std::ranges::all_of(onward_[block], stays);
   }
 
-  // Where the outermost branch of `leg` leads that shares its join with one that is not on the leg.
-  BlockId find_target(const Leg& leg) const {
-    const auto [header, end] = leg;
+  // Where the outermost branch of `segment` leads that shares its join with one that is not on the segment.
+  BlockId find_target(const Segment& segment) const {
+    const auto [header, end] = segment;
     BlockId found = kNoBlock;
     const LoopId loop = flow_.loop_of[header];
     if (loop == kNoLoop || flow_.loops[loop].header != header || !flow_.dominates(header, end)) return found;
     for (BlockId target = end; target != header; target = flow_.dominator[target]) {
       const BlockId fork = flow_.dominator[target];
-      if (!is_fork(fork) || flow_.loop_of[fork] != loop || flow_.dominates(join_[fork], leg.second) ||
+      if (!is_fork(fork) || flow_.loop_of[fork] != loop || flow_.dominates(join_[fork], segment.second) ||
           std::ranges::count(onward_[fork], target) == 0)
         continue;
-      const auto is_aside = [&](BlockId other) { return !flow_.dominates(other, leg.second); };
+      const auto is_aside = [&](BlockId other) { return !flow_.dominates(other, segment.second); };
       if (std::ranges::any_of(forks_by_join_[join_[fork]], is_aside)) found = target;
     }
     return found;
@@ -127,25 +128,25 @@ class ArmAdder {
     const BlockId branch = kernel_.add_block(kernel_.blocks[fork].place, kernel_.blocks[fork].next);
     Block& block = kernel_.blocks[fork];
     const Guard condition = std::exchange(block.condition, {});
-    const Operand copy = Code(kernel_, fork).make("mov.pred", {Operand::of_register(condition.reg)});
-    Code(kernel_, branch).branch({copy.reg, condition.negated}, std::exchange(block.taken, kNoBlock));
+    const Operand copy = Builder(kernel_, fork).make("mov.pred", {Operand::of_register(condition.reg)});
+    Builder(kernel_, branch).branch({copy.reg, condition.negated}, std::exchange(block.taken, kNoBlock));
     block.next = branch;
     return branches_[fork] = branch;
   }
 
-  Arm add_arm(BlockId target, const std::set<RegisterId>& cleared) {
+  BranchEntry add_entry(BlockId target, const std::set<RegisterId>& cleared) {
     const BlockId branch = split_off_branch(flow_.dominator[target]);
     const Guard condition = kernel_.blocks[branch].condition;
     const bool must_hold = (kernel_.blocks[branch].taken == target) != condition.negated;
-    const Arm arm{kernel_.add_block(kColdPlace, branch),
-                  kernel_.add_block(kernel_.blocks[target].place - 1, target)};
-    kernel_.blocks[branch].retarget(target, arm.start);
-    Code code(kernel_, arm.way_in);
+    const BranchEntry entry{kernel_.add_block(kColdPlace, branch),
+                            kernel_.add_block(kernel_.blocks[target].place - 1, target)};
+    kernel_.blocks[branch].retarget(target, entry.start);
+    Builder code(kernel_, entry.way_in);
     for (const RegisterId reg : cleared) code.clear(reg);
     // ptxas must not see the predicate's value, or it would go past the branch again.
-    code.run(must_hold ? "setp.eq.u32" : "setp.ne.u32",
-             {Operand::of_register(condition.reg), hidden_zero(code), 0});
-    return arm;
+    code.emit(must_hold ? "setp.eq.u32" : "setp.ne.u32",
+              {Operand::of_register(condition.reg), hidden_zero(code), 0});
+    return entry;
   }
 
   Routine& kernel_;
@@ -158,14 +159,15 @@ class ArmAdder {
 
 }  // namespace
 
-Leg leg_of(const Site& site, size_t depth) {
-  return {site.within[depth], depth + 1 < site.within.size() ? site.within[depth + 1] : site.resume_at};
+Segment segment_of(const Site& site, size_t depth) {
+  return {site.outer_headers[depth],
+          depth + 1 < site.outer_headers.size() ? site.outer_headers[depth + 1] : site.resume_at};
 }
 
-std::map<Leg, Arm> add_arms(Routine& kernel, const std::vector<Site>& sites) {
-  const std::set<Leg> legs = find_legs(sites);
-  if (legs.empty()) return {};
-  return ArmAdder(kernel, sites).add(legs);
+std::map<Segment, BranchEntry> add_branch_entries(Routine& kernel, const std::vector<Site>& sites) {
+  const std::set<Segment> segments = find_segments(sites);
+  if (segments.empty()) return {};
+  return EntryAdder(kernel, sites).add(segments);
 }
 
 }  // namespace hkc::ptx

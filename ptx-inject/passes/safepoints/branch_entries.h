@@ -6,20 +6,21 @@
 #include <map>
 #include <utility>
 
-#include "ptx-inject/analysis/placement/safepoints.h"
+#include "ptx-inject/analysis/placement/site.h"
 
 namespace hkc::ptx {
 
-struct Arm {
+struct BranchEntry {
   BlockId way_in = kNoBlock;  // Leads through the branch to `start`, and runs none of the kernel's own code.
   BlockId start = kNoBlock;   // An empty block, which all threads that take this arm pass.
 };
 
-// From the header of a loop around a site to that of the next one, or else to where the site resumes.
-using Leg = std::pair<BlockId, BlockId>;
-Leg leg_of(const Site& site, size_t depth);
+// A part of a resumed thread's path: from the header of a loop around its site to that of the next one, or
+// else to where the site resumes.
+using Segment = std::pair<BlockId, BlockId>;
+Segment segment_of(const Site& site, size_t depth);
 
-// Adds an arm for each leg that needs one.
-std::map<Leg, Arm> add_arms(Routine& kernel, const std::vector<Site>& sites);
+// Adds an entry for each segment that needs one.
+std::map<Segment, BranchEntry> add_branch_entries(Routine& kernel, const std::vector<Site>& sites);
 
 }  // namespace hkc::ptx

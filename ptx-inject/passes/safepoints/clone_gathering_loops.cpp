@@ -13,15 +13,15 @@ namespace {
 
 // No copy of a loop may be entered in the middle. So a thread that starts within `depth` loops has a copy of
 // their remainder for that depth, and moves to a shallower copy at the header of a shallower loop.
-class WayCopier {
+class PathCloner {
  public:
-  WayCopier(Routine& kernel, const Registers& registers, Site& place)
+  PathCloner(Routine& kernel, const Registers& registers, Site& place)
       : kernel_(kernel), registers_(registers), flow_(registers.flow), place_(place) {
     place.cold_copy = kernel.add_block(kColdPlace);
   }
 
   void copy_from(Site& loop) {
-    loop.cold_copy = copy_of(loop.block, loop.within.size());
+    loop.cold_copy = copy_of(loop.block, loop.outer_headers.size());
     headers_.insert(loop.block);
   }
 
@@ -94,14 +94,14 @@ class WayCopier {
 
 }  // namespace
 
-void copy_gathering_loops(Routine& kernel, Safepoints& safepoints) {
+void clone_gathering_loops(Routine& kernel, Safepoints& safepoints) {
   std::vector<Site>& sites = safepoints.sites;
   if (std::ranges::none_of(sites, &Site::gathers)) return;
   const Flow flow(kernel);
   const Registers registers(kernel, flow);
   for (size_t place = 0; place < sites.size(); ++place) {
     if (!sites[place].gathers) continue;
-    WayCopier copier(kernel, registers, sites[place]);
+    PathCloner copier(kernel, registers, sites[place]);
     for (size_t i = place + 1; i < sites.size() && sites[i].parks; ++i) copier.copy_from(sites[i]);
     copier.finish();
   }

@@ -5,7 +5,7 @@
 
 // A thread that stops in a divergent loop parks its registers, and skips ahead to the place where all threads
 // of its CTA come together anyway. They vote there, at one aligned barrier. Only the resume variant leads
-// back into the loop: a CTA that finds no slot goes on in the copy that copy_gathering_loops made.
+// back into the loop: a CTA that finds no slot goes on in the copy that clone_gathering_loops made.
 namespace hkc::ptx {
 namespace {
 
@@ -16,19 +16,19 @@ BlockId add_vote(Routine& kernel, Site& site, const Operand& number, size_t own_
   std::vector<Instruction>& original = kernel.blocks[rest].code;
   if (!original.empty() && original.front().any(kAligned) && !original.front().has_result())
     original.erase(original.begin());
-  Code(kernel, site.block).run("mov.u32", {number, own_number});
-  Code(kernel, site.cold_copy).run("bar.sync", {0});
+  Builder(kernel, site.block).emit("mov.u32", {number, own_number});
+  Builder(kernel, site.cold_copy).emit("bar.sync", {0});
   kernel.blocks[site.cold_copy].next = rest;
 
   site.resume_at = site.block;
   site.stopped = kernel.add_block(kColdPlace);
-  Code code(kernel, vote);
+  Builder code(kernel, vote);
   const Operand stops = code.make("bar.red.or.pred", {0, code.make("setp.ne.u32", {number, own_number})});
   // The warp's vote only shows ptxas that its lanes are together where the cold copy rejoins the kernel.
   code.branch(when(any_in_warp(code, stops)), site.stopped);
   kernel.blocks[vote].uniform_branch = true;
-  Code stopped(kernel, site.stopped);
-  stopped.run("st.local.u32", {slot.parked_number(stopped), number});
+  Builder stopped(kernel, site.stopped);
+  stopped.emit("st.local.u32", {slot.parked_number(stopped), number});
   return vote;
 }
 
@@ -36,12 +36,12 @@ BlockId add_vote(Routine& kernel, Site& site, const Operand& number, size_t own_
 // thread still has, so that ptxas knows as much about them past the gathering place as it did before.
 BlockId add_way_back(Routine& kernel, Site site, const Slot& slot) {
   const BlockId block = kernel.add_block(kColdPlace, site.cold_copy);
-  Code code(kernel, block);
+  Builder code(kernel, block);
   const auto is_intact = [&](RegisterId reg) { return std::ranges::binary_search(site.intact, reg); };
   for (SavedRegister& saved : site.saved)
     if (is_intact(saved.reg)) saved.reg = code.fresh(code.type_of(saved.reg)).reg;
   slot.park_registers(code, Direction::restore, site);
-  for (const Instruction& step : site.recipe) {
+  for (const Instruction& step : site.rematerialized) {
     bool is_needed = false;
     for_each_result(step, [&](RegisterId reg) { is_needed |= !is_intact(reg); });
     if (is_needed) code.add(step);
@@ -55,7 +55,7 @@ BlockId add_ways_back(Routine& kernel, const std::vector<Site>& sites, size_t pl
   for (size_t i = place + 1; i < sites.size() && sites[i].parks; ++i) {
     const BlockId way = add_way_back(kernel, sites[i], slot);
     others = kernel.add_block(kColdPlace, others);
-    Code code(kernel, others);
+    Builder code(kernel, others);
     const Operand number = code.make("ld.local.u32", {slot.parked_number(code)});
     code.branch(when(code.make("setp.eq.u32", {number, i + 1})), way);
   }
@@ -74,11 +74,11 @@ void insert_gatherings(Routine& kernel, Safepoints& safepoints, const Slot& slot
     const BlockId vote = add_vote(kernel, sites[place], number, place + 1, slot);
     sites[place].without_slot = add_ways_back(kernel, sites, place, slot);
     for (size_t i = place + 1; i < sites.size() && sites[i].parks; ++i) {
-      Code code(kernel, sites[i].stopped);
+      Builder code(kernel, sites[i].stopped);
       slot.park_registers(code, Direction::save, sites[i]);
       // Left undefined, these would take a register all the way from the kernel's start.
       for (const RegisterId reg : sites[i].not_yet_written) code.clear(reg);
-      code.run("mov.u32", {number, i + 1});
+      code.emit("mov.u32", {number, i + 1});
       kernel.blocks[sites[i].stopped].next = vote;
       sites[i].number = number.reg;
     }

@@ -6,7 +6,11 @@
 #include "ptx-inject/abi.h"
 #include "ptx-inject/passes/abi_access.h"
 #include "ptx-inject/passes/passes.h"
+#include "ptx-inject/passes/safepoints/strip_bound.h"
 
+// Each loop site gets a cold block that polls. A strip-mined loop comes there at the end of each strip, and
+// any other when its countdown has used up the budget. Threads that see the stop wait for the rest of their
+// CTA, and then go to Site::stopped, which insert_saves or insert_gatherings fills.
 namespace hkc::ptx {
 namespace {
 
@@ -14,7 +18,7 @@ constexpr uint32_t kMailboxWords = 0xf8000000;  // From here up: one poll in 32 
 
 // Whether this thread should stop: its launch is asked to, and no CTA has yet found the pool full. The second
 // part also keeps a CTA that found no slot from trying for ever. One that `parks` must be sure of a slot.
-Operand should_stop(Code& code, bool parks) {
+Operand should_stop(Builder& code, bool parks) {
   const Operand control = load_control(code);
   const Operand stop =
       code.make("ld.relaxed.gpu.global.u32", {at(control, offsetof(abi::Control, stop_seq))});
@@ -36,30 +40,30 @@ class PollInserter {
 
   void run() {
     // Loops share edges, so all edges get their new targets before any block is split or copied.
-    std::vector<BlockId> ticks;
-    ticks.reserve(safepoints_.sites.size());
-    for (Site& site : safepoints_.sites) ticks.push_back(site.pacing ? reroute(site) : kNoBlock);
-    for (size_t i = 0; i < ticks.size(); ++i) {
+    std::vector<BlockId> countdowns;
+    countdowns.reserve(safepoints_.sites.size());
+    for (Site& site : safepoints_.sites) countdowns.push_back(site.pacing ? reroute(site) : kNoBlock);
+    for (size_t i = 0; i < countdowns.size(); ++i) {
       Site& site = safepoints_.sites[i];
       if (!site.pacing) continue;
       const BlockId poll = add_poll(site);
       if (site.pacing->strips) {
-        run_in_strips(site, poll);
+        strip_mine(site, poll);
       } else {
         const std::optional<Position>& test = site.pacing->early_exit;
-        if (test && site.pacing->copies > 1) test_again(site, test->block, *test, ticks[i], poll);
-        unroll(site, ticks[i]);
-        count_down(site, ticks[i], poll);
+        if (test && site.pacing->unroll_factor > 1) test_again(site, test->block, *test, countdowns[i], poll);
+        unroll(site, countdowns[i]);
+        count_down(site, countdowns[i], poll);
       }
-      for (const Toll& toll : site.pacing->tolls) pay(site, toll);
+      for (const HeavyRegion& region : site.pacing->heavy_regions) charge_region(site, region);
     }
     for (Site& site : safepoints_.sites)
-      if (!site.pacing && !site.gathers) add_meeting(site);
+      if (!site.pacing && !site.gathers) add_sync_vote(site);
   }
 
  private:
-  // What is left for tolls until the next poll, and whether that poll can still wait.
-  struct Purse {
+  // What heavy regions may still cost before the next poll, and whether that poll can still wait.
+  struct RegionBudget {
     Operand left;
     Operand can_wait;
   };
@@ -88,48 +92,48 @@ class PollInserter {
   // Counts the instructions that are left until `group` next polls.
   Operand budget(Group group) {
     auto [found, is_new] = budgets_.try_emplace(group);
-    if (is_new) found->second = Code(kernel_, kernel_.entry).make("mov.s32", {full_budget()});
+    if (is_new) found->second = Builder(kernel_, kernel_.entry).make("mov.s32", {full_budget()});
     return found->second;
   }
 
   uint32_t full_budget() const {
     uint32_t most = 0;
     for (const Site& site : safepoints_.sites)
-      if (site.pacing) most = std::max(most, site.pacing->allowance);
+      if (site.pacing) most = std::max(most, site.pacing->poll_interval);
     return most;
   }
 
-  const Purse& purse(const Pacing& pacing) {
-    auto [found, is_new] = purses_.try_emplace(pacing.payer);
-    Code entry(kernel_, kernel_.entry);
-    if (is_new) found->second = {entry.make("mov.s32", {pacing.allowance}), entry.make("mov.pred", {1})};
+  const RegionBudget& region_budget(const Pacing& pacing) {
+    auto [found, is_new] = region_budgets_.try_emplace(pacing.charged_group);
+    Builder entry(kernel_, kernel_.entry);
+    if (is_new) found->second = {entry.make("mov.s32", {pacing.poll_interval}), entry.make("mov.pred", {1})};
     return found->second;
   }
 
   // A lane that left for the poll by itself would fall out of step with the rest for good. So one that stops
   // by itself looks for the stop on the spot, and leaves only if there is one.
-  void pay(const Site& site, const Toll& toll) {
-    const auto& [left, can_wait] = purse(*site.pacing);
-    Code code(kernel_, toll.block);
-    code.run("sub.s32", {left, left, toll.cost});
+  void charge_region(const Site& site, const HeavyRegion& region) {
+    const auto& [left, can_wait] = region_budget(*site.pacing);
+    Builder code(kernel_, region.block);
+    code.emit("sub.s32", {left, left, region.cost});
     if (site.group != Group::thread) {
-      code.run("setp.gt.and.s32", {can_wait, left, 0, can_wait});
+      code.emit("setp.gt.and.s32", {can_wait, left, 0, can_wait});
       return;
     }
-    const std::string paid = code.new_label();
-    code.jump(paid, when(code.make("setp.gt.s32", {left, 0})));
-    code.run("mov.s32", {left, site.pacing->allowance});
-    code.run("not.pred", {can_wait, should_stop(code, site.parks)});
-    code.label(paid);
+    const std::string charged = code.new_label();
+    code.jump(charged, when(code.make("setp.gt.s32", {left, 0})));
+    code.emit("mov.s32", {left, site.pacing->poll_interval});
+    code.emit("not.pred", {can_wait, should_stop(code, site.parks)});
+    code.label(charged);
   }
 
   BlockId add_poll(Site& site) {
     const BlockId poll = kernel_.add_block(kColdPlace, site.resume_at);
-    Code code(kernel_, poll);
-    if (!site.pacing->strips) code.run("mov.s32", {budget(site.group), site.pacing->allowance});
-    if (!site.pacing->tolls.empty()) {
-      code.run("mov.s32", {purse(*site.pacing).left, site.pacing->allowance});
-      code.run("mov.pred", {purse(*site.pacing).can_wait, 1});
+    Builder code(kernel_, poll);
+    if (!site.pacing->strips) code.emit("mov.s32", {budget(site.group), site.pacing->poll_interval});
+    if (!site.pacing->heavy_regions.empty()) {
+      code.emit("mov.s32", {region_budget(*site.pacing).left, site.pacing->poll_interval});
+      code.emit("mov.pred", {region_budget(*site.pacing).can_wait, 1});
     }
     Operand stops = should_stop(code, site.parks);
     if (site.group == Group::loose_warp) stops = any_in_whole_warp(code, stops);
@@ -142,60 +146,61 @@ class PollInserter {
     return poll;
   }
 
-  // Waits until each other thread has exited, stopped, or come to a meeting, which `yes` then tells to stop.
+  // Waits until each other thread has exited, stopped, or come to a sync site, which `yes` then tells to
+  // stop.
   BlockId add_rendezvous(const Site& site, const Operand& yes) {
     const BlockId rendezvous = kernel_.add_block(kColdPlace, site.stopped);
-    Code code(kernel_, rendezvous);
+    Builder code(kernel_, rendezvous);
     const bool tells_warp = site.pacing && site.group == Group::thread && safepoints_.stoppers_meet_warp;
     any_in_cta(code, tells_warp ? any_in_warp(code, yes) : yes);
     return rendezvous;
   }
 
-  void count_down(const Site& site, BlockId tick, BlockId poll) {
+  void count_down(const Site& site, BlockId countdown, BlockId poll) {
     const Operand left = budget(site.group);
     // ptxas would drop an empty header, and then take this loop and the one inside it for one.
     const bool fills_header = site.group == Group::thread && kernel_.blocks[site.block].code.empty();
-    Code(kernel_, fills_header ? site.block : tick)
-        .run("sub.s32", {left, left, site.pacing->trip_cost * site.pacing->copies});
-    Code code(kernel_, tick);
-    if (site.pacing->tolls.empty()) {
+    Builder(kernel_, fills_header ? site.block : countdown)
+        .emit("sub.s32", {left, left, site.pacing->trip_cost * site.pacing->unroll_factor});
+    Builder code(kernel_, countdown);
+    if (site.pacing->heavy_regions.empty()) {
       code.branch(when(code.make("setp.gt.s32", {left, 0})), site.block);
     } else {
-      const Operand must_poll = Operand::of_register(purse(*site.pacing).can_wait.reg, true);
+      const Operand must_poll = Operand::of_register(region_budget(*site.pacing).can_wait.reg, true);
       Operand polls = code.make("setp.le.or.s32", {left, 0, must_poll});
-      if (site.pacing->payer != site.group)
+      if (site.pacing->charged_group != site.group)
         polls = site.group == Group::cta ? any_in_cta(code, polls) : any_in_warp(code, polls);
       code.branch(unless(polls), site.block);
     }
-    kernel_.blocks[tick].next = poll;
-    kernel_.blocks[tick].uniform_branch = site.group >= Group::warp;
+    kernel_.blocks[countdown].next = poll;
+    kernel_.blocks[countdown].uniform_branch = site.group >= Group::warp;
   }
 
-  // Each copy keeps its exits and tolls, and only the last one's back edges lead to `tick`.
-  void unroll(Site& site, BlockId tick) {
+  // Each copy keeps its exits and heavy regions, and only the last one's back edges lead to `countdown`.
+  void unroll(Site& site, BlockId countdown) {
     const Loop& loop = site.pacing->loop;
-    if (site.pacing->copies == 1) return;
+    if (site.pacing->unroll_factor == 1) return;
     std::unordered_map<BlockId, BlockId> offset_of;
     std::vector<Block> pattern;
     for (const BlockId block : loop.blocks) {
       offset_of[block] = pattern.size();
       pattern.push_back(kernel_.blocks[block]);
     }
-    const std::vector<Toll> tolls = site.pacing->tolls;
+    const std::vector<HeavyRegion> heavy_regions = site.pacing->heavy_regions;
     const int64_t place = last_place(loop.blocks);
-    kernel_.blocks[tick].place = place + 1;
-    retarget(loop.latches, tick, kernel_.blocks.size());
-    for (uint32_t left = site.pacing->copies - 1; left > 0; --left) {
+    kernel_.blocks[countdown].place = place + 1;
+    retarget(loop.latches, countdown, kernel_.blocks.size());
+    for (uint32_t left = site.pacing->unroll_factor - 1; left > 0; --left) {
       const auto first = static_cast<BlockId>(kernel_.blocks.size());
-      for (const Toll& toll : tolls)
-        site.pacing->tolls.push_back({first + offset_of.at(toll.block), toll.cost});
+      for (const HeavyRegion& region : heavy_regions)
+        site.pacing->heavy_regions.push_back({first + offset_of.at(region.block), region.cost});
       for (const Block& original : pattern) {
         Block& copy = kernel_.blocks.emplace_back(original);
         copy.place = place;
         for_each_edge(copy, [&](BlockId& target) {
           if (const auto found = offset_of.find(target); found != offset_of.end()) {
             target = first + found->second;
-          } else if (target == tick && left > 1) {
+          } else if (target == countdown && left > 1) {
             target = first + pattern.size();
           }
         });
@@ -205,14 +210,14 @@ class PollInserter {
 
   // The loop compares with the strip's limit instead of its bound. When it leaves, the real comparison tells
   // the end of a strip from the end of the loop.
-  void run_in_strips(Site& site, BlockId poll) {
+  void strip_mine(Site& site, BlockId poll) {
     const Pacing& pacing = *site.pacing;
     const Counter& counter = *pacing.strips;
     const std::optional<Operand> account = pacing.charges ? std::optional(budget(site.group)) : std::nullopt;
-    Code start(kernel_, site.resume_at);
-    const Operand limit = limit_strip(start, pacing, account);
+    Builder start(kernel_, site.resume_at);
+    const Operand limit = emit_strip_bound(start, pacing, account);
 
-    const BlockId back = pacing.copies == 1 ? site.block : kernel_.add_block(0, site.block);
+    const BlockId back = pacing.unroll_factor == 1 ? site.block : kernel_.add_block(0, site.block);
     kernel_.blocks[counter.exit].retarget(site.block, back);
     test_again(site, counter.exit, counter.compare, back, poll).operands[counter.bound_operand] = limit;
     unroll(site, back);
@@ -235,18 +240,19 @@ class PollInserter {
     if (site.pacing->early_exit) {
       latch.uniform_branch = recheck.uniform_branch = latch.uniform_branch && site.group != Group::thread;
       compare.modifiers.insert(compare.modifiers.begin() + 1, repeats_if_false ? "or" : "and");
-      compare.operands.push_back(Operand::of_register(purse(*site.pacing).can_wait.reg, repeats_if_false));
+      compare.operands.push_back(
+          Operand::of_register(region_budget(*site.pacing).can_wait.reg, repeats_if_false));
     }
     return compare;
   }
 
   // Comes before the block's barrier or collective, and stands in for a barrier that yields no value.
-  void add_meeting(Site& site) {
+  void add_sync_vote(Site& site) {
     const BlockId rest = kernel_.move_block(site.block);
     site.resume_at = site.block;
     site.stopped = kernel_.add_block(kColdPlace);
-    if (never_.reg == kNoRegister) never_ = Code(kernel_, kernel_.entry).make("mov.pred", {0});
-    Code code(kernel_, site.block);
+    if (never_.reg == kNoRegister) never_ = Builder(kernel_, kernel_.entry).make("mov.pred", {0});
+    Builder code(kernel_, site.block);
     Operand stops = site.meets_warp ? any_in_warp(code, never_) : never_;
     if (site.meets_cta) stops = any_in_cta(code, stops);
     code.branch(when(stops), site.meets_cta ? site.stopped : add_rendezvous(site, stops));
@@ -257,13 +263,14 @@ class PollInserter {
   Routine& kernel_;
   Safepoints& safepoints_;
   std::map<Group, Operand> budgets_;
-  std::map<Group, Purse> purses_;
+  std::map<Group, RegionBudget> region_budgets_;
   Operand never_;
 };
 
 }  // namespace
 
 void insert_polls(Routine& kernel, Safepoints& safepoints) {
+  if (safepoints.sites.empty()) return;
   kernel.prepend_block();
   PollInserter(kernel, safepoints).run();
 }

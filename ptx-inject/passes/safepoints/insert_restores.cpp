@@ -15,9 +15,11 @@
 namespace hkc::ptx {
 namespace {
 
-Operand load_work(Code& code) { return load_field(code, load_control(code), offsetof(abi::Control, work)); }
+Operand load_work(Builder& code) {
+  return load_field(code, load_control(code), offsetof(abi::Control, work));
+}
 
-Operand load_slot_address(Code& code) {
+Operand load_slot_address(Builder& code) {
   const Operand slots = load_field(code, load_work(code), offsetof(abi::WorkList, slots));
   return load_field(code, code.make("mad.wide.u32", {code.special("%ctaid.x"), sizeof(uint64_t), slots}), 0);
 }
@@ -31,23 +33,23 @@ RegisterId first_result(const Instruction& instruction) {
 // Has the lanes take each value that they all have from one of them. That changes nothing, but ptxas then
 // knows it too, as it did in the original, and needs no convergence barriers for the branches that depend on
 // it.
-void show_uniform(Code& code, const Site& site) {
+void show_uniform(Builder& code, const Site& site) {
   const Operand lane =
       code.make("bfind.u32", {code.make("vote.sync.ballot.b32", {code.make("mov.pred", {1}), -1})});
-  const auto share = [&](const Operand& word) { code.run("shfl.sync.idx.b32", {word, word, lane, 31, -1}); };
+  const auto share = [&](const Operand& word) { code.emit("shfl.sync.idx.b32", {word, word, lane, 31, -1}); };
   for (const SavedRegister& saved : site.saved) {
     if (!saved.is_uniform) continue;
     const Operand reg = Operand::of_register(saved.reg);
     const Type type = code.type_of(saved.reg);
     if (type == Type::pred) {
-      code.run("vote.sync.any.pred", {reg, reg, -1});
+      code.emit("vote.sync.any.pred", {reg, reg, -1});
     } else if (size_of(type) == 4) {
       share(reg);
     } else if (size_of(type) == 8) {
       const Operand halves = vector_of({code.fresh(Type::b32), code.fresh(Type::b32)});
-      code.run("mov.b64", {halves, reg});
+      code.emit("mov.b64", {halves, reg});
       for (const Operand& half : halves.elements) share(half);
-      code.run("mov.b64", {reg, halves});
+      code.emit("mov.b64", {reg, halves});
     }
   }
 }
@@ -89,11 +91,11 @@ class RestoreInserter {
     const BlockId entry = kernel_.entry;
     hoist_free_values();
     const Flow flow(kernel_);
-    add_porches(flow);
-    find_ways(flow, add_arms(kernel_, sites_));
+    add_preheaders(flow);
+    find_ways(flow, add_branch_entries(kernel_, sites_));
     for (const Site& site : sites_)
-      if (site.gathers && site.within.empty()) show_uniform_after_vote(site);
-    Code code(kernel_, entry);
+      if (site.gathers && site.outer_headers.empty()) show_uniform_after_vote(site);
+    Builder code(kernel_, entry);
     const Operand saved = code.make("ld.global.u32", {at(load_work(code), offsetof(abi::WorkList, saved))});
     resuming_ = code.make("setp.lt.u32", {code.special("%ctaid.x"), saved});
 
@@ -112,7 +114,7 @@ class RestoreInserter {
   void hoist_free_values() {
     std::vector<Instruction> hoisted;
     for (const Site& site : sites_) {
-      for (const Instruction& step : site.recipe) {
+      for (const Instruction& step : site.rematerialized) {
         bool is_free = step.is("ld") || step.is("mov") || step.is("cvta");
         for_each_input(step, [&](RegisterId reg) { is_free &= is_hoisted_[reg]; });
         if (!is_free || is_hoisted(step)) continue;
@@ -122,7 +124,7 @@ class RestoreInserter {
     }
     for (Block& block : kernel_.blocks)
       std::erase_if(block.code, [&](const Instruction& instruction) { return is_hoisted(instruction); });
-    Code code(kernel_, kernel_.entry);
+    Builder code(kernel_, kernel_.entry);
     for (Instruction& instruction : hoisted) code.add(std::move(instruction));
   }
 
@@ -131,32 +133,32 @@ class RestoreInserter {
     return reg != kNoRegister && is_hoisted_[reg];
   }
 
-  void find_ways(const Flow& flow, const std::map<Leg, Arm>& arms) {
+  void find_ways(const Flow& flow, const std::map<Segment, BranchEntry>& entries) {
     const std::vector<BlockId> forks = find_forks(flow, sites_);
     for (size_t i = 0; i < sites_.size(); ++i) {
       std::vector<BlockId>& way = ways_.emplace_back();
       if (sites_[i].parks) {
-        way.assign(ways_[i - 1].begin(), ways_[i - 1].end() - std::ssize(sites_[i - 1].within));
+        way.assign(ways_[i - 1].begin(), ways_[i - 1].end() - std::ssize(sites_[i - 1].outer_headers));
       } else {
         const std::vector<size_t> group = sites_[i].gathers ? gathering_at(i) : std::vector{i};
         for (BlockId fork = forks[sites_[i].resume_at]; fork != kNoBlock; fork = forks[fork])
           if (std::ranges::all_of(group, [&](size_t k) { return flow.dominates(fork, sites_[k].resume_at); }))
             way.insert(way.begin(), fork);
       }
-      for (size_t depth = 0; depth < sites_[i].within.size(); ++depth) {
-        way.push_back(sites_[i].within[depth]);
-        const auto arm = arms.find(leg_of(sites_[i], depth));
-        if (arm == arms.end()) continue;
-        way.push_back(arm->second.start);
-        ways_in_[arm->second.start] = arm->second.way_in;
+      for (size_t depth = 0; depth < sites_[i].outer_headers.size(); ++depth) {
+        way.push_back(sites_[i].outer_headers[depth]);
+        const auto entry = entries.find(segment_of(sites_[i], depth));
+        if (entry == entries.end()) continue;
+        way.push_back(entry->second.start);
+        ways_in_[entry->second.start] = entry->second.way_in;
       }
     }
   }
 
   // Any other value that both a restore and the kernel's own start compute would come into the loops as a
-  // merge of the two, which ptxas can't fold into its uses. So each nest of loops gets a block before it,
+  // merge of the two, which ptxas can't fold into its uses. So each nest of loops gets a preheader,
   // in which such values are computed once more, for all threads.
-  void add_porches(const Flow& flow) {
+  void add_preheaders(const Flow& flow) {
     std::map<LoopId, std::vector<const Site*>> nests;
     for (const Site& site : sites_) {
       LoopId loop = flow.loop_of[site.resume_at];
@@ -166,27 +168,28 @@ class RestoreInserter {
     for (const auto& [loop, sites] : nests) {
       const BlockId header = flow.loops[loop].header;
       const auto enters_at_header = [&](const Site* site) {
-        return (site->within.empty() ? site->resume_at : site->within[0]) == header;
+        return (site->outer_headers.empty() ? site->resume_at : site->outer_headers[0]) == header;
       };
       if (!std::ranges::all_of(sites, enters_at_header)) continue;
-      const BlockId porch = kernel_.add_block(kernel_.blocks[header].place - 1, header);
+      const BlockId preheader = kernel_.add_block(kernel_.blocks[header].place - 1, header);
       for (const BlockId source : flow.predecessors[header])
-        if (!flow.contains(loop, source)) kernel_.blocks[source].retarget(header, porch);
-      ways_in_[header] = porch;
-      porches_[header] = fill_porch(porch, flow.loops[loop], sites);
+        if (!flow.contains(loop, source)) kernel_.blocks[source].retarget(header, preheader);
+      ways_in_[header] = preheader;
+      preheaders_[header] = fill_preheader(preheader, flow.loops[loop], sites);
     }
   }
 
   // Returns the registers that it computes: those that the nest does not write.
-  std::set<RegisterId> fill_porch(BlockId porch, const Loop& nest, const std::vector<const Site*>& sites) {
+  std::set<RegisterId> fill_preheader(BlockId preheader, const Loop& nest,
+                                      const std::vector<const Site*>& sites) {
     std::set<RegisterId> written;
     for (const BlockId block : nest.blocks)
       for (const Instruction& instruction : kernel_.blocks[block].code)
         for_each_result(instruction, [&](RegisterId reg) { written.insert(reg); });
-    const bool is_restored_first = sites.size() == 1 && sites[0]->within.empty();
+    const bool is_restored_first = sites.size() == 1 && sites[0]->outer_headers.empty();
     std::set<RegisterId> computed;
     for (const Site* site : sites) {
-      for (const Instruction& step : site->recipe) {
+      for (const Instruction& step : site->rematerialized) {
         bool belongs = !is_hoisted(step) && !computed.contains(first_result(step)) &&
                        !written.contains(first_result(step));
         for_each_input(step, [&](RegisterId reg) {
@@ -195,7 +198,7 @@ class RestoreInserter {
         });
         if (!belongs) continue;
         for_each_result(step, [&](RegisterId reg) { computed.insert(reg); });
-        Code(kernel_, porch).add(step);
+        Builder(kernel_, preheader).add(step);
       }
     }
     return computed;
@@ -206,23 +209,23 @@ class RestoreInserter {
     const BlockId vote = kernel_.blocks[site.resume_at].next;
     const BlockId rest = kernel_.blocks[vote].next;
     kernel_.move_block(rest);
-    Code code(kernel_, rest);
+    Builder code(kernel_, rest);
     show_uniform(code, site);
-    for (const Instruction& step : site.recipe)
+    for (const Instruction& step : site.rematerialized)
       if (!is_hoisted(step)) code.add(step);
   }
 
   BlockId way_into(BlockId block) const { return ways_in_.contains(block) ? ways_in_.at(block) : block; }
 
   void restore_memory(BlockId block) {
-    Code code(kernel_, block);
+    Builder code(kernel_, block);
     const Operand address = load_slot_address(code);
     if (slot_.holds_shared()) {
       slot_.move_shared(code, Direction::restore, address, code.thread_id(), code.thread_count());
-      code.run("barrier.sync", {0});
+      code.emit("barrier.sync", {0});
     }
     const Operand rows = slot_.rows_of_thread(code, address);
-    code.run("ret", {}, when(code.make("setp.eq.u32", {code.make("ld.global.u32", {at(rows)}), 0})));
+    code.emit("ret", {}, when(code.make("setp.eq.u32", {code.make("ld.global.u32", {at(rows)}), 0})));
     slot_.move_local(code, Direction::restore, rows);
   }
 
@@ -230,7 +233,7 @@ class RestoreInserter {
   // The threads of a gathering go there as one, and only then part ways by the number that each has `parked`.
   BlockId add_dispatch(const std::vector<size_t>& indices, size_t depth, bool parked) {
     const BlockId first = kernel_.add_block(kColdPlace);
-    Code code(kernel_, first);
+    Builder code(kernel_, first);
     const Operand rows = slot_.rows_of_thread(code, load_slot_address(code));
     const Operand number = parked ? code.make("ld.local.u32", {slot_.parked_number(code)})
                                   : code.make("ld.global.u32", {at(rows)});
@@ -254,7 +257,7 @@ class RestoreInserter {
         break;
       }
       const BlockId next = kernel_.add_block(kColdPlace);
-      Code choice(kernel_, test);
+      Builder choice(kernel_, test);
       const Operand is_there = choice.make("setp.eq.u32", {number, i + 1});
       choice.branch(when(is_uniform ? any_in_warp(choice, is_there) : is_there), target);
       kernel_.blocks[test].uniform_branch = is_uniform;
@@ -262,7 +265,7 @@ class RestoreInserter {
     }
     for (const auto& [header, inner] : deeper) {
       kernel_.move_block(header);
-      Code(kernel_, header).branch(when(resuming_), add_dispatch(inner, depth + 1, parked));
+      Builder(kernel_, header).branch(when(resuming_), add_dispatch(inner, depth + 1, parked));
       kernel_.blocks[header].uniform_branch = is_uniform;
     }
     return first;
@@ -277,18 +280,19 @@ class RestoreInserter {
 
   BlockId add_restore(const Site& site, const Operand& rows) {
     const BlockId block =
-        kernel_.add_block(kColdPlace, site.within.empty() ? way_into(site.resume_at) : site.resume_at);
-    Code code(kernel_, block);
-    code.run("mov.pred", {resuming_, 0});
+        kernel_.add_block(kColdPlace, site.outer_headers.empty() ? way_into(site.resume_at) : site.resume_at);
+    Builder code(kernel_, block);
+    code.emit("mov.pred", {resuming_, 0});
     if (site.parks) {
       slot_.park_registers(code, Direction::restore, site);
     } else {
       slot_.move_registers(code, Direction::restore, rows, site);
       if (warps_stay_whole_ && site.pacing && site.group >= Group::warp) show_uniform(code, site);
     }
-    const auto porch = site.within.empty() ? porches_.end() : porches_.find(site.within[0]);
-    for (const Instruction& step : site.recipe) {
-      const bool is_done = porch != porches_.end() && porch->second.contains(first_result(step));
+    const auto preheader =
+        site.outer_headers.empty() ? preheaders_.end() : preheaders_.find(site.outer_headers[0]);
+    for (const Instruction& step : site.rematerialized) {
+      const bool is_done = preheader != preheaders_.end() && preheader->second.contains(first_result(step));
       if (!is_hoisted(step) && !is_done) code.add(step);
     }
     return block;
@@ -299,16 +303,17 @@ class RestoreInserter {
   const Slot& slot_;
   std::vector<bool> is_hoisted_;
   bool warps_stay_whole_;
-  std::map<BlockId, std::set<RegisterId>> porches_;  // What each computes, by the header of its nest.
-  std::map<BlockId, BlockId> ways_in_;  // To a nest's header, its porch; to the start of an arm, its way in.
-  std::vector<std::vector<BlockId>> ways_;  // By site: the forks, loops' headers and arms around it.
+  std::map<BlockId, std::set<RegisterId>> preheaders_;  // What each computes, by the header of its nest.
+  // Where a resumed thread goes to reach a block: the preheader of a nest, or the way into a BranchEntry.
+  std::map<BlockId, BlockId> ways_in_;
+  std::vector<std::vector<BlockId>> ways_;  // By site: the forks, loop headers and branch entries around it.
   Operand resuming_;
 };
 
 }  // namespace
 
 void insert_restores(Routine& kernel, const Safepoints& safepoints, const Slot& slot) {
-  RestoreInserter(kernel, safepoints, slot).run();
+  if (!safepoints.sites.empty()) RestoreInserter(kernel, safepoints, slot).run();
 }
 
 }  // namespace hkc::ptx

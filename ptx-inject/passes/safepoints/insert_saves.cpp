@@ -5,13 +5,15 @@
 #include "ptx-inject/passes/abi_access.h"
 #include "ptx-inject/passes/passes.h"
 
-// The threads that are left of a CTA may be any, and shared memory may be full, so they agree on everything
-// by votes at barriers.
+// A CTA that has stopped elects a leader, which takes a slot from the pool and tells the others its address.
+// Each thread stores its registers and local memory, and all share the copying of shared memory. Any of the
+// CTA's threads may have exited, and shared memory may be full, so they agree on everything by votes at
+// barriers.
 namespace hkc::ptx {
 namespace {
 
 // True in the live thread with the lowest id, which is found a bit at a time.
-Operand elect_leader(Code& code) {
+Operand elect_leader(Builder& code) {
   constexpr uint32_t kTopBit = 512;
   constexpr uint32_t kOut = ~uint32_t{0};
   const Operand id = code.thread_id();
@@ -19,41 +21,41 @@ Operand elect_leader(Code& code) {
   const std::string again = code.start_loop();
   const Operand own_bit = code.make("and.b32", {id, bit});
   const Operand someone_lacks_it = any_in_cta(code, code.make("setp.eq.u32", {own_bit, 0}));
-  code.run("mov.u32", {id, kOut}, when(code.make("setp.ne.and.u32", {own_bit, 0, someone_lacks_it})));
-  code.run("shr.u32", {bit, bit, 1});
+  code.emit("mov.u32", {id, kOut}, when(code.make("setp.ne.and.u32", {own_bit, 0, someone_lacks_it})));
+  code.emit("shr.u32", {bit, bit, 1});
   code.jump(again, when(code.make("setp.ne.u32", {bit, 0})));
   return code.make("setp.ne.u32", {id, kOut});
 }
 
 // Gives all threads the 64-bit `value` of the one in which it is not 0, by rotating it through the barrier.
-void broadcast(Code& code, const Operand& value) {
+void broadcast(Builder& code, const Operand& value) {
   const Operand left = code.make("mov.u32", {64});
   const std::string again = code.start_loop();
   const Operand top_bit = any_in_cta(code, code.make("setp.lt.s64", {value, 0}));
-  code.run("shl.b64", {value, value, 1});
-  code.run("or.b64", {value, value, 1}, when(top_bit));
-  code.run("sub.u32", {left, left, 1});
+  code.emit("shl.b64", {value, value, 1});
+  code.emit("or.b64", {value, value, 1}, when(top_bit));
+  code.emit("sub.u32", {left, left, 1});
   code.jump(again, when(code.make("setp.ne.u32", {left, 0})));
 }
 
 // Sets `address` to that of a new slot, or to 0 if there is no room.
-void take_slot(Code& code, const Slot& slot, const Operand& address) {
+void take_slot(Builder& code, const Slot& slot, const Operand& address) {
   const Operand leads = elect_leader(code);
   const Operand control = load_control(code);
   const Operand bytes = slot.bytes(code);
   // No CTA may start in the place of one that has saved itself, or the pool could hold too few slots.
   zero_poll_threshold(code, control, when(leads));
-  code.run("membar.gl");
+  code.emit("membar.gl");
   const Operand counter = load_mailbox_field(code, control, offsetof(abi::Mailbox, pool_used), leads);
-  code.run("atom.global.add.u64", {address, at(counter), code.make("selp.u64", {bytes, 0, leads})});
+  code.emit("atom.global.add.u64", {address, at(counter), code.make("selp.u64", {bytes, 0, leads})});
   const Operand end = code.make("add.u64", {address, bytes});
   const Operand room = load_mailbox_field(code, control, offsetof(abi::Mailbox, pool_bytes), leads);
   const Operand fits = code.make("setp.le.and.u64", {end, room, leads});
-  code.run("add.u64",
-           {address, address, load_mailbox_field(code, control, offsetof(abi::Mailbox, pool), leads)});
-  code.run("selp.u64", {address, address, 0, fits});
-  code.run("red.global.or.b32", {at(control, offsetof(abi::Control, pool_is_full)), 1},
-           when(code.make("xor.pred", {leads, fits})));
+  code.emit("add.u64",
+            {address, address, load_mailbox_field(code, control, offsetof(abi::Mailbox, pool), leads)});
+  code.emit("selp.u64", {address, address, 0, fits});
+  code.emit("red.global.or.b32", {at(control, offsetof(abi::Control, pool_is_full)), 1},
+            when(code.make("xor.pred", {leads, fits})));
   broadcast(code, address);
 }
 
@@ -63,7 +65,7 @@ struct Ranking {
 };
 
 // Numbers the live threads from 0: those of the warps before this one, plus the lanes before this one.
-Ranking rank_threads(Code& code) {
+Ranking rank_threads(Builder& code) {
   const Operand yes = code.make("mov.pred", {1});
   const Operand own_start = code.make("and.b32", {code.thread_id(), ~uint32_t{31}});
   const Operand lanes = code.make("vote.sync.ballot.b32", {yes, -1});
@@ -73,8 +75,8 @@ Ranking rank_threads(Code& code) {
   const std::string again = code.start_loop();
   const Operand in_warp =
       code.make("barrier.red.popc.u32", {0, code.make("setp.eq.u32", {own_start, start})});
-  code.run("add.u32", {rank, rank, in_warp}, when(code.make("setp.gt.u32", {own_start, start})));
-  code.run("add.u32", {start, start, 32});
+  code.emit("add.u32", {rank, rank, in_warp}, when(code.make("setp.gt.u32", {own_start, start})));
+  code.emit("add.u32", {start, start, 32});
   code.jump(again, when(code.make("setp.lt.u32", {start, threads})));
   return {rank, code.make("barrier.red.popc.u32", {0, yes})};
 }
@@ -82,20 +84,20 @@ Ranking rank_threads(Code& code) {
 // The part of a save that needs none of the kernel's registers. Each site has its own copy: if the ways out
 // of two loops met in one tail, ptxas would take that for the place where their lanes come together, and
 // would no longer join them after a divergent loop or branch.
-void finish_save(Code& code, Traits traits, const Slot& slot, const Operand& address) {
-  if (traits & kAsyncCopy) code.run("cp.async.wait_all");
+void finish_save(Builder& code, Traits traits, const Slot& slot, const Operand& address) {
+  if (traits & kAsyncCopy) code.emit("cp.async.wait_all");
   slot.move_local(code, Direction::save, slot.rows_of_thread(code, address));
   const auto [rank, count] = rank_threads(code);
   slot.move_shared(code, Direction::save, address, rank, count);
 
-  code.run("ret", {}, when(code.make("setp.ne.u32", {rank, 0})));
+  code.emit("ret", {}, when(code.make("setp.ne.u32", {rank, 0})));
   const Operand control = load_control(code);
-  code.run("st.global.u64", {at(address, offsetof(abi::SlotHeader, bytes)), slot.bytes(code)});
-  code.run("st.global.u64", {at(address, offsetof(abi::SlotHeader, control)), control});
-  code.run("st.global.u64",
-           {at(address, offsetof(abi::SlotHeader, cta)), code.make("cvt.u64.u32", {code.cta_id()})});
+  code.emit("st.global.u64", {at(address, offsetof(abi::SlotHeader, bytes)), slot.bytes(code)});
+  code.emit("st.global.u64", {at(address, offsetof(abi::SlotHeader, control)), control});
+  code.emit("st.global.u64",
+            {at(address, offsetof(abi::SlotHeader, cta)), code.make("cvt.u64.u32", {code.cta_id()})});
   skip_later_launches(code, control, {});
-  code.run("ret");
+  code.emit("ret");
 }
 
 }  // namespace
@@ -116,12 +118,12 @@ void insert_saves(Routine& kernel, const Safepoints& safepoints, const Slot& slo
     if (tails_left != 0) {
       --tails_left;
       tail = kernel.add_block(kColdPlace);
-      Code code(kernel, tail);
+      Builder code(kernel, tail);
       address = code.fresh(Type::b64);
       finish_save(code, kernel.traits, slot, address);
     }
     kernel.blocks[store].next = tail;
-    Code ask(kernel, site.stopped);
+    Builder ask(kernel, site.stopped);
     take_slot(ask, slot, address);
     const Operand has_none = ask.make("setp.eq.u64", {address, 0});
     // The vote only shows ptxas that the warp goes back as one.
@@ -129,9 +131,9 @@ void insert_saves(Routine& kernel, const Safepoints& safepoints, const Slot& slo
     kernel.blocks[site.stopped].next = store;
     kernel.blocks[site.stopped].uniform_branch = true;
 
-    Code code(kernel, store);
+    Builder code(kernel, store);
     const Operand rows = slot.rows_of_thread(code, address);
-    code.run("st.global.u32", {at(rows), i + 1});
+    code.emit("st.global.u32", {at(rows), i + 1});
     slot.move_registers(code, Direction::save, rows, site);
   }
 }

@@ -27,9 +27,9 @@ Edges onward_edges(const Flow& flow, const std::vector<const Site*>& parking, co
   return flow.edges_into(leads_to_vote);
 }
 
-class JoinLeader {
+class ParkedPathRouter {
  public:
-  JoinLeader(Routine& kernel, const std::vector<const Site*>& parking, const Slot& slot)
+  ParkedPathRouter(Routine& kernel, const std::vector<const Site*>& parking, const Slot& slot)
       : kernel_(kernel),
         slot_(slot),
         parking_(parking),
@@ -40,28 +40,29 @@ class JoinLeader {
   void run() {
     std::vector<bool> wanted(join_.size());
     for (const Site* site : parking_) find_way(*site, wanted);
-    if (hops_.empty()) return;
+    if (waypoints_.empty()) return;
     const Registers registers(kernel_, flow_);
     live_ = find_live(registers, wanted, [](RegisterId, Position) { return true; });
-    leave_out_hops(Products(registers, wanted));
+    leave_out_waypoints(Products(registers, wanted));
 
     // ptxas must not see the flag's value, or it would short-cut the way again.
-    Code entry(kernel_, kernel_.entry);
+    Builder entry(kernel_, kernel_.entry);
     is_parked_ = entry.make("setp.ne.u32", {hidden_zero(entry), 0});
     for (const Site* site : parking_) kept_.insert(live_[site->stopped].begin(), live_[site->stopped].end());
-    for (auto& [join, hop] : hops_) hop.test = kernel_.add_block(kernel_.blocks[join].place - 1, join);
-    for (const auto& [join, hop] : hops_) add_test(join, hop);
+    for (auto& [join, waypoint] : waypoints_)
+      waypoint.test = kernel_.add_block(kernel_.blocks[join].place - 1, join);
+    for (const auto& [join, waypoint] : waypoints_) add_test(join, waypoint);
     for (const Site* site : parking_) {
-      if (!next_.contains(site->stopped) || !hops_.contains(next_.at(site->stopped))) continue;
-      Code code(kernel_, site->stopped);
-      code.run("st.local.u32", {slot_.parked_number(code), Operand::of_register(site->number)});
-      code.run("setp.eq.u32", {is_parked_, hidden_zero(code), 0});
+      if (!next_.contains(site->stopped) || !waypoints_.contains(next_.at(site->stopped))) continue;
+      Builder code(kernel_, site->stopped);
+      code.emit("st.local.u32", {slot_.parked_number(code), Operand::of_register(site->number)});
+      code.emit("setp.eq.u32", {is_parked_, hidden_zero(code), 0});
       go_on(site->stopped, site->stopped);
     }
   }
 
  private:
-  struct Hop {
+  struct Waypoint {
     RegisterId number = kNoRegister;  // Of its gathering.
     bool is_on_back_edges = false;    // It is the header of a loop around the site.
     BlockId test = kNoBlock;
@@ -99,10 +100,11 @@ class JoinLeader {
     while (join != kNoBlock && flow_.contains(own, join)) join = join_[join];
     std::vector<BlockId> way;
     for (; join != vote; join = outer_join_[join]) {
-      if (join == kNoBlock || (hops_.contains(join) && hops_.at(join).number != site.number)) return;
+      if (join == kNoBlock || (waypoints_.contains(join) && waypoints_.at(join).number != site.number))
+        return;
       if (!way.empty() && runs_straight_into(way.back(), join)) way.pop_back();
       way.push_back(join);
-      if (hops_.contains(join)) break;
+      if (waypoints_.contains(join)) break;
     }
     if (join == vote) {
       if (!way.empty() && runs_straight_into(way.back(), vote)) way.pop_back();
@@ -115,37 +117,37 @@ class JoinLeader {
       next_[std::exchange(from, to)] = to;
       const LoopId loop = flow_.loop_of[to];
       if (to != vote)
-        hops_.try_emplace(to, Hop{site.number, loop != kNoLoop && flow_.loops[loop].header == to &&
-                                                   flow_.contains(loop, site.block)});
+        waypoints_.try_emplace(to, Waypoint{site.number, loop != kNoLoop && flow_.loops[loop].header == to &&
+                                                             flow_.contains(loop, site.block)});
     }
   }
 
   // What a parked thread brings would merge with a product, which ptxas could then no longer fuse.
-  void leave_out_hops(const Products& products) {
+  void leave_out_waypoints(const Products& products) {
     for (auto& [from, to] : next_)
-      while (hops_.contains(to) && products.cross(to)) to = next_.at(to);
-    std::erase_if(hops_, [&](const auto& entry) { return products.cross(entry.first); });
+      while (waypoints_.contains(to) && products.cross(to)) to = next_.at(to);
+    std::erase_if(waypoints_, [&](const auto& entry) { return products.cross(entry.first); });
   }
 
-  void add_test(BlockId join, const Hop& hop) {
+  void add_test(BlockId join, const Waypoint& waypoint) {
     for (const BlockId source : flow_.predecessors[join])
-      if (flow_.dominates(join, source) == hop.is_on_back_edges)
-        kernel_.blocks[source].retarget(join, hop.test);
+      if (flow_.dominates(join, source) == waypoint.is_on_back_edges)
+        kernel_.blocks[source].retarget(join, waypoint.test);
     const BlockId onward = kernel_.add_block(kColdPlace);
-    Code(kernel_, hop.test).branch(when(is_parked_), onward);
+    Builder(kernel_, waypoint.test).branch(when(is_parked_), onward);
     go_on(onward, join);
-    if (hops_.contains(next_.at(join))) return;
-    Code code(kernel_, onward);
-    code.run("ld.local.u32", {Operand::of_register(hop.number), slot_.parked_number(code)});
-    code.run("setp.ne.u32", {is_parked_, hidden_zero(code), 0});
+    if (waypoints_.contains(next_.at(join))) return;
+    Builder code(kernel_, onward);
+    code.emit("ld.local.u32", {Operand::of_register(waypoint.number), slot_.parked_number(code)});
+    code.emit("setp.ne.u32", {is_parked_, hidden_zero(code), 0});
   }
 
   // Leads `block` on from the place `from`. Left undefined, what is first live at the next place would take a
   // register all the way from the kernel's start.
   void go_on(BlockId block, BlockId from) {
     const BlockId to = next_.at(from);
-    kernel_.blocks[block].next = hops_.contains(to) ? hops_.at(to).test : to;
-    Code code(kernel_, block);
+    kernel_.blocks[block].next = waypoints_.contains(to) ? waypoints_.at(to).test : to;
+    Builder code(kernel_, block);
     for (const RegisterId reg : live_[to])
       if (!std::ranges::binary_search(live_[from], reg) && !kept_.contains(reg)) code.clear(reg);
   }
@@ -156,20 +158,20 @@ class JoinLeader {
   const Flow flow_;
   const std::vector<BlockId> join_;  // The nearest post-dominator.
   const std::vector<BlockId> outer_join_;
-  std::map<BlockId, Hop> hops_;      // By the join that each comes before.
-  std::map<BlockId, BlockId> next_;  // From a site's `stopped` block or a join, to a join or the vote.
-  std::set<RegisterId> kept_;        // What a parked thread may still need, if its CTA finds no slot.
+  std::map<BlockId, Waypoint> waypoints_;  // By the join that each comes before.
+  std::map<BlockId, BlockId> next_;        // From a site's `stopped` block or a join, to a join or the vote.
+  std::set<RegisterId> kept_;              // What a parked thread may still need, if its CTA finds no slot.
   LiveSets live_;
   Operand is_parked_;
 };
 
 }  // namespace
 
-void lead_through_joins(Routine& kernel, const Safepoints& safepoints, const Slot& slot) {
+void preserve_reconvergence(Routine& kernel, const Safepoints& safepoints, const Slot& slot) {
   std::vector<const Site*> parking;
   for (const Site& site : safepoints.sites)
     if (site.parks) parking.push_back(&site);
-  if (!parking.empty()) JoinLeader(kernel, parking, slot).run();
+  if (!parking.empty()) ParkedPathRouter(kernel, parking, slot).run();
 }
 
 }  // namespace hkc::ptx

@@ -1,7 +1,7 @@
+#include "ptx-inject/passes/safepoints/strip_bound.h"
+
 #include <algorithm>
 #include <cstdlib>
-
-#include "ptx-inject/passes/passes.h"
 
 namespace hkc::ptx {
 namespace {
@@ -9,14 +9,14 @@ namespace {
 constexpr int64_t kLongestSpan = int64_t{1} << 30;
 
 // budget -= span * trip_cost / step, near enough.
-void charge(Code& code, const Operand& budget, Operand span, const Pacing& pacing) {
+void charge(Builder& code, const Operand& budget, Operand span, const Pacing& pacing) {
   const int64_t step = std::abs(pacing.strips->step.literal);
   const int64_t cost = pacing.trip_cost;
   if (pacing.strips->bytes == 8) span = code.make("cvt.u32.u64", {span});
   if (2 * cost < step) {
-    code.run("mad.hi.s32", {budget, span, -((cost << 32) / step), budget});
+    code.emit("mad.hi.s32", {budget, span, -((cost << 32) / step), budget});
   } else {
-    code.run("mad.lo.s32", {budget, span, -((cost + step / 2) / step), budget});
+    code.emit("mad.lo.s32", {budget, span, -((cost + step / 2) / step), budget});
   }
 }
 
@@ -25,7 +25,7 @@ void charge(Code& code, const Operand& budget, Operand span, const Pacing& pacin
 // With t the value that the first trip tests, the limit is t plus the lesser of the distance to the bound and
 // a whole number of steps. A loop that tests for inequality therefore meets the limit, and does so no later
 // than the bound. Any other is kept from passing its bound outright.
-Operand limit_strip(Code& code, const Pacing& pacing, const std::optional<Operand>& budget) {
+Operand emit_strip_bound(Builder& code, const Pacing& pacing, const std::optional<Operand>& budget) {
   const Counter& counter = *pacing.strips;
   const auto typed = [&](const char* opcode, char sign = 'u') {
     return fmt::format("{}.{}{}", opcode, sign, 8 * counter.bytes);
@@ -37,7 +37,7 @@ Operand limit_strip(Code& code, const Pacing& pacing, const std::optional<Operan
     first = code.make(typed("add"), {first, Operand::of_register(counter.tested.addend)});
   if (counter.tested.literal != 0) first = code.make(typed("add", 's'), {first, counter.tested.literal});
 
-  const int64_t steps = std::max<int64_t>(pacing.allowance / pacing.trip_cost, 1) - 1;
+  const int64_t steps = std::max<int64_t>(pacing.poll_interval / pacing.trip_cost, 1) - 1;
   Operand longest;
   if (counter.step.addend == kNoRegister) {
     const int64_t step = std::abs(counter.step.literal);

@@ -205,7 +205,7 @@ Tally Rig::stop_now(softgpu::Launch& running, bool mailbox_only) {
   if (!mailbox_only) std::memcpy(&at<std::byte>(control_), &at<std::byte>(mailbox_), abi::kStopBytes);
   const uint64_t after = run_to_end(running).instructions;
   require(seats_ == 0 || seats_taken() == seats_, "a CTA with a seat did not start");
-  require(at<abi::Control>(control_).next_ticket == 0, "the count of items was not set back");
+  require(at<abi::Control>(control_).next_ticket == 0, "the ticket counter was not set back");
   Tally tally = collect_records(had_turn);
   tally.latency = after - before;
   require(!has_work_left() || at<abi::Control>(control_).skip_from == seq_ + 1,

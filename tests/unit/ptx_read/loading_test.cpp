@@ -1,6 +1,10 @@
 // What has to be known of code before the driver loads it.
 #include <cuda.h>
+#include <elf.h>
 
+#include <cstring>
+
+#include "ptx-inject/fatbin/cubin.h"
 #include "ptx-inject/fatbin/managed.h"
 #include "ptx-inject/fatbin/target.h"
 #include "tests/unit/ptx_read/inputs.h"
@@ -22,6 +26,21 @@ TEST(ManagedVariable, IsNotFoundWhereThereIsNone) {
       kHeader + "// .managed\n.global .u32 plain;\n.const .u32 fixed;\n.entry k() { ret; }\n";
   for (const std::string& image : {ptx, assemble(ptx, "sm_80"), input("plain.fatbin"), input("lz4.fatbin")})
     EXPECT_EQ(find_managed_variable(std::string_view(image)), std::nullopt);
+}
+
+// A cubin with 65,280 sections or more has their count in the first one's header.
+TEST(Cubin, IsReadWhereverItsCountOfSectionsIs) {
+  std::string cubin = assemble(
+      kHeader + ".global .attribute(.managed) .u32 counter;\n.visible .entry k() { ret; }\n", "sm_80");
+  Elf64_Ehdr header;
+  std::memcpy(&header, cubin.data(), sizeof header);
+  const uint64_t count = std::exchange(header.e_shnum, 0);
+  std::memcpy(cubin.data(), &header, sizeof header);
+  EXPECT_FALSE(cubin_kernels(cubin));
+  std::memcpy(&cubin.at(header.e_shoff + offsetof(Elf64_Shdr, sh_size)), &count, sizeof count);
+  EXPECT_EQ(cubin_kernels(cubin).value(), std::vector<std::string>{"k"});
+  EXPECT_EQ(cubin_managed_variable(cubin), "counter");
+  EXPECT_FALSE(cubin_kernels(cubin.substr(0, header.e_shoff + sizeof(Elf64_Shdr))));
 }
 
 // ptxas is of the toolkit that the tests are built with.

@@ -31,8 +31,7 @@ struct Control {
   // through it.
   uint64_t dummy_pool_used = 0;
   uint64_t work = 0;  // WorkList*, read by the resume variant only.
-  // The index in the WorkList of the next CTA to start, in a kernel that waits. The last one sets it back to
-  // 0.
+  // In a kernel that waits: the next CTA's index in the WorkList. The last CTA sets it back to 0.
   uint32_t next_ticket = 0;
   uint32_t padding = 0;
 };

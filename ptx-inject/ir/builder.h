@@ -38,8 +38,7 @@ class Builder {
 
   void add(Instruction instruction) { routine_.blocks[block_].code.push_back(std::move(instruction)); }
   void emit(std::string_view mnemonic, Arguments operands = {}, Guard guard = {});
-  // Emits an instruction whose result goes to a fresh register, which it returns. The mnemonic gives its
-  // type.
+  // Emits an instruction into a fresh register, which it returns. The mnemonic gives its type.
   Operand make(std::string_view mnemonic, Arguments sources, Guard guard = {});
   // Writes a zero to `reg`, so that its earlier value is dead.
   void clear(RegisterId reg);

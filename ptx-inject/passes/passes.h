@@ -2,8 +2,8 @@
 //
 //   module/      moves a kernel into a module of its own, and sees to its variables
 //   prepare/     reshapes the kernel's code without changing what it does
-//   safepoints/  lets running threads stop, save themselves and go on (analysis/placement/site.h has the
-//   terms) entry/       changes how a variant is launched and how its CTAs start
+//   safepoints/  lets running threads stop, save themselves and go on (see analysis/placement/site.h)
+//   entry/       changes how a variant is launched and how its CTAs start
 //
 // A pass that cannot do its work fail()s with the reason, in words for users, and the kernel stays original.
 // tests/unit/passes/cases has examples of what each one does. Every function here must have some.
@@ -43,8 +43,7 @@ void align_variables(Program& program, const Alignments& alignments);
 // Appends the two parameters of abi.h, and tells the host where they lie.
 void add_parameters(const Module& module, Routine& kernel, Variants& variants);
 
-// Clones the paths from the loops whose threads gather to their gathering points, for a CTA that finds no
-// slot.
+// Clones the paths from divergent loops to their gathering points, for a CTA that finds no slot there.
 void clone_gathering_loops(Routine& kernel, Safepoints& safepoints);
 
 // Makes threads look for the stop in each loop that has a site, and wait for each other once they see it.

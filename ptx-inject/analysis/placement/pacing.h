@@ -1,5 +1,5 @@
 // How long each loop of a kernel may run, and how it can best be made to poll. Costs are counts of PTX
-// instructions. They decide only how often a thread polls, so a wrong guess costs time and changes no result.
+// instructions, and are only estimates: they decide where and how often a thread polls.
 #pragma once
 
 #include <map>

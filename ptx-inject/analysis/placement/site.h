@@ -65,8 +65,7 @@ struct Site {
   // Of a loop site.
   std::optional<Pacing> pacing;
   Group group = Group::thread;
-  bool parks =
-      false;  // Its threads go to a gathering point, which is the last site before it that `gathers`.
+  bool parks = false;                       // Its threads go to the last site before it that `gathers`.
   std::vector<RegisterId> not_yet_written;  // If it parks: live at the gathering point, but not here.
   std::vector<RegisterId> intact;           // If it parks: live both here and there, in ascending order.
 

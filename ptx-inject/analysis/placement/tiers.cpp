@@ -24,7 +24,7 @@ TierSelector::TierSelector(const Program& program, const Registers& registers, c
       tier_p_(options.tier_p && options.tier_t),
       uniformity_(program, registers, blocks_with(kAnySync)),
       sync_graph_(registers, uniformity_),
-      gathering_places_(find_gathering_places()),
+      gathering_points_(find_gathering_points()),
       candidates_(find_candidates()),
       live_(find_live(registers, candidates_, [](RegisterId, Position) { return true; })),
       products_(registers, candidates_),
@@ -55,7 +55,7 @@ BlockId TierSelector::barrier_straight_after(BlockId block) const {
   return syncs[last] & kBarrier ? last : block;
 }
 
-std::vector<BlockId> TierSelector::find_gathering_places() const {
+std::vector<BlockId> TierSelector::find_gathering_points() const {
   std::vector<BlockId> places(flow_.loops.size(), kNoBlock);
   if (!gathering_ || !(traits_ & kAnySync)) return places;
   const std::vector<BlockId> points = uniformity_.reconvergence_points();
@@ -74,7 +74,7 @@ std::vector<BlockId> TierSelector::find_gathering_places() const {
 
 std::vector<bool> TierSelector::find_candidates() const {
   std::vector<bool> candidates = blocks_with(tier_p_ ? kAnySync : 0);
-  for (const BlockId place : gathering_places_)
+  for (const BlockId place : gathering_points_)
     if (place != kNoBlock) candidates[place] = true;
   return candidates;
 }
@@ -205,8 +205,8 @@ Choices TierSelector::gather_where_possible(const Choices& in_place) const {
   SyncTraits syncs = sync_graph_.syncs();
   std::vector<LoopId> loops;
   for (const auto& [loop, choice] : in_place) {
-    if (gathering_places_[loop] == kNoBlock || polls_as(Group::cta, loop)) continue;
-    syncs[gathering_places_[loop]] |= kBarrier;
+    if (gathering_points_[loop] == kNoBlock || polls_as(Group::cta, loop)) continue;
+    syncs[gathering_points_[loop]] |= kBarrier;
     loops.push_back(loop);
   }
   Choices gathered;
@@ -214,7 +214,7 @@ Choices TierSelector::gather_where_possible(const Choices& in_place) const {
   const std::vector<BlockPair> next_syncs = sync_graph_.find_ends(syncs, kAnySync);
   const std::vector<BlockPair> next_barriers = sync_graph_.find_ends(syncs, kBarrier);
   for (const LoopId loop : loops) {
-    const BlockId place = gathering_places_[loop];
+    const BlockId place = gathering_points_[loop];
     if (obstacle_to_polling(loop) || products_.cross(place) || obstacle_to_saving(place)) continue;
     if (next_syncs[loop].is_only(place)) {
       gathered[loop] = {.group = Group::thread, .gathers_at = place};

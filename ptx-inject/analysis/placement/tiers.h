@@ -63,7 +63,7 @@ class TierSelector {
 
   std::vector<bool> blocks_with(Traits traits) const;
   BlockId barrier_straight_after(BlockId block) const;
-  std::vector<BlockId> find_gathering_places() const;
+  std::vector<BlockId> find_gathering_points() const;
   std::vector<bool> find_candidates() const;
   bool polls_as(Group group, LoopId loop) const;
   std::optional<Group> warp_group(LoopId loop) const;
@@ -93,7 +93,7 @@ class TierSelector {
   bool tier_p_;  // Its threads stop as in tier T, so it needs that too.
   Uniformity uniformity_;
   SyncGraph sync_graph_;
-  std::vector<BlockId> gathering_places_;  // By loop; kNoBlock if it has none.
+  std::vector<BlockId> gathering_points_;  // By loop; kNoBlock if it has none.
   std::vector<bool> candidates_;
   LiveSets live_;
   Products products_;

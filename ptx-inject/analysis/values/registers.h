@@ -1,5 +1,5 @@
-// Def-use chains: where each register of a routine is written and read. PTX is not in SSA form, though nvcc's
-// nearly is.
+// Def-use chains: where each register of a routine is written and read.
+// PTX is not in SSA form, though nvcc's nearly is.
 #pragma once
 
 #include <optional>

@@ -29,8 +29,7 @@ class Extractor {
   }
 
  private:
-  // Extraction goes on after this, to learn whether the kernel loops. Code that can't be seen is taken to
-  // loop.
+  // Extraction goes on, to learn whether the kernel loops. Code that can't be seen is taken to loop.
   Traits reject(Error reason) {
     if (!program_.unsupported) program_.unsupported = std::move(reason);
     return 0;

@@ -7,7 +7,7 @@
 
 // A thread that has left its loop to gather can't go back into it: values that are the same in a warp would
 // look to ptxas as if they were not. If its CTA finds no slot, it makes the rest of its way to the gathering
-// place in a cold copy, which has no polls.
+// point in a cold copy, which has no polls.
 namespace hkc::ptx {
 namespace {
 

@@ -33,7 +33,7 @@ BlockId add_vote(Routine& kernel, Site& site, const Operand& number, size_t own_
 }
 
 // Returns a block that takes a parked thread to the copy of its loop. It leaves alone the registers that the
-// thread still has, so that ptxas knows as much about them past the gathering place as it did before.
+// thread still has, so that ptxas knows as much about them past the gathering point as it did before.
 BlockId add_way_back(Routine& kernel, Site site, const Slot& slot) {
   const BlockId block = kernel.add_block(kColdPlace, site.cold_copy);
   Builder code(kernel, block);

@@ -146,8 +146,7 @@ class PollInserter {
     return poll;
   }
 
-  // Waits until each other thread has exited, stopped, or come to a sync site, which `yes` then tells to
-  // stop.
+  // Waits until each other thread has exited, stopped, or come to a sync site, where `yes` stops it.
   BlockId add_rendezvous(const Site& site, const Operand& yes) {
     const BlockId rendezvous = kernel_.add_block(kColdPlace, site.stopped);
     Builder code(kernel_, rendezvous);

@@ -32,13 +32,14 @@ Elf64_Ehdr header_of(Bytes cubin) {
 
 std::vector<Elf64_Shdr> sections_of(Bytes cubin) {
   const Elf64_Ehdr header = header_of(cubin);
-  uint64_t count = header.e_shnum;
+  uint32_t count = header.e_shnum;
   // A count that is too large for the ELF header is in the first section's.
   if (count == 0 && header.e_shoff != 0)
     count = cubin.read<Elf64_Shdr>(header.e_shoff, "the section table").sh_size;
-  std::vector<Elf64_Shdr> sections;
-  for (uint64_t i = 0; i < count; ++i)
-    sections.push_back(cubin.read<Elf64_Shdr>(header.e_shoff + i * sizeof(Elf64_Shdr), "the section table"));
+  const Bytes table = cubin.slice(header.e_shoff, count * sizeof(Elf64_Shdr), "the section table");
+  std::vector<Elf64_Shdr> sections(count);
+  for (size_t i = 0; i < count; ++i)
+    sections[i] = table.read<Elf64_Shdr>(i * sizeof(Elf64_Shdr), "a section's header");
   return sections;
 }
 

@@ -36,7 +36,7 @@ for name in "$@"; do
   else
     sources+=(ptx-inject/{parse,fatbin,link,elf}/*.cpp)
   fi
-  [ "$name" != rewrite ] || sources+=(ptx-inject/*.cpp ptx-inject/{analysis,passes}/*.cpp)
+  [ "$name" != rewrite ] || sources+=(ptx-inject/{.,ir,analysis/*,passes,passes/*}/*.cpp)
   compile "${sources[@]}"
   "$compiler" "${flags[@]}" -fsanitize=fuzzer "${objects[@]}" -lzstd -llz4 -lelf -o "$out/$name"
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "mpi/rank/communicator.h"
+#include "mpi/rank/objects/communicator.h"
 #include "src/base/error.h"
 #include "src/base/log.h"
 

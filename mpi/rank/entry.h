@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "mpi/rank/object.h"
+#include "mpi/rank/objects/object.h"
 
 namespace hkc::mpi {
 

@@ -3,9 +3,9 @@
 
 #include <span>
 
+#include "mpi/rank/data/operation.h"
 #include "mpi/rank/entry.h"
-#include "mpi/rank/forwarded.h"
-#include "mpi/rank/operation.h"
+#include "mpi/rank/messages/forwarded.h"
 #include "src/base/process/launcher.h"
 #include "src/base/settings/settings.h"
 #include "src/ranks/libraries.h"

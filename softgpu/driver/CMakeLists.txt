@@ -1,6 +1,6 @@
-include(library.cmake)
+include(../common/library.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp api/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
 softgpu_shared_library(softgpu_cuda cuda 1 ${sources})
 softgpu_export_only(softgpu_cuda "cu[A-Z]*")
 softgpu_error_names(cuda.h "CUDA_SUCCESS|CUDA_ERROR_[A-Z0-9_]+")

@@ -1,11 +1,10 @@
 #include "softgpu/driver/entry.h"
 
 #include <map>
-#include <new>
 #include <utility>
 
-#include "softgpu/driver/controls.h"
-#include "softgpu/driver/meter.h"
+#include "softgpu/driver/core/controls.h"
+#include "softgpu/driver/work/meter.h"
 
 namespace softgpu::driver {
 namespace {
@@ -91,17 +90,5 @@ bool Call::per_thread() { return call_is_per_thread; }
 void Call::answer(CUresult result) { call_result = result; }
 CUresult Call::result() { return call_result; }
 void Call::forbid() { calls_forbidden = true; }
-
-Gate& gate() {
-  static Gate instance;
-  return instance;
-}
-
-CUresult result_of(const std::exception& exception) {
-  if (const auto* refusal = dynamic_cast<const Refusal*>(&exception)) return refusal->code;
-  if (dynamic_cast<const std::bad_alloc*>(&exception) != nullptr) return CUDA_ERROR_OUT_OF_MEMORY;
-  say(exception.what());
-  return CUDA_ERROR_UNKNOWN;
-}
 
 }  // namespace softgpu::driver

@@ -11,9 +11,10 @@
 #include <string_view>
 #include <type_traits>
 
-#include "softgpu/driver/lock.h"
-#include "softgpu/driver/refusal.h"
-#include "softgpu/driver/signature.h"
+#include "softgpu/common/signature.h"
+#include "softgpu/driver/core/gate.h"
+#include "softgpu/driver/core/lock.h"
+#include "softgpu/driver/core/refusal.h"
 
 namespace softgpu::driver {
 
@@ -64,18 +65,6 @@ class Call {
   Guard guard_;
   bool gated_;
 };
-
-// Whether ordinary calls are let in.
-struct Gate {
-  bool initialised = false;
-  bool forked = false;   // This is a child of the process that initialised.
-  bool closing = false;  // cuCheckpointProcessLock is waiting.
-  CUprocessState state = CU_PROCESS_STATE_RUNNING;
-  unsigned calls_inside = 0;
-};
-
-Gate& gate();
-CUresult result_of(const std::exception& exception);
 
 template <class... Parameters>
 [[gnu::noinline]] CUresult invoke(const Entry& entry, void (*body)(Parameters...),

@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "softgpu/engine/launch.h"
+#include "softgpu/engine/trap.h"
 #include "src/base/format.h"
 
 namespace softgpu {

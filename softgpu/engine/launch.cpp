@@ -1,13 +1,12 @@
 #include "softgpu/engine/launch.h"
 
-#include "softgpu/engine/run/grid.h"
+#include "softgpu/engine/run/scheduler.h"
+#include "src/base/format.h"
 
 namespace softgpu {
 namespace {
 
 constexpr u32 kMaxDynamicSharedBytes = 1 << 20;
-
-std::string spelled(const Dim3& d) { return fmt::format("({},{},{})", d.x, d.y, d.z); }
 
 hkc::Status check(const Kernel& kernel, const LaunchConfig& config) {
   const Dim3& grid = config.grid;
@@ -33,25 +32,20 @@ hkc::Status check(const Kernel& kernel, const LaunchConfig& config) {
 
 }  // namespace
 
-std::string Trap::message() const {
-  return fmt::format("{} (kernel {}, CTA {}, thread {}, PTX line {})", what, hkc::demangle(kernel),
-                     spelled(cta), spelled(thread), line);
-}
-
 hkc::Result<std::unique_ptr<Launch>> Launch::create(const Kernel& kernel, LaunchConfig config) {
   if (const hkc::Status status = check(kernel, config); !status) {
     return status.error().within(fmt::format("cannot launch {}", hkc::demangle(kernel.name)));
   }
-  return std::unique_ptr<Launch>(new Launch(std::make_unique<Grid>(kernel, std::move(config))));
+  return std::unique_ptr<Launch>(new Launch(std::make_unique<Scheduler>(kernel, std::move(config))));
 }
 
-Launch::Launch(std::unique_ptr<Grid> grid) : grid_(std::move(grid)) {}
+Launch::Launch(std::unique_ptr<Scheduler> scheduler) : scheduler_(std::move(scheduler)) {}
 Launch::~Launch() = default;
 
-Launch::State Launch::step(uint64_t budget) { return grid_->step(budget); }
-void Launch::set_room(uint32_t ctas) { grid_->set_room(ctas); }
-Launch::State Launch::state() const { return grid_->state(); }
-const Trap& Launch::trap() const { return grid_->trap(); }
-const Counters& Launch::counters() const { return grid_->counters; }
+Launch::State Launch::step(uint64_t budget) { return scheduler_->step(budget); }
+void Launch::set_room(uint32_t ctas) { scheduler_->set_room(ctas); }
+Launch::State Launch::state() const { return scheduler_->state(); }
+const Trap& Launch::trap() const { return scheduler_->trap(); }
+const Counters& Launch::counters() const { return scheduler_->counters(); }
 
 }  // namespace softgpu

@@ -5,6 +5,8 @@
 
 #include "ptx-inject/parse/parser.h"
 #include "softgpu/engine/fault.h"
+#include "softgpu/engine/isa/decoder.h"
+#include "softgpu/engine/kernel_survey.h"
 #include "softgpu/engine/program.h"
 
 namespace softgpu {
@@ -20,8 +22,11 @@ const T* find_named(const std::vector<T>& all, std::string_view name) {
 
 hkc::Result<std::unique_ptr<Module>> Module::load(ptx::Module source, Host& host) {
   return hkc::attempt([&] {
-    auto program = std::make_unique<Program>(std::move(source), host);
+    auto program = std::make_unique<Program>(std::move(source), host, decode);
     program->load();
+    for (SurveyedKernel& surveyed : survey_kernels(*program)) {
+      program->add_kernel(std::move(surveyed.kernel), std::move(surveyed.shared));
+    }
     return std::unique_ptr<Module>(new Module(std::move(program)));
   });
 }

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "softgpu/engine/decode/decoder.h"
-#include "softgpu/engine/kernel_survey.h"
+#include "src/base/error.h"
 
 namespace softgpu {
 namespace {
@@ -34,9 +33,10 @@ void for_variables(const ptx::Module& module, Visit&& visit) {
 
 }  // namespace
 
-Program::Program(ptx::Module source, Host& host)
+Program::Program(ptx::Module source, Host& host, Decoder decode)
     : source_(std::move(source)),
       host_(host),
+      decode_(decode),
       uses_avx2_(host.allows_avx2() && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")),
       code_(source_.functions.size()) {}
 
@@ -59,11 +59,12 @@ void Program::load() {
     if (!in_device_memory(variable)) continue;
     variables_.push_back({variable.name, device_address(variable), variable.size(), purpose_of(variable)});
   }
-  for (SurveyedKernel& surveyed : survey_kernels(*this)) {
-    surveyed.kernel.program = this;
-    shared_layouts_[surveyed.kernel.function] = std::move(surveyed.shared);
-    kernels_.push_back(std::move(surveyed.kernel));
-  }
+}
+
+void Program::add_kernel(Kernel kernel, SharedLayout shared) {
+  kernel.program = this;
+  shared_layouts_[kernel.function] = std::move(shared);
+  kernels_.push_back(std::move(kernel));
 }
 
 void Program::index_symbols() {
@@ -156,7 +157,7 @@ std::optional<u32> Program::function_at(u64 address) const {
 }
 
 const Code& Program::code(u32 function) {
-  if (!code_[function]) code_[function] = std::make_unique<Code>(decode(*this, source_.functions[function]));
+  if (!code_[function]) code_[function] = std::make_unique<Code>(decode_(*this, source_.functions[function]));
   return *code_[function];
 }
 

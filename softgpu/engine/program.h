@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "ptx-inject/parse/ast.h"
-#include "softgpu/engine/decode/code.h"
-#include "softgpu/engine/module.h"
+#include "softgpu/engine/code.h"
+#include "softgpu/engine/symbols.h"
 
 namespace softgpu {
 
@@ -27,13 +27,16 @@ inline constexpr u32 kReservedSharedBytes = 1024;
 
 class Program {
  public:
-  Program(ptx::Module source, Host& host);
+  using Decoder = Code (*)(Program& program, const ptx::Function& function);
+
+  Program(ptx::Module source, Host& host, Decoder decode);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
   ~Program();
 
-  // Places the variables and describes the kernels. May fail(); the destructor then releases what was placed.
+  // Places the variables. May fail(); the destructor then releases what was placed.
   void load();
+  void add_kernel(Kernel kernel, SharedLayout shared);
 
   const ptx::Module& source() const { return source_; }
   Host& host() const { return host_; }
@@ -67,6 +70,7 @@ class Program {
 
   ptx::Module source_;
   Host& host_;
+  Decoder decode_;
   bool uses_avx2_;
   std::unordered_map<std::string, const ptx::Variable*> variables_by_name_;
   std::unordered_map<std::string, u32> functions_by_name_;

@@ -1,4 +1,4 @@
-include(../driver/library.cmake)
+include(../common/library.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(softgpu_runtime OBJECT ${sources})

@@ -3,8 +3,6 @@
 #include <array>
 #include <mutex>
 
-#include "softgpu/runtime/registry.h"
-
 namespace softgpu::runtime {
 namespace {
 
@@ -48,7 +46,7 @@ CUcontext primary_context(int device) {
   return primary.handle;
 }
 
-CUcontext use_context() {
+CUcontext ensure_context() {
   CUcontext context = current_context();
   if (context == nullptr) {
     context = primary_context(this_thread.device);
@@ -56,7 +54,6 @@ CUcontext use_context() {
   } else if (const int device = device_of_primary(context); device >= 0) {
     primary_context(device);
   }
-  load_pending_binaries();
   return context;
 }
 

@@ -5,8 +5,8 @@
 
 namespace softgpu::runtime {
 
-// Makes sure that the thread has a current context, and returns it.
-CUcontext use_context();
+// Makes sure that the thread has a current context, and returns it. Calls want use_context() of registry.h.
+CUcontext ensure_context();
 // Makes none current.
 CUcontext primary_context(int device);
 int current_device();

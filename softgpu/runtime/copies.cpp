@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "softgpu/driver/copy_forms.h"
+#include "softgpu/common/copy_forms.h"
 #include "softgpu/runtime/context.h"
 #include "softgpu/runtime/registry.h"
 #include "softgpu/runtime/textures.h"

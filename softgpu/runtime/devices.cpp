@@ -1,7 +1,7 @@
 // Devices, errors, and the calls that add a default to a driver call.
 #include <utility>
 
-#include "softgpu/driver/error_text.h"
+#include "softgpu/common/error_text.h"
 #include "softgpu/runtime/context.h"
 
 namespace softgpu::runtime {
@@ -10,6 +10,7 @@ namespace {
 const ErrorTexts::Text* text_of(cudaError_t code) {
   static const auto* const texts = new ErrorTexts("cudaError", {
 #include "error_names.inc"
+#include "softgpu/runtime/registry.h"
                                                                });
   return texts->find(code);
 }

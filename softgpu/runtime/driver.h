@@ -7,7 +7,7 @@
 // layouts. A call that fails throws a Failure.
 #pragma once
 
-#include "softgpu/driver/cuda_api.h"
+#include "softgpu/common/cuda_api.h"
 
 #include <cudaTypedefs.h>
 

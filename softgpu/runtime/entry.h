@@ -10,7 +10,7 @@
 #include <new>
 #include <type_traits>
 
-#include "softgpu/driver/signature.h"
+#include "softgpu/common/signature.h"
 
 namespace softgpu::runtime {
 

@@ -1,5 +1,5 @@
 // The calls that are a driver call under another name.
-#include "softgpu/runtime/context.h"
+#include "softgpu/runtime/registry.h"
 
 namespace softgpu::runtime {
 

@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include "softgpu/runtime/context.h"
 #include "softgpu/runtime/copies.h"
 #include "softgpu/runtime/registry.h"
 

@@ -1,7 +1,6 @@
 // Launching kernels, and questions about them.
 #include <iterator>
 
-#include "softgpu/runtime/context.h"
 #include "softgpu/runtime/registry.h"
 
 namespace softgpu::runtime {

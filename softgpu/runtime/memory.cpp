@@ -2,7 +2,6 @@
 #include <bit>
 #include <iterator>
 
-#include "softgpu/runtime/context.h"
 #include "softgpu/runtime/registry.h"
 
 namespace softgpu::runtime {

@@ -56,6 +56,16 @@ void load(Binary& binary, bool eager) {
   }
 }
 
+void load_pending_binaries() {
+  if (!loads_pending) return;
+  CUmoduleLoadingMode mode = CU_MODULE_LAZY_LOADING;
+  DRIVER(cuModuleGetLoadingMode, 11070)(&mode);
+  const std::lock_guard lock(registry().mutex);
+  if (!loads_pending) return;
+  for (Binary& binary : registry().binaries) load(binary, mode == CU_MODULE_EAGER_LOADING);
+  loads_pending = false;
+}
+
 void unload(CUlibrary library) {
   if (library != nullptr) DRIVER(cuLibraryUnload, 12000)(library);
 }
@@ -63,6 +73,12 @@ void unload(CUlibrary library) {
 void initialise_managed_variables() { use_context(); }
 
 }  // namespace
+
+CUcontext use_context() {
+  CUcontext context = ensure_context();
+  load_pending_binaries();
+  return context;
+}
 
 CUkernel kernel_for(const void* function) {
   require(function != nullptr, cudaErrorInvalidDeviceFunction);
@@ -112,16 +128,6 @@ Symbol symbol_for(const void* variable) {
   DRIVER(cuLibraryGetGlobal, 12000)(&symbol.address, &symbol.size, library_of(*found->second.binary),
                                     found->second.name);
   return symbol;
-}
-
-void load_pending_binaries() {
-  if (!loads_pending) return;
-  CUmoduleLoadingMode mode = CU_MODULE_LAZY_LOADING;
-  DRIVER(cuModuleGetLoadingMode, 11070)(&mode);
-  const std::lock_guard lock(registry().mutex);
-  if (!loads_pending) return;
-  for (Binary& binary : registry().binaries) load(binary, mode == CU_MODULE_EAGER_LOADING);
-  loads_pending = false;
 }
 
 SOFTGPU_VISIBLE void** __cudaRegisterFatBinary(void* wrapper) {

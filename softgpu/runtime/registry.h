@@ -21,8 +21,8 @@ struct Symbol {
 // From a variable's host address, in the current context.
 Symbol symbol_for(const void* variable);
 
-// Loads what can't wait for its first use: fatbins with managed variables, and all under
-// CUDA_MODULE_LOADING=EAGER. Needs a current context.
-void load_pending_binaries();
+// As ensure_context(), and loads what can't wait for its first use: fatbins with managed variables, and all
+// under CUDA_MODULE_LOADING=EAGER.
+CUcontext use_context();
 
 }  // namespace softgpu::runtime

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "softgpu/runtime/context.h"
+#include "softgpu/runtime/registry.h"
 
 namespace softgpu::runtime {
 namespace {

@@ -1,11 +1,11 @@
 // Attributes, names and info objects.
-#include "mpi/rank/attributes.h"
+#include "mpi/rank/objects/attributes.h"
 
 #include <climits>
 
-#include "mpi/rank/communicator.h"
-#include "mpi/rank/datatype.h"
 #include "mpi/rank/entry.h"
+#include "mpi/rank/objects/communicator.h"
+#include "mpi/rank/objects/datatype.h"
 
 namespace hkc::mpi {
 namespace {

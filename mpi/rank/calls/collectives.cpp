@@ -1,7 +1,7 @@
 // The immediate collectives. generate.py makes the blocking ones out of them.
 #include <numeric>
 
-#include "mpi/rank/algorithms.h"
+#include "mpi/rank/messages/algorithms.h"
 
 namespace hkc::mpi {
 namespace {

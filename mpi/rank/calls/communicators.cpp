@@ -1,5 +1,5 @@
 // Making communicators, and asking about them.
-#include "mpi/rank/algorithms.h"
+#include "mpi/rank/messages/algorithms.h"
 #include "src/base/hash.h"
 
 namespace hkc::mpi {

@@ -1,7 +1,7 @@
 // Making datatypes, asking about them, and packing.
 #include <climits>
 
-#include "mpi/rank/buffer.h"
+#include "mpi/rank/data/buffer.h"
 
 namespace hkc::mpi {
 namespace {

@@ -6,8 +6,8 @@
 #include <ctime>
 
 #include "mpi/rank/entry.h"
-#include "mpi/rank/forwarded.h"
-#include "mpi/rank/transport.h"
+#include "mpi/rank/messages/forwarded.h"
+#include "mpi/rank/messages/transport.h"
 #include "src/base/settings/settings.h"
 #include "src/base/version.h"
 

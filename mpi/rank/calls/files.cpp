@@ -2,8 +2,8 @@
 #include <set>
 
 #include "mpi/rank/entry.h"
-#include "mpi/rank/forwarded.h"
-#include "mpi/rank/transport.h"
+#include "mpi/rank/messages/forwarded.h"
+#include "mpi/rank/messages/transport.h"
 #include "src/ranks/vote.h"
 
 namespace hkc::mpi {

@@ -1,7 +1,7 @@
 // Groups.
 #include <set>
 
-#include "mpi/rank/communicator.h"
+#include "mpi/rank/objects/communicator.h"
 
 namespace hkc::mpi {
 namespace {

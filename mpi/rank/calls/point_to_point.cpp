@@ -1,7 +1,7 @@
 // Sends, receives and probes. generate.py makes most blocking calls out of the immediate ones.
 #include <functional>
 
-#include "mpi/rank/transport.h"
+#include "mpi/rank/messages/transport.h"
 
 namespace hkc::mpi {
 namespace {

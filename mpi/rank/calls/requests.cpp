@@ -1,7 +1,7 @@
 // Waiting for requests, and reading statuses.
 #include <cstring>
 
-#include "mpi/rank/transport.h"
+#include "mpi/rank/messages/transport.h"
 
 namespace hkc::mpi {
 namespace {

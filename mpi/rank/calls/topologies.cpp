@@ -1,7 +1,7 @@
 // Cartesian and graph topologies. Ranks are never reordered.
 #include <numeric>
 
-#include "mpi/rank/communicator.h"
+#include "mpi/rank/objects/communicator.h"
 
 namespace hkc::mpi {
 namespace {

@@ -1,10 +1,11 @@
 // Device, pinned, registered and managed memory.
 #include <sys/mman.h>
 
-#include "softgpu/driver/capture.h"
-#include "softgpu/driver/controls.h"
+#include "softgpu/driver/core/controls.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/memory.h"
+#include "softgpu/driver/memory/memory.h"
+#include "softgpu/driver/work/capture.h"
+#include "softgpu/driver/work/submit.h"
 
 namespace softgpu::driver {
 namespace {

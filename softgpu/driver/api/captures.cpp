@@ -1,6 +1,6 @@
 // Stream capture.
-#include "softgpu/driver/capture.h"
 #include "softgpu/driver/entry.h"
+#include "softgpu/driver/work/capture.h"
 
 namespace softgpu::driver {
 

@@ -6,14 +6,14 @@
 #include <span>
 #include <utility>
 
-#include "softgpu/driver/attachment.h"
-#include "softgpu/driver/controls.h"
-#include "softgpu/driver/device_mappings.h"
+#include "softgpu/driver/core/controls.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/memory.h"
-#include "softgpu/driver/meter.h"
-#include "softgpu/driver/scheduler.h"
-#include "softgpu/driver/threads.h"
+#include "softgpu/driver/machine/attachment.h"
+#include "softgpu/driver/machine/device_mappings.h"
+#include "softgpu/driver/machine/threads.h"
+#include "softgpu/driver/memory/memory.h"
+#include "softgpu/driver/work/meter.h"
+#include "softgpu/driver/work/scheduler.h"
 #include "src/base/error.h"
 
 namespace softgpu::driver {

@@ -1,7 +1,8 @@
 // Contexts, primary and otherwise.
-#include "softgpu/driver/capture.h"
+#include "softgpu/driver/context_life.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/memory.h"
+#include "softgpu/driver/memory/memory.h"
+#include "softgpu/driver/work/capture.h"
 
 namespace softgpu::driver {
 namespace {
@@ -16,10 +17,10 @@ std::shared_ptr<Context> existing_context(CUcontext handle = nullptr) {
 
 void check_flags(unsigned flags) { require((flags & ~CU_CTX_FLAGS_MASK) == 0); }
 
-void tear_down(Context& context) {
+void end_context(Context& context) {
   if (!context.active) return;
   abandon_captures(context);
-  context.tear_down();
+  tear_down(context);
 }
 
 size_t& limit_in(Context& context, CUlimit limit) {
@@ -32,17 +33,17 @@ size_t& limit_in(Context& context, CUlimit limit) {
 SOFTGPU_CALL(cuDevicePrimaryCtxRetain, 7000, CUcontext* context, CUdevice ordinal) {
   Device& device = device_at(ordinal);
   given(context) = handle_of(device.primary);
-  if (!device.primary->active) device.primary->activate();
+  if (!device.primary->active) activate(*device.primary);
   ++device.primary_users;
 }
 
 SOFTGPU_CALL(cuDevicePrimaryCtxRelease_v2, 11000, CUdevice ordinal) {
   Device& device = device_at(ordinal);
   require(device.primary_users > 0, CUDA_ERROR_INVALID_CONTEXT);
-  if (--device.primary_users == 0) tear_down(*device.primary);
+  if (--device.primary_users == 0) end_context(*device.primary);
 }
 
-SOFTGPU_CALL(cuDevicePrimaryCtxReset_v2, 11000, CUdevice device) { tear_down(*device_at(device).primary); }
+SOFTGPU_CALL(cuDevicePrimaryCtxReset_v2, 11000, CUdevice device) { end_context(*device_at(device).primary); }
 
 SOFTGPU_CALL(cuDevicePrimaryCtxSetFlags_v2, 11000, CUdevice device, unsigned flags) {
   check_flags(flags);
@@ -58,10 +59,10 @@ SOFTGPU_CALL(cuCtxCreate_v2, 3020, CUcontext* handle, unsigned flags, CUdevice o
   require(handle);
   check_flags(flags);
   Device& device = device_at(ordinal);
-  const auto context = publish<Context>();
+  const auto context = publish_context();
   context->device = &device;
   context->flags = flags;
-  context->activate();
+  activate(*context);
   this_thread().contexts.push_back(context);
   *handle = handle_of(context);
 }
@@ -82,7 +83,7 @@ SOFTGPU_CALL(cuCtxCreate_v4, 12050, CUcontext* handle, CUctxCreateParams* parame
 SOFTGPU_CALL(cuCtxDestroy_v2, 4000, CUcontext handle) {
   const auto context = lookup<Context>(handle, CUDA_ERROR_INVALID_CONTEXT);
   require(context != context->device->primary, CUDA_ERROR_INVALID_CONTEXT);
-  tear_down(*context);
+  end_context(*context);
   withdraw(*context);
   if (top_context() == context) this_thread().contexts.pop_back();
 }

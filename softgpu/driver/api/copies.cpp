@@ -1,8 +1,9 @@
 // Copies. They return as early as "API synchronization behavior" in the CUDA manual lets them.
-#include "softgpu/driver/copy_forms.h"
+#include "softgpu/common/copy_forms.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/memory.h"
-#include "softgpu/driver/transfer.h"
+#include "softgpu/driver/memory/memory.h"
+#include "softgpu/driver/memory/transfer.h"
+#include "softgpu/driver/work/submit.h"
 
 namespace softgpu::driver {
 namespace {

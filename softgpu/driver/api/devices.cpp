@@ -1,8 +1,8 @@
 // Questions about devices.
 #include <cstdio>
 
-#include "softgpu/driver/controls.h"
-#include "softgpu/driver/device.h"
+#include "softgpu/driver/core/controls.h"
+#include "softgpu/driver/core/device.h"
 #include "softgpu/driver/entry.h"
 
 namespace softgpu::driver {

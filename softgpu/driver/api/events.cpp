@@ -1,8 +1,9 @@
 // Events.
-#include "softgpu/driver/capture.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/event.h"
-#include "softgpu/driver/meter.h"
+#include "softgpu/driver/work/capture.h"
+#include "softgpu/driver/work/event.h"
+#include "softgpu/driver/work/meter.h"
+#include "softgpu/driver/work/submit.h"
 
 namespace softgpu::driver {
 namespace {

@@ -1,8 +1,8 @@
 // Attributes and occupancy of functions and kernels.
 #include <algorithm>
 
+#include "softgpu/driver/code/module.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/module.h"
 
 namespace softgpu::driver {
 namespace {

@@ -1,6 +1,7 @@
 // Executable graphs.
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/graph.h"
+#include "softgpu/driver/work/graph.h"
+#include "softgpu/driver/work/submit.h"
 
 namespace softgpu::driver {
 namespace {

@@ -1,11 +1,11 @@
 // Adding nodes to graphs, and changing them there or in an executable graph.
+#include "softgpu/driver/code/kernel.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/event.h"
-#include "softgpu/driver/graph.h"
-#include "softgpu/driver/host_function.h"
-#include "softgpu/driver/kernel.h"
-#include "softgpu/driver/pool.h"
-#include "softgpu/driver/transfer.h"
+#include "softgpu/driver/memory/pool.h"
+#include "softgpu/driver/memory/transfer.h"
+#include "softgpu/driver/work/event.h"
+#include "softgpu/driver/work/graph.h"
+#include "softgpu/driver/work/host_function.h"
 
 namespace softgpu::driver {
 namespace {

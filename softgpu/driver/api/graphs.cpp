@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/graph.h"
+#include "softgpu/driver/work/graph.h"
 
 namespace softgpu::driver {
 namespace {

@@ -1,7 +1,7 @@
 // IPC handles. They can be made, which blocks a checkpoint, but not opened.
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/event.h"
-#include "softgpu/driver/memory.h"
+#include "softgpu/driver/memory/memory.h"
+#include "softgpu/driver/work/event.h"
 
 namespace softgpu::driver {
 namespace {

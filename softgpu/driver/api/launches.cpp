@@ -1,9 +1,10 @@
 // Launching kernels.
 #include <span>
 
+#include "softgpu/driver/code/kernel.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/event.h"
-#include "softgpu/driver/kernel.h"
+#include "softgpu/driver/work/event.h"
+#include "softgpu/driver/work/submit.h"
 
 namespace softgpu::driver {
 namespace {

@@ -1,7 +1,7 @@
 // The cuLink calls.
-#include "softgpu/driver/context.h"
+#include "softgpu/driver/code/image.h"
+#include "softgpu/driver/core/context.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/image.h"
 
 namespace softgpu::driver {
 namespace {

@@ -1,7 +1,8 @@
 // Memsets. Even the forms without a stream wait only if the host can see the memory.
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/memory.h"
-#include "softgpu/driver/transfer.h"
+#include "softgpu/driver/memory/memory.h"
+#include "softgpu/driver/memory/transfer.h"
+#include "softgpu/driver/work/submit.h"
 
 namespace softgpu::driver {
 namespace {

@@ -1,7 +1,7 @@
 // Modules and libraries.
-#include "softgpu/driver/controls.h"
+#include "softgpu/driver/code/module.h"
+#include "softgpu/driver/core/controls.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/module.h"
 
 namespace softgpu::driver {
 namespace {

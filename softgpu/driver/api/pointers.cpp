@@ -1,6 +1,6 @@
 // Questions about addresses.
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/memory.h"
+#include "softgpu/driver/memory/memory.h"
 
 namespace softgpu::driver {
 namespace {

@@ -2,7 +2,8 @@
 #include <cstring>
 
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/pool.h"
+#include "softgpu/driver/memory/pool.h"
+#include "softgpu/driver/work/submit.h"
 
 namespace softgpu::driver {
 namespace {

@@ -4,13 +4,13 @@
 
 #include <utility>
 
-#include "softgpu/driver/attachment.h"
-#include "softgpu/driver/context.h"
-#include "softgpu/driver/controls.h"
+#include "softgpu/common/error_text.h"
+#include "softgpu/driver/core/context.h"
+#include "softgpu/driver/core/controls.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/error_text.h"
-#include "softgpu/driver/meter.h"
-#include "softgpu/driver/scheduler.h"
+#include "softgpu/driver/machine/attachment.h"
+#include "softgpu/driver/work/meter.h"
+#include "softgpu/driver/work/scheduler.h"
 
 namespace softgpu::driver {
 namespace {
@@ -20,7 +20,7 @@ void make_devices() {
   for (uint64_t ordinal = 0; ordinal < machine.devices; ++ordinal) {
     Device& device = devices().emplace_back(Device{static_cast<CUdevice>(ordinal), machine.uuid(ordinal)});
     device.used_bytes = controls().own_memory;
-    device.primary = publish<Context>();
+    device.primary = publish_context();
     device.primary->device = &device;
   }
 }
@@ -50,6 +50,7 @@ void check_controls() {
 const ErrorTexts::Text& text_of(CUresult code, const char** result) {
   static const auto* const texts = new ErrorTexts("CUDA_ERROR_", {
 #include "error_names.inc"
+#include "softgpu/driver/context_life.h"
                                                                  });
   given(result) = nullptr;
   return given(texts->find(code));

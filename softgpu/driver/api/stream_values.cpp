@@ -4,8 +4,9 @@
 #include <type_traits>
 
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/memory.h"
-#include "softgpu/driver/stream.h"
+#include "softgpu/driver/memory/memory.h"
+#include "softgpu/driver/work/stream.h"
+#include "softgpu/driver/work/submit.h"
 
 namespace softgpu::driver {
 namespace {

@@ -1,10 +1,11 @@
 // Streams, and host functions in them.
 #include <algorithm>
 
-#include "softgpu/driver/capture.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/host_function.h"
-#include "softgpu/driver/meter.h"
+#include "softgpu/driver/work/capture.h"
+#include "softgpu/driver/work/host_function.h"
+#include "softgpu/driver/work/meter.h"
+#include "softgpu/driver/work/submit.h"
 
 namespace softgpu::driver {
 

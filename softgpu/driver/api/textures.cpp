@@ -1,9 +1,10 @@
 // Arrays and texture objects.
 #include <algorithm>
 
-#include "softgpu/driver/array.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/memory.h"
+#include "softgpu/driver/memory/array.h"
+#include "softgpu/driver/memory/memory.h"
+#include "softgpu/driver/work/submit.h"
 
 namespace softgpu::driver {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <vector>
 
-#include "softgpu/driver/controls.h"
+#include "softgpu/driver/core/controls.h"
 #include "softgpu/driver/entry.h"
-#include "softgpu/driver/memory.h"
-#include "softgpu/driver/stream.h"
+#include "softgpu/driver/memory/memory.h"
+#include "softgpu/driver/work/stream.h"
 
 namespace softgpu::driver {
 namespace {

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "softgpu/engine/isa/common.h"
+#include "softgpu/engine/decode/primitives.h"
+#include "softgpu/engine/decode/special.h"
 
 namespace softgpu {
 
@@ -116,7 +117,10 @@ Row Instruction::read(const Operand& from, Type type) {
     case Kind::f32:
     case Kind::f64: return literal(from, type);
     case Kind::symbol: return symbol(from, type);
-    case Kind::special: value = read_special(b, from.name); break;
+    case Kind::special:
+      value = read_special(b, from.name);
+      if (!value) unsupported(fmt::format("special register {}", from.name));
+      break;
     default: value = register_row(from);
   }
   if (from.negated) {

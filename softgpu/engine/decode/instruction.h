@@ -87,12 +87,6 @@ Lanewise for_integer(Type type, Make make) {
   return ptx::is_signed(type) ? make(s32{}) : make(u32{});
 }
 
-// For functions that do not care about signs.
-template <class Make>
-Lanewise for_width(bool wide, Make make) {
-  return wide ? make(u64{}) : make(u32{});
-}
-
 template <class Make>
 Lanewise for_float(bool wide, Make make) {
   return wide ? make(double{}) : make(float{});

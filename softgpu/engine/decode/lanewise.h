@@ -94,6 +94,12 @@ Lanewise scalar(F) {
   return {Op::Kind::kEffect, H::active_only, H::active_only, H::kWide};
 }
 
+// For functions that do not care about signs.
+template <class Make>
+Lanewise for_width(bool wide, Make make) {
+  return wide ? make(u64{}) : make(u32{});
+}
+
 // The body of a kMap handler whose result is the same in every lane.
 template <class T>
 void broadcast(void* out, T value) {

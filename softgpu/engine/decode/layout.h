@@ -1,7 +1,7 @@
 // The last steps of decoding, which need the function's control flow. They serve speed, not meaning.
 #pragma once
 
-#include "softgpu/engine/decode/code.h"
+#include "softgpu/engine/code.h"
 
 namespace softgpu {
 

@@ -248,10 +248,6 @@ constexpr Opcode kBitOpcodes[] = {
 
 Opcodes bit_opcodes() { return kBitOpcodes; }
 
-Row inverted(Builder& b, Row value) {
-  return combined(b, Logic::kXor, value, b.constant(~u64{0}, value.wide));
-}
-
 Row combined(Builder& b, Logic logic, Row x, Row y) {
   const auto make = [&]<class T>(T) {
     if (logic == Logic::kAnd) return vectorised([](T p, T q) { return p & q; });

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "softgpu/engine/decode/instruction.h"
+#include "softgpu/engine/decode/primitives.h"
 
 namespace softgpu {
 
@@ -26,21 +27,15 @@ Opcodes memory_opcodes();
 Opcodes move_opcodes();
 Opcodes texture_opcodes();
 
-Row sum(Builder& b, Row x, Row y);
-Row inverted(Builder& b, Row value);
 enum class Logic : u8 { kAnd, kOr, kXor };
 Row combined(Builder& b, Logic logic, Row x, Row y);
 Row selected(Builder& b, Row predicate, Row if_true, Row if_false);
 // `low` has `bits` bits, and `high` goes above them.
 Row packed(Builder& b, Row low, Row high, u32 bits);
 
-Row read_special(Builder& b, const std::string& name);
-
 // `count` values of `type`, of at most 64 bits each. Narrow ones are extended to fill their cells.
 std::array<Row, 4> emit_load(Builder& b, const Address& address, Type type, u32 count = 1);
 void emit_store(Builder& b, const Address& address, Type type, std::span<const Row> values);
-// Marks an instruction that a thread may be using to wait for another.
-void emit_poll(Builder& b);
 // Takes the ordering and scope modifiers, and returns whether there was a scope. Memory is sequentially
 // consistent here, so they change nothing.
 bool take_ordering(Instruction& in);

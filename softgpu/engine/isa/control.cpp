@@ -2,7 +2,6 @@
 
 #include "softgpu/engine/fault.h"
 #include "softgpu/engine/isa/common.h"
-#include "softgpu/engine/run/cta.h"
 
 namespace softgpu {
 namespace {
@@ -106,9 +105,5 @@ constexpr Opcode kControlOpcodes[] = {
 }  // namespace
 
 Opcodes control_opcodes() { return kControlOpcodes; }
-
-void emit_poll(Builder& b) {
-  b.emit(Op::Kind::kControl, [](Warp& warp, const Op&, Mask, void*) { warp.yield(); });
-}
 
 }  // namespace softgpu

@@ -240,9 +240,4 @@ constexpr Opcode kIntegerOpcodes[] = {
 
 Opcodes integer_opcodes() { return kIntegerOpcodes; }
 
-Row sum(Builder& b, Row x, Row y) {
-  return b.apply(for_width(x.wide, []<class T>(T) { return vectorised([](T p, T q) { return p + q; }); }), x,
-                 y);
-}
-
 }  // namespace softgpu

@@ -1,7 +1,7 @@
 // The floating-point formats that the host has no type for.
 #pragma once
 
-#include "softgpu/engine/decode/code.h"
+#include "softgpu/engine/code.h"
 
 namespace softgpu {
 

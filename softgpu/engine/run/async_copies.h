@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "softgpu/engine/decode/code.h"
+#include "softgpu/engine/code.h"
 
 namespace softgpu {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "softgpu/engine/decode/code.h"
+#include "softgpu/engine/code.h"
 #include "softgpu/engine/run/random.h"
 
 namespace softgpu {

@@ -1,13 +1,10 @@
-// A place for one resident CTA: its warps, its shared memory and its barriers. Each CTA that runs there
-// reuses it.
+// What a warp sees of its CTA.
 #pragma once
 
-#include <array>
-#include <memory>
 #include <vector>
 
+#include "softgpu/engine/code.h"
 #include "softgpu/engine/dim3.h"
-#include "softgpu/engine/run/warp.h"
 
 namespace softgpu {
 
@@ -33,42 +30,22 @@ struct Arrival {
 
 class Cta {
  public:
-  Cta(Grid& grid, u32 multiprocessor);
+  Cta(u32 multiprocessor, u32 shared_bytes) : shared_(shared_bytes), multiprocessor_(multiprocessor) {}
+  virtual ~Cta() = default;
 
-  void start(u64 index);
-  bool finished() const { return live_ == 0; }
-  bool deadlocked() const { return live_ != 0 && runnable_ == 0; }
-  Warp& pick_warp();
-  Warp& waiting_warp() { return *warps_[first_lane(live_)]; }
-
-  void arrive(Warp& warp, const Arrival& arrival);
-  void leave(const Warp& warp);
+  virtual void arrive(Warp& warp, const Arrival& arrival) = 0;
+  virtual void leave(const Warp& warp) = 0;
 
   const Dim3& position() const { return position_; }
   u32 multiprocessor() const { return multiprocessor_; }
   std::byte* shared() { return shared_.data(); }
 
- private:
-  struct Barrier {
-    Arrival first;
-    u32 arrivals = 0;  // In warps.
-    u32 arrived = 0;   // A bit for each warp, as in `waiting`, live_ and runnable_.
-    u32 waiting = 0;
-    u32 threads_true = 0;
-    u32 threads_false = 0;
-  };
-
-  void check_agreement(const Barrier& barrier, const Warp& warp, const Arrival& arrival) const;
-  void release_if_complete(Barrier& barrier);
-
-  Grid& grid_;
-  const u32 multiprocessor_;
+ protected:
   Dim3 position_;
   std::vector<std::byte> shared_;
-  std::vector<std::unique_ptr<Warp>> warps_;
-  u32 live_ = 0;
-  u32 runnable_ = 0;
-  std::array<Barrier, kBarriers> barriers_;
+
+ private:
+  const u32 multiprocessor_;
 };
 
 }  // namespace softgpu

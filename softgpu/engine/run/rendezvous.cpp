@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "softgpu/engine/fault.h"
-#include "softgpu/engine/run/cta.h"
+#include "softgpu/engine/run/warp.h"
 
 namespace softgpu {
 namespace {

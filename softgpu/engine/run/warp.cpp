@@ -6,7 +6,6 @@
 
 #include "softgpu/engine/fault.h"
 #include "softgpu/engine/program.h"
-#include "softgpu/engine/run/cta.h"
 
 namespace softgpu {
 namespace {

@@ -10,9 +10,10 @@
 #include <span>
 #include <vector>
 
-#include "softgpu/engine/decode/code.h"
+#include "softgpu/engine/code.h"
 #include "softgpu/engine/run/async_copies.h"
 #include "softgpu/engine/run/call_stack.h"
+#include "softgpu/engine/run/cta.h"
 #include "softgpu/engine/run/grid.h"
 
 namespace softgpu {

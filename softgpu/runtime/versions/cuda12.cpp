@@ -10,6 +10,7 @@
 #include "softgpu/runtime/context.h"
 #include "softgpu/runtime/graph_nodes.h"
 #include "softgpu/runtime/properties.h"
+#include "softgpu/runtime/registry.h"
 #undef cudaMemAdvise
 #undef cudaGraphAddNode
 #undef cudaGraphGetEdges

@@ -1,0 +1,78 @@
+#include "tools/hkc/requests/ask.h"
+
+#include <chrono>
+#include <climits>
+#include <deque>
+#include <filesystem>
+#include <thread>
+
+#include "src/base/log.h"
+#include "src/base/progress.h"
+#include "src/base/settings/values.h"
+
+namespace hkc::cli {
+namespace {
+
+using control::Endpoint;
+using namespace std::chrono_literals;
+
+// Only worth waiting for if it is on its way to listening.
+std::chrono::seconds patience_for(pid_t pid) {
+  std::error_code ignored;
+  const std::string name =
+      std::filesystem::read_symlink(fmt::format("/proc/{}/exe", pid), ignored).filename();
+  if (name == "hkc-restart") return 10min;
+  const Result<std::string> environment = read_file(fmt::format("/proc/{}/environ", pid));
+  return name == "hkc" || (environment && environment->find("libhkc.so") != std::string::npos) ? 5s : 1s;
+}
+
+std::vector<Endpoint> find_programs(pid_t pid, ProgressBar& bar) {
+  const auto start = std::chrono::steady_clock::now();
+  for (auto pause = 5ms;; pause = std::min(2 * pause, 200ms)) {
+    if (const std::optional<Endpoint> own = control::find_endpoint(pid).value()) return {*own};
+    if (std::vector<Endpoint> below = control::find_descendants(pid); !below.empty()) return below;
+    if (std::chrono::steady_clock::now() - start > patience_for(pid)) {
+      fail(error("process {} does not run under hkc", pid)
+               .advise("start the program with 'hkc run' or LD_PRELOAD=libhkc.so"));
+    }
+    bar.update(0, 0);
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+}  // namespace
+
+Option pid_operand() { return {"PID", "", "The program, its wrapper script or its hkc-restart", true}; }
+
+int ask(const Arguments& arguments, control::Verb verb, const std::string& refusal,
+        const std::function<void(pid_t, const std::string&)>& show) {
+  const unsigned pid = parse_count(arguments["PID"]).value_or(0);
+  if (pid == 0 || pid > INT_MAX) {
+    log_error("'{}' is not a process id", arguments["PID"]);
+    return kExitUsage;
+  }
+  ProgressBar bar(fmt::format("waiting for process {}", pid));
+  std::deque<std::pair<pid_t, control::Call>> calls;
+  const auto call = [&](const std::vector<Endpoint>& programs) {
+    if (programs.empty()) fail(error("the program under process {} has ended", pid));
+    for (const Endpoint& program : programs)
+      calls.emplace_back(program.pid, control::Call::send(program, verb).value());
+  };
+  int status = 0;
+  for (call(find_programs(pid, bar)); !calls.empty(); calls.pop_front()) {
+    const auto& [callee, pending] = calls.front();
+    const Result<control::Reply> reply = pending.await([&] { bar.update(0, 0); });
+    bar.clear();
+    if (reply && reply->answer == control::Answer::wrapper) {
+      call(control::find_descendants(callee));
+    } else if (reply && reply->answer == control::Answer::done) {
+      show(callee, reply->text);
+    } else {
+      log_error("{}: {}", refusal, reply ? reply->text : reply.error().message());
+      status = kExitNo;
+    }
+  }
+  return status;
+}
+
+}  // namespace hkc::cli

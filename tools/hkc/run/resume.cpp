@@ -1,0 +1,106 @@
+// hkc run --resume and --supervise: the commands that start and restart the job.
+#include <algorithm>
+#include <cstdlib>
+
+#include "src/base/directory.h"
+#include "src/base/settings/values.h"
+#include "src/jobs/launch/job.h"
+#include "src/jobs/launch/launcher.h"
+#include "src/jobs/name.h"
+#include "tools/hkc/commands.h"
+#include "tools/hkc/run/run.h"
+
+namespace hkc::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+Words joined(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+// An `hkc run` behind the launcher names the folder and the job too, so its flags become ours.
+void take_inner_flags(Arguments& arguments) {
+  const std::vector<Option> options = run_command().options;
+  Words& words = arguments.program;
+  auto word = words.begin() + 2;
+  for (; word != words.end() && word->starts_with('-') && *word != "--"; ++word) {
+    const size_t equals = word->find('=');
+    const auto option = std::ranges::find(options, word->substr(0, equals), &Option::name);
+    const bool value_follows =
+        option != options.end() && !option->value.empty() && equals == std::string::npos;
+    if (option == options.end() || (value_follows && word + 1 == words.end()))
+      fail(error("bad flag {} for the ranks' hkc run", *word));
+    arguments.given[option->name] = value_follows                 ? *++word
+                                    : equals == std::string::npos ? "true"
+                                                                  : word->substr(equals + 1);
+  }
+  words.erase(words.begin(), word != words.end() && *word == "--" ? word + 1 : word);
+  if (words.empty()) fail(error("the ranks' hkc run is given no program"));
+}
+
+Words take_launcher(Arguments& arguments) {
+  Words& words = arguments.program;
+  const auto end = words.begin() + static_cast<ptrdiff_t>(jobs::launcher_length(words).value());
+  Words launcher(words.begin(), end);
+  words.erase(words.begin(), end);
+  if (!launcher.empty() && jobs::is_hkc_run(words, 0)) take_inner_flags(arguments);
+  return launcher;
+}
+
+// mpirun gives ranks on other nodes next to nothing of its environment.
+Words with_environment(const Words& launcher, const Arguments& arguments) {
+  Words words = joined(joined(launcher, {"env"}), setting_variables());
+  words.push_back(fmt::format("{}={}", kClaimedJobVariable, jobs::environment_value("HKC_JOB")));
+  words.push_back(fmt::format("{}=", jobs::kDerivedJobVariable));
+  if (arguments.has("--softgpu"))
+    words.push_back("LD_LIBRARY_PATH=" + jobs::environment_value("LD_LIBRARY_PATH"));
+  return words;
+}
+
+std::optional<jobs::Patience> read_supervision(const Arguments& arguments) {
+  if (!is_on(arguments, "--supervise")) return std::nullopt;
+  jobs::Patience patience;
+  if (arguments.has("--retries")) {
+    const std::optional<unsigned> retries = parse_count(arguments["--retries"]);
+    if (!retries)
+      fail(error("bad value '{}' for --retries", arguments["--retries"]).advise("use a whole number"));
+    patience.retries = *retries;
+  }
+  if (arguments.has("--backoff")) {
+    const auto backoff = parse_duration(arguments["--backoff"]);
+    if (!backoff)
+      fail(error("bad value '{}' for --backoff", arguments["--backoff"]).advise("use a time such as 5s"));
+    patience.backoff = *backoff;
+  }
+  return patience;
+}
+
+}  // namespace
+
+void run_as_job(Arguments arguments) {
+  const Words launcher = take_launcher(arguments);
+  jobs::Job job{export_settings(arguments), read_supervision(arguments), !launcher.empty()};
+  if (job.settings.exit_signal == 0 && job.settings.signal != SIGTERM &&
+      trim(jobs::environment_value("HKC_EXIT_SIGNAL")).empty()) {
+    setenv("HKC_EXIT_SIGNAL", "TERM", 1);
+    job.settings.exit_signal = SIGTERM;
+  }
+  setenv(kClaimedJobVariable, job.settings.job.c_str(), 1);
+
+  const Words before = launcher.empty() ? Words() : with_environment(launcher, arguments);
+  const auto launch = [&](const Words& words) {
+    const Words command = joined(before, words);
+    execute(command[0], command);
+  };
+  const std::string bin = install_prefix() + "/bin/";
+  job.start = [&] {
+    if (launcher.empty()) become_program(arguments.program);
+    launch(joined({bin + "hkc", "run", "--"}, arguments.program));
+  };
+  job.restart = [&](const Words& words) { launch(joined({bin + "hkc-restart"}, words)); };
+  jobs::run_job(job);
+}
+
+}  // namespace hkc::cli

@@ -1,0 +1,213 @@
+// hkc run: sets up the preload and the settings, and becomes the program.
+#include "tools/hkc/run/run.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <sstream>
+
+#include "src/base/directory.h"
+#include "src/base/file.h"
+#include "src/base/process/launcher.h"
+#include "src/base/settings/table.h"
+#include "src/base/settings/values.h"
+#include "src/control/protocol.h"
+#include "src/jobs/journal.h"
+#include "src/jobs/name.h"
+#include "src/ranks/libraries.h"
+#include "tools/hkc/commands.h"
+
+namespace hkc::cli {
+namespace {
+
+void prepend(const char* variable, const std::string& entry) {
+  const char* old = getenv(variable);
+  setenv(variable, (old && *old ? entry + ":" + old : entry).c_str(), 1);
+}
+
+// The folder under the install prefix that holds `file`.
+std::string library_folder(const std::string& relative, const std::string& file) {
+  std::string folder = install_prefix() + "/" + relative;
+  if (access((folder + "/" + file).c_str(), R_OK) != 0) {
+    fail(
+        os_error("can't find {}/{}", folder, file).advise("build or install hkc whole, with lib beside bin"));
+  }
+  if (folder.find_first_of(":;") != std::string::npos) {
+    fail(error("the loader can't use {}", folder).advise("install hkc under a path without ':' or ';'"));
+  }
+  return folder;
+}
+
+void preload(const std::string& relative, const std::string& file) {
+  const std::string folder = library_folder(relative, file);
+  // A space separates entries of LD_PRELOAD, but not of LD_LIBRARY_PATH.
+  const bool has_space = folder.find(' ') != std::string::npos;
+  if (has_space) prepend("LD_LIBRARY_PATH", folder);
+  prepend("LD_PRELOAD", has_space ? file : folder + "/" + file);
+}
+
+// Under a launcher, a script or an interpreter may come to load libmpi too.
+void preload_mpi_stand_in(const std::string& program) {
+  const ranks::Imports imports = ranks::Imports::read(program);
+  imports.check_bindings(program).value();
+  const std::string folder(ranks::kStandInFolder);
+  const std::string file(ranks::kMpiLibrary);
+  const bool is_built = access(fmt::format("{}/{}/{}", install_prefix(), folder, file).c_str(), R_OK) == 0;
+  if (imports.needs_open_mpi() && !is_built) {
+    fail(error("{} uses MPI, and this hkc was built without it", program)
+             .advise("build hkc again with Open MPI's mpicc in PATH"));
+  }
+  if (is_built && (imports.needs_open_mpi() || launcher_place())) preload(folder, file);
+}
+
+std::string find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return name;
+  const char* path = getenv("PATH");
+  std::istringstream folders(path ? path : "/usr/bin:/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    std::string candidate = (folder.empty() ? "." : folder) + "/" + name;
+    struct stat status{};
+    if (stat(candidate.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+        access(candidate.c_str(), X_OK) == 0)
+      return candidate;
+  }
+  fail(
+      error("can't run {}: it is not in PATH", name).advise("for a program in this folder, write ./" + name));
+}
+
+// The loader itself has no interpreter either, but it has a SONAME.
+bool is_static_program(int fd) {
+  const auto read = [fd](auto& record, uint64_t offset) {
+    return pread(fd, &record, sizeof(record), offset) == static_cast<ssize_t>(sizeof(record));
+  };
+  Elf64_Ehdr header{};
+  if (!read(header, 0) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+      header.e_ident[EI_CLASS] != ELFCLASS64)
+    return false;
+  for (unsigned i = 0; i < header.e_phnum; ++i) {
+    Elf64_Phdr segment{};
+    if (!read(segment, header.e_phoff + i * sizeof(segment)) || segment.p_type == PT_INTERP) return false;
+    if (segment.p_type != PT_DYNAMIC) continue;
+    Elf64_Dyn entry{};
+    for (uint64_t at = segment.p_offset; read(entry, at) && entry.d_tag != DT_NULL; at += sizeof(entry)) {
+      if (entry.d_tag == DT_SONAME) return false;
+    }
+  }
+  return true;
+}
+
+// Otherwise the program would run for hours, and then die of the first request.
+void check_takes_preload(const std::string& path) {
+  const Result<Fd> file = open_file(path, O_RDONLY | O_NONBLOCK);
+  struct stat status{};
+  if (!file || fstat(file->get(), &status) != 0) return;
+  if (((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
+      ((status.st_mode & S_ISGID) && status.st_gid != getgid())) {
+    fail(error("{} is set-user-ID or set-group-ID, so the loader ignores LD_PRELOAD", path)
+             .advise("run a plain copy of it"));
+  }
+  if (is_static_program(file->get())) {
+    fail(error("{} is linked statically, so libhkc.so can't be loaded into it", path)
+             .advise("link it without -static"));
+  }
+}
+
+// Until libhkc.so has installed its handler, which unblocks it, the signal would kill the program.
+void hold_signal(int number) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, number);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+}
+
+// Until the program has libhkc.so, which then holds the lock. A name that was made up is left unclaimed, so
+// that one command can run twice at once.
+Fd claim_named_job(const Settings& settings) {
+  if (settings.job == jobs::environment_value(jobs::kDerivedJobVariable) ||
+      settings.job == jobs::environment_value(kClaimedJobVariable) || jobs::this_task().rank != 0)
+    return {};
+  setenv(kClaimedJobVariable, settings.job.c_str(), 1);
+  make_folder(settings.dir).value();
+  return jobs::Journal(settings.dir, settings.job).claim().value();
+}
+
+int run(const Arguments& arguments) {
+  if (!is_on(arguments, "--supervise") && (arguments.has("--retries") || arguments.has("--backoff")))
+    fail(error("--retries and --backoff need --supervise"));
+  if (is_on(arguments, "--resume") || is_on(arguments, "--supervise")) run_as_job(arguments);
+  const Settings settings = export_settings(arguments);
+  hold_signal(settings.signal);
+  const Fd lock = claim_named_job(settings);
+  become_program(arguments.program);
+}
+
+}  // namespace
+
+bool is_on(const Arguments& arguments, const std::string& flag) {
+  const std::optional<bool> on = arguments.has(flag) ? parse_switch(arguments[flag]) : false;
+  if (!on) fail(error("bad value '{}' for {}", arguments[flag], flag).advise("give it no value"));
+  return *on;
+}
+
+Settings export_settings(const Arguments& arguments) {
+  if (jobs::environment_value("HKC_JOB") == jobs::environment_value(jobs::kDerivedJobVariable))
+    unsetenv("HKC_JOB");
+  for (const SettingSpec& spec : setting_table()) {
+    if (arguments.has(spec.flag())) setenv(std::string(spec.name).c_str(), arguments[spec.flag()].c_str(), 1);
+  }
+  const Settings given = load_settings(setting_variables()).value();
+  const std::string job = jobs::job_name(given.job, arguments.program);
+  setenv("HKC_JOB", job.c_str(), 1);
+  setenv(jobs::kDerivedJobVariable, given.job.empty() ? job.c_str() : "", 1);
+  // A wrapper script may change its directory before it starts the real program.
+  setenv("HKC_DIR", given.dir.c_str(), 1);
+  unsetenv(control::kFirstProcessVariable);
+  if (arguments.has("--softgpu")) prepend("LD_LIBRARY_PATH", library_folder("lib/softgpu", "libcuda.so.1"));
+  return load_settings(setting_variables()).value();
+}
+
+void become_program(const std::vector<std::string>& command) {
+  const std::string path = find_program(command[0]);
+  check_takes_preload(path);
+  preload_mpi_stand_in(path);
+  preload("lib", "libhkc.so");
+  execute(path, command);
+}
+
+void execute(const std::string& path, const std::vector<std::string>& command) {
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+  execvp(path.c_str(), argv.data());
+  fail(os_error("can't run {}", path));
+}
+
+Command run_command() {
+  Command command{
+      .name = "run",
+      .summary = "Run a program so that it can be checkpointed",
+      .options =
+          {{"--softgpu", "", "Use the software device instead of a GPU"},
+           {"--resume", "", "Go on from the job's newest checkpoint, if it has one and has not finished"},
+           {"--supervise", "", "As --resume, and again after each crash, kill, lost rank or GPU fault"},
+           {"--retries", "COUNT", "Give up after so many restarts in a row that get no further; default 8"},
+           {"--backoff", "TIME", "The wait before the first of those, which then doubles; default 250ms"}},
+      .run = run,
+      .failure_status = kExitFailure,
+      .runs_program = true};
+  for (const SettingSpec& spec : setting_table()) {
+    const std::string accepted = spec.argument.empty() ? "" : fmt::format("\nTakes {}", spec.accepted);
+    command.options.push_back(
+        {spec.flag(), std::string(spec.argument),
+         fmt::format("{}{}\n{}, default {}", spec.help, accepted, spec.name, spec.fallback)});
+  }
+  return command;
+}
+
+}  // namespace hkc::cli

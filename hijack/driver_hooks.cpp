@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "hijack/driver_exports.h"
-#include "src/cuda/completion.h"
-#include "src/cuda/dispatch.h"
+#include "src/cuda/api/dispatch.h"
+#include "src/cuda/registry/context.h"
 #include "src/driver/driver.h"
 #include "src/jobs/gpu_fault.h"
 

@@ -6,8 +6,8 @@
 #include <array>
 
 #include "src/base/file.h"
-#include "src/cuda/completion.h"
-#include "src/cuda/dispatch.h"
+#include "src/cuda/api/dispatch.h"
+#include "src/cuda/registry/context.h"
 #include "src/host/mappings.h"
 #include "src/jobs/gpu_fault.h"
 

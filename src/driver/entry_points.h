@@ -6,7 +6,7 @@
 
 namespace hkc::driver {
 
-// src/cuda/dispatch.cpp says what each kind does.
+// src/cuda/api/dispatch.cpp says what each kind does.
 enum class Kind : uint8_t {
   pass,
   init,

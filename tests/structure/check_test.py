@@ -26,7 +26,7 @@ class Rules(unittest.TestCase):
             "src/base/error.h": [],
             "src/base/error.cpp": ["src/base/error.h", "generated/table.h"],
             "ptx-inject/rewrite.h": ["src/base/error.h"],
-            "src/cuda/variants.h": ["ptx-inject/rewrite.h", "src/base/error.h"],
+            "src/cuda/variants/variants.h": ["ptx-inject/rewrite.h", "src/base/error.h"],
         }
         self.assertEqual(check(tree), [])
 

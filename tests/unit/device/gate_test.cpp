@@ -1,79 +1,63 @@
-#include "src/cuda/gate.h"
-
 #include <gtest/gtest.h>
 
-#include <mutex>
+#include <atomic>
 #include <thread>
 #include <vector>
+
+#include "src/cuda/registry/device_lock.h"
 
 namespace hkc::cuda {
 namespace {
 
-TEST(SpinLock, PassesToAThreadThatHasItToItselfAndBack) {
-  SpinLock lock;
-  const auto take = [&](uint32_t times) {
-    for (uint32_t i = 0; i < times; ++i) const std::lock_guard held(lock);
-  };
-  take(2 * SpinLock::kTurnsToOwn);
-  EXPECT_FALSE(lock.is_owned_by_this_thread());
-  if (!lock.allow_owners()) GTEST_SKIP() << "this kernel has no membarrier";
-  take(1);
-  EXPECT_TRUE(lock.is_owned_by_this_thread());
-  std::thread(take, 1).join();
-  take(SpinLock::kTurnsToOwn - 1);
-  EXPECT_FALSE(lock.is_owned_by_this_thread());
-  take(1);
-  EXPECT_TRUE(lock.is_owned_by_this_thread());
-}
-
-// Each runs long enough to become the owner, and breaks in while the other is.
-TEST(SpinLock, LosesNoUpdateAsOwnersChange) {
+TEST(Gate, LosesNoUpdateAsThreadsTakeTurns) {
   constexpr uint64_t kThreads = 3;
-  constexpr uint64_t kBursts = 400;
-  constexpr uint64_t kBurst = 4 * SpinLock::kTurnsToOwn;
-  SpinLock lock;
-  lock.allow_owners();
+  constexpr uint64_t kUpdates = 100'000;
+  Gate gate;
   volatile uint64_t count = 0;
   std::vector<std::jthread> threads(kThreads);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
-      for (uint64_t i = 0; i < kBursts * kBurst; ++i) {
-        if (i % kBurst == 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
-        const std::lock_guard held(lock);
+      GateLock lock(gate);
+      for (uint64_t i = 0; i < kUpdates; ++i) {
+        lock.in_driver([] {});
         count = count + 1;
       }
     });
   }
   threads.clear();
-  EXPECT_EQ(+count, kThreads * kBursts * kBurst);
+  EXPECT_EQ(+count, kThreads * kUpdates);
 }
 
 TEST(Gate, OnceClosedAndEmptyLetsNoCallIn) {
   Gate gate;
-  gate.lock.allow_owners();
   std::atomic<uint64_t> calls = 0;
   uint64_t recorded = 0;
   std::vector<std::jthread> apps(2);
   for (std::jthread& app : apps) {
     app = std::jthread([&](const std::stop_token& stop) {
       while (!stop.stop_requested()) {
-        Section section(gate);
-        section.pass();
-        section.in_driver([&] { ++calls; });
+        GateLock lock(gate);
+        lock.pass_gate();
+        lock.in_driver([&] { ++calls; });
         ++recorded;
       }
     });
   }
   for (int round = 0; round < 100; ++round) {
     for (const uint64_t before = calls; calls == before;) std::this_thread::yield();
-    Section section(gate);
-    gate.closed = true;
-    section.wait_until(Clock::time_point::max(), [&] { return gate.in_driver == 0; });
-    section.in_driver([] { std::this_thread::yield(); });
+    GateLock lock(gate);
+    lock.close_gate();
+    lock.wait_until(Clock::now() + std::chrono::minutes(5), [&] { return lock.is_driver_idle(); });
+    lock.in_driver([] { std::this_thread::yield(); });
     EXPECT_EQ(recorded, calls);
-    gate.closed = false;
-    section.announce();
+    lock.open_gate();
   }
+}
+
+TEST(DeviceLockDeathTest, KeepsItsStateFromAThreadThatIsInTheDriver) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  DeviceLock lock;
+  EXPECT_DEATH(lock.in_driver([&] { lock.registry(); }), "is_held");
 }
 
 }  // namespace

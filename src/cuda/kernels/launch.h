@@ -1,0 +1,64 @@
+// A launch of a kernel that has variants, with all that it takes to make it again after a freeze.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "src/cuda/kernels/kernel.h"
+#include "src/cuda/memory/cta_arrays.h"
+
+namespace hkc::cuda {
+
+class Launch {
+ public:
+  // `arguments` is the variants' parameter block. `follows_write`: see LengthEstimate::Inputs.
+  Launch(std::shared_ptr<Kernel> kernel, const Shape& shape, std::vector<std::byte> arguments,
+         bool follows_write);
+  Launch(const Launch&) = delete;
+  Launch& operator=(const Launch&) = delete;
+  ~Launch() { stop_timing(); }
+
+  Kernel& kernel() const { return *kernel_; }
+  const Shape& shape() const { return shape_; }
+  std::span<std::byte> arguments() { return arguments_; }
+
+  // Judges its length by what is known of its kernel now. Not while the driver has it.
+  void judge_length();
+  bool looks_short() const { return looks_short_; }
+  // It does not look short, and a stop can end it part-way. So it is worth keeping freezable.
+  bool may_be_long() const { return !looks_short_ && kernel_->can_resume(); }
+  bool is_on_trial() const { return is_timed_ && kernel_->history().is_on_trial(); }
+
+  // The driver is about to get it, and is expected to take this long if it is short.
+  Clock::duration note_submitted();
+  Clock::duration expected_time() const { return expected_time_; }
+  void note_refused() { stop_timing(); }
+  void note_finished(const FinishedBatch& batch);
+  // A stop has skipped it, or has left only remainder() of it.
+  void note_taken_back();
+  bool is_replay() const { return is_replay_; }
+
+  // Null until it has been frozen part-way.
+  const Remainder* remainder() const { return remainder_ ? &*remainder_ : nullptr; }
+  std::optional<Remainder> take_remainder() { return std::exchange(remainder_, std::nullopt); }
+  void set_remainder(Remainder left) { remainder_ = std::move(left); }
+  uint64_t ctas_left() const { return remainder_ ? remainder_->ctas.size() : shape_.ctas(); }
+
+ private:
+  LengthEstimate::Inputs inputs() const { return {shape_.threads(), arguments_, follows_write_}; }
+  void stop_timing();
+
+  std::shared_ptr<Kernel> kernel_;
+  Shape shape_;
+  std::vector<std::byte> arguments_;
+  std::optional<Remainder> remainder_;
+  Clock::duration expected_time_{0};
+  bool follows_write_;
+  bool looks_short_ = false;
+  bool is_timed_ = false;
+  bool is_replay_ = false;
+};
+
+}  // namespace hkc::cuda

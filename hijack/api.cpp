@@ -11,7 +11,7 @@
 
 namespace {
 
-using hkc::checkpoint::AppRequests;
+using hkc::checkpoint::ApiRequests;
 
 thread_local std::array<char, 1024> last_error;
 
@@ -35,10 +35,10 @@ int api_call(Body body) noexcept {
 
 class Hold {
  public:
-  Hold() { service().app().hold(); }
+  Hold() { service().api().hold(); }
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
-  ~Hold() { static_cast<void>(service().app().release()); }
+  ~Hold() { static_cast<void>(service().api().release()); }
 };
 
 // Under a hold, since the service learns of a restart only after the program's threads run again.
@@ -70,26 +70,26 @@ HKC_EXPORT const char* hkc_error() { return last_error.data(); }
 
 HKC_EXPORT int hkc_checkpoint() {
   return api_call([] {
-    if (AppRequests::this_thread_holds())
+    if (ApiRequests::this_thread_holds())
       hkc::fail(hkc::error("this thread holds checkpoints off").advise("call hkc_release() first"));
     const int before = restart_count();
-    AppRequests::Wish wish;
-    service().wish(&wish);
-    service().app().await(wish).value();
+    hkc::checkpoint::ApiRequest request;
+    service().submit(&request);
+    service().api().await(request).value();
     return restart_count() == before ? HKC_OK : HKC_RESTARTED;
   });
 }
 
 HKC_EXPORT int hkc_request_checkpoint() {
-  return api_call([] { service().wish(nullptr); });
+  return api_call([] { service().submit(nullptr); });
 }
 
 HKC_EXPORT int hkc_hold() {
-  return api_call([] { service().app().hold(); });
+  return api_call([] { service().api().hold(); });
 }
 
 HKC_EXPORT int hkc_release() {
-  return api_call([] { service().app().release().value(); });
+  return api_call([] { service().api().release().value(); });
 }
 
 HKC_EXPORT int hkc_restarted() { return api_call(restart_count); }
@@ -97,7 +97,7 @@ HKC_EXPORT int hkc_restarted() { return api_call(restart_count); }
 HKC_EXPORT int hkc_protect(const char* name, void* buffer, size_t bytes) {
   return api_call([&] {
     LockedSnapshots()->protect(name_of(name), {buffer, bytes});
-    service().app().use_snapshots();
+    service().api().use_snapshots();
   });
 }
 
@@ -106,7 +106,7 @@ HKC_EXPORT int hkc_unprotect(const char* name) {
 }
 
 HKC_EXPORT int hkc_snapshot_due() {
-  return api_call([] { return service().app().snapshot_due() ? 1 : 0; });
+  return api_call([] { return service().api().snapshot_due() ? 1 : 0; });
 }
 
 HKC_EXPORT int hkc_snapshot() {
@@ -114,7 +114,7 @@ HKC_EXPORT int hkc_snapshot() {
     // A run that recovers will not print again what came before, and this one may be about to end.
     std::fflush(stdout);
     const auto taken = hkc::attempt([] { return LockedSnapshots()->take(); });
-    service().app().deliver(taken);
+    service().api().deliver(taken);
     taken.value();
   });
 }

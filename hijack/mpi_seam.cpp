@@ -1,7 +1,6 @@
 // What the stand-in for libmpi calls.
 #include <unistd.h>
 
-#include "src/checkpoint/mpi_job.h"
 #include "src/checkpoint/service.h"
 #include "src/checkpoint/startup.h"
 
@@ -19,8 +18,7 @@ void with_own_service(const Step& step) {
 
 // Under a wrapper script the process takes part from now on, or the launcher's signal would kill it.
 void hkc_mpi_expect() noexcept {
-  hkc::checkpoint::mpi_job().expect();
-  with_own_service([](hkc::checkpoint::Service&) {});
+  with_own_service([](hkc::checkpoint::Service& service) { service.expect_mpi_job(); });
 }
 
 void hkc_mpi_join(hkc::ranks::Joining* joining) noexcept {

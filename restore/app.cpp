@@ -10,7 +10,7 @@
 #include "src/base/fault.h"
 #include "src/base/process/memory.h"
 #include "src/base/settings/settings.h"
-#include "src/ranks/link.h"
+#include "src/ranks/proxy.h"
 #include "src/sys/text.h"
 
 namespace hkc::restore {

@@ -1,7 +1,7 @@
 #include "restore/rank.h"
 
 #include "src/base/bytes.h"
-#include "src/ranks/vote.h"
+#include "src/group/refusal.h"
 
 namespace hkc::restore {
 
@@ -33,12 +33,12 @@ void Rank::exchange(std::span<const Send> sends, std::span<const Receive> receiv
 }
 
 Status agree_through(int socket, uint32_t rank, const Status& own) {
-  ranks::Vote vote{.step = ranks::Vote::Step::restart};
-  if (!own) vote.refuse(rank, own.error());
+  group::Vote vote = own ? group::Vote() : group::vote_against(rank, own.error());
+  vote.phase = group::Phase::restart;
   ranks::send_message(socket, ranks::Verb::vote, BytesOut().put(vote).bytes()).value();
   const std::string answer = ranks::receive_message(socket).value().bytes;
-  const auto sum = BytesIn(answer).get<ranks::Vote>();
-  return sum.refusals == 0 ? Status() : sum.refusal();
+  const auto sum = BytesIn(answer).get<group::Vote>();
+  return sum.refused() ? group::refusal_in(sum) : Status();
 }
 
 void Rank::finish() { ask(ranks::Verb::finish, {}); }

@@ -1,7 +1,7 @@
 // hkc-restart as one rank of an MPI job. It starts the rank's proxy, and through it talks to the others.
 #pragma once
 
-#include "src/ranks/link.h"
+#include "src/ranks/proxy.h"
 #include "src/store/levels/peers.h"
 
 namespace hkc::restore {

@@ -38,6 +38,9 @@ allow _ZSt19__throw_logic_errorPKc, _ZSt24__throw_out_of_range_fmtPKcz
 // Ordinary code that a stopped library calls has clean-ups, which run only after something has been thrown.
 allow __gxx_personality_v0, _Unwind_Resume, __cxa_begin_catch, __cxa_end_catch, __cxa_rethrow, __cxa_call_terminate
 
+// The vtable of a class leads to its type information. Only dynamic_cast and catch would follow it further.
+allow _ZTVN10__cxxabiv117__class_type_infoE, _ZTVN10__cxxabiv120__si_class_type_infoE
+
 #ifdef SCRATCH_HEAP
 // operator new and operator delete.
 allow _Znwm, _ZdlPv, _ZdlPvm

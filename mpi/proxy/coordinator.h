@@ -5,17 +5,17 @@
 #include <optional>
 
 #include "mpi/proxy/peers.h"
-#include "src/ranks/link.h"
-#include "src/ranks/vote.h"
+#include "mpi/proxy/tally.h"
+#include "src/ranks/proxy.h"
 #include "src/store/levels/keeper.h"
 
 namespace hkc::mpi::proxy {
 
 class Coordinator {
  public:
-  // On the MPI thread, as is hear_summonses().
+  // On the MPI thread, as is listen().
   Coordinator(int socket, Pump& pump);
-  void hear_summonses();
+  void listen();
 
   // On a thread of its own. Returns, with the pump stopped, once all ranks have said `finish`.
   void serve();
@@ -23,10 +23,9 @@ class Coordinator {
 
  private:
   void attach(const ranks::Message& message);
-  void spread_summons(uint64_t round);
   void summon_rank();
-  ranks::Vote count(const ranks::Vote& vote);
-  std::string hold(ranks::Vote vote);
+  void answer_vote(const ranks::Message& message);
+  Tally::Count hold(group::Vote vote, group::Deadline deadline, std::string& backlog);
   std::string exchange(std::string_view request);
   void finish();
 
@@ -36,13 +35,12 @@ class Coordinator {
   MpiPeers peers_;
   std::optional<store::Keeper> keeper_;
   Wire* wire_ = nullptr;
-  MPI_Datatype vote_type_ = MPI_DATATYPE_NULL;
-  MPI_Op vote_sum_ = MPI_OP_NULL;
+  Tally tally_;
   uint64_t opened_ = 0;  // Rounds, by this rank.
 
   // The MPI thread's.
-  uint64_t summoned_ = 0;       // The last round heard of.
-  int64_t summonses_owed_ = 0;  // By other proxies, for those rounds.
+  Broadcast summonses_;    // The numbers of the rounds that any rank has opened.
+  uint64_t summoned_ = 0;  // The highest of them.
 };
 
 }  // namespace hkc::mpi::proxy

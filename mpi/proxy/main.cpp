@@ -64,7 +64,7 @@ void serve(int socket) {
   or_die([&] {
     pump.run([&] {
       if (must_abort) MPI_Abort(MPI_COMM_WORLD, 1);
-      coordinator.hear_summonses();
+      coordinator.listen();
     });
   });
   link.join();

@@ -70,4 +70,19 @@ class BytesIn {
   std::string_view subject_;
 };
 
+// Bytes as text, which can be an argument of a program.
+inline std::string to_hex(std::string_view bytes) {
+  std::string text;
+  for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
+  return text;
+}
+
+// Throws if the text is not hexadecimal.
+inline std::string from_hex(const std::string& text) {
+  std::string bytes;
+  for (size_t at = 0; at < text.size(); at += 2)
+    bytes += static_cast<char>(std::stoi(text.substr(at, 2), nullptr, 16));
+  return bytes;
+}
+
 }  // namespace hkc

@@ -1,1 +1,14 @@
-hkc_library(hkc_checkpoint DIRS . requests USES hkc_audit hkc_control hkc_image hkc_ranks hkc_jobs hkc_store $<TARGET_NAME_IF_EXISTS:hkc_host> $<TARGET_NAME_IF_EXISTS:hkc_cuda>)
+# What a checkpoint does of its own while threads are stopped.
+hkc_stopped_library(hkc_checkpoint_stopped DIRS stopped USES hkc_group hkc_host hkc_image_stopped)
+
+# What follows a commit, in the library or, before an exit, in a program of its own.
+hkc_library(hkc_publishing DIRS publish USES hkc_image hkc_jobs hkc_store)
+add_executable(hkc-publish publish/program/main.cpp)
+target_link_libraries(hkc-publish PRIVATE hkc_publishing)
+target_link_options(hkc-publish PRIVATE -static-libstdc++ -static-libgcc)
+set_target_properties(hkc-publish PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/hkc)
+
+hkc_library(hkc_checkpoint DIRS . device mpi requests
+  USES hkc_checkpoint_stopped hkc_publishing hkc_audit hkc_control hkc_cuda hkc_host hkc_mpi_group hkc_ranks)
+hkc_compile_apart(sequence.cpp)  # So that its unit tests link nothing else.
+add_dependencies(hkc_checkpoint hkc-publish)

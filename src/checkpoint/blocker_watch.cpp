@@ -4,7 +4,6 @@
 #include <ctime>
 
 #include "src/base/log.h"
-#include "src/checkpoint/report.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -28,11 +27,11 @@ std::string kind_of(const Error& blocker) {
 
 }  // namespace
 
-std::chrono::nanoseconds BlockerWatch::look() {
+std::chrono::nanoseconds BlockerWatch::look(const Sequence& sequence) {
   const std::chrono::nanoseconds start = thread_time();
   std::set<std::string> seen;
   bool unconfirmed = false;
-  for (const Error& blocker : all_blockers()) {
+  for (const Error& blocker : sequence.blockers()) {
     seen.insert(blocker.what);
     if (told_.size() >= kMostWarnings || told_.contains(kind_of(blocker))) continue;
     if (seen_last_time_.contains(blocker.what)) {

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "src/base/error.h"
+#include "src/checkpoint/sequence.h"
 
 namespace hkc::checkpoint {
 
@@ -13,7 +13,7 @@ class BlockerWatch {
  public:
   // Warns once of each blocker that two looks in a row have seen: a short-lived child or connection is no
   // news. Returns how long to wait before the next look, so that looking costs the app little.
-  std::chrono::nanoseconds look();
+  std::chrono::nanoseconds look(const Sequence& sequence);
 
   // A refusal has named this one already.
   void already_told(const Error& blocker);

@@ -33,19 +33,17 @@ void JobPart::join() {
   if (auto own = host::files::OwnFd::adopt(std::move(lock))) lock_ = std::move(*own);
 }
 
-void JobPart::saved(const image::Manifest& manifest, const image::Written& written) {
-  measured(written.timing);
+std::optional<JournalNote> JobPart::note_for(const image::Manifest& manifest) const {
+  if (settings().job.empty() || manifest.rank != 0 || told_journal_) return std::nullopt;
+  const bool loses_its_script = !first_ && !manifest.in_set() && lock_;
+  return JournalNote{settings().job, manifest.job, manifest.run, !first_,
+                     loses_its_script ? manifest.program : ""};
+}
+
+void JobPart::saved(const image::Manifest& manifest, const image::Timing& timing) {
+  measured(timing);
   remember(manifest);
-  if (settings().job.empty() || manifest.rank != 0 || std::exchange(told_journal_, true)) return;
-  const size_t name = written.path.rfind('/') + 1;
-  const std::string stem = written.path.substr(name, written.path.rfind('-') + 1 - name);
-  static_cast<void>(journal().note_saved(manifest.job, {manifest.run, stem, !first_}));
-  if (!first_ && manifest.ranks == 0 && lock_) {
-    log_warning(
-        "--resume will go on with {} alone, not with the script that started it; exec it there, or put "
-        "'hkc run --resume' inside the script",
-        manifest.program);
-  }
+  told_journal_ = true;
 }
 
 void JobPart::measured(const image::Timing& timing) {

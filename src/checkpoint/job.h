@@ -7,8 +7,9 @@
 #include <chrono>
 #include <string>
 
+#include "src/checkpoint/publish/announcement.h"
 #include "src/host/files/own_fd.h"
-#include "src/image/writer.h"
+#include "src/image/manifest.h"
 #include "src/jobs/interval.h"
 #include "src/jobs/journal.h"
 
@@ -20,8 +21,9 @@ class JobPart {
   // `first`: this is the process that the user started.
   explicit JobPart(bool first);
 
-  // May run while threads are stopped.
-  void saved(const image::Manifest& manifest, const image::Written& written);
+  // What the journal must be told if this image is saved.
+  std::optional<JournalNote> note_for(const image::Manifest& manifest) const;
+  void saved(const image::Manifest& manifest, const image::Timing& timing);
   void measured(const image::Timing& timing);
   void restarted(const image::Manifest& identity);
 

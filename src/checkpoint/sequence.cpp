@@ -1,259 +1,135 @@
 #include "src/checkpoint/sequence.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <algorithm>
 
-#include <csignal>
-
-#include "src/base/fault.h"
 #include "src/base/log.h"
-#include "src/checkpoint/mpi_job.h"
-#include "src/checkpoint/report.h"
-#include "src/checkpoint/suspend_at_exit.h"
-#include "src/checkpoint/suspension.h"
-#include "src/cuda/backends/backup.h"
-#include "src/cuda/device.h"
-#include "src/jobs/gpu_fault.h"
-#include "src/store/store.h"
+#include "src/base/settings/settings.h"
+#include "src/group/refusal.h"
 
 namespace hkc::checkpoint {
-namespace {
 
-using Snapshot = std::variant<host::Taken, host::Restarted>;
-
-// Thaws the device on every way out.
-class Frozen {
+// Undoes one phase for the participants that have entered it, last first, on every way out.
+class Sequence::Guard {
  public:
-  explicit Frozen(image::DeviceSummary& summary) {
-    fault_point("checkpoint.freeze").value();
-    summary = cuda::freeze(settings().timeout).value();
-  }
-  Frozen(const Frozen&) = delete;
-  Frozen& operator=(const Frozen&) = delete;
-  ~Frozen() { thaw(); }
+  using Step = void (Participant::*)(Draft&);
 
-  void thaw() {
-    if (std::exchange(frozen_, false)) cuda::thaw();
+  Guard(Sequence& sequence, Step undo, Draft& draft) : sequence_(sequence), undo_(undo), draft_(draft) {}
+  Guard(Guard&& other) noexcept
+      : sequence_(other.sequence_),
+        undo_(other.undo_),
+        draft_(other.draft_),
+        entered_(std::exchange(other.entered_, 0)) {}
+  ~Guard() { undo(); }
+
+  void cover_next() { ++entered_; }
+
+  void undo() noexcept {
+    while (entered_ != 0) {
+      Participant* participant = sequence_.participants_[--entered_];
+      if (std::ranges::count(sequence_.lost_, participant) != 0) continue;
+      const Status undone = attempt([&] { (participant->*undo_)(draft_); });
+      if (undone) continue;
+      sequence_.lost_.push_back(participant);
+      if (!sequence_.loss_) sequence_.loss_ = undone.error();
+    }
   }
 
  private:
-  bool frozen_ = true;
+  Sequence& sequence_;
+  const Step undo_;
+  Draft& draft_;
+  size_t entered_ = 0;
 };
 
-[[noreturn]] void exit_without_device(const Error& why, bool image_is_safe) {
-  log_error("the driver will not run the program again: {}; {}", why.message(),
-            image_is_safe ? "go on from that image with hkc-restart" : "its earlier images are unchanged");
-  leave_frozen_gpu();
-  _exit(image_is_safe ? kExitCheckpointed : kExitFailure);
+void Sequence::run_phases(Draft& draft) {
+  check();
+  agree(draft);
+  Guard resume = enter(&Participant::quiesce, &Participant::resume, draft);
+  dumper_.open(draft);
+  Guard attach = enter(&Participant::detach, &Participant::attach, draft);
+  dumper_.capture(draft);
+  attach.undo();
+  resume.undo();
+  if (draft.restart) return;
+  const group::Figures figures = commit(draft);
+  publish(draft, figures);
 }
 
-// A supervisor must be able to tell this from a request to exit, and from a restart that was refused.
-[[noreturn]] void lose_device(const Error& why, bool image_is_safe) {
-  leave_frozen_gpu();  // The report may end the process.
-  jobs::report_gpu_fault("the driver did not give the GPU back: " + why.what);
-  exit_without_device(why, image_is_safe);
+Sequence::Sequence(std::vector<Participant*> participants, Dumper& dumper)
+    : participants_(std::move(participants)), dumper_(dumper) {}
+
+Outcome Sequence::run(Draft& draft) {
+  lost_.clear();
+  loss_.reset();
+  const Status done = attempt([&] { run_phases(draft); });
+  if (done) return {.loss = loss_};
+  const Error why =
+      loss_ ? done.error().advise("the program ends, so restart it from its last image") : done.error();
+  return {refuse(draft.group, why), loss_};
 }
 
-// What staging device memory may take. The buffers need room too, and so does a snapshot in the background.
-uint64_t room_for_staging(uint64_t spare) {
-  constexpr uint64_t kBuffers = 256 << 20;
-  return spare - std::min(spare, host::likely_image_bytes() + kBuffers);
+std::vector<Error> Sequence::blockers() const {
+  std::vector<Error> all;
+  for (const Participant* participant : participants_)
+    std::ranges::move(participant->blockers(), back_inserter(all));
+  std::ranges::move(dumper_.blockers(), back_inserter(all));
+  return all;
 }
 
-// A write of this thread's to a closed stderr, or past the limit on file sizes, leaves a signal pending. The
-// snapshot would take it for the app's, and the app would die of it.
-void drop_own_write_signals() {
-  constexpr uint64_t kSignals = 1ULL << (SIGPIPE - 1) | 1ULL << (SIGXFSZ - 1);
-  constexpr timespec kNow{};
-  siginfo_t info{};
-  while (syscall(SYS_rt_sigtimedwait, &kSignals, &info, &kNow, sizeof(kSignals)) > 0) {
-    // Sent from outside, to an app that has it blocked.
-    if (info.si_pid != getpid()) return static_cast<void>(kill(getpid(), info.si_signo));
-  }
+void Sequence::check() const {
+  const std::vector<Error> found = blockers();
+  if (!found.empty()) fail(found.front());
 }
 
-Error with_disk_advice(const Error& error) {
-  if (!error.advice.empty()) return error;
-  const bool full = error.os_error == ENOSPC || error.os_error == EDQUOT || error.os_error == EFBIG;
-  return error.advise(
-      fmt::format("{} {}, and ask again", full ? "make room in" : "check the memory and", settings().dir));
+// From here on, a member may have to wait while another one writes. So the deadline grows by the time that
+// the largest image would take at a rate that only broken storage falls below.
+void Sequence::agree(Draft& draft) {
+  constexpr uint64_t kSlowestBytesPerMicrosecond = 1;
+  dumper_.propose(draft);
+  group::Vote vote{.sequence = draft.destination.sequence};
+  if (draft.group.rank().value_or(0) == 0) vote.created_ns = draft.manifest.created_ns;
+  if (draft.group.rank()) {
+    uint64_t bytes = dumper_.likely_bytes();
+    for (const Participant* participant : participants_) bytes += participant->likely_bytes();
+    vote.figures.stall_us = bytes / kSlowestBytesPerMicrosecond;
+  }
+  const group::Vote sum = draft.group.agree(group::Phase::plan, vote, short_deadline());
+  if (sum.refused()) fail(group::refusal_in(sum));
+  draft.destination.sequence = sum.sequence;
+  draft.manifest.created_ns = sum.created_ns;
+  draft.deadline = short_deadline() + group::Deadline(sum.figures.stall_us / 1000);
 }
 
-// Each step fail()s to refuse the checkpoint.
-class Checkpoint {
- public:
-  Checkpoint(Run& run, const Request& request, Observer& observer)
-      : run_(run), request_(request), observer_(observer) {}
-
-  void take() {
-    refuse_if_blocked();
-    plan_ = run_.plan(request_.exit).value();
-    ranks_.agree_on(plan_);
-
-    Frozen frozen(plan_.manifest.device);
-    timing_.freeze_us = elapsed_us();
-    open_image();
-    ranks_.hold_messages();
-    save_device_memory();
-    suspend_device();
-
-    Result<Snapshot> snapshot = snapshot_process();
-    if (snapshot && std::holds_alternative<host::Restarted>(*snapshot)) {
-      return go_on_after_restart(std::get<host::Restarted>(*snapshot), frozen);
-    }
-
-    ranks_.release_messages();
-    const Status resumed = resume_device("checkpoint.resume");
-    if (resumed) frozen.thaw();
-    // The new image is in doubt, so it must not be announced, nor make older ones expire.
-    if (backup_.copy_is_unreadable()) exit_without_device(resumed.error(), false);
-    const Status saved = attempt([&] { finish_image(std::get<host::Taken>(*snapshot)); });
-    if (!saved) observer_.refused(saved.error());
-    if (!resumed) lose_device(resumed.error(), static_cast<bool>(saved));
+Sequence::Guard Sequence::enter(Guard::Step step, Guard::Step undo, Draft& draft) {
+  Guard guard(*this, undo, draft);
+  for (Participant* participant : participants_) {
+    guard.cover_next();
+    (participant->*step)(draft);
   }
+  return guard;
+}
 
- private:
-  uint64_t elapsed_us() const {
-    return std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - request_.time)
-        .count();
-  }
+// An image that is in doubt must not be announced, nor make older ones expire.
+group::Figures Sequence::commit(Draft& draft) {
+  if (draft.image_is_damaged) fail(error("the new image can't be read back"));
+  return dumper_.commit(draft);
+}
 
-  // Before anything is stopped or locked.
-  static void refuse_if_blocked() {
-    const std::vector<Error> blockers = all_blockers();
-    if (!blockers.empty()) fail(blockers.front());
-  }
+// The group has committed, so nothing can refuse the checkpoint any more.
+void Sequence::publish(Draft& draft, const group::Figures& figures) {
+  const Status published = attempt([&] { dumper_.publish(draft, figures); });
+  if (!published) log_warning("the image is safe, but not published: {}", published.error().message());
+}
 
-  void open_image() {
-    const bool hurry = request_.urgent && settings().compress.mode == Compression::Mode::fixed;
-    const image::WriterOptions options{.folder = plan_.folder,
-                                       .name = plan_.stem,
-                                       .numbered = true,
-                                       .sequence = plan_.sequence,
-                                       .compression = hurry ? Compression{} : settings().compress,
-                                       .base_chunks = plan_.base_chunks,
-                                       .requested = request_.time};
-    fault_point("checkpoint.open").value();
-    Result<image::Writer> writer = image::Writer::create(options, plan_.manifest);
-    if (!writer) fail(with_disk_advice(writer.error()));
-    writer_.emplace(std::move(*writer));
-    plan_.base_chunks = std::vector<Hash>();  // The writer has its own copy, which stays out of the image.
-  }
+// Between two votes, a healthy member may wait HKC_TIMEOUT for the program to allow the checkpoint or for a
+// participant to come to rest, and as long again while that one detaches.
+group::Deadline short_deadline() { return 2 * settings().timeout + std::chrono::seconds(5); }
 
-  // A process that is about to exit gains nothing by staging.
-  void save_device_memory() {
-    const uint64_t spare = cuda::spare_host_memory().value();
-    const uint64_t room = room_for_staging(spare);
-    if (const Status saved = backup_.save(*writer_, request_.exit ? 0 : room); !saved) {
-      fail(saved.error().os_error != 0 ? with_disk_advice(saved.error()) : saved.error());
-    }
-    if (const Status sound = backup_.verify_bases(); !sound) {
-      run_.forget_base();
-      fail(sound.error().advise("ask again, for a full image"));
-    }
-  }
-
-  void suspend_device() {
-    fault_point("checkpoint.suspend").value();
-    const Status released = backup_.release();
-    const auto failure = released ? suspension_.begin() : Suspension::Failure{released.error()};
-    if (!failure) return;
-    const Status runs_on = failure->device_lost ? failure->error : backup_.refill();
-    if (runs_on) fail(failure->error);
-    observer_.refused(Error(failure->error).advise("the program ends, so restart it from its last image"));
-    writer_.reset();
-    lose_device(runs_on.error(), false);
-  }
-
-  Status resume_device(std::string_view point, const std::string& gpu_map = {}) {
-    if (Status injected = fault_point(point); !injected) return injected;
-    if (Status resumed = suspension_.end(gpu_map); !resumed) return resumed;
-    arm_suspend_at_exit();
-    return backup_.refill();
-  }
-
-  Result<Snapshot> snapshot_process() {
-    return attempt([&] {
-      fault_point("checkpoint.snapshot").value();
-      drop_own_write_signals();
-      host::SnapshotOptions options{.run_lock = plan_.run_lock,
-                                    .foreground = request_.exit,
-                                    .own_descriptors = backup_.own_descriptors(),
-                                    .own_memory = backup_.own_memory()};
-      if (request_.exit) options.before_release = [this] { exit_if_saved(); };
-      return host::snapshot(*writer_, options).value();
-    });
-  }
-
-  // Threads are stopped, so the app never runs past its last image. Nor is the device taken back.
-  void exit_if_saved() {
-    end_stall();
-    committed_ = writer_->commit();
-    if (!committed_ || !announce({})) return;
-    ranks_.finish();
-    _exit(kExitCheckpointed);
-  }
-
-  void go_on_after_restart(const host::Restarted& restart, Frozen& frozen) {
-    run_.restarted(plan_, restart.values.at(host::kImageKey));
-    observer_.restarted(restart);
-    const Status opened = backup_.restarted(restart.values.at(host::kImageKey), plan_.manifest);
-    if (!opened) exit_without_device(opened.error(), false);
-    if (const Status covered = suspension_.restarted(); !covered) exit_without_device(covered.error(), false);
-    const auto gpu_map = restart.values.find(host::kGpuMapKey);
-    const Status resumed =
-        resume_device("restart.resume", gpu_map == restart.values.end() ? "" : gpu_map->second);
-    if (!resumed) exit_without_device(resumed.error(), false);
-    frozen.thaw();
-    log_debug("restarted: the program runs again");
-  }
-
-  void finish_image(host::Taken& taken) {
-    end_stall();
-    if (taken.writer == 0) {
-      if (!committed_) writer_->commit();
-    } else {
-      observer_.await(taken.ended.get());
-      taken.wait();
-    }
-    announce([this] { observer_.await(ranks_.fd()); }).value();
-  }
-
-  void end_stall() {
-    timing_.stall_us = elapsed_us();
-    writer_->set_timing(timing_);
-  }
-
-  Status announce(const MpiJob::Action& await) {
-    const Result<image::Written> written = writer_->outcome();
-    if (!written) return with_disk_advice(written.error());
-    if (Status usable = run_.check(plan_, *written); !usable) return usable;
-    image::Manifest manifest = plan_.manifest;
-    image::Written whole = *written;
-    if (Status safe = ranks_.agree_on_images(manifest, whole, await); !safe) return safe;
-    const store::Publication publication = run_.record(plan_, *written);
-    manifest.in_set() ? ranks_.keep(to_bytes(publication)) : store::publish(publication);
-    observer_.saved(manifest, whole);
-    return {};
-  }
-
-  Run& run_;
-  const Request& request_;
-  Observer& observer_;
-  MpiJob& ranks_ = mpi_job();  // In a program without MPI, its steps do nothing.
-  Plan plan_;
-  image::Timing timing_;
-  std::optional<image::Writer> writer_;
-  bool committed_ = false;  // Before an exit that another rank may yet refuse.
-  cuda::MemoryBackup backup_;
-  Suspension suspension_;
-};
-
-}  // namespace
-
-void take_checkpoint(Run& run, const Request& request, Observer& observer) {
-  const Status taken = attempt([&] { Checkpoint(run, request, observer).take(); });
-  if (!taken) observer.refused(taken.error());
+Refusal refuse(group::Group& group, const Error& why) {
+  const std::optional<uint32_t> rank = group.rank();
+  if (!rank) return {why, why};
+  const group::Vote sum = group.agree(group::Phase::plan, group::vote_against(*rank, why), short_deadline());
+  return {why, group::refusal_in(sum)};
 }
 
 }  // namespace hkc::checkpoint

@@ -1,38 +1,71 @@
-// The steps of one checkpoint, in their order.
+// The phases of one checkpoint, in their order.
+//
+//   check    Look for blockers. Nothing has been touched yet.
+//   agree    The group settles the checkpoint's number, its time and the deadline for its votes.
+//   quiesce  Each participant comes to rest.
+//   detach   Each participant moves its state to where an image can hold it.
+//   capture  The threads stop for the snapshot. A restarted process joins here.
+//   attach   Undoes detach, in reverse order.
+//   resume   Undoes quiesce, in reverse order. The program runs again, and a restarted process is done.
+//   commit   The image becomes safe, and the group agrees that all its images are.
+//   publish  Old images go, and the user is told.
+//
+// A failure in any phase before `publish` refuses the checkpoint: guards attach and resume whatever had begun
+// to detach or quiesce, and then the group is told. A participant that fails to attach is never resumed,
+// since the program would run on without its state. The image is still finished if it can be.
+//
+// docs/internals/checkpoint-sequence.md also covers exits, deadlines and the checkpoint thread.
 #pragma once
 
-#include <chrono>
-#include <functional>
+#include <optional>
+#include <vector>
 
-#include "src/base/error.h"
-#include "src/checkpoint/run.h"
-#include "src/host/process.h"
-#include "src/image/writer.h"
+#include "src/checkpoint/participant.h"
 
 namespace hkc::checkpoint {
 
-struct Request {
-  std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
-  bool exit = false;    // Once the image is safe.
-  bool urgent = false;  // The process is about to be killed.
+struct Refusal {
+  Error own;     // What went wrong in this process.
+  Error agreed;  // What every member of the group reports.
 };
 
-// What the sequence leaves to the checkpoint thread.
-class Observer {
+struct Outcome {
+  std::optional<Refusal> refusal;
+  // Why the program can't run on. The caller must end the process.
+  std::optional<Error> loss;
+};
+
+class Sequence {
  public:
-  // Returns once `fd` is readable. The app runs meanwhile.
-  virtual void await(int fd) = 0;
-  // Exactly one of these three ends each checkpoint. Before an exit, saved() runs while threads are stopped.
-  virtual void saved(const image::Manifest& manifest, const image::Written& written) = 0;
-  virtual void refused(const Error& why) = 0;
-  virtual void restarted(const host::Restarted& restart) = 0;
+  // Participants quiesce and detach in this order.
+  Sequence(std::vector<Participant*> participants, Dumper& dumper);
 
- protected:
-  ~Observer() = default;
+  // Why a checkpoint would be refused now.
+  std::vector<Error> blockers() const;
+  // Takes a checkpoint in a round that the draft's group has opened.
+  Outcome run(Draft& draft);
+
+ private:
+  class Guard;
+
+  void run_phases(Draft& draft);
+  void check() const;
+  void agree(Draft& draft);
+  Guard enter(void (Participant::*step)(Draft&), void (Participant::*undo)(Draft&), Draft& draft);
+  group::Figures commit(Draft& draft);
+  void publish(Draft& draft, const group::Figures& figures);
+
+  const std::vector<Participant*> participants_;
+  Dumper& dumper_;
+  // Of the checkpoint in progress.
+  std::vector<const Participant*> lost_;
+  std::optional<Error> loss_;
 };
 
-// Returns with the app running, here and in each process restarted from the image. Ends the process instead
-// if the request says so and the image is safe, or if the driver will not run the app again.
-void take_checkpoint(Run& run, const Request& request, Observer& observer);
+// The deadline of a vote before which no member writes an image.
+group::Deadline short_deadline();
+
+// Ends the group's round with a refusal, unless another member's has ended it already.
+Refusal refuse(group::Group& group, const Error& why);
 
 }  // namespace hkc::checkpoint

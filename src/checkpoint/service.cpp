@@ -10,9 +10,7 @@
 
 #include "src/base/log.h"
 #include "src/base/process/signals_blocked.h"
-#include "src/checkpoint/mpi_job.h"
-#include "src/checkpoint/report.h"
-#include "src/checkpoint/suspension.h"
+#include "src/checkpoint/status.h"
 #include "src/store/folders.h"
 
 namespace hkc::checkpoint {
@@ -28,10 +26,18 @@ constexpr auto kFirstLook = 500ms;
 constexpr auto kLookUpFromWaiting = 50ms;
 constexpr size_t kStackBytes = 1 << 20;
 
-void merge(std::optional<Request>& into, const Request& request) {
-  const Request first = into.value_or(request);
-  into = {std::min(first.time, request.time), first.exit || request.exit, first.urgent || request.urgent};
-}
+// Calls a function on every way out of a scope.
+template <class Function>
+class AtScopeExit {
+ public:
+  explicit AtScopeExit(Function function) : function_(std::move(function)) {}
+  AtScopeExit(const AtScopeExit&) = delete;
+  AtScopeExit& operator=(const AtScopeExit&) = delete;
+  ~AtScopeExit() { function_(); }
+
+ private:
+  Function function_;
+};
 
 // Those of hkc-restart override the image's, and new images go beside the old one.
 void adopt_settings(const host::Restarted& restart, const std::string& image) {
@@ -90,25 +96,25 @@ void Service::note_cuda_use() {
   channel_.wake();
 }
 
-void Service::wish(AppRequests::Wish* wish) {
+void Service::submit(ApiRequest* request) {
   if (!thread_) fail(error("the checkpoint thread is not running"));
-  app_.wish(wish);
+  api_.submit(request);
   channel_.wake();
 }
 
 void Service::join_mpi_job(ranks::Joining& joining) {
   if (!thread_) fail(error("the checkpoint thread is not running"));
   joining.uses_cuda = &uses_cuda_;
-  mpi_job().join(joining, [this] { channel_.wake(); });
+  rank_.join(joining, [this] { channel_.wake(); });
 }
 
 void Service::leave_mpi_job() {
-  mpi_job().leave([this] { channel_.wake(); });
+  rank_.leave([this] { channel_.wake(); });
 }
 
 void Service::leave_to_parent() {
   channel_.close();
-  mpi_job().leave_to_parent();
+  rank_.leave_to_parent();
 }
 
 void Service::close_for_exit() {
@@ -125,9 +131,9 @@ void Service::serve() {
   while (!stopping_) {
     keep_channel_open();
     if (const Status acted = attempt([&] { act(); }); !acted) log_error("{}", acted.error().message());
-    // await() may have swallowed the wake-up for these.
-    if (!stopping_ && !asked_ && !triggers_.pending() && !app_.has_wishes() && !mpi_job().pending())
-      wait(mpi_job().fd(), std::min({next_interval_, next_look_, rehearsal_.deadline()}));
+    // wait_for() may have swallowed the wake-up for these.
+    if (!stopping_ && !asked_ && !triggers_.pending() && !api_.has_requests() && !rank_.pending())
+      sleep(rank_.fd(), std::min({next_interval_, next_look_, rehearsal_.deadline()}));
   }
 }
 
@@ -139,7 +145,7 @@ void Service::keep_channel_open() {
 }
 
 // Until the channel or `other_fd` is readable. Returns whether the latter is.
-bool Service::wait(int other_fd, Clock::time_point deadline) {
+bool Service::sleep(int other_fd, Clock::time_point deadline) {
   const auto pause = std::clamp<Clock::duration>(deadline - Clock::now(), 0s, kLongestSleep);
   std::array<pollfd, 2> fds{{{channel_.fd(), POLLIN, 0}, {other_fd, POLLIN, 0}}};
   poll(fds.data(), fds.size(), std::chrono::ceil<std::chrono::milliseconds>(pause).count());
@@ -152,10 +158,10 @@ void Service::answer_clients(bool writing) {
       channel_.reply(message->from, Answer::wrapper, "");
     } else if (message->verb == Verb::status) {
       channel_.reply(message->from, Answer::done,
-                     describe_status(run_.identity(), last_checkpoint_, writing));
+                     describe_status(run_.identity(), last_checkpoint_, writing, sequence_.blockers()));
     } else if (message->verb == Verb::checkpoint || message->verb == Verb::checkpoint_and_exit) {
       waiting_.push_back(message->from);
-      merge(asked_, {.exit = message->verb == Verb::checkpoint_and_exit || settings().exit});
+      merge(asked_, Request{.exit = message->verb == Verb::checkpoint_and_exit || settings().exit});
     } else if (message->verb == Verb::end) {
       end_process(128 + SIGKILL);
     } else {
@@ -168,19 +174,22 @@ void Service::answer_clients(bool writing) {
 // checkpoint.
 void Service::act() {
   answer_clients(false);
-  triggers_.drop_before(mpi_job().echoes_until());
+  triggers_.drop_before(rank_.echoes_until());
   const std::optional<Request> signalled = triggers_.take();
-  const bool rehearsing = rehearsal_.take_if_due(uses_cuda_, may_be_wrapper()) && mpi_job().speaks();
+  const bool rehearsing = rehearsal_.take_if_due(uses_cuda_, may_be_wrapper()) && rank_.speaks();
   std::optional<Request> request = std::exchange(asked_, std::nullopt);
-  if (signalled) merge(request, *signalled);
-  const bool wished = app_.take_wishes();
-  if (wished || rehearsing || Clock::now() >= next_interval_) merge(request, {});
-  mpi_job().meet(run_, request, signalled.has_value());
+  merge(request, signalled);
+  const bool by_api = api_.take_requests();
+  if (by_api || rehearsing || Clock::now() >= next_interval_) merge(request, Request{});
+  const Status opened = rank_.meet(run_, request, signalled.has_value());
   if (!request) return look_for_blockers();
 
   served_ = std::exchange(waiting_, {});
-  if (const std::vector<control::Endpoint> programs = wrapped_programs(); wished || programs.empty()) {
-    checkpoint(*request, wished);
+  if (!opened) {
+    refused(opened.error());
+    api_.settle(outcome_);
+  } else if (const std::vector<control::Endpoint> programs = wrapped_programs(); by_api || programs.empty()) {
+    checkpoint(*request, by_api);
     if (rehearsing && !last_image_.empty()) Rehearsal::check(last_image_);
   } else {
     tell_clients(Answer::wrapper, "");
@@ -193,8 +202,8 @@ void Service::act() {
 void Service::look_for_blockers() {
   if (Clock::now() < next_look_) return;
   next_look_ = Clock::now() + kLongestSleep;
-  if (exiting_ || app_.uses_snapshots() || may_be_wrapper() || !mpi_job().warns()) return;
-  next_look_ = Clock::now() + watch_.look();
+  if (exiting_ || api_.uses_snapshots() || may_be_wrapper() || !rank_.warns()) return;
+  next_look_ = Clock::now() + watch_.look(sequence_);
 }
 
 void Service::pass_on(const Request& request, const std::vector<control::Endpoint>& programs) {
@@ -205,41 +214,54 @@ void Service::pass_on(const Request& request, const std::vector<control::Endpoin
   }
 }
 
-void Service::checkpoint(Request request, bool wished) {
+void Service::checkpoint(Request request, bool by_api) {
   last_image_.clear();
-  if (!wished && app_.uses_snapshots() && !mpi_job().in_round() && await_snapshot(request)) return;
-  const Status released = await_release(request);
+  group::Group& group = rank_.round() != nullptr ? static_cast<group::Group&>(*rank_.round()) : alone_;
+  if (!by_api && api_.uses_snapshots() && &group == &alone_ && await_snapshot(request)) return;
+
+  outcome_ = error("the checkpoint thread has failed");
+  const AtScopeExit let_the_program_go([&] {
+    busy_ = false;
+    api_.end_capture();
+    api_.settle(outcome_);
+  });
+  Status allowed = attempt([&] { await_release(request).value(); });
   busy_ = true;
-  if (exiting_) {
-    refused(error("the program is exiting").advise("there is nothing left to save"));
-  } else if (!released) {
-    refused(released.error());
-  } else {
-    take_checkpoint(run_, request, *this);
-  }
-  busy_ = false;
-  app_.end_capture();
-  app_.settle(outcome_);
+  if (exiting_) allowed = error("the program is exiting").advise("there is nothing left to save");
+  if (!allowed) return refused(refuse(group, allowed.error()));
+  run_sequence(request, group);
+}
+
+void Service::run_sequence(const Request& request, group::Group& group) {
+  Draft draft{request, group};
+  const Outcome outcome = sequence_.run(draft);
+  draft.writer.reset();
+  if (draft.base_is_damaged) run_.forget_base();
+  // Nothing may keep the process from ending, or its threads would wait for the device for ever.
+  const AtScopeExit end_if_lost([&] {
+    if (outcome.loss) end_without_device(draft, *outcome.loss, !outcome.refusal && !draft.restart);
+  });
+  if (outcome.refusal) refused(*outcome.refusal);
+  if (draft.restart && !outcome.loss) log_debug("restarted: the program runs again");
 }
 
 // Requests that come while the program is waited for join in. Returns whether to go on waiting.
 bool Service::gather_while_waiting(Request& request) {
   static_cast<void>(attempt([&] { answer_clients(false); }));
   // The ranks of a job have agreed on this request already.
-  if (mpi_job().in_round()) return !exiting_ && !stopping_;
+  if (rank_.round() != nullptr) return !exiting_ && !stopping_;
   std::optional<Request> all = request;
-  for (const auto& more : {std::exchange(asked_, std::nullopt), triggers_.take()}) {
-    if (more) merge(all, *more);
-  }
+  merge(all, std::exchange(asked_, std::nullopt));
+  merge(all, triggers_.take());
   request = *all;
   for (const control::Address& client : std::exchange(waiting_, {})) served_.push_back(client);
   return !exiting_ && !stopping_;
 }
 
 Status Service::await_release(Request& request) {
-  if (app_.begin_capture(0ms)) return {};
+  if (api_.begin_capture(0ms)) return {};
   const Clock::time_point deadline = Clock::now() + settings().timeout;
-  while (!app_.begin_capture(kLookUpFromWaiting)) {
+  while (!api_.begin_capture(kLookUpFromWaiting)) {
     if (gather_while_waiting(request) && Clock::now() < deadline) continue;
     return error("the program holds checkpoints off with hkc_hold()")
         .advise("raise HKC_TIMEOUT, or ask again");
@@ -252,16 +274,17 @@ Status Service::await_release(Request& request) {
 bool Service::await_snapshot(Request& request) {
   std::optional<Result<image::Written>> snapshot;
   while (!snapshot) {
-    snapshot = app_.await_snapshot(kLookUpFromWaiting);
+    snapshot = api_.await_snapshot(kLookUpFromWaiting);
     if (!gather_while_waiting(request) && !snapshot) snapshot = error("the program took no more snapshots");
-    if (snapshot || !app_.take_wishes()) continue;
-    app_.end_snapshot();
+    if (snapshot || !api_.take_requests()) continue;
+    api_.end_snapshot();
     return false;
   }
   if (*snapshot) {
     const image::Written& written = **snapshot;
     job_.measured(written.timing);
-    last_checkpoint_ = describe_image({}, written);
+    last_checkpoint_ = describe_checkpoint({.publication = {.image = written.path}},
+                                           {written.timing.stall_us, written.totals.stored});
     log_info("snapshot saved: {}", last_checkpoint_);
     tell_clients(Answer::done, written.path);
     if (request.exit) end_process(kExitCheckpointed);
@@ -270,7 +293,7 @@ bool Service::await_snapshot(Request& request) {
   } else {
     refused(snapshot->error());
   }
-  app_.end_snapshot();
+  api_.end_snapshot();
   return true;
 }
 
@@ -286,37 +309,37 @@ void Service::schedule_interval() {
 
 bool Service::may_be_wrapper() const {
   siginfo_t ignored{};
-  return !uses_cuda_ && !mpi_job().involved() && waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+  return !uses_cuda_ && !rank_.involved() && waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 std::vector<control::Endpoint> Service::wrapped_programs() const {
   return may_be_wrapper() ? control::find_descendants(getpid()) : std::vector<control::Endpoint>();
 }
 
-void Service::await(int fd) {
-  app_.end_capture();
-  while (!wait(fd, Clock::now() + kLongestSleep)) {
-    triggers_.drop_before(mpi_job().echoes_until());
-    static_cast<void>(attempt([&] { answer_clients(true); }));
-  }
+bool Service::wait_for(int fd, std::chrono::milliseconds at_most) noexcept {
+  api_.end_capture();
+  const bool readable = sleep(fd, Clock::now() + at_most);
+  triggers_.drop_before(rank_.echoes_until());
+  if (!readable) static_cast<void>(attempt([&] { answer_clients(true); }));
+  return readable;
 }
 
-void Service::saved(const image::Manifest& manifest, const image::Written& written) {
-  last_image_ = written.path;
-  last_checkpoint_ = describe_image(manifest, written);
-  if (mpi_job().speaks()) log_info("checkpoint saved: {}", last_checkpoint_);
-  job_.saved(manifest, written);
+void Service::saved(const std::string& image, const std::string& summary) {
+  last_image_ = image;
+  last_checkpoint_ = summary;
   outcome_ = {};
-  tell_clients(Answer::done, written.path);
+  tell_clients(Answer::done, image);
 }
 
-void Service::refused(const Error& own_reason) {
-  const Error why = mpi_job().give_up(own_reason);
-  const std::string reason = describe_refusal(why);
+void Service::refused(const Refusal& refusal) {
+  rank_.end_if_proxy_is_lost();
+  const Error& why = refusal.agreed;
+  const std::string reason =
+      why.advice.empty() ? why.what + "; the program runs on, so ask again later" : why.message();
   last_checkpoint_ = "refused: " + reason;
   outcome_ = why;
-  watch_.already_told(own_reason);
-  if (mpi_job().speaks()) log_error("checkpoint refused: {}", reason);
+  watch_.already_told(refusal.own);
+  if (rank_.speaks()) log_error("checkpoint refused: {}", reason);
   tell_clients(Answer::refused, reason);
 }
 
@@ -324,7 +347,6 @@ void Service::restarted(const host::Restarted& restart) {
   const std::string& image = restart.values.at(host::kImageKey);
   pid_ = getpid();
   served_.clear();
-  mpi_job().restarted(restart);
   adopt_settings(restart, image);
   job_.restarted(run_.identity());
   outcome_ = {};

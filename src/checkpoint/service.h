@@ -1,4 +1,12 @@
-// The checkpoint thread: waits for a signal, a deadline or a client, and answers each.
+// The checkpoint thread. It sleeps until there is a request, merges all that are due into one checkpoint,
+// runs the sequence, and answers whoever asked.
+//
+// Requests come from signals (Triggers), from the control channel (Channel), from hkc.h (ApiRequests), from
+// the interval or the rehearsal, and from other ranks (MpiRank). Each source wakes the thread through the
+// channel's socket or the proxy's.
+//
+// Only the checkpoint thread touches this object, except for its atomics, ApiRequests and the part of MpiRank
+// that is marked so. The only lock is that of ApiRequests, and it is never taken while threads are stopped.
 #pragma once
 
 #include <pthread.h>
@@ -10,20 +18,20 @@
 #include <vector>
 
 #include "src/checkpoint/blocker_watch.h"
-#include "src/checkpoint/job.h"
+#include "src/checkpoint/device/participant.h"
+#include "src/checkpoint/mpi/messages.h"
+#include "src/checkpoint/process_dumper.h"
 #include "src/checkpoint/requests/api_requests.h"
 #include "src/checkpoint/requests/channel.h"
 #include "src/checkpoint/requests/rehearsal.h"
 #include "src/checkpoint/requests/triggers.h"
-#include "src/checkpoint/run.h"
 #include "src/checkpoint/sequence.h"
 #include "src/control/client.h"
-#include "src/ranks/seam.h"
 
 namespace hkc::checkpoint {
 
 // One for each process that takes part, never destroyed. The public functions are for the app's threads.
-class Service final : private Observer {
+class Service final : private DumpObserver {
  public:
   // `first`: this is the process that the user started.
   explicit Service(bool first);
@@ -38,51 +46,68 @@ class Service final : private Observer {
   void leave_to_parent();
 
   // For the stand-in for libmpi.
+  void expect_mpi_job() { rank_.expect(); }
   void join_mpi_job(ranks::Joining& joining);
   void leave_mpi_job();
 
   // For hkc.h.
-  AppRequests& app() { return app_; }
-  void wish(AppRequests::Wish* wish);
+  ApiRequests& api() { return api_; }
+  void submit(ApiRequest* request);
   uint32_t restarts() const { return run_.identity().generation; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  // Between checkpoints.
   void serve();
   void keep_channel_open();
-  bool wait(int other_fd, Clock::time_point deadline);
+  bool sleep(int other_fd, Clock::time_point deadline);
   void answer_clients(bool writing);
   void act();
-  void checkpoint(Request request, bool wished);
+  void look_for_blockers();
+  void schedule_interval();
+
+  // A wrapper is a process, such as a script, whose descendants are saved in its place.
+  bool may_be_wrapper() const;
+  std::vector<control::Endpoint> wrapped_programs() const;
+  void pass_on(const Request& request, const std::vector<control::Endpoint>& programs);
+
+  // One checkpoint.
+  void checkpoint(Request request, bool by_api);
   bool gather_while_waiting(Request& request);
   Status await_release(Request& request);
   bool await_snapshot(Request& request);
-  void look_for_blockers();
-  void pass_on(const Request& request, const std::vector<control::Endpoint>& programs);
+  void run_sequence(const Request& request, group::Group& group);
+  void refused(const Refusal& refusal);
+  void refused(const Error& why) { refused(Refusal{why, why}); }
   void tell_clients(control::Answer answer, const std::string& text);
-  void schedule_interval();
-  bool may_be_wrapper() const;
-  std::vector<control::Endpoint> wrapped_programs() const;
 
-  void await(int fd) override;
-  void saved(const image::Manifest& manifest, const image::Written& written) override;
-  void refused(const Error& own_reason) override;
+  bool wait_for(int fd, std::chrono::milliseconds at_most) noexcept override;
+  Audience audience() const override { return {channel_.socket(), served_}; }
+  void saved(const std::string& image, const std::string& summary) override;
   void restarted(const host::Restarted& restart) override;
 
   Run run_;
   Channel channel_;
   Triggers triggers_{channel_};
-  BlockerWatch watch_;
+  ApiRequests api_;
   Rehearsal rehearsal_;
+  BlockerWatch watch_;
   JobPart job_;
-  AppRequests app_;
+
+  group::Alone alone_;
+  MpiRank rank_;
+  DeviceParticipant device_;
+  MpiMessages messages_{rank_};
+  ProcessDumper dumper_{run_, job_, *this};
+  Sequence sequence_{{&device_, &messages_}, dumper_};
+
+  std::vector<control::Address> waiting_;  // Clients that wait for the next checkpoint.
+  std::optional<Request> asked_;           // What they ask for.
+  std::vector<control::Address> served_;   // Clients of the checkpoint in progress.
   Status outcome_;                         // Of the last checkpoint.
-  std::vector<control::Address> waiting_;  // For the next checkpoint.
-  std::vector<control::Address> served_;   // For the one in progress.
-  std::optional<Request> asked_;           // By those waiting.
-  std::string last_checkpoint_;
-  std::string last_image_;  // Empty unless the last checkpoint was saved by this process.
+  std::string last_checkpoint_;            // For `hkc status`.
+  std::string last_image_;                 // Empty unless the last checkpoint was saved by this process.
   Clock::time_point next_interval_;
   Clock::time_point next_look_;
   bool warned_of_channel_ = false;
@@ -92,7 +117,7 @@ class Service final : private Observer {
   std::atomic<bool> uses_cuda_{false};
   std::atomic<bool> stopping_{false};
   std::atomic<bool> exiting_{false};
-  std::atomic<bool> busy_{false};
+  std::atomic<bool> busy_{false};  // With a checkpoint, for which an exit must wait.
 };
 
 }  // namespace hkc::checkpoint

@@ -11,8 +11,8 @@
 #include "src/audit/journal.h"
 #include "src/base/log.h"
 #include "src/base/settings/settings.h"
+#include "src/checkpoint/device/suspend_at_exit.h"
 #include "src/checkpoint/service.h"
-#include "src/checkpoint/suspend_at_exit.h"
 #include "src/cuda/device.h"
 
 namespace hkc::checkpoint {
@@ -79,7 +79,7 @@ void start_up() noexcept {
   const Status started = attempt([] {
     if (is_our_own_command()) return;
     settings();  // Now, before the app can change its environment or its directory.
-    prepare_suspend_at_exit();
+    prepare_suspend_at_exit(shut_down);
     pthread_atfork(nullptr, nullptr, in_forked_child);
     host::on_need_for_one_thread(if_taking_part<&Service::stop_thread>,
                                  if_taking_part<&Service::start_thread>);

@@ -8,9 +8,12 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
+
+#include "src/sys/syscall.h"
 
 namespace hkc::control {
 
@@ -47,6 +50,14 @@ struct Address {
   sockaddr* get() { return reinterpret_cast<sockaddr*>(&name); }
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&name); }
 };
+
+// Never waits, and may run while threads are stopped.
+inline void send_reply(int socket, const Address& to, Answer answer, std::string_view text) {
+  iovec parts[] = {{&answer, 1}, {const_cast<char*>(text.data()), std::min(text.size(), kLongestReply - 1)}};
+  const msghdr message{
+      .msg_name = const_cast<sockaddr*>(to.get()), .msg_namelen = to.size, .msg_iov = parts, .msg_iovlen = 2};
+  sys::call(SYS_sendmsg, socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
 
 // Holds the pid of the process that the user started, so that its descendants can tell that they are not it.
 inline constexpr const char* kFirstProcessVariable = "_HKC_FIRST_PID";

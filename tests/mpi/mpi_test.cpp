@@ -10,8 +10,8 @@
 #include <random>
 #include <thread>
 
+#include "src/group/refusal.h"
 #include "src/image/reader.h"
-#include "src/ranks/vote.h"
 #include "src/store/sets.h"
 #include "tests/mpi/support/job.h"
 
@@ -362,6 +362,69 @@ TEST_P(MpiDeath, MidwayLeavesThePreviousSet) {
 INSTANTIATE_TEST_SUITE_P(OfARank, MpiDeath, testing::Values("checkpoint.resume:kill"),
                          [](const auto& info) { return std::to_string(info.index); });
 
+// With this timeout, a vote's deadline is a little over five seconds.
+class MpiLateRank : public Mpi {
+ protected:
+  static Words impatient() { return under_hkc({"--timeout", "100ms", "--log", "debug"}); }
+
+  pid_t rank(int number) const {
+    const std::string entry = fmt::format("OMPI_COMM_WORLD_RANK={}", number) + '\0';
+    for (const pid_t each : job_->processes()) {
+      if (read_file(fmt::format("/proc/{}/environ", each)).value().find(entry) != std::string::npos)
+        return each;
+    }
+    fail(error("there is no rank {}", number));
+  }
+
+  static void stop(pid_t process) {
+    kill(process, SIGSTOP);
+    while (count_of(read_file(fmt::format("/proc/{}/status", process)).value(), "State:\tT") == 0)
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+};
+
+// Its proxy prints the line that rank 0 would.
+TEST_F(MpiLateRank, ThatIsStoppedIsRefusedAndTakesPartInTheNextRound) {
+  start_ready(mpirun(3) + impatient() + subject("random"));
+  stop(rank(0));
+  const Outcome asked = run({{built("bin/hkc"), "checkpoint", "--exit", std::to_string(rank(2))}});
+  kill(rank(0), SIGCONT);
+  EXPECT_THAT(asked.err, HasSubstr("refused: rank 0: it did not answer in time"));
+  EXPECT_THAT(job_->await_err("hkc: checkpoint "), HasSubstr("refused: rank 0: it did not answer in time"));
+  job_->checkpoint(rank(0));
+  EXPECT_THAT(job_->kill_a_rank().err, Not(HasSubstr("not so")));
+  start_ready(mpirun(3) + restart());
+  finish();
+}
+
+TEST_F(MpiLateRank, ThatHangsInARoundIsRefusedAndItsVoteDoesNotCountLater) {
+  start_ready(mpirun(1) + impatient() + subject("hold") + Words{":", "-np", "1"} + under_hkc() +
+              subject("hold"));
+  EXPECT_THAT(job_->request(rank(0)), HasSubstr("refused: rank 1: it did not answer in time"));
+  tell("release");
+  job_->checkpoint(rank(0));
+  finish();
+  EXPECT_EQ(sets().size(), 1);
+}
+
+TEST_F(MpiLateRank, WhoseProxyIsStoppedTooIsRefusedUntilBothRun) {
+  start(mpirun(2) + impatient() + subject("idle"));
+  const std::string line = job_->await_err("rank 1 has the proxy ");
+  job_->await_err("ready");
+  const pid_t node[] = {rank(1), std::stoi(line.substr(line.rfind(' ')))};
+  for (const pid_t each : node) stop(each);
+  for (int asked = 0; asked < 2; ++asked)
+    EXPECT_THAT(job_->request(rank(0)), HasSubstr("a node may be stopped"));
+  for (const pid_t each : node) kill(each, SIGCONT);
+  // Rank 0 refuses until the old round is over.
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  while (count_of(job_->request(rank(0)), "saved") == 0) {
+    ASSERT_LT(std::chrono::steady_clock::now(), deadline);
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  finish();
+}
+
 TEST_F(Mpi, PassesOverASetWithADamagedImage) {
   start_ready(mpirun(2) + under_hkc() + subject("random")).checkpoint();
   job_->checkpoint(job_->processes().at(0));
@@ -412,14 +475,14 @@ TEST_F(Mpi, WhatIsNotSupportedIsRefusedByName) {
 }
 
 TEST(MpiVote, GivesTheLowestRefusalInAnyOrder) {
-  std::vector<ranks::Vote> votes(3);
-  votes[1].refuse(1, error("no room").advise("make some"));
-  votes[2].refuse(2, error("a socket"));
+  std::vector<group::Vote> votes(3);
+  votes[1] = group::vote_against(1, error("no room").advise("make some"));
+  votes[2] = group::vote_against(2, error("a socket"));
   std::vector<int> order{0, 1, 2};
   do {
-    ranks::Vote sum;
+    group::Vote sum;
     for (const int rank : order) sum.add(votes[rank]);
-    EXPECT_EQ(sum.refusal().message(), "rank 1 and 1 more: no room; make some");
+    EXPECT_EQ(group::refusal_in(sum).message(), "rank 1 and 1 more: no room; make some");
   } while (std::next_permutation(order.begin(), order.end()));
 }
 

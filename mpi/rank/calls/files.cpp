@@ -4,7 +4,7 @@
 #include "mpi/rank/entry.h"
 #include "mpi/rank/messages/forwarded.h"
 #include "mpi/rank/messages/transport.h"
-#include "src/ranks/vote.h"
+#include "src/group/vote.h"
 
 namespace hkc::mpi {
 namespace {
@@ -13,7 +13,7 @@ void note_open(const std::string& name, bool open) {
   static auto& names = *new std::multiset<std::string>;
   open ? static_cast<void>(names.insert(name)) : static_cast<void>(names.erase(names.find(name)));
   ranks::Obstacle& obstacle = transport->conduit().wire().obstacle;
-  if (!names.empty()) ranks::copy_text(obstacle.file, *names.begin());
+  if (!names.empty()) group::copy_text(obstacle.file, *names.begin());
   obstacle.present = !names.empty();
 }
 

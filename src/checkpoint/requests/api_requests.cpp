@@ -7,7 +7,7 @@ thread_local unsigned hold_depth = 0;
 
 }  // namespace
 
-void AppRequests::hold() {
+void ApiRequests::hold() {
   if (hold_depth++ > 0) return;
   std::unique_lock lock(mutex_);
   // Not while a capture is only wanted: a thread that holds may be waiting for this one.
@@ -15,7 +15,7 @@ void AppRequests::hold() {
   ++holders_;
 }
 
-Status AppRequests::release() {
+Status ApiRequests::release() {
   if (hold_depth == 0) return error("this thread has no hold to release");
   if (--hold_depth > 0) return {};
   const std::lock_guard lock(mutex_);
@@ -27,49 +27,49 @@ Status AppRequests::release() {
   return {};
 }
 
-bool AppRequests::this_thread_holds() { return hold_depth > 0; }
+bool ApiRequests::this_thread_holds() { return hold_depth > 0; }
 
-void AppRequests::wish(Wish* wish) {
+void ApiRequests::submit(ApiRequest* request) {
   const std::lock_guard lock(mutex_);
-  if (wish) waiting_.push_back(wish);
-  wished_ = true;
+  if (request) waiting_.push_back(request);
+  requested_ = true;
 }
 
-Status AppRequests::await(const Wish& wish) {
+Status ApiRequests::await(const ApiRequest& request) {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return wish.outcome.has_value(); });
-  return *wish.outcome;
+  changed_.wait(lock, [&] { return request.outcome.has_value(); });
+  return *request.outcome;
 }
 
-bool AppRequests::take_wishes() {
-  if (!wished_) return false;
+bool ApiRequests::take_requests() {
+  if (!requested_) return false;
   const std::lock_guard lock(mutex_);
   taken_.insert(taken_.end(), waiting_.begin(), waiting_.end());
   waiting_.clear();
-  wished_ = false;
+  requested_ = false;
   return true;
 }
 
-void AppRequests::settle(const Status& outcome) {
+void ApiRequests::settle(const Status& outcome) {
   const std::lock_guard lock(mutex_);
-  for (Wish* wish : taken_) wish->outcome = outcome;
+  for (ApiRequest* request : taken_) request->outcome = outcome;
   taken_.clear();
   changed_.notify_all();
 }
 
-bool AppRequests::begin_capture(std::chrono::milliseconds patience) {
+bool ApiRequests::begin_capture(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
   capture_ = holders_ == 0 ? Capture::begun : Capture::wanted;
   return changed_.wait_for(lock, patience, [&] { return capture_ == Capture::begun; });
 }
 
-void AppRequests::end_capture() {
+void ApiRequests::end_capture() {
   const std::lock_guard lock(mutex_);
   capture_ = Capture::none;
   changed_.notify_all();
 }
 
-void AppRequests::deliver(const Result<image::Written>& snapshot) {
+void ApiRequests::deliver(const Result<image::Written>& snapshot) {
   std::unique_lock lock(mutex_);
   if (!snapshot_due_) return;
   snapshot_ = snapshot;
@@ -77,14 +77,14 @@ void AppRequests::deliver(const Result<image::Written>& snapshot) {
   changed_.wait(lock, [&] { return !snapshot_; });
 }
 
-std::optional<Result<image::Written>> AppRequests::await_snapshot(std::chrono::milliseconds patience) {
+std::optional<Result<image::Written>> ApiRequests::await_snapshot(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
   snapshot_due_ = true;
   changed_.wait_for(lock, patience, [&] { return snapshot_.has_value(); });
   return snapshot_;
 }
 
-void AppRequests::end_snapshot() {
+void ApiRequests::end_snapshot() {
   const std::lock_guard lock(mutex_);
   snapshot_due_ = false;
   snapshot_.reset();

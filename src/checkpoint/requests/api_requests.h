@@ -12,8 +12,13 @@
 
 namespace hkc::checkpoint {
 
+// One call of hkc_checkpoint().
+struct ApiRequest {
+  std::optional<Status> outcome;
+};
+
 // Nothing here may be called while threads are stopped, since one of them may hold the mutex.
-class AppRequests {
+class ApiRequests {
  public:
   // ---- For the program's threads.
 
@@ -22,12 +27,9 @@ class AppRequests {
   Status release();
   static bool this_thread_holds();
 
-  struct Wish {
-    std::optional<Status> outcome;
-  };
-  // With null, nobody waits for the outcome. Wake the checkpoint thread in between.
-  void wish(Wish* wish);
-  Status await(const Wish& wish);
+  // With null, nobody waits for the outcome. Wake the checkpoint thread before await().
+  void submit(ApiRequest* request);
+  Status await(const ApiRequest& request);
 
   // From now on a trigger asks the program for a snapshot of its buffers, and no image is taken.
   void use_snapshots() { uses_snapshots_ = true; }
@@ -38,9 +40,9 @@ class AppRequests {
 
   // ---- For the checkpoint thread.
 
-  bool has_wishes() const { return wished_; }
+  bool has_requests() const { return requested_; }
   // Those made so far go to the next settle(). Returns whether there were any.
-  bool take_wishes();
+  bool take_requests();
   void settle(const Status& outcome);
 
   // From the first call on, the release of the last hold begins the capture. Returns whether it has begun.
@@ -58,10 +60,10 @@ class AppRequests {
   std::condition_variable changed_;
   unsigned holders_ = 0;
   Capture capture_ = Capture::none;
-  std::vector<Wish*> waiting_;
-  std::vector<Wish*> taken_;
+  std::vector<ApiRequest*> waiting_;
+  std::vector<ApiRequest*> taken_;
   std::optional<Result<image::Written>> snapshot_;
-  std::atomic<bool> wished_{false};
+  std::atomic<bool> requested_{false};
   std::atomic<bool> uses_snapshots_{false};
   std::atomic<bool> snapshot_due_{false};
 };

@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -21,11 +20,6 @@ bool same_key(std::string_view a, std::string_view b) {
   unsigned difference = 0;
   for (size_t i = 0; i < kKeyLength; ++i) difference |= a[i] ^ b[i];
   return difference == 0;
-}
-
-// Not sendto(), which is hooked and a cancellation point, on what may be the app's thread.
-void send_datagram(int socket, const control::Address& to, std::string_view bytes) {
-  syscall(SYS_sendto, socket, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL, to.get(), to.size);
 }
 
 }  // namespace
@@ -75,13 +69,13 @@ std::optional<Channel::Message> Channel::receive() const {
 }
 
 void Channel::reply(const control::Address& to, control::Answer answer, std::string_view text) const {
-  send_datagram(fd(), to,
-                static_cast<char>(answer) + std::string(text.substr(0, control::kLongestReply - 1)));
+  control::send_reply(fd(), to, answer, text);
 }
 
+// Not by sendto(), which is hooked and a cancellation point, since this may be the app's thread.
 void Channel::wake() const noexcept {
   const int apps_errno = errno;
-  send_datagram(fd(), address_, "");
+  sys::call(SYS_sendto, fd(), "", 0, MSG_DONTWAIT | MSG_NOSIGNAL, address_.get(), address_.size);
   errno = apps_errno;
 }
 

@@ -21,6 +21,7 @@ class Channel {
   // Does nothing if it is open. A restart closes it, and so may the app.
   Status open();
   void close();
+  const host::files::OwnFd& socket() const { return socket_; }
   int fd() const { return socket_.get(); }
 
   // The next request that knows the secret. Neither waits.

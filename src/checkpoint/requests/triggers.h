@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "src/checkpoint/requests/channel.h"
-#include "src/checkpoint/sequence.h"
+#include "src/checkpoint/requests/request.h"
 
 namespace hkc::checkpoint {
 

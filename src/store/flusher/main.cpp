@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "src/base/bytes.h"
 #include "src/base/log.h"
 #include "src/store/expiry.h"
 #include "src/store/levels/collective.h"
@@ -26,13 +27,6 @@ void leave_the_apps_files() {
   // Or one of our files would get the log.
   for (int fd = 0; fd >= 0 && fd < STDERR_FILENO;) fd = open("/dev/null", O_RDWR);
   if (chdir("/") != 0) log_debug("hkc-flush stays in the program's folder");
-}
-
-Publication read_publication(const std::string& hex) {
-  std::string bytes;
-  for (size_t at = 0; at < hex.size(); at += 2)
-    bytes += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
-  return publication_from(bytes);
 }
 
 // One flush of a run goes on, and one more may wait for it. That one will take the newest image, so a third
@@ -113,7 +107,7 @@ int run(int argc, char** argv) {
   }
   const Status done = attempt([&] {
     leave_the_apps_files();
-    const Publication publication = read_publication(argv[3]);
+    const Publication publication = publication_from(from_hex(argv[3]));
     // Or a first use would read the site's file, and set the level from that.
     replace_settings({.log = publication.log});
     lower_priority();

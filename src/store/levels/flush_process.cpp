@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "src/base/bytes.h"
 #include "src/base/directory.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/syscall.h"
@@ -66,12 +67,6 @@ class Orphan {
   int failure_ = 0;
 };
 
-std::string in_hex(std::string_view bytes) {
-  std::string text;
-  for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
-  return text;
-}
-
 }  // namespace
 
 bool can_start_flush_process() {
@@ -81,7 +76,7 @@ bool can_start_flush_process() {
 }
 
 Status start_flush_process(const Publication& publication, const std::string& run) {
-  return Orphan().start({flusher_path(), std::to_string(getpid()), run, in_hex(to_bytes(publication))});
+  return Orphan().start({flusher_path(), std::to_string(getpid()), run, to_hex(to_bytes(publication))});
 }
 
 }  // namespace hkc::store

@@ -90,6 +90,19 @@ long resident_kib() {
   return resident * 4;
 }
 
+// With one arena, one of these threads holds malloc's lock most of the time.
+long start_allocating() {
+  const auto allocate = [](void*) -> void* {
+    for (size_t size = 0;; size = (size + 1000) % 50'000) {
+      void* volatile block = calloc(1, 1000 + size);
+      free(block);
+    }
+  };
+  pthread_t thread{};
+  return pthread_create(&thread, nullptr, allocate, nullptr) +
+         pthread_create(&thread, nullptr, allocate, nullptr);
+}
+
 void* serve(void*);
 
 long end_main_thread() {
@@ -121,6 +134,7 @@ const std::map<std::string, long (*)()> kCommands{
     {"child-signal", [] { return in_child([] { return raise(SIGUSR1); }); }},
     {"adopt-orphans", []() -> long { return prctl(PR_SET_CHILD_SUBREAPER, 1); }},
     {"await-writer", await_writer},
+    {"allocate", start_allocating},
     {"exec", []() -> long { return execv(arguments[0], arguments); }},
     {"end-main-thread", end_main_thread},
 };

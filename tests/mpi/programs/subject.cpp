@@ -17,6 +17,20 @@ void with_threads(uint64_t seed) {
   other.join();
 }
 
+// Rank 1 holds checkpoints off until it is told to release them, while messages flow.
+void with_a_hold(uint64_t seed) {
+  const auto call = [](const char* name) {
+    CHECK(reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, name))() == 0);
+  };
+  const bool holds = rank_in() == 1;
+  if (holds) call("hkc_hold");
+  MPI_Barrier(MPI_COMM_WORLD);
+  std::thread traffic(random_traffic, seed, MPI_COMM_WORLD, true);
+  while (holds && access("release", F_OK) != 0) usleep(10'000);
+  if (holds) call("hkc_release");
+  traffic.join();
+}
+
 void hold_a_file_open() {
   MPI_File file = MPI_FILE_NULL;
   CHECK(MPI_File_open(MPI_COMM_WORLD, "field.dat", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file) ==
@@ -74,10 +88,12 @@ int main(int argc, char** argv) {
   const std::string_view name = argc > 1 ? argv[1] : "";
   const uint64_t seed = argc > 2 ? std::strtoull(argv[2], nullptr, 10) : 0;
   int provided = 0;
-  MPI_Init_thread(&argc, &argv, name == "threads" ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+  MPI_Init_thread(&argc, &argv, name == "threads" || name == "hold" ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+                  &provided);
   if (name == "tour") tour();
   if (name == "random") random_traffic(seed, MPI_COMM_WORLD, true);
   if (name == "threads") with_threads(seed);
+  if (name == "hold") with_a_hold(seed);
   if (name == "file") hold_a_file_open();
   if (name == "log") share_a_log();
   if (name == "late-log") start_a_log_late();

@@ -9,24 +9,21 @@
 
 namespace hkc::checkpoint {
 
-// For a frozen device. The steps come in the order declared, and do nothing if CUDA is not in use.
+// For a frozen device. Each step fail()s on an error, and does nothing if CUDA is not in use.
 class Suspension {
  public:
-  struct Failure {
-    Error error;
-    bool device_lost = false;  // The driver will not run the app again.
-  };
-
-  std::optional<Failure> begin();
-  // In a restarted process.
-  Status restarted();
-  // As cuda::resume().
-  Status end(const std::string& gpu_map);
+  // end() must follow, even if this fails.
+  void begin();
+  // In a restarted process, before end().
+  void restarted();
+  // If this fails, the driver will not run the app again. `gpu_map` is as for cuda::resume().
+  void end(const std::string& gpu_map);
 
  private:
-  std::optional<Failure> suspend();
-  void stop_watching();
+  void recover_from(const Error& failure);
 
+  bool suspended_ = false;
+  std::optional<Error> loss_;  // Why begin() has left the device in a state that it can't come back from.
   std::optional<host::Holes> holes_;
   std::optional<host::HeldLocks> locks_;
 };

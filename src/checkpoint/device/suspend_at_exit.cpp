@@ -1,4 +1,4 @@
-#include "src/checkpoint/suspend_at_exit.h"
+#include "src/checkpoint/device/suspend_at_exit.h"
 
 #include <unistd.h>
 
@@ -7,16 +7,17 @@
 
 #include "src/base/log.h"
 #include "src/base/settings/settings.h"
-#include "src/checkpoint/startup.h"
-#include "src/checkpoint/suspension.h"
+#include "src/checkpoint/device/suspension.h"
 #include "src/cuda/device.h"
 
 namespace hkc::checkpoint {
 namespace {
 
+void (*end_all_checkpoints)() = nullptr;
+
 void suspend_and_exit(int status, void*) {
   if (!settings().suspend_at_exit) return;
-  shut_down();
+  end_all_checkpoints();
   // A forked child inherits the handler, but not the context.
   if (!cuda::has_restored_context()) return;
   std::fflush(nullptr);
@@ -35,12 +36,13 @@ void suspend_and_exit(int status, void*) {
 // exit() runs the destructors of thread-local objects before any handler. A checkpoint in progress ends here,
 // so that it arms its handler in time to be the first.
 struct CheckpointAwaiter {
-  ~CheckpointAwaiter() { shut_down(); }
+  ~CheckpointAwaiter() { end_all_checkpoints(); }
 };
 
 }  // namespace
 
-void prepare_suspend_at_exit() {
+void prepare_suspend_at_exit(void (*end_checkpoints)()) {
+  end_all_checkpoints = end_checkpoints;
   if (!settings().suspend_at_exit) return;
   thread_local const CheckpointAwaiter awaiter;
 }

@@ -5,8 +5,8 @@
 
 namespace hkc::checkpoint {
 
-// On the main thread, before main.
-void prepare_suspend_at_exit();
+// On the main thread, before main. `end_checkpoints` waits for one that is in progress, and refuses any more.
+void prepare_suspend_at_exit(void (*end_checkpoints)());
 // On the checkpoint thread, each time that the driver has given the device back.
 void arm_suspend_at_exit();
 

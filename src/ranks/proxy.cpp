@@ -1,4 +1,4 @@
-#include "src/ranks/link.h"
+#include "src/ranks/proxy.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -16,51 +16,7 @@
 namespace hkc::ranks {
 namespace {
 
-struct Heading {
-  uint64_t size;
-  uint64_t verb;
-};
-
-union DescriptorSpace {
-  cmsghdr alignment;
-  char bytes[CMSG_SPACE(sizeof(int))];
-};
-
 Error link_closed() { return error("the link between a rank and its proxy has closed"); }
-
-bool send_all(int socket, std::string_view bytes, int descriptor) {
-  while (!bytes.empty()) {
-    iovec data{const_cast<char*>(bytes.data()), bytes.size()};
-    msghdr message{.msg_iov = &data, .msg_iovlen = 1};
-    DescriptorSpace space{};
-    if (descriptor >= 0) {
-      message.msg_control = &space;
-      message.msg_controllen = sizeof space;
-      space.alignment = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-      std::memcpy(space.bytes + CMSG_LEN(0), &descriptor, sizeof descriptor);
-    }
-    const ssize_t sent = sendmsg(socket, &message, MSG_NOSIGNAL);
-    if (sent < 0 && errno == EINTR) continue;
-    if (sent < 0) return false;
-    bytes.remove_prefix(sent);
-    descriptor = -1;
-  }
-  return true;
-}
-
-bool receive_all(int socket, void* to, size_t size, Fd& descriptor) {
-  for (size_t done = 0; done < size;) {
-    iovec data{static_cast<char*>(to) + done, size - done};
-    DescriptorSpace space{};
-    msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = &space, .msg_controllen = sizeof space};
-    const ssize_t got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
-    if (got < 0 && errno == EINTR) continue;
-    if (got <= 0) return false;
-    if (message.msg_controllen != 0) descriptor.reset(BytesIn({space.bytes + CMSG_LEN(0), 4}).get<int>());
-    done += got;
-  }
-  return true;
-}
 
 // The proxy gets the real Open MPI, none of the app's preloads, and no GPU.
 std::vector<std::string> proxy_environment() {
@@ -105,20 +61,16 @@ void spawn_proxy(const std::string& path, int socket) {
 
 }  // namespace
 
-Status send_message(int socket, Verb verb, std::string_view bytes, int descriptor) {
-  const Heading heading{bytes.size(), static_cast<uint64_t>(verb)};
-  const std::string_view start(reinterpret_cast<const char*>(&heading), sizeof heading);
-  if (send_all(socket, start, descriptor) && send_all(socket, bytes, -1)) return {};
-  return link_closed();
+Status send_message(int socket, Verb verb, std::string_view bytes) {
+  return send_bytes(socket, verb, bytes, -1) ? Status() : link_closed();
 }
 
 Result<Message> receive_message(int socket) {
-  Message message;
-  Heading heading{};
-  if (!receive_all(socket, &heading, sizeof heading, message.descriptor)) return link_closed();
-  message.verb = static_cast<Verb>(heading.verb);
-  message.bytes.resize(heading.size);
-  if (!receive_all(socket, message.bytes.data(), heading.size, message.descriptor)) return link_closed();
+  Heading heading;
+  int descriptor = -1;
+  if (!receive_bytes(socket, &heading, sizeof heading, &descriptor)) return link_closed();
+  Message message{heading.verb, std::string(heading.size, '\0'), Fd(descriptor)};
+  if (!receive_bytes(socket, message.bytes.data(), heading.size)) return link_closed();
   return message;
 }
 

@@ -1,4 +1,4 @@
-#include "src/checkpoint/suspension.h"
+#include "src/checkpoint/device/suspension.h"
 
 #include <unistd.h>
 
@@ -33,44 +33,43 @@ void leave_if_restored(Status (*leave)()) {
 
 }  // namespace
 
-std::optional<Suspension::Failure> Suspension::begin() {
+void Suspension::begin() {
   const void* driver = cuda::driver_code();
-  if (driver == nullptr) return std::nullopt;
-  const Status watching = attempt([&] {
-    holes_.emplace(driver);
-    locks_.emplace(driver);
-  });
-  std::optional<Failure> failure = watching ? suspend() : Failure{watching.error()};
-  if (failure) stop_watching();
-  return failure;
-}
-
-std::optional<Suspension::Failure> Suspension::suspend() {
-  if (const Status locked = cuda::lock(); !locked) return Failure{locked.error()};
-  if (const Status saved = cuda::suspend(); !saved) {
-    // NVIDIA promises nothing about the state that this leaves. Without its mappings, even asking is unsafe.
-    const Status sound =
-        holes_->devices_are_mapped() ? cuda::recover() : error("it has unmapped a part of its devices");
-    if (sound) return Failure{saved.error()};
-    return Failure{error("{}, and then {}", saved.error().what, sound.error().what), true};
+  if (driver == nullptr) return;
+  holes_.emplace(driver);
+  locks_.emplace(driver);
+  cuda::lock().value();
+  // From here on even an exception, such as std::bad_alloc, must leave a state that end() knows.
+  if (const Status saved = attempt([] { cuda::suspend().value(); }); !saved) recover_from(saved.error());
+  suspended_ = true;
+  if (const Status covered = attempt([&] { holes_->cover_unseen(settings().timeout).value(); }); !covered) {
+    loss_ = covered.error();
+    fail(*loss_);
   }
-  if (const Status covered = holes_->cover_unseen(settings().timeout); !covered)
-    return Failure{covered.error(), true};
-  return std::nullopt;
 }
 
-Status Suspension::restarted() { return holes_ ? host::Holes::restarted() : Status(); }
-
-Status Suspension::end(const std::string& gpu_map) {
-  if (!holes_) return {};
-  Status resumed = cuda::resume(gpu_map);
-  stop_watching();
-  return resumed;
+// NVIDIA promises nothing about the state that a failure leaves. Without its mappings, even asking is unsafe.
+void Suspension::recover_from(const Error& failure) {
+  const Status sound = attempt([&] {
+    if (!holes_->devices_are_mapped()) fail(error("it has unmapped a part of its devices"));
+    cuda::recover().value();
+  });
+  if (!sound) loss_ = error("{}, and then {}", failure.what, sound.error().what);
+  fail(loss_.value_or(failure));
 }
 
-void Suspension::stop_watching() {
+void Suspension::restarted() {
+  if (suspended_) host::Holes::restarted().value();
+}
+
+void Suspension::end(const std::string& gpu_map) {
+  const Status resumed = attempt([&] {
+    if (loss_) fail(*loss_);
+    if (std::exchange(suspended_, false)) cuda::resume(gpu_map).value();
+  });
   locks_.reset();
   holes_.reset();
+  resumed.value();
 }
 
 Status leave_gpu() {

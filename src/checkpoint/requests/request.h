@@ -1,0 +1,27 @@
+// A request for a checkpoint, whoever has made it.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+
+namespace hkc::checkpoint {
+
+struct Request {
+  std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
+  bool exit = false;    // Once the image is safe.
+  bool urgent = false;  // The process is about to be killed.
+
+  uint64_t elapsed_us() const {
+    return std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - time).count();
+  }
+};
+
+// Requests that are due together share one checkpoint.
+inline void merge(std::optional<Request>& into, const std::optional<Request>& other) {
+  if (!other) return;
+  const Request first = into.value_or(*other);
+  into = {std::min(first.time, other->time), first.exit || other->exit, first.urgent || other->urgent};
+}
+
+}  // namespace hkc::checkpoint

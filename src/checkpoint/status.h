@@ -1,0 +1,16 @@
+// The answer to `hkc status`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "src/base/error.h"
+#include "src/image/manifest.h"
+
+namespace hkc::checkpoint {
+
+// Running kernels stand still for a moment, to have their CTAs counted.
+std::string describe_status(const image::Manifest& identity, const std::string& last_checkpoint, bool writing,
+                            const std::vector<Error>& blockers);
+
+}  // namespace hkc::checkpoint

@@ -1,0 +1,1 @@
+hkc_test(checkpoint_test USES hkc_checkpoint)

@@ -172,7 +172,7 @@ TEST_F(Upgrade, AResumedJobKeepsItsJournalItsLevelsAndItsFlushes) {
       if (store::ImageName::parse(checkpoint())->sequence % 2 == 0)
         app_->await_err("flushed to the shared level");
     }
-    kill(ask("pid"), SIGKILL);
+    app_->signal(SIGKILL);
     return app_->wait().err;
   };
   live("a", 1, 3);
@@ -205,8 +205,9 @@ TEST_F(Upgrade, AJobThatHadFinishedStartsAfresh) {
 TEST_F(Upgrade, BufferSnapshotsAreRecovered) {
   start(hkc_run({}, steps_));
   for (const char* line : {"cuda", "protect", "to=3", "snapshot"}) ASSERT_GE(ask(line), 0);
-  EXPECT_THAT(read_file(fmt::format("/proc/{}/maps", ask("pid"))).value(),
-              Not(HasSubstr(built("lib/libhkc.so"))));
+  const std::string maps = read_file(fmt::format("/proc/{}/maps", app_->pid())).value();
+  EXPECT_THAT(maps, HasSubstr(prefix_ / "lib/libhkc.so"));
+  EXPECT_THAT(maps, Not(HasSubstr(built("lib/libhkc.so"))));
   const long sum = ask("sum");
   finish();
 

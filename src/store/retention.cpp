@@ -56,7 +56,8 @@ RetentionVerdict find_expired(const std::vector<StoredCheckpoint>& newest_first,
   unsigned count = 0;
   for (const StoredCheckpoint& each : newest_first) {
     if (!each.complete) continue;
-    if (!kept.add(each.name, count == 0 ? 0 : limits.max_bytes) || ++count == limits.keep) break;
+    if (!kept.add(each.name, count == 0 ? 0 : limits.max_bytes)) break;
+    if (++count == limits.keep) break;
   }
   RetentionVerdict verdict{.kept_bytes = kept.bytes()};
   for (const StoredCheckpoint& each : newest_first) {

@@ -3,7 +3,7 @@
 
 #include <cerrno>
 
-#include "src/host/files/snapshot.h"
+#include "src/host/stopped/descriptors/inherited.h"
 
 namespace {
 

@@ -8,7 +8,7 @@
 #include "restore/app.h"
 #include "src/base/process/relay.h"
 #include "src/base/settings/settings.h"
-#include "src/host/signals.h"
+#include "src/host/stopped/process/signals.h"
 #include "src/sys/signals.h"
 
 namespace hkc::restore {

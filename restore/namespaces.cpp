@@ -10,7 +10,7 @@
 
 #include "src/base/fault.h"
 #include "src/base/file.h"
-#include "src/host/clock.h"
+#include "src/host/stopped/process/clock.h"
 #include "src/sys/syscall.h"
 #include "src/sys/text.h"
 #include "src/sys/time.h"

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "src/base/error.h"
-#include "src/host/records.h"
+#include "src/host/records/process.h"
 
 namespace hkc::restore {
 

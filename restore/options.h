@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "src/host/files/restorer.h"
+#include "src/host/restart/restorer.h"
 #include "src/store/recovery/recover.h"
 
 namespace hkc::restore {

@@ -5,6 +5,7 @@ SECTIONS {
   .text : { KEEP(:*(.text .text.*)) *(.text .text.*) }
   . = ALIGN(4096);
   .data : { KEEP(:*(.data .data.*)) *(.data .data.*) }
+  .tbss : { *(.tbss .tbss.*) }
   /* Constructors ran long before, and unwinding tables matter only after a throw. */
   /DISCARD/ : { *(.init_array* .fini_array* .ctors* .dtors* .eh_frame* .gcc_except_table*) }
 }

@@ -4,7 +4,7 @@
 
 #include "hijack/libc/next.h"
 #include "src/host/own_threads.h"
-#include "src/host/signals.h"
+#include "src/host/stopped/process/signals.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/signals.h"
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "hijack/libc/next.h"
-#include "src/host/signals.h"
+#include "src/host/stopped/process/signals.h"
 #include "src/sys/signals.h"
 #include "src/sys/syscall.h"
 

@@ -9,8 +9,8 @@
 
 #include "hijack/libc/next.h"
 #include "src/driver/driver.h"
-#include "src/host/files/appended.h"
 #include "src/host/own_threads.h"
+#include "src/host/stopped/files/appended.h"
 #include "src/sys/fd_turns.h"
 
 // The linker's names for the ends of this library's code.

@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <ctime>
 
-#include "src/host/clock.h"
-#include "src/host/interruption.h"
+#include "src/host/stopped/process/clock.h"
+#include "src/host/stopped/process/interruption.h"
 #include "src/sys/time.h"
 
 namespace hkc::hijack {

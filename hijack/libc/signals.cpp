@@ -1,11 +1,12 @@
 // Keeps the signals that hkc has claimed from the app's handlers and waits.
-#include "src/host/signals.h"
+#include "src/host/stopped/process/signals.h"
 
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "hijack/libc/next.h"
 #include "hijack/libc/retry.h"
+#include "src/host/claimed_signals.h"
 #include "src/sys/signals.h"
 
 namespace hkc::hijack {

@@ -4,9 +4,9 @@
 
 #include "restore/image/large_files.h"
 #include "src/base/settings/settings.h"
-#include "src/host/cpu.h"
-#include "src/host/files/appended.h"
 #include "src/host/process.h"
+#include "src/host/records/cpu.h"
+#include "src/host/records/files.h"
 
 namespace hkc::restore {
 

@@ -5,7 +5,7 @@
 
 #include "restore/image/gpu_check.h"
 #include "restore/image/saved_process.h"
-#include "src/host/files/restorer.h"
+#include "src/host/restart/restorer.h"
 
 namespace hkc::restore {
 

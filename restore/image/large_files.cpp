@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "src/host/mapped_file.h"
+#include "src/host/stopped/memory/mapped_file.h"
 
 namespace hkc::restore {
 

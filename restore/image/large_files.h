@@ -3,7 +3,7 @@
 
 #include "restore/image/saved_process.h"
 #include "src/base/file.h"
-#include "src/host/files/restorer.h"
+#include "src/host/restart/restorer.h"
 
 namespace hkc::restore {
 

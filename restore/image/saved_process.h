@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "src/host/records.h"
+#include "src/host/records/process.h"
 #include "src/image/reader.h"
 
 namespace hkc::restore {

@@ -11,9 +11,10 @@
 #include <set>
 
 #include "restore/memory/vdso.h"
-#include "src/host/mappings.h"
-#include "src/host/thread.h"
-#include "src/host/usertrap.h"
+#include "src/host/records/usertrap.h"
+#include "src/host/rseq.h"
+#include "src/host/stopped/common/mappings.h"
+#include "src/host/stopped/process/thread.h"
 #include "src/sys/syscall.h"
 
 namespace hkc::restore {
@@ -220,6 +221,7 @@ void AddressSpace::take_over(int program, uint32_t hand_over_flags) {
   Script& script = *script_;
   // The kernel must stop writing to hkc-restart's thread.
   script.in_order_to("leave hkc-restart");
+  host::find_rseq_layout();
   if (const auto rseq = host::own_rseq_area(); rseq.address) {
     script.call(SYS_rseq, rseq.address, rseq.size, /*RSEQ_FLAG_UNREGISTER*/ 1, host::RseqArea::kSignature);
   }

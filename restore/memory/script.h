@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "src/host/records.h"
+#include "src/host/records/process.h"
 
 namespace hkc::restore {
 

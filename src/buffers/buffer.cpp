@@ -8,7 +8,7 @@
 #include "src/base/file.h"
 #include "src/cuda/api/dispatch.h"
 #include "src/cuda/registry/context.h"
-#include "src/host/mappings.h"
+#include "src/host/stopped/common/mappings.h"
 #include "src/jobs/gpu_fault.h"
 
 namespace hkc::buffers {

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "src/checkpoint/publish/announcement.h"
-#include "src/host/files/own_fd.h"
+#include "src/host/stopped/descriptors/own_fd.h"
 #include "src/image/manifest.h"
 #include "src/jobs/interval.h"
 #include "src/jobs/journal.h"

@@ -5,9 +5,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "src/host/clock.h"
-#include "src/host/process.h"
-#include "src/host/signals.h"
+#include "src/host/stopped/process/signals.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/proc.h"

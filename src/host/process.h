@@ -1,19 +1,27 @@
-// The host side of a checkpoint, as the checkpoint thread sees it.
+// The host side of a checkpoint, as the checkpoint thread sees it: the process's memory, threads and files.
+//
+//   stopped/     what runs while the app's threads are stopped; start at capture.h
+//   records/     what an image holds about the process, which later releases must read
+//   restart/     how hkc-restart brings the app's files back
+//   suspension/  keeping the driver's addresses and locks while it has given up the GPU
+//
+// The files at the top of this folder are ordinary code, which runs beside the app.
 #pragma once
 
 #include <sys/types.h>
 
-#include <csignal>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "src/base/error.h"
-#include "src/host/files/own_fd.h"
+#include "src/host/claimed_signals.h"
+#include "src/host/own_threads.h"
+#include "src/host/stopped/descriptors/own_fd.h"
 #include "src/host/stopped/hooks.h"
+#include "src/host/stopped/memory/skipped.h"
 #include "src/image/writer.h"
 
 namespace hkc::host {
@@ -45,9 +53,6 @@ inline constexpr const char* kGpuMapKey = "gpu_map";  // From restore::reserve_g
 struct SnapshotOptions {
   std::string run_lock;     // See files::Snapshot.
   bool foreground = false;  // Flush while the threads stand still. Also done when memory is short.
-  // Called after a flush in the foreground, while the threads still stand, by a process that means to exit
-  // there. operator new works, but what it gives is gone when this returns. malloc and stdio do not.
-  std::function<void()> before_release;
   StoppedHooks* hooks = nullptr;
   // The caller's, for this checkpoint. They are not saved, and a restarted process does not have them.
   std::vector<int> own_descriptors;
@@ -58,29 +63,5 @@ struct SnapshotOptions {
 // again, with Restarted and `writer` forgotten, in each process that is restarted from the image. On an error
 // the app runs on.
 Result<std::variant<Taken, Restarted>> snapshot(image::Writer& writer, const SnapshotOptions& options);
-
-// For a process that shares files with others that are saved with it. Each snapshot calls `meet`, under the
-// rules of `before_release`, before and after it records the files. False refuses the snapshot.
-void on_files_recorded(bool (*meet)());
-
-// Takes `number` from the app: from now on it calls `handler`, in signal context, on any thread, whatever the
-// app installs, blocks or waits for, and interrupts none of the app's calls. The app's own handler sees only
-// what the app sends to itself. At least one thread of hkc must leave the signal unblocked. A forked child
-// gets the app's own disposition back, and has claimed nothing.
-void claim_signal(int number, void (*handler)(int number));
-// Gives `number` back, as when a restart names another signal.
-void release_signal(int number);
-
-// Call first on each thread that hkc starts. When only such threads are left, because the app's main() called
-// pthread_exit and its other threads ended, the process exits with status 0.
-void mark_own_thread();
-
-// unshare(2) and setns(2) need a process with one thread, so their hooks call `stop` before and `start`
-// after. `stop` joins hkc's threads.
-void on_need_for_one_thread(void (*stop)(), void (*start)());
-
-// The contents of these whole pages, which stay mapped for good, are left out of images: they come back as
-// zeros. Past 256 such ranges, they are saved.
-void skip_contents(const void* begin, size_t size);
 
 }  // namespace hkc::host

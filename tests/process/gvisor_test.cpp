@@ -1,9 +1,9 @@
 // What gVisor does differently, tried without it. `make test-gvisor` tries the real thing.
 #include <sys/mman.h>
 
-#include "src/host/interruption.h"
-#include "src/host/mappings.h"
-#include "src/host/usertrap.h"
+#include "src/host/records/usertrap.h"
+#include "src/host/stopped/common/mappings.h"
+#include "src/host/stopped/process/interruption.h"
 #include "src/image/reader.h"
 #include "src/image/writer.h"
 #include "tests/process/subject.h"

@@ -6,8 +6,10 @@
 #include <filesystem>
 #include <random>
 
-#include "src/host/held_locks.h"
-#include "src/host/range_set.h"
+#include "src/host/stopped/process/lock_owners.h"
+#include "src/host/suspension/held_locks.h"
+#include "src/host/suspension/range_set.h"
+#include "src/sys/syscall.h"
 #include "tests/support/paths.h"
 
 extern "C" {
@@ -44,7 +46,7 @@ TEST(HeldLocks, GoToTheirOwnersNewIdEvenIfThatWasAnothersOldOne) {
   pthread_mutex_t held = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
   pthread_mutex_t given_up = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
   pthread_rwlock_t written = PTHREAD_RWLOCK_INITIALIZER;
-  const pid_t own = own_tid();
+  const pid_t own = sys::own_tid();
   const HeldLocks locks(reinterpret_cast<const void*>(&take_mutex));
   for (int depth = 0; depth < 3; ++depth) take_mutex(&held);
   release_mutex(&held);
@@ -56,7 +58,7 @@ TEST(HeldLocks, GoToTheirOwnersNewIdEvenIfThatWasAnothersOldOne) {
 
   Thread other{.tid = own + 1, .new_tid = own + 2};
   const Thread self{.tid = own, .new_tid = own + 1, .next = &other};
-  HeldLocks::give_to_new_ids(&self);
+  LockOwners::give_to_new_ids(&self);
   EXPECT_EQ(held.__data.__owner, own + 1);
   EXPECT_EQ(written.__data.__cur_writer, own + 1);
   EXPECT_EQ(given_up.__data.__owner, own);

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "src/cuda/device.h"
-#include "src/host/held_locks.h"
-#include "src/host/holes.h"
+#include "src/host/suspension/held_locks.h"
+#include "src/host/suspension/holes.h"
 
 namespace hkc::checkpoint {
 

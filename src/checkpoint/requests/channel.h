@@ -7,7 +7,7 @@
 
 #include "src/base/error.h"
 #include "src/control/protocol.h"
-#include "src/host/files/own_fd.h"
+#include "src/host/stopped/descriptors/own_fd.h"
 
 namespace hkc::checkpoint {
 

@@ -13,7 +13,7 @@
 
 #include "src/checkpoint/participant.h"
 #include "src/control/protocol.h"
-#include "src/host/files/own_fd.h"
+#include "src/host/stopped/descriptors/own_fd.h"
 #include "src/host/stopped/hooks.h"
 
 namespace hkc::checkpoint {

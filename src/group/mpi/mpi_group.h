@@ -12,7 +12,7 @@
 #include <span>
 
 #include "src/group/group.h"
-#include "src/host/files/own_fd.h"
+#include "src/host/stopped/descriptors/own_fd.h"
 #include "src/ranks/stopped/link.h"
 
 namespace hkc::group {

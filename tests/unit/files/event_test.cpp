@@ -8,8 +8,8 @@
 #include <csignal>
 #include <set>
 
-#include "src/host/files/kinds/eventfd.h"
-#include "src/host/files/system.h"
+#include "src/host/stopped/descriptors/system.h"
+#include "src/host/stopped/kinds/eventfd.h"
 #include "src/sys/text.h"
 #include "src/sys/time.h"
 #include "tests/unit/files/round_trip.h"

@@ -2,8 +2,9 @@
 
 #include <filesystem>
 
-#include "src/host/files/liveness.h"
-#include "src/host/files/system.h"
+#include "src/host/restart/liveness.h"
+#include "src/host/stopped/descriptors/system.h"
+#include "src/host/stopped/files/run_lock.h"
 #include "tests/unit/files/round_trip.h"
 
 namespace hkc::host::files {

@@ -3,9 +3,9 @@
 
 #include <filesystem>
 
-#include "src/host/files/probe.h"
-#include "src/host/files/records.h"
-#include "src/host/files/system.h"
+#include "src/host/records/files.h"
+#include "src/host/stopped/descriptors/probe.h"
+#include "src/host/stopped/descriptors/system.h"
 #include "tests/unit/files/round_trip.h"
 
 namespace hkc::host::files {

@@ -8,7 +8,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "src/host/files/system.h"
+#include "src/base/process/memory.h"
+#include "src/host/stopped/descriptors/system.h"
 #include "src/sys/text.h"
 
 namespace hkc::host::files {
@@ -60,7 +61,7 @@ void RoundTrip::TearDown() {
 }
 
 bool RoundTrip::capture() {
-  snapshot_ = std::make_unique<Snapshot>(sockets_, image_folder() + "/.run.alive");
+  snapshot_ = std::make_unique<Snapshot>(sockets_, image_folder() + "/.run.alive", available_memory());
   const std::string maps = contents_of("/proc/self/maps");
   for (SharedMapping& mapping : mappings_) {
     const std::string_view rest =
@@ -105,7 +106,8 @@ void RoundTrip::restart() {
               MAP_FAILED);
   }
   mapped.clear();
-  if (!snapshot_->resume_after_restart()) fail(snapshot_->refusal());
+  if (const LateSteps::Fault fault = snapshot_->resume_after_restart(); fault.doing != nullptr)
+    fail(with_os_error(fmt::format("descriptor {}: can't {}", fault.fd, fault.doing), fault.os_error));
 }
 
 void RoundTrip::round_trip() {

@@ -11,8 +11,10 @@
 #include <string>
 #include <vector>
 
-#include "src/host/files/restorer.h"
-#include "src/host/files/snapshot.h"
+#include "src/host/file_blockers.h"
+#include "src/host/restart/restorer.h"
+#include "src/host/stopped/descriptors/inherited.h"
+#include "src/host/stopped/file_snapshot.h"
 #include "tests/support/paths.h"
 
 namespace hkc::host::files {

@@ -4,9 +4,9 @@
 
 #include <random>
 
-#include "src/host/files/own_fd.h"
-#include "src/host/files/records.h"
-#include "src/host/files/system.h"
+#include "src/host/records/files.h"
+#include "src/host/stopped/descriptors/own_fd.h"
+#include "src/host/stopped/descriptors/system.h"
 #include "tests/unit/files/round_trip.h"
 
 namespace {
@@ -80,7 +80,7 @@ TEST_F(Stall, CallsNoMalloc) {
   ASSERT_GE(socket(AF_INET, SOCK_STREAM, 0), 0);
   for (const bool refused : {false, true}) {
     if (refused) socket(AF_NETLINK, SOCK_DGRAM, 0);
-    Snapshot snapshot(sockets_, dir_ / "lock");
+    Snapshot snapshot(sockets_, dir_ / "lock", UINT64_MAX);
     const size_t before = allocations;
     EXPECT_NE(snapshot.capture(), refused);
     EXPECT_EQ(refused ? 0 : snapshot.finish(), 0);

@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "src/host/files/kinds/socket_address.h"
-#include "src/host/files/kinds/socket_options.h"
-#include "src/host/files/system.h"
+#include "src/host/stopped/descriptors/system.h"
+#include "src/host/stopped/kinds/socket_address.h"
+#include "src/host/stopped/kinds/socket_options.h"
 #include "tests/unit/files/round_trip.h"
 
 namespace hkc::host::files {

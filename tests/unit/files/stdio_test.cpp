@@ -1,4 +1,4 @@
-#include "src/host/files/system.h"
+#include "src/host/stopped/descriptors/system.h"
 #include "tests/unit/files/round_trip.h"
 
 namespace hkc::host::files {

@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "src/host/files/system.h"
-#include "src/host/files/unlinked_files.h"
+#include "src/host/restart/unlinked_files.h"
+#include "src/host/stopped/descriptors/system.h"
 #include "tests/unit/files/round_trip.h"
 
 namespace hkc::host::files {

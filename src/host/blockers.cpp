@@ -1,0 +1,54 @@
+// What can be said of a snapshot without stopping any thread.
+#include "src/host/file_blockers.h"
+#include "src/host/process.h"
+#include "src/host/stopped/common/mappings.h"
+#include "src/host/stopped/common/refusal.h"
+#include "src/host/stopped/memory/mapped_file.h"
+#include "src/host/stopped/process/children.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/proc.h"
+#include "src/sys/text.h"
+
+namespace hkc::host {
+namespace {
+
+std::vector<Error> memory_blockers() {
+  sys::MappedVector<char> maps;
+  sys::read_proc("/proc/thread-self/maps", maps);
+  for (std::string_view text = maps.bytes(); !text.empty();) {
+    Refusal refusal;
+    if (backing_of(take_mapping(text), refusal) == Backing::unsupported) return {refusal.error()};
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Error> blockers() {
+  std::vector<Error> found;
+  // First, since a child is the likely reason for a pipe that leads outside.
+  if (Refusal refusal; !check_no_children(refusal)) found.push_back(refusal.error());
+  for (Error& blocker : files::blockers(settings().sockets)) found.push_back(std::move(blocker));
+  for (Error& blocker : memory_blockers()) found.push_back(std::move(blocker));
+  return found;
+}
+
+uint64_t likely_image_bytes() {
+  sys::MappedVector<char> listing;
+  sys::read_proc("/proc/thread-self/status", listing);
+  uint64_t bytes = 0;
+  for (const char* key : {"\nRssAnon:", "\nRssShmem:", "\nVmSwap:"})
+    bytes += 1024 * sys::number_after(listing.bytes(), key);
+  const PathBuffer program = program_path();
+  sys::read_proc("/proc/thread-self/maps", listing);
+  for (std::string_view text = listing.bytes(); !text.empty();) {
+    const Mapping mapping = take_mapping(text);
+    Refusal unused;
+    const bool is_file =
+        mapping.protection != PROT_NONE && backing_of(mapping, unused) == Backing::private_file;
+    if (is_file && file_travels(mapping, program.data())) bytes += mapping.size;
+  }
+  return bytes;
+}
+
+}  // namespace hkc::host

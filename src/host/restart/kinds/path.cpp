@@ -1,0 +1,33 @@
+#include <unistd.h>
+
+#include "src/base/log.h"
+#include "src/host/records/kinds.h"
+#include "src/host/restart/locks.h"
+#include "src/host/restart/opener.h"
+#include "src/host/restart/unlinked_files.h"
+
+namespace hkc::host::files {
+namespace {
+
+void check_path(const Description& description, const Restoring& restoring) {
+  const auto saved = decode<Path>(description.state);
+  if (saved.path.empty()) return;
+  require_path(restoring.path(saved.path), "open folder or path");
+  check_locks(saved.locks, restoring.path(saved.path), description);
+}
+
+Fd open_path(const Description& description, Restoring& restoring) {
+  const auto saved = decode<Path>(description.state);
+  if (saved.path.empty()) return make_removed_directory();
+  const std::string path = restoring.path(saved.path);
+  Fd fd = reopen(path, description);
+  if (saved.offset != 0) must(lseek(fd.get(), saved.offset, SEEK_SET), "seek in " + printable(path));
+  take_locks(saved.locks, path, fd.get());
+  return fd;
+}
+
+}  // namespace
+
+const Opener kPathOpener{KindId::path, check_path, open_path};
+
+}  // namespace hkc::host::files

@@ -1,0 +1,53 @@
+#include "src/host/restart/restoring.h"
+
+#include <fcntl.h>
+
+#include "src/base/log.h"
+#include "src/host/stopped/descriptors/system.h"
+
+namespace hkc::host::files {
+
+std::string Restoring::path_of_file(uint32_t index) const {
+  const File& file = image.file(index);
+  return file.home == File::Home::named ? path(file.path) : path_of_fd(unlinked[index].get());
+}
+
+Fd reopen(const std::string& path, const Description& description) {
+  constexpr int kLasting = O_ACCMODE | O_APPEND | O_NONBLOCK | O_SYNC | O_DIRECT | O_NOATIME | O_PATH;
+  const int flags = description.flags;
+  // O_TMPFILE includes O_DIRECTORY, and O_NOFOLLOW would refuse a path through /proc.
+  const int of_lookup =
+      (flags & O_TMPFILE) == O_TMPFILE || path.starts_with(kOwnProc) ? 0 : flags & (O_DIRECTORY | O_NOFOLLOW);
+  return must_open(open(path.c_str(), (flags & kLasting) | of_lookup | O_NOCTTY | O_CLOEXEC),
+                   fmt::format("open {} again", printable(path)));
+}
+
+Fd with_flags(Fd fd, const Description& description) {
+  must(fcntl(fd.get(), F_SETFL, description.flags), "set a descriptor's flags");
+  return fd;
+}
+
+struct stat require_path(const std::string& path, std::string_view role) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 && lstat(path.c_str(), &status) != 0) {
+    fail(os_error("can't find the {} {}", role, printable(path))
+             .advise("put it back, or say where it is now with --map OLD=NEW"));
+  }
+  return status;
+}
+
+bool given_to_restart(int fd, struct stat& status) {
+  // All that hkc-restart opens itself is close-on-exec.
+  return fcntl(fd, F_GETFD) == 0 && fstat(fd, &status) == 0;
+}
+
+long must(long result, std::string_view doing) {
+  if (result < 0) fail(os_error("can't {}", doing));
+  return result;
+}
+
+Fd must_open(int fd, std::string_view doing) { return Fd(static_cast<int>(must(fd, doing))); }
+
+Fd duplicate(int fd) { return must_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), "copy a descriptor"); }
+
+}  // namespace hkc::host::files

@@ -1,0 +1,58 @@
+// What all of the code that brings files back works with. Everything here fails by fail().
+#pragma once
+
+#include <sys/stat.h>
+
+#include <array>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "src/base/file.h"
+#include "src/host/records/files.h"
+#include "src/host/restart/path_map.h"
+
+namespace hkc::host::files {
+
+// --files=check|keep|cut: what to do when a file has changed, or the run is still alive.
+enum class FilePolicy {
+  check,  // Refuse.
+  keep,   // Use every file as it is, and cut none back.
+  cut,    // Use every file as it is, and cut output files back all the same.
+};
+
+struct RestoreOptions {
+  std::vector<PathMap> maps;
+  FilePolicy policy = FilePolicy::check;
+  std::string image_path;  // Cut tails are kept beside it.
+};
+
+struct Restoring {
+  DecodedRecords image;
+  RestoreOptions options;
+  // From here on, what open() has made so far.
+  Fd directory;
+  std::vector<Fd> unlinked;                    // By index of Records::files.
+  std::map<uint64_t, std::array<Fd, 2>> ends;  // Of pipes and socket pairs, by their lowest descriptor.
+  std::map<int, Fd> exceptions;  // Numbers that get something other than the rest of their description.
+
+  std::string path(std::string_view saved) const { return map_path(options.maps, saved); }
+  // A path by which to open one of Records::files.
+  std::string path_of_file(uint32_t index) const;
+};
+
+// Opens `path` as `description` had it open, without creating or cutting it.
+Fd reopen(const std::string& path, const Description& description);
+// Gives `fd` the flags of `description` that F_SETFL can.
+Fd with_flags(Fd fd, const Description& description);
+// Fails, with advice, unless `path` exists.
+struct stat require_path(const std::string& path, std::string_view role);
+// Whether hkc-restart was itself given descriptor `fd`, and if so what it is.
+bool given_to_restart(int fd, struct stat& status);
+
+// These fail() with "can't `doing`: strerror".
+long must(long result, std::string_view doing);
+Fd must_open(int fd, std::string_view doing);
+Fd duplicate(int fd);
+
+}  // namespace hkc::host::files

@@ -1,0 +1,160 @@
+#include "src/host/stopped/capture.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "src/host/stopped/background.h"
+#include "src/host/stopped/common/mappings.h"
+#include "src/host/stopped/common/refusal.h"
+#include "src/host/stopped/files/appended.h"
+#include "src/host/stopped/memory/mapped_file.h"
+#include "src/host/stopped/process/children.h"
+#include "src/host/stopped/process/lock_owners.h"
+#include "src/sys/fault.h"
+#include "src/sys/signals.h"
+#include "src/sys/syscall.h"
+#include "src/sys/text.h"
+
+namespace hkc::host {
+
+Capture::Capture(image::RawWriter& writer, files::Snapshot& files, files::OwnFd clones_end,
+                 const CaptureOptions& options)
+    : writer_(writer),
+      files_(files),
+      clones_end_(std::move(clones_end)),
+      options_(options),
+      record_{.cpu = options.cpu} {}
+
+Capture::Ending Capture::run() noexcept {
+  const sys::SignalSet mask = sys::set_signal_mask(sys::kAllSignals);
+  const Ending ending = with_threads_stopped();
+  clones_end_.reset();  // Before the app can fork with it.
+  threads_.release();
+  sys::set_signal_mask(mask);
+  return ending;
+}
+
+[[gnu::noinline]] Capture::Ending Capture::with_threads_stopped() {
+  if (!threads_.stop(refusal_) || !passes("stop-threads") || !capture_kernel_state()) return Ending::refused;
+  if (!hkc_save_context(&threads_.self().context)) return save();
+  resume();
+  return Ending::restarted;
+}
+
+bool Capture::capture_kernel_state() {
+  if (!check_no_children(refusal_) || !timers_.capture(refusal_)) return false;
+  // A timer that fires in between would be saved both as running and as pending.
+  for (int tries = 0; tries < 4; ++tries) {
+    if (!capture_pending_signals()) return refusal_.failed_to("list the pending signals", -ENOMEM);
+    if (tries == 3 || !timers_.refresh()) break;
+  }
+  actions_.capture();
+  attributes_.capture();
+  clocks_.capture();
+  record_.pid = sys::own_pid();
+  for (const Thread* thread = threads_.first(); thread; thread = thread->next) {
+    record_.highest_tid = std::max({record_.highest_tid, record_.pid, thread->tid});
+  }
+  record_.entry = reinterpret_cast<uintptr_t>(&StoppedThreads::enter);
+  record_.fs_base = threads_.self().fs_base;
+  record_.monotonic_ns = clocks_.monotonic();
+  record_.boottime_ns = clocks_.boottime();
+  return true;
+}
+
+bool Capture::capture_pending_signals() {
+  note_pending_for_the_process();
+  threads_.run_on_others([](Thread& thread) { thread.pending.capture(); });
+  sys::SignalSet deliverable = 0;
+  for (const Thread* thread = threads_.first(); thread; thread = thread->next) {
+    if (thread->pending.failed()) return false;
+    deliverable |= ~thread->mask;
+  }
+  pending_.capture(deliverable);
+  return !pending_.failed();
+}
+
+[[gnu::noinline]] Capture::Ending Capture::save() {
+  MemorySnapshot memory(writer_, options_.own_memory, refusal_);
+  if (!meet_group() || !memory.list() || !passes("list-memory")) return Ending::refused;
+  memory.for_each_shared_file([&](const Mapping& m) {
+    files_.add_mapping(
+        {m.start, m.size, m.offset, m.device, m.inode, (m.protection & PROT_WRITE) != 0, m.name});
+  });
+  if (!files_.capture(options_.own_descriptors)) return Ending::refused_for_files;
+  if (!meet_group()) return Ending::refused;
+  if (start_clone(memory)) return Ending::taken;
+  if (!add_to_image(memory)) return Ending::refused;
+  // The writer keeps its own failures, for the caller to find.
+  writer_.flush();
+  if (options_.hooks != nullptr) options_.hooks->image_flushed();
+  return Ending::taken;
+}
+
+bool Capture::start_clone(MemorySnapshot& memory) {
+  constexpr uint64_t kRoomForTheWriter = 64 << 20;
+  if (options_.free_memory <= memory.background_cost() + kRoomForTheWriter ||
+      !memory.copy_what_a_clone_misses())
+    return false;
+  const auto writers = writer_.own_descriptors();
+  const int keep[] = {writers[0], writers[1], clones_end_.get()};
+  const pid_t clone = sys::fault_at("clone-writer") ? -ENOMEM : clone_writer(keep);
+  if (clone == 0) sys::call(SYS_exit_group, write_in_clone(memory) ? 0 : 1);
+  clone_ = std::max(clone, 0);
+  return clone_ != 0;
+}
+
+bool Capture::write_in_clone(MemorySnapshot& memory) {
+  if (!add_to_image(memory) || !writer_.flush()) return false;
+  if (memory.check_data_files()) return writer_.commit();
+  writer_.abort(refusal_.text());
+  return false;
+}
+
+bool Capture::add_to_image(MemorySnapshot& memory) {
+  if (const int code = files_.finish()) refusal_.failed_to("sync the program's output files", -code);
+  if (refusal_ || !memory.save(record_) || !passes("save-memory")) {
+    writer_.abort(refusal_.text(), refusal_.os_error());
+    return false;
+  }
+  const std::string_view files = files_.records();
+  writer_.add(kFilesSection, 0, files.data(), files.size());
+  return true;
+}
+
+void Capture::resume() {
+  hand_over_ = &threads_.rejoin();
+  LockOwners::give_to_new_ids(threads_.first());
+  writer_.forget();
+  FileHashCache::forget();
+  refusal_ = {};
+  actions_.restore();
+  clocks_.restore();
+  if (const files::LateSteps::Fault fault = files_.resume_after_restart(); fault.doing != nullptr) {
+    give_up(sys::FixedText<256>("the restart failed: descriptor {}: can't {} (error {})", fault.fd,
+                                fault.doing, fault.os_error)
+                .view());
+  }
+  // Before the app runs, or its first appends would count as the other run's.
+  for_each_value(*hand_over_, [](auto name, auto) {
+    if (name == files::kPathsMappedKey) files::forget_appended();
+  });
+  attributes_.restore();
+  pending_.restore();
+  threads_.run_on_others([](Thread& thread) {
+    thread.pending.restore();
+    KernelDeadline::update_on_this_thread();
+  });
+  timers_.restore(threads_.first());
+}
+
+bool Capture::meet_group() {
+  return options_.hooks == nullptr || options_.hooks->meet_group() ||
+         refusal_.because("", "another process has refused");
+}
+
+bool Capture::passes(std::string_view fault_point) {
+  return !sys::fault_at(fault_point) || refusal_.because("", "injected fault at {}", fault_point);
+}
+
+}  // namespace hkc::host

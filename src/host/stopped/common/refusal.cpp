@@ -1,0 +1,27 @@
+#include "src/host/stopped/common/refusal.h"
+
+#include <unistd.h>
+
+#include "src/base/settings/settings.h"
+#include "src/sys/syscall.h"
+#include "src/sys/text.h"
+
+namespace hkc::host {
+
+bool Refusal::failed_to(const char* action, long result) {
+  if (*this) return false;
+  os_error_ = -result;
+  return because("", "cannot {}", action);
+}
+
+void give_up(std::string_view why) {
+  const sys::FixedText<256> line("hkc: {}\n", why);
+  sys::call(SYS_write, STDERR_FILENO, line.c_str(), line.view().size());
+  for (;;) sys::call(SYS_exit_group, kExitFailure);
+}
+
+void abandon_restart(std::string_view action, long result) {
+  give_up(sys::FixedText<256>("the restart failed: cannot {} (error {})", action, -result).view());
+}
+
+}  // namespace hkc::host

@@ -1,0 +1,38 @@
+// What the kernel says about the app's descriptors.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "src/base/error.h"
+
+namespace hkc::host::files {
+
+// One open file description.
+struct Probe {
+  int fd = -1;           // The lowest of `fds`.
+  std::vector<int> fds;  // All that share it.
+  int flags = 0;
+  struct stat status{};
+  std::string link;  // As /proc names it: a path, "pipe:[7]", "anon_inode:[eventfd]".
+
+  // The text of its fdinfo file.
+  std::string info() const;
+};
+
+// Whether the text of an fdinfo file is gVisor's, which shows nothing but the flags.
+bool is_terse(std::string_view info);
+
+// Each of the app's descriptors, in order, as if it shared nothing.
+Result<std::vector<Probe>> probe_descriptors(std::span<const int> skip);
+
+// These two need the app's threads stopped.
+std::vector<Probe> merge_duplicates(std::vector<Probe> probes);
+bool share_description(int a, int b);
+// How share_description() tells where kcmp is missing or forbidden, as in Docker.
+bool share_status_flags(int a, int b);
+
+}  // namespace hkc::host::files

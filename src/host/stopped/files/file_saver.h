@@ -1,0 +1,74 @@
+// Builds the table of the regular files behind the app's descriptors and shared mappings.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "src/host/records/files.h"
+#include "src/host/stopped/descriptors/probe.h"
+#include "src/sys/mapped_vector.h"
+
+namespace hkc::host::files {
+
+// A MAP_SHARED line of /proc/self/maps that names a file: an ordinary or unlinked one, a memfd, or one in
+// /dev/shm. Not anonymous memory ("/dev/zero (deleted)"), System V memory or a device.
+struct SharedMapping {
+  uintptr_t address = 0;
+  uint64_t length = 0;
+  uint64_t offset = 0;
+  uint64_t device = 0;  // makedev() of the line's major and minor.
+  uint64_t inode = 0;
+  bool writable = false;
+  std::string_view path;  // As the line has it, with any " (deleted)".
+};
+
+class FileSaver {
+ public:
+  // `room` is the memory that is free.
+  FileSaver(sys::MappedVector<char>& blobs, uint64_t room) : blobs_(blobs), room_(room) {}
+
+  // These come in this order, before the app runs again. The first two return the file's index.
+  Result<uint32_t> add(const Probe& probe);
+  // For a standard stream: it is hashed as an output is, but is not the app's to restore.
+  uint32_t add_stream(const Probe& probe);
+  Status add(const SharedMapping& mapping);
+  // For a file that the app has appended to. False if it is gone.
+  bool add_appended(const char* path);
+  // Copies or hashes what can't wait until the app runs again.
+  Status settle();
+  bool has_outputs() const;
+
+  // In the writer. Returns 0 or an errno.
+  int finish(Records& records);
+
+ private:
+  struct Entry {
+    File file;
+    struct stat status{};
+    std::string source;     // A path that reaches it during the stop. Empty: only mappings do.
+    bool in_place = false;  // The app may write elsewhere than at its end.
+    bool mapped_writable = false;
+    std::optional<Hash> edges;  // Taken during the stop, of an output that is hashed after it.
+  };
+
+  Entry& entry_for(const struct stat& status, std::string_view link, std::string source);
+  Result<uint32_t> find_mapped(const SharedMapping& mapping);
+  Status copy_mapping(const SharedMapping& mapping, File& file);
+  Status check_room_for(uint64_t size, std::string_view what) const;
+  Status copy(Entry& entry);
+  void hash_now(Entry& entry);
+  static void hash_later(Entry& entry, int fd);
+  static int sync_and_hash(Entry& entry);
+  uint32_t index_of(const Entry& entry) const { return &entry - entries_.data(); }
+
+  sys::MappedVector<char>& blobs_;
+  uint64_t room_;
+  std::vector<Entry> entries_;
+  std::map<std::pair<uint64_t, uint64_t>, uint32_t> by_inode_;
+  std::vector<MappedFile> mapped_;
+  uint64_t hashed_now_ = 0;
+};
+
+}  // namespace hkc::host::files

@@ -1,0 +1,41 @@
+// A kind of descriptor: how to know one, and how to save it. Each kind has a file here, a record in
+// src/host/records/kinds.h, and a file of the same name in src/host/restart/kinds, which makes it again.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "src/base/settings/settings.h"
+#include "src/host/records/files.h"
+#include "src/host/stopped/descriptors/late_steps.h"
+#include "src/host/stopped/descriptors/probe.h"
+#include "src/host/stopped/files/file_saver.h"
+#include "src/sys/mapped_vector.h"
+
+namespace hkc::host::files {
+
+struct Saving {
+  std::span<const Probe> all;
+  Sockets sockets;
+  // Null when the app is running, and only refusals are wanted: then nothing may be disturbed even briefly.
+  struct Output {
+    sys::MappedVector<char>& blobs;
+    LateSteps& late;
+    FileSaver& files;
+  }* output = nullptr;
+};
+
+struct Kind {
+  KindId id;
+  bool (*matches)(const Probe&, const Saving&);
+  // Returns the kind's record, encoded.
+  Result<std::string> (*save)(const Probe&, Saving&);
+};
+
+extern const Kind kStdio, kRegular, kPath, kKernelFile, kDevice, kPipe, kEventfd, kTimerfd, kSignalfd, kEpoll,
+    kSocketPair, kSocket, kOutlet;
+
+// Saves a descriptor by the first kind that matches it.
+Result<Description> describe(const Probe& probe, Saving& saving);
+
+}  // namespace hkc::host::files

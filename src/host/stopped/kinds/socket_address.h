@@ -1,0 +1,31 @@
+// Socket addresses, held as the bytes of a sockaddr.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <string>
+#include <string_view>
+
+#include "src/base/error.h"
+#include "src/host/stopped/descriptors/probe.h"
+
+namespace hkc::host::files {
+
+// An address is empty if there is none.
+std::string local_address(int fd);
+std::string peer_address(int fd);
+// Of a unix address: its path, or its abstract name with the leading zero byte.
+std::string_view unix_name(std::string_view address);
+inline bool is_path(std::string_view name) { return !name.empty() && name[0] != '\0'; }
+std::string unix_address(std::string_view path);
+// "127.0.0.1:80", "/run/x", "@name".
+std::string address_text(std::string_view address);
+
+inline const sockaddr* as_sockaddr(std::string_view address) {
+  return reinterpret_cast<const sockaddr*>(address.data());
+}
+
+// The refusal of a socket with a peer outside the process.
+Error refuse_connected(const Probe& probe, std::string_view protocol);
+
+}  // namespace hkc::host::files

@@ -1,0 +1,54 @@
+#include "src/host/stopped/kinds/socket_options.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <array>
+
+namespace hkc::host::files {
+namespace {
+
+constexpr std::array kGeneral{SO_REUSEADDR, SO_REUSEPORT,   SO_KEEPALIVE,   SO_BROADCAST, SO_LINGER,
+                              SO_OOBINLINE, SO_SNDBUF,      SO_RCVBUF,      SO_RCVLOWAT,  SO_RCVTIMEO,
+                              SO_SNDTIMEO,  SO_PASSCRED,    SO_TIMESTAMP,   SO_DONTROUTE, SO_PEEK_OFF,
+                              SO_MARK,      SO_TIMESTAMPNS, SO_BINDTODEVICE};
+constexpr std::array kIp{IP_TOS,     IP_TTL,     IP_FREEBIND,      IP_PKTINFO,        IP_RECVERR,
+                         IP_RECVTOS, IP_RECVTTL, IP_MULTICAST_TTL, IP_MULTICAST_LOOP, IP_MTU_DISCOVER};
+constexpr std::array kIpv6{IPV6_V6ONLY, IPV6_RECVPKTINFO,    IPV6_UNICAST_HOPS,  IPV6_RECVERR,
+                           IPV6_TCLASS, IPV6_MULTICAST_HOPS, IPV6_MULTICAST_LOOP};
+constexpr std::array kTcp{TCP_NODELAY, TCP_CORK,         TCP_KEEPIDLE,     TCP_KEEPINTVL,
+                          TCP_KEEPCNT, TCP_DEFER_ACCEPT, TCP_USER_TIMEOUT, TCP_FASTOPEN};
+
+}  // namespace
+
+std::optional<std::string> read_option(int fd, int level, int name) {
+  std::array<char, 32> value{};
+  socklen_t size = value.size();
+  if (getsockopt(fd, level, name, value.data(), &size) != 0) return std::nullopt;
+  return std::string(value.data(), size);
+}
+
+int int_option(int fd, int name) {
+  int value = -1;
+  socklen_t size = sizeof value;
+  getsockopt(fd, SOL_SOCKET, name, &value, &size);
+  return value;
+}
+
+std::vector<SocketOption> read_options(int fd) {
+  std::vector<SocketOption> options;
+  const auto read_level = [&](int level, const auto& names) {
+    for (const int name : names) {
+      if (auto value = read_option(fd, level, name)) options.push_back({level, name, std::move(*value)});
+    }
+  };
+  read_level(SOL_SOCKET, kGeneral);
+  const int domain = int_option(fd, SO_DOMAIN);
+  if (domain != AF_UNIX) read_level(IPPROTO_IP, kIp);
+  if (domain == AF_INET6) read_level(IPPROTO_IPV6, kIpv6);
+  if (int_option(fd, SO_PROTOCOL) == IPPROTO_TCP) read_level(IPPROTO_TCP, kTcp);
+  return options;
+}
+
+}  // namespace hkc::host::files

@@ -1,0 +1,117 @@
+#include "src/host/stopped/memory/mapped_file.h"
+
+#include <atomic>
+
+#include "src/sys/mapped_vector.h"
+#include "src/sys/syscall.h"
+#include "src/sys/time.h"
+
+namespace hkc::host {
+namespace {
+
+constexpr size_t kBlock = 256 << 10;  // Part of the hash's definition.
+
+struct CacheEntry {
+  Hash key;
+  Hash contents;
+};
+
+constexpr size_t kCacheEntries = 8192;
+CacheEntry* cache = nullptr;
+
+// Mapped files up to these sizes travel in the image.
+constexpr off_t kSmallFile = 16 << 20;
+constexpr off_t kSmallProgram = 256 << 20;
+
+// The driver's library must match the kernel module of the machine, so it never travels.
+bool is_driver(const Mapping& mapping) { return mapping.base_name().starts_with("libcuda.so"); }
+
+}  // namespace
+
+PathBuffer path_of(const Mapping& mapping) {
+  PathBuffer path = {};
+  mapping.name.copy(path.data(), path.size() - 1);
+  return path;
+}
+
+PathBuffer program_path() {
+  PathBuffer path = {};
+  sys::call(SYS_readlink, "/proc/thread-self/exe", path.data(), path.size() - 1);
+  return path;
+}
+
+bool file_travels(const Mapping& mapping, std::string_view program) {
+  struct stat status = {};
+  if (mapping.deleted() || sys::call(SYS_stat, path_of(mapping).data(), &status) != 0 ||
+      !S_ISREG(status.st_mode))
+    return true;
+  return !is_driver(mapping) && status.st_size <= (mapping.name == program ? kSmallProgram : kSmallFile);
+}
+
+int64_t modified_ns(const Mapping& mapping) {
+  struct stat status = {};
+  if (sys::call(SYS_stat, path_of(mapping).data(), &status) != 0 || status.st_ino != mapping.inode) return 0;
+  return sys::to_nanoseconds(status.st_mtim);
+}
+
+Hash identity_of(const struct stat& status) {
+  const int64_t facts[] = {static_cast<int64_t>(status.st_dev),
+                           static_cast<int64_t>(status.st_ino),
+                           status.st_size,
+                           status.st_mtim.tv_sec,
+                           status.st_mtim.tv_nsec,
+                           status.st_ctim.tv_sec,
+                           status.st_ctim.tv_nsec};
+  return hash_bytes(facts, sizeof facts);
+}
+
+std::optional<Hash> hash_file_range(int fd, uint64_t offset, uint64_t size) {
+  sys::MappedVector<char> block;
+  if (!block.reserve(kBlock)) return {};
+  Hash chain[2];
+  for (uint64_t done = 0; done < size; done += kBlock) {
+    const size_t wanted = std::min(kBlock, size - done);
+    size_t filled = 0;
+    while (filled < wanted) {
+      const long got =
+          sys::call(SYS_pread64, fd, block.data() + filled, wanted - filled, offset + done + filled);
+      if (got < 0) return {};
+      if (got == 0) break;
+      filled += got;
+    }
+    chain[1] = hash_bytes(block.data(), filled);
+    chain[0] = hash_bytes(chain, sizeof chain);
+    if (filled < wanted) break;
+  }
+  return chain[0];
+}
+
+void FileHashCache::prepare() {
+  if (cache) return;
+  const long at = sys::call(SYS_mmap, 0, kCacheEntries * sizeof(CacheEntry), PROT_READ | PROT_WRITE,
+                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (at > 0) cache = reinterpret_cast<CacheEntry*>(at);
+}
+
+void FileHashCache::forget() { cache = nullptr; }
+const void* FileHashCache::start() { return cache; }
+size_t FileHashCache::size() { return cache ? kCacheEntries * sizeof(CacheEntry) : 0; }
+
+std::optional<Hash> FileHashCache::hash(int fd, const struct stat& status, uint64_t offset, uint64_t size) {
+  const Hash facts[] = {identity_of(status), {offset, size}};
+  const Hash key = hash_bytes(facts, sizeof facts);
+  CacheEntry* entry = cache ? &cache[key.low % kCacheEntries] : nullptr;
+  if (entry && entry->key == key) return entry->contents;
+  const auto contents = hash_file_range(fd, offset, size);
+  if (entry && contents) {
+    // A writer may be killed between any two of these.
+    entry->key = {};
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    entry->contents = *contents;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    entry->key = key;
+  }
+  return contents;
+}
+
+}  // namespace hkc::host

@@ -1,0 +1,72 @@
+#include "src/host/stopped/process/attributes.h"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "src/host/stopped/common/refusal.h"
+#include "src/sys/syscall.h"
+
+namespace hkc::host {
+namespace {
+
+// A process must ask before it uses AMX's tiles. Older headers lack these.
+constexpr int kGetPermittedRegisters = 0x1022;
+constexpr int kPermitRegisters = 0x1023;
+constexpr unsigned kTileData = 18;
+
+rlimit inherited[RLIM_NLIMITS];
+
+rlimit limit_of(int resource) {
+  rlimit limit = {};
+  sys::call(SYS_getrlimit, resource, &limit);
+  return limit;
+}
+
+[[gnu::constructor(101)]] void note_inherited_limits() {
+  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) inherited[resource] = limit_of(resource);
+}
+
+void restore_limit(int resource, const rlimit& saved) {
+  rlimit limit = limit_of(resource);
+  if (saved.rlim_cur == inherited[resource].rlim_cur && saved.rlim_max == inherited[resource].rlim_max) {
+    limit.rlim_cur = std::clamp(saved.rlim_cur, limit.rlim_cur, limit.rlim_max);
+    inherited[resource] = limit;
+  } else {
+    limit.rlim_max = std::min(saved.rlim_max, limit.rlim_max);
+    limit.rlim_cur = std::min(saved.rlim_cur, limit.rlim_max);
+  }
+  sys::call(SYS_setrlimit, resource, &limit);
+}
+
+// Where the kernel would not move the break, it lies far from the heap. A page in its way makes sbrk() fail
+// from now on, and malloc turns to mmap. glibc must learn of it too, or would take a higher break for
+// success.
+void retire_break(uint64_t address) {
+  sys::call(SYS_mmap, sys::round_up(address), sys::kPageSize, PROT_NONE,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+  if (brk(reinterpret_cast<void*>(address)) != 0) abandon_restart("move the heap", -errno);
+}
+
+}  // namespace
+
+void SavedAttributes::capture() {
+  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) limits_[resource] = limit_of(resource);
+  break_ = sys::call(SYS_brk, 0);
+  sys::call(SYS_arch_prctl, kGetPermittedRegisters, &permitted_registers_);
+  sys::call(SYS_prctl, PR_GET_CHILD_SUBREAPER, &subreaper_);
+}
+
+void SavedAttributes::restore() const {
+  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) restore_limit(resource, limits_[resource]);
+  if (const uint64_t now = sys::call(SYS_brk, 0); now != break_) retire_break(now);
+  if ((permitted_registers_ >> kTileData) & 1U) {
+    if (const long result = sys::call(SYS_arch_prctl, kPermitRegisters, kTileData))
+      abandon_restart("use AMX", result);
+  }
+  if (subreaper_) sys::call(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
+}
+
+}  // namespace hkc::host

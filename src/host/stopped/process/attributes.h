@@ -1,0 +1,24 @@
+// Resource limits, and the process's other small settings.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <cstdint>
+
+namespace hkc::host {
+
+class SavedAttributes {
+ public:
+  void capture();
+  // A limit that the app set comes back, as far as the new hard limit allows. One that it inherited is the
+  // higher of the old and the new, so that a job can be restarted with more room.
+  void restore() const;
+
+ private:
+  rlimit limits_[RLIM_NLIMITS] = {};
+  uint64_t break_ = 0;
+  uint64_t permitted_registers_ = 0;
+  int subreaper_ = 0;
+};
+
+}  // namespace hkc::host

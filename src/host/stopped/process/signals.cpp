@@ -1,0 +1,68 @@
+#include "src/host/stopped/process/signals.h"
+
+#include <cstring>
+
+#include "src/host/stopped/process/context.h"
+#include "src/sys/signals.h"
+#include "src/sys/syscall.h"
+
+namespace hkc::host {
+namespace {
+
+constexpr unsigned long kHasRestorer = 0x04000000;
+
+std::atomic<sys::SignalSet> claimed;
+std::atomic<pid_t> claimant;  // A vfork child shares this memory, but not the actions.
+
+sys::SignalSet to_kernel(const sigset_t& set) {
+  sys::SignalSet result = 0;
+  std::memcpy(&result, &set, sizeof result);
+  return result;
+}
+
+}  // namespace
+
+KernelAction to_kernel_action(const struct sigaction& action) {
+  return {action.sa_sigaction, static_cast<unsigned>(action.sa_flags) | kHasRestorer, hkc_return_from_signal,
+          to_kernel(action.sa_mask)};
+}
+
+KernelAction action_of(int number) {
+  KernelAction action;
+  sys::call(SYS_rt_sigaction, number, 0, &action, sizeof(sys::SignalSet));
+  return action;
+}
+
+void set_action(int number, const KernelAction& action) {
+  sys::call(SYS_rt_sigaction, number, &action, 0, sizeof(sys::SignalSet));
+}
+
+void install_own_handler(int number, SignalHandler handler) {
+  set_action(number,
+             {handler, SA_SIGINFO | SA_RESTART | kHasRestorer, hkc_return_from_signal, sys::kAllSignals});
+}
+
+sys::SignalSet mask_of(const ucontext_t& context) { return to_kernel(context.uc_sigmask); }
+
+sys::SignalSet claimed_signals() { return claimed && claimant == sys::own_pid() ? claimed.load() : 0; }
+
+bool set_claimed(int number, bool is_claimed) {
+  const sys::SignalSet bit = sys::signal_bit(number);
+  if (is_claimed) claimant = sys::own_pid();
+  return ((is_claimed ? claimed.fetch_or(bit) : claimed.fetch_and(~bit)) & bit) != 0;
+}
+
+void SavedActions::capture() {
+  for (int number = 1; number <= sys::kLastSignal; ++number) actions_[number] = action_of(number);
+}
+
+void SavedActions::restore() const {
+  claimant = sys::own_pid();
+  for (int number = 1; number <= sys::kLastSignal; ++number) {
+    // Left as hkc-restart has it, so that nohup works on that too.
+    if (number == SIGHUP && !actions_[number].handler) continue;
+    set_action(number, actions_[number]);
+  }
+}
+
+}  // namespace hkc::host

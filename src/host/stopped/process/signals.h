@@ -1,0 +1,51 @@
+// Signal actions: hkc's own, and the app's. Everything here is safe in a signal handler.
+#pragma once
+
+#include <ucontext.h>
+
+#include <csignal>
+
+#include "src/sys/signals.h"
+
+namespace hkc::host {
+
+// glibc keeps this signal for setuid(). It never lets a thread block it or wait for it, not even its own
+// helper threads, so it reaches every thread with no hook on masks.
+inline constexpr int kStopSignal = 33;
+
+using SignalHandler = void (*)(int, siginfo_t*, void*);
+
+// The kernel's struct sigaction.
+struct KernelAction {
+  SignalHandler handler = nullptr;
+  unsigned long flags = 0;
+  void (*restorer)() = nullptr;
+  sys::SignalSet mask = 0;
+
+  // Neither the default nor ignored.
+  bool has_handler() const { return reinterpret_cast<uintptr_t>(handler) > 1; }
+};
+
+KernelAction to_kernel_action(const struct sigaction& action);
+KernelAction action_of(int number);
+void set_action(int number, const KernelAction& action);
+// `handler` runs with every signal blocked, and the calls that the kernel can restart are restarted.
+void install_own_handler(int number, SignalHandler handler);
+
+sys::SignalSet mask_of(const ucontext_t& context);
+
+// Those of claim_signal(). None in a child.
+sys::SignalSet claimed_signals();
+// Returns whether it was claimed before.
+bool set_claimed(int number, bool is_claimed);
+
+class SavedActions {
+ public:
+  void capture();
+  void restore() const;
+
+ private:
+  KernelAction actions_[sys::kLastSignal + 1];
+};
+
+}  // namespace hkc::host

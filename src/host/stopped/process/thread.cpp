@@ -1,0 +1,88 @@
+#include "src/host/stopped/process/thread.h"
+
+#include <asm/prctl.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+
+#include "src/host/records/process.h"
+#include "src/sys/syscall.h"
+
+namespace hkc::host {
+namespace {
+
+constexpr uint32_t kSmallestRseq = 32;
+constexpr ptrdiff_t kTidInGlibcThread = 0x2d0;
+
+const ptrdiff_t* rseq_offset = nullptr;
+const uint32_t* rseq_size = nullptr;
+cpu_set_t allowed_cpus;
+
+char* thread_pointer() {
+  char* pointer = nullptr;
+  asm volatile("mov %%fs:0, %0" : "=r"(pointer));
+  return pointer;
+}
+
+}  // namespace
+
+void set_rseq_layout(const ptrdiff_t* offset, const uint32_t* size) {
+  rseq_offset = offset;
+  rseq_size = size;
+}
+
+RseqArea own_rseq_area() {
+  if (!rseq_size || *rseq_size == 0) return {};
+  auto* area = reinterpret_cast<int32_t*>(thread_pointer() + *rseq_offset);
+  const int32_t cpu = area[1];
+  if (cpu < 0) return {};
+  return {area, std::max(*rseq_size, kSmallestRseq)};
+}
+
+void note_allowed_cpus() {
+  CPU_ZERO(&allowed_cpus);
+  sys::call(SYS_sched_getaffinity, 0, sizeof allowed_cpus, &allowed_cpus);
+}
+
+void drop_capabilities() {
+  __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+  __user_cap_data_struct none[2] = {};
+  sys::call(SYS_capset, &header, none);
+}
+
+void Thread::capture() {
+  tid = sys::own_tid();
+  sys::call(SYS_arch_prctl, ARCH_GET_FS, &fs_base);
+  sys::call(SYS_arch_prctl, ARCH_GET_GS, &gs_base);
+  if (sys::call(SYS_prctl, PR_GET_TID_ADDRESS, &tid_address) != 0) {
+    // Some sandboxes won't say.
+    auto* usual = reinterpret_cast<int*>(thread_pointer() + kTidInGlibcThread);
+    if (*usual == tid) tid_address = usual;
+  }
+  sys::call(SYS_get_robust_list, 0, &robust_list, &robust_list_size);
+  has_rseq = own_rseq_area().address != nullptr;
+  no_new_privileges = sys::call(SYS_prctl, PR_GET_NO_NEW_PRIVS) == 1;
+  bound = sys::call(SYS_sched_getaffinity, 0, sizeof cpus, &cpus) > 0 && !CPU_EQUAL(&cpus, &allowed_cpus);
+  sys::call(SYS_prctl, PR_GET_NAME, name);
+}
+
+void Thread::restore(uint32_t hand_over_flags) {
+  new_tid = sys::own_tid();
+  if (tid_address && *tid_address == tid) *tid_address = new_tid;
+  sys::call(SYS_set_tid_address, tid_address);
+  if (gs_base) sys::call(SYS_arch_prctl, ARCH_SET_GS, gs_base);
+  if (robust_list) sys::call(SYS_set_robust_list, robust_list, robust_list_size);
+  if (has_rseq) {
+    const RseqArea area = own_rseq_area();
+    // Marked as unregistered, glibc asks the kernel for the CPU instead.
+    if (sys::call(SYS_rseq, area.address, area.size, 0, RseqArea::kSignature) != 0)
+      static_cast<int32_t*>(area.address)[1] = -2;
+  }
+  if (no_new_privileges) sys::call(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1);
+  cpu_set_t usable;
+  CPU_AND(&usable, &cpus, &allowed_cpus);
+  if (bound && CPU_EQUAL(&usable, &cpus)) sys::call(SYS_sched_setaffinity, 0, sizeof cpus, &cpus);
+  sys::call(SYS_prctl, PR_SET_NAME, name);
+  if (hand_over_flags & kDropCapabilities) drop_capabilities();
+}
+
+}  // namespace hkc::host

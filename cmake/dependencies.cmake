@@ -17,7 +17,7 @@ endfunction()
 hkc_dependency(zstd zstd.h libzstd.a)
 hkc_dependency(lz4 lz4.h liblz4.a)
 hkc_dependency(zlib zlib.h libz.a z)
-# Static where possible, so that an installed hkc-ptx needs only glibc.
+# Static where possible, so that the installed commands need only glibc.
 hkc_dependency(elf libelf.h libelf.a elf)
 target_link_libraries(dep::elf INTERFACE dep::zlib dep::zstd)
 hkc_dependency(isal isa-l/erasure_code.h)  # Loaded by dlopen, when parity is first needed.

@@ -22,7 +22,7 @@ include_directories(SYSTEM ${CMAKE_CURRENT_BINARY_DIR})
 add_library(hkc_mpi SHARED ${rank} ${calls})
 set_target_properties(hkc_mpi PROPERTIES
   OUTPUT_NAME mpi SUFFIX .so.40 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mpi INSTALL_RPATH $ORIGIN/..)
-target_link_libraries(hkc_mpi PRIVATE hkc_preload hkc_ranks dep::mpi_headers dep::cuda_headers)
+target_link_libraries(hkc_mpi PRIVATE hkc_preload hkc_elf hkc_ranks dep::mpi_headers dep::cuda_headers)
 target_link_options(hkc_mpi PRIVATE
   -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,-z,now -Wl,-z,defs -Wl,-Bsymbolic-functions
   -Wl,--version-script=${PROJECT_SOURCE_DIR}/hijack/exports.map)

@@ -6,9 +6,9 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <utility>
 
+#include "hijack/libc/condition_clock.h"
 #include "hijack/libc/next.h"
 #include "hijack/libc/retry.h"
 #include "src/sys/proc.h"
@@ -62,17 +62,15 @@ int sleep_on(clockid_t clock, int flags, Time time, timespec* remaining) {
   return result;
 }
 
-// glibc keeps a condition's clock in this bit, from 2.25 on.
 clockid_t clock_of(const pthread_cond_t* condition) {
-  return __atomic_load_n(&condition->__data.__wrefs, __ATOMIC_RELAXED) & 2U ? CLOCK_MONOTONIC
-                                                                            : CLOCK_REALTIME;
+  static const ConditionClock clock(pthread_cond_init);
+  return clock.of(*condition);
 }
 
 clockid_t clock_of(int timer_fd) {
-  char path[48];
   char info[256];
-  std::snprintf(path, sizeof path, "/proc/thread-self/fdinfo/%d", timer_fd);
-  return sys::number_after(sys::read_proc(path, info), "clockid:");
+  const sys::FixedText<48> path("/proc/thread-self/fdinfo/{}", timer_fd);
+  return sys::number_after(sys::read_proc(path.c_str(), info), "clockid:");
 }
 
 }  // namespace

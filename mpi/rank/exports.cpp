@@ -1,5 +1,4 @@
 // All that the stand-in exports, and what it does when it is loaded.
-#include <link.h>
 
 #include <span>
 
@@ -8,6 +7,7 @@
 #include "mpi/rank/messages/forwarded.h"
 #include "src/base/process/launcher.h"
 #include "src/base/settings/settings.h"
+#include "src/elf/loaded_object.h"
 #include "src/ranks/libraries.h"
 #include "src/ranks/seam.h"
 
@@ -28,11 +28,14 @@ bool comes_with_cxx_bindings(std::string_view name) {
 }
 
 // Only the program's own: a library such as HDF5 imports much that most of its users never reach.
-Status check_imports(const ranks::Imports& imports) {
-  const bool cxx =
-      std::ranges::any_of(imports.symbols, [](const auto& each) { return each.starts_with("_ZN3MPI"); });
+Status check_imports() {
+  std::vector<std::string> symbols;
+  for (const auto& symbol : elf::LoadedObject::program().undefined_symbols()) {
+    if (!symbol.is_weak) symbols.emplace_back(symbol.name);
+  }
+  const bool cxx = std::ranges::any_of(symbols, [](const auto& each) { return each.starts_with("_ZN3MPI"); });
   std::string refused;
-  for (const std::string& symbol : imports.symbols) {
+  for (const std::string& symbol : symbols) {
     const std::string_view name = std::string_view(symbol).substr(symbol.find('_') + 1);
     const bool is_mpi =
         symbol.starts_with("MPI_") || symbol.starts_with("PMPI_") || symbol.starts_with("MPIX_");
@@ -47,18 +50,11 @@ Status check_imports(const ranks::Imports& imports) {
 
 // By the program, or by a library that it was started with.
 bool is_needed() {
-  for (const link_map* loaded = _r_debug.r_map; loaded != nullptr; loaded = loaded->l_next) {
-    uintptr_t names = 0;
-    for (const Elf64_Dyn* entry = loaded->l_ld; entry->d_tag != DT_NULL; ++entry) {
-      if (entry->d_tag == DT_STRTAB) names = entry->d_un.d_ptr;
-    }
-    if (names < loaded->l_addr) names += loaded->l_addr;  // The loader leaves a read-only table as it is.
-    for (const Elf64_Dyn* entry = loaded->l_ld; entry->d_tag != DT_NULL; ++entry) {
-      if (entry->d_tag != DT_NEEDED) continue;
-      if (reinterpret_cast<const char*>(names + entry->d_un.d_val) == ranks::kMpiLibrary) return true;
-    }
-  }
-  return false;
+  bool needed = false;
+  elf::LoadedObject::for_each([&](const elf::LoadedObject& object) {
+    needed |= std::ranges::count(object.needed_libraries(), ranks::kMpiLibrary) != 0;
+  });
+  return needed;
 }
 
 [[gnu::constructor]] void on_load() {
@@ -73,8 +69,7 @@ bool is_needed() {
 
   // Scripts and their commands inherit the preload, and may have nothing to do with MPI.
   if (is_needed()) {
-    if (const Status checked = check_imports(ranks::Imports::read("/proc/self/exe")); !checked)
-      end_job(kExitFailure, checked.error().message());
+    if (const Status checked = check_imports(); !checked) end_job(kExitFailure, checked.error().message());
     if (launcher_place()) hkc_mpi_expect();
   }
   errno = apps_errno;

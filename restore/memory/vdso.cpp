@@ -1,13 +1,12 @@
 #include "restore/memory/vdso.h"
 
-#include <elf.h>
-
 #include <algorithm>
 #include <cstring>
 #include <map>
 #include <string>
 
 #include "src/base/error.h"
+#include "src/elf/loaded_object.h"
 
 namespace hkc::restore {
 namespace {
@@ -17,36 +16,13 @@ namespace {
            .advise("restart on the same kernel"));
 }
 
-template <class T>
-T read_at(std::span<const char> code, uint64_t offset) {
-  if (offset > code.size() || sizeof(T) > code.size() - offset) not_understood();
-  T value;
-  std::memcpy(&value, code.data() + offset, sizeof value);
-  return value;
-}
-
 // Offsets, by name.
 std::map<std::string, uint64_t> functions_of(std::span<const char> code) {
-  const auto header = read_at<Elf64_Ehdr>(code, 0);
-  const auto section = [&](uint64_t index) {
-    return read_at<Elf64_Shdr>(code, header.e_shoff + index * sizeof(Elf64_Shdr));
-  };
+  const auto vdso = elf::LoadedObject::in_bytes(code);
+  if (!vdso) not_understood();
   std::map<std::string, uint64_t> functions;
-  for (unsigned index = 0; index < header.e_shnum; ++index) {
-    const Elf64_Shdr table = section(index);
-    if (table.sh_type != SHT_DYNSYM) continue;
-    for (uint64_t at = 0; at < table.sh_size; at += sizeof(Elf64_Sym)) {
-      const auto symbol = read_at<Elf64_Sym>(code, table.sh_offset + at);
-      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
-      const Elf64_Shdr home = section(symbol.st_shndx);
-      std::string name;
-      for (uint64_t letter = section(table.sh_link).sh_offset + symbol.st_name; read_at<char>(code, letter);
-           ++letter) {
-        name += code[letter];
-      }
-      functions[name] = symbol.st_value - home.sh_addr + home.sh_offset;
-    }
-  }
+  for (const auto& function : vdso->defined_functions())
+    functions[std::string(function.name)] = function.address - reinterpret_cast<uintptr_t>(code.data());
   if (functions.empty()) not_understood();
   return functions;
 }

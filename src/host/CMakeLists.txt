@@ -4,6 +4,6 @@ hkc_stopped_library(hkc_host_stopped SCRATCH_HEAP DIRS stopped stopped/descripto
                     USES hkc_host_process)
 
 hkc_library(hkc_host DIRS . records restart restart/kinds suspension
-            USES hkc_host_stopped hkc_image hkc_base ${CMAKE_DL_LIBS})
+            USES hkc_host_stopped hkc_elf hkc_image hkc_base ${CMAKE_DL_LIBS})
 hkc_compile_apart(operator_new.cpp)
 target_link_options(hkc_host INTERFACE LINKER:--undefined=hkc_replaces_operator_new)

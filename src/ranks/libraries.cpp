@@ -1,15 +1,11 @@
 #include "src/ranks/libraries.h"
 
 #include <dlfcn.h>
-#include <elf.h>
-#include <fcntl.h>
 #include <link.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <climits>
-#include <cstring>
 
 #include "src/base/directory.h"
 #include "src/base/file.h"
@@ -48,17 +44,6 @@ void add_loaders_folders(std::vector<std::string>& folders) {
   for (unsigned index = 0; index < sizes.dls_cnt; ++index) folders.emplace_back(paths[index].dls_name);
 }
 
-// Empty unless all of it is in the file.
-template <class T>
-std::vector<T> read_records(int fd, uint64_t offset, uint64_t bytes) {
-  struct stat status{};
-  if (fstat(fd, &status) != 0 || bytes > static_cast<uint64_t>(status.st_size)) return {};
-  std::vector<T> records(bytes / sizeof(T));
-  const ssize_t size = records.size() * sizeof(T);
-  if (pread(fd, records.data(), size, offset) != size) records.clear();
-  return records;
-}
-
 }  // namespace
 
 std::string find_open_mpi() {
@@ -71,37 +56,6 @@ std::string find_open_mpi() {
     if (folder != stand_ins && access(path.c_str(), R_OK) == 0) return path;
   }
   return "";
-}
-
-Imports Imports::read(const std::string& program) {
-  Imports imports;
-  const Result<Fd> file = open_file(program, O_RDONLY | O_NONBLOCK);
-  if (!file) return imports;
-  const int fd = file->get();
-  const auto header = read_records<Elf64_Ehdr>(fd, 0, sizeof(Elf64_Ehdr));
-  if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0) return imports;
-  const auto sections =
-      read_records<Elf64_Shdr>(fd, header[0].e_shoff, header[0].e_shnum * sizeof(Elf64_Shdr));
-  for (const Elf64_Shdr& section : sections) {
-    if ((section.sh_type != SHT_DYNAMIC && section.sh_type != SHT_DYNSYM) ||
-        section.sh_link >= sections.size())
-      continue;
-    auto names =
-        read_records<char>(fd, sections[section.sh_link].sh_offset, sections[section.sh_link].sh_size);
-    names.push_back('\0');
-    const auto name = [&](uint64_t offset) { return &names[std::min<uint64_t>(offset, names.size() - 1)]; };
-    if (section.sh_type == SHT_DYNAMIC) {
-      for (const auto& entry : read_records<Elf64_Dyn>(fd, section.sh_offset, section.sh_size)) {
-        if (entry.d_tag == DT_NEEDED) imports.libraries.emplace_back(name(entry.d_un.d_val));
-      }
-    } else {
-      for (const auto& symbol : read_records<Elf64_Sym>(fd, section.sh_offset, section.sh_size)) {
-        if (symbol.st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL)
-          imports.symbols.emplace_back(name(symbol.st_name));
-      }
-    }
-  }
-  return imports;
 }
 
 bool Imports::needs_open_mpi() const { return std::ranges::count(libraries, kMpiLibrary) != 0; }

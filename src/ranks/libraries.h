@@ -16,12 +16,11 @@ inline constexpr std::string_view kStandInFolder = "lib/mpi";  // Under install_
 // choice to the loader.
 std::string find_open_mpi();
 
-// What a program's file asks of the loader. Both are empty for a script, or a file that can't be read.
+// What a program's file asks of the loader.
 struct Imports {
   std::vector<std::string> libraries;
   std::vector<std::string> symbols;
 
-  static Imports read(const std::string& program);
   bool needs_open_mpi() const;
   // Refuses another MPI, and the Fortran bindings, which the loader would fail on in its own words.
   Status check_bindings(const std::string& program) const;

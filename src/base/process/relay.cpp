@@ -11,7 +11,7 @@ namespace hkc {
 namespace {
 
 // Lets this one signal act on the process. The system calls are direct, as glibc refuses signals 32 and 33.
-void suffer(int number) {
+void let_signal_act(int number) {
   const uint64_t one = uint64_t{1} << (number - 1);
   kill(getpid(), number);
   syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &one, nullptr, sizeof one);
@@ -29,7 +29,7 @@ void relay_signal(pid_t child, int number, int code, sigval value) {
     kill(child, number);
   }
   // By the same signal, which stops no process that has no shell to start it again.
-  if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) suffer(number);
+  if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) let_signal_act(number);
 }
 
 void end_like(int wait_status) {
@@ -39,7 +39,7 @@ void end_like(int wait_status) {
   setrlimit(RLIMIT_CORE, &no_core);
   const uint64_t default_action[4] = {};  // The kernel's struct sigaction.
   syscall(SYS_rt_sigaction, number, default_action, nullptr, sizeof(uint64_t));
-  suffer(number);
+  let_signal_act(number);
   _exit(128 + number);
 }
 

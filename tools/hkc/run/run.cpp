@@ -1,7 +1,6 @@
 // hkc run: sets up the preload and the settings, and becomes the program.
 #include "tools/hkc/run/run.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,6 +20,7 @@
 #include "src/jobs/name.h"
 #include "src/ranks/libraries.h"
 #include "tools/hkc/commands.h"
+#include "tools/hkc/run/program_file.h"
 
 namespace hkc::cli {
 namespace {
@@ -53,7 +53,7 @@ void preload(const std::string& relative, const std::string& file) {
 
 // Under a launcher, a script or an interpreter may come to load libmpi too.
 void preload_mpi_stand_in(const std::string& program) {
-  const ranks::Imports imports = ranks::Imports::read(program);
+  const ranks::Imports imports = ProgramFile::read(program).imports;
   imports.check_bindings(program).value();
   const std::string folder(ranks::kStandInFolder);
   const std::string file(ranks::kMpiLibrary);
@@ -80,27 +80,6 @@ std::string find_program(const std::string& name) {
       error("can't run {}: it is not in PATH", name).advise("for a program in this folder, write ./" + name));
 }
 
-// The loader itself has no interpreter either, but it has a SONAME.
-bool is_static_program(int fd) {
-  const auto read = [fd](auto& record, uint64_t offset) {
-    return pread(fd, &record, sizeof(record), offset) == static_cast<ssize_t>(sizeof(record));
-  };
-  Elf64_Ehdr header{};
-  if (!read(header, 0) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-      header.e_ident[EI_CLASS] != ELFCLASS64)
-    return false;
-  for (unsigned i = 0; i < header.e_phnum; ++i) {
-    Elf64_Phdr segment{};
-    if (!read(segment, header.e_phoff + i * sizeof(segment)) || segment.p_type == PT_INTERP) return false;
-    if (segment.p_type != PT_DYNAMIC) continue;
-    Elf64_Dyn entry{};
-    for (uint64_t at = segment.p_offset; read(entry, at) && entry.d_tag != DT_NULL; at += sizeof(entry)) {
-      if (entry.d_tag == DT_SONAME) return false;
-    }
-  }
-  return true;
-}
-
 // Otherwise the program would run for hours, and then die of the first request.
 void check_takes_preload(const std::string& path) {
   const Result<Fd> file = open_file(path, O_RDONLY | O_NONBLOCK);
@@ -111,7 +90,7 @@ void check_takes_preload(const std::string& path) {
     fail(error("{} is set-user-ID or set-group-ID, so the loader ignores LD_PRELOAD", path)
              .advise("run a plain copy of it"));
   }
-  if (is_static_program(file->get())) {
+  if (ProgramFile::read(path).is_static) {
     fail(error("{} is linked statically, so libhkc.so can't be loaded into it", path)
              .advise("link it without -static"));
   }

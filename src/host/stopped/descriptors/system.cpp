@@ -40,8 +40,12 @@ std::string read_small_file(const std::string& path) {
 
 std::optional<std::vector<std::string>> names_in(const std::string& path) {
   std::vector<std::string> names;
-  if (sys::for_each_name(path.c_str(), [&](std::string_view name) { names.emplace_back(name); }) != 0)
+  const long result =
+      sys::for_each_name(path.c_str(), [&](std::string_view name) { names.emplace_back(name); });
+  if (result != 0) {
+    errno = -result;
     return std::nullopt;
+  }
   return names;
 }
 

@@ -1,0 +1,1 @@
+hkc_library(hkc_elf)

@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <algorithm>
+#include <atomic>
 #include <climits>
 #include <cstdlib>
 #include <cstring>
@@ -55,14 +56,10 @@ bool open_with(int flags) {
 
 }  // namespace
 
-std::array<std::atomic<void*>, kEntryPoints> detail::addresses{};
-
-void* detail::resolve(Id id) {
+void* address(Id id) {
   if (!open_with(0)) return reinterpret_cast<void*>(no_driver);
   void* found = library.load()->exports[static_cast<size_t>(id)];
-  if (found == nullptr) found = reinterpret_cast<void*>(lacking);
-  addresses[static_cast<size_t>(id)].store(found, std::memory_order_release);
-  return found;
+  return found != nullptr ? found : reinterpret_cast<void*>(lacking);
 }
 
 // Even with RTLD_NOLOAD, a library that is not loaded is searched for, which takes descriptors from the app.

@@ -1,7 +1,10 @@
 // The real driver: libcuda.so.1, found at run time. Include this in place of cuda.h.
+//
+// One table, entry_points.inc, lists the driver's entry points. From it come their ids and kinds
+// (entry_points.h), the hooks that libhkc exports, and the named arguments of a call (call.h). hkc makes its
+// own calls with HKC_CU, which goes past the hooks, and passes on the app's with forward().
 #pragma once
 
-#include <atomic>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,16 +30,8 @@ const std::string& path();
 // Whether `address` lies in the driver's code. False until one is attached.
 bool contains(const void* address);
 
-namespace detail {
-extern std::array<std::atomic<void*>, kEntryPoints> addresses;
-void* resolve(Id id);
-}  // namespace detail
-
 // Never null: an entry point that the driver lacks returns an error. Loads the driver if need be.
-inline void* address(Id id) {
-  void* known = detail::addresses[static_cast<size_t>(id)].load(std::memory_order_acquire);
-  return known != nullptr ? known : detail::resolve(id);
-}
+void* address(Id id);
 
 inline CUresult forward(const Call& call) {
   return static_cast<CUresult>(call.pass_to(reinterpret_cast<AnyFunction>(address(call.id()))));

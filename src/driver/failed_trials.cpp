@@ -6,7 +6,10 @@
 
 #include <algorithm>
 #include <array>
+#include <ctime>
+#include <mutex>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "src/base/directory.h"
@@ -47,6 +50,30 @@ std::vector<std::string> records_in(const std::string& folder) {
   return std::move(*names);
 }
 
+// The names in the folder, for the price of one stat while it is unchanged.
+std::vector<std::string> cached_names_in(const std::string& folder) {
+  struct Listing {
+    std::mutex mutex;
+    std::tuple<dev_t, ino_t, time_t, long> of_folder;
+    std::vector<std::string> names;
+  };
+  static Listing& last = *new Listing;  // Never destroyed: kernels may be built during exit.
+  struct stat status = {};
+  if (stat(folder.c_str(), &status) != 0) return {};
+  // Time stamps are coarse, so a second change soon after the first may leave the same one.
+  constexpr time_t kSecondsToSettle = 3;
+  if (std::time(nullptr) - status.st_mtime < kSecondsToSettle) return records_in(folder);
+  const std::tuple version(status.st_dev, status.st_ino, status.st_mtime, status.st_mtim.tv_nsec);
+  const std::lock_guard lock(last.mutex);
+  if (last.of_folder != version) {
+    Result<std::vector<std::string>> names = list_directory(folder);
+    if (!names) return {};
+    last.names = std::move(*names);
+    last.of_folder = version;
+  }
+  return last.names;
+}
+
 }  // namespace
 
 std::string_view describe(WayOfFreezing way) { return kWayNames.at(static_cast<size_t>(way)).in_words; }
@@ -60,8 +87,9 @@ FailedTrials::FailedTrials(std::string folder, const std::string& machine)
 
 std::set<WayOfFreezing> FailedTrials::ways() const {
   std::set<WayOfFreezing> ways;
-  for (const std::string& name : records_in(folder_)) {
-    if (const auto way = way_in_record(name); way && name.starts_with(machine_)) ways.insert(*way);
+  for (const std::string& name : cached_names_in(folder_)) {
+    if (!name.starts_with(machine_)) continue;
+    if (const auto way = way_in_record(name)) ways.insert(*way);
   }
   return ways;
 }

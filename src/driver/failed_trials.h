@@ -29,6 +29,7 @@ class FailedTrials {
   // With an empty `folder` nothing is kept, and nothing has failed.
   FailedTrials(std::string folder, const std::string& machine);
 
+  // Cheap enough to ask for each kernel, so that a running program heeds a new record.
   std::set<WayOfFreezing> ways() const;
   // Beyond kMostRecords, the oldest records of other machines are deleted.
   Status remember(WayOfFreezing way, const std::string& trial) const;

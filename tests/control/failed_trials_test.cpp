@@ -39,6 +39,25 @@ TEST(FailedTrials, AreKeptForOneDriverAndGpuUntilEachTrialPasses) {
   EXPECT_THAT(here.ways(), IsEmpty());
 }
 
+TEST(FailedTrials, AreListedAgainOnlyIfTheFolderHasChanged) {
+  const TempDir folder;
+  const FailedTrials here(folder.path(), "here");
+  const auto long_ago = std::filesystem::file_time_type::clock::now() - std::chrono::hours(1);
+  here.remember(WayOfFreezing::cta, "trial").value();
+  std::filesystem::last_write_time(folder.path(), long_ago);
+  EXPECT_THAT(here.ways(), ElementsAre(WayOfFreezing::cta));
+
+  here.remember(WayOfFreezing::tier_t, "trial").value();
+  EXPECT_THAT(here.ways(), ElementsAre(WayOfFreezing::tier_t, WayOfFreezing::cta));
+  std::filesystem::last_write_time(folder.path(), long_ago + std::chrono::seconds(1));
+  EXPECT_THAT(here.ways(), ElementsAre(WayOfFreezing::tier_t, WayOfFreezing::cta));
+
+  // A change that is hidden from the folder's time stamp shows that nothing is listed.
+  here.forget(WayOfFreezing::cta, "trial").value();
+  std::filesystem::last_write_time(folder.path(), long_ago + std::chrono::seconds(1));
+  EXPECT_THAT(here.ways(), ElementsAre(WayOfFreezing::tier_t, WayOfFreezing::cta));
+}
+
 TEST(FailedTrials, SurviveDamageAndStayWithinTheirLimit) {
   const TempDir folder{TempDir::Place::memory};
   const FailedTrials here(folder.path(), "here");

@@ -2,7 +2,7 @@
 // code with a jump into the mapping [usertrap], which is made for one process and works only under gVisor.
 //
 // An image holds the table like other memory. hkc-restart reads it, puts the original instructions back, and
-// drops it. No malloc.
+// drops it.
 #pragma once
 
 #include <array>

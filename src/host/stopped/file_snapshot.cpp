@@ -5,7 +5,6 @@
 
 #include <deque>
 
-#include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/common/scratch_heap.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/own_fd.h"

@@ -16,9 +16,9 @@
 
 namespace hkc::host::files {
 
-// One checkpoint's worth. The steps come in the order declared, and change nothing that the app can see. Each
-// opens a ScratchHeap::Scope, under which the code in descriptors/, files/ and kinds/ may use strings and
-// lists.
+// One checkpoint's worth. The steps come in the order declared, and change nothing that the app can see.
+// Those that allocate open a ScratchHeap::Scope, under which the code in descriptors/, files/ and kinds/ may
+// use strings and lists.
 class Snapshot {
  public:
   // Before threads stop. `run_lock` is an absolute path that is the same for all of a run's checkpoints, in a

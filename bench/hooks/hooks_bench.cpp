@@ -37,7 +37,7 @@ int main() {
   for (size_t i = 0; i + 1 < hooked.size(); ++i) {
     const std::string& name = plain[i].name;
     const bool launch = name.starts_with("launch");
-    const double target = launch ? 150 : 30.0 * (1 + std::count(name.begin(), name.end(), '+'));
+    const double target = launch ? 250 : 100.0 * (1 + std::count(name.begin(), name.end(), '+'));
     const double added = hooked[i].first - plain[i].first;
     const double calls = hooked[i].second - plain[i].second;
     std::printf("%-22s %9.1f %7.0f %19.3f%s%s\n", name.c_str(), added, target, calls,

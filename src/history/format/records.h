@@ -1,0 +1,107 @@
+// The file history as it lies on disk. Later releases must read it: see src/base/codec.h before changing
+// anything.
+//
+// A run's history is a folder beside its images, with one numbered subfolder for each epoch. An epoch begins
+// at a checkpoint. It holds what it takes to undo the changes that the job made until the next one began:
+//
+//   .UUID.history/lock         Whoever adds to a log, or undoes, holds a lock on this.
+//   .UUID.history/N/log        Frames, in the order in which the changes began.
+//   .UUID.history/N/kept/NAME  Files that were deleted or replaced, and reflinked copies.
+//   .UUID.history/N/tally.ID   One process's Tally array.
+//
+// A record is written before its change, so the last one of a thread may never have been carried out. Paths
+// are absolute, free of symbolic links, and as they were at the time. A file or folder that was made in the
+// same epoch needs no records for its contents.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace hkc::history {
+
+// Where an image stands in its history: its files are as they were when this epoch began.
+struct Mark {
+  std::string folder;  // Empty if the run has no history.
+  uint64_t epoch = 0;
+
+  void fields(auto& io) { io(folder, epoch); }
+};
+
+// Followed by an encoded Record, and then by its data. A frame that fails its check ends the log.
+struct FrameHeader {
+  uint32_t record_bytes = 0;
+  uint32_t data_bytes = 0;
+  uint64_t check = 0;  // Of both sizes, the record and the data.
+};
+
+enum class Action : uint8_t {
+  // The first of each log. `number` is the checkpoint's time, which tells ranks that it is the same one.
+  began,
+  // The last of a log whose next epoch has begun.
+  sealed,
+  // Nothing was at `path`.
+  created,
+  // What was at `path` had been made in this epoch, and is gone.
+  discarded,
+  // `path` was a `before`. A file is now in kept/`other`; a symbolic link led to `other`; a folder was empty.
+  removed,
+  // `path` is now at `other`, where nothing was, or something whose removal has its own record.
+  renamed,
+  exchanged,
+  // The file was a `before`. This precedes a process's first change to it, and to its mode or times.
+  touched,
+  // The data was at offset `number`. With no data, `length` bytes there were a hole, or are at the same
+  // offset
+  // of kept/`other`.
+  overwritten,
+  // Tally `number` of tally.`other` follows a process's writes to the file, from now on.
+  tallied,
+  // The change whose frame is at offset `number` of this log failed.
+  cancelled,
+  // Changes to `path` from here on can't be undone, for the reason in `other`. An empty path means all files.
+  lost,
+  // A restart has begun to undo, and records its own changes as the job does.
+  undo_began,
+  // It has finished: the job's files are as when epoch `number` began.
+  undo_ended,
+  // What earlier records call `path`, and all below it, is called `other` from here on.
+  moved,
+};
+constexpr Action last_value(Action) { return Action::moved; }
+
+// What stat() said.
+struct FileState {
+  uint32_t mode = 0;  // With the type.
+  uint64_t size = 0;
+  int64_t modified_ns = 0;
+  uint64_t inode = 0;
+
+  void fields(auto& io) { io(mode, size, modified_ns, inode); }
+};
+
+// `Text` is a std::string_view for the recorder, which may not allocate.
+template <class Text>
+struct BasicRecord {
+  Action action = Action::began;
+  Text path;
+  Text other;
+  FileState before;
+  uint64_t number = 0;
+  uint64_t length = 0;
+
+  void fields(auto& io) { io(action, path, other, before, number, length); }
+};
+using Record = BasicRecord<std::string>;
+
+// Tells the job's writes to a file from those of others. It lies in a shared mapping, so that a write needs
+// no record. If the machine fails, it may be out of date.
+struct Tally {
+  int64_t last_write_ns = 0;  // By the real-time clock.
+  // For O_APPEND: a run of bytes that are all this process's, and the size of the write that is under way.
+  // Where another writer comes in between, a new tally begins.
+  uint64_t appended_from = 0;
+  uint64_t appended_to = 0;
+  uint64_t in_flight = 0;
+};
+
+}  // namespace hkc::history

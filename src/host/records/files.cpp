@@ -18,14 +18,21 @@ void validate_descriptions(const Records& records) {
   }
 }
 
+void validate_runs(const DecodedRecords& decoded, const std::vector<Run>& runs, uint64_t size) {
+  require_sound(size <= std::numeric_limits<int64_t>::max());
+  for (const Run& run : runs)
+    require_sound(run.position <= size && decoded.bytes(run.data).size() <= size - run.position);
+}
+
 void validate_files(const DecodedRecords& decoded) {
   for (const File& file : decoded.records.files) {
     if (file.home > File::Home::memfd) fail_as_too_new(kRecordsSubject);
-    require_sound(file.size <= std::numeric_limits<int64_t>::max());
     require_sound(file.home == File::Home::named || file.copied);
-    for (const Run& run : file.runs) {
-      require_sound(run.position <= file.size && decoded.bytes(run.data).size() <= file.size - run.position);
-    }
+    validate_runs(decoded, file.runs, file.size);
+  }
+  for (const Carried& carried : decoded.records.carried) {
+    require_sound(carried.path.starts_with('/'));
+    validate_runs(decoded, carried.runs, carried.size);
   }
   for (const MappedFile& mapped : decoded.records.mapped) decoded.file(mapped.file);
 }
@@ -51,7 +58,7 @@ DecodedRecords decode_records(std::string_view bytes) {
   if (trailer.version > kFilesVersion) fail_as_too_new(kRecordsSubject);
 
   const size_t blobs = bytes.size() - trailer.size;
-  DecodedRecords decoded{decode<Records>(bytes.substr(blobs)), bytes.substr(0, blobs)};
+  DecodedRecords decoded{decode<Records>(bytes.substr(blobs)), bytes.substr(0, blobs), trailer.version};
   validate_descriptions(decoded.records);
   validate_files(decoded);
   return decoded;

@@ -13,6 +13,7 @@
 
 #include "src/base/codec.h"
 #include "src/base/hash.h"
+#include "src/history/format/records.h"
 
 namespace hkc::host::files {
 
@@ -48,14 +49,39 @@ struct File {
   std::vector<Run> runs;
   uint32_t seals = 0;
   bool stream = false;  // It was only the launcher's stdout or stderr, and need not exist at a restart.
-  bool closed = false;  // The app had appended to it, and did not have it open.
+  bool closed = false;  // The app had written it, and did not have it open. In version 1, only by appending.
   bool absent = false;  // It did not exist yet. Only the append journal says so, and no image.
+  // Since version 2.
+  uint64_t inode = 0;
+  Hash identity;  // If identity_of() still gives this, the file is unchanged, and need not be read.
 
   void fields(auto& io) {
     io(home, path, mode, size, modified_ns, written, hashed, hash.low, hash.high, copied, runs, seals, stream,
-       closed);
+       closed, inode, identity);
   }
 };
+
+// A file, folder or symbolic link that a new machine may lack, and that the image can put back.
+struct Carried {
+  enum class Role : uint8_t {
+    input,      // The app had it open for reading.
+    stream,     // The launcher's stdout or stderr.
+    temporary,  // The app made it in its temporary folder.
+    presumed,   // It has appeared in that folder since the run began, so the app or a child probably made it.
+  };
+
+  Role role = Role::input;
+  std::string path;
+  uint32_t mode = 0;  // With the type.
+  uint64_t size = 0;
+  int64_t modified_ns = 0;
+  bool copied = false;  // `runs` are its contents. Otherwise it was too large, or could not be read.
+  std::vector<Run> runs;
+  std::string target;  // Of a symbolic link. For a file, the earlier path to which it is a hard link.
+
+  void fields(auto& io) { io(role, path, mode, size, modified_ns, copied, runs, target); }
+};
+constexpr Carried::Role last_value(Carried::Role) { return Carried::Role::presumed; }
 
 // All of a file's shared mappings, under the name that /proc gave it.
 struct MappedFile {
@@ -120,9 +146,17 @@ struct Records {
   std::vector<Description> descriptions;
   std::vector<File> files;
   std::vector<MappedFile> mapped;
-  JournalMark journal;
+  JournalMark journal;  // Only in version 1.
+  // Since version 2.
+  history::Mark history;
+  std::string temporary_folder;  // TMPDIR, or else /tmp.
+  int64_t temporary_folder_born_ns = 0;
+  std::vector<Carried> carried;  // A folder comes before what it holds.
 
-  void fields(auto& io) { io(directory, umask, run_lock, boot_id, descriptions, files, mapped, journal); }
+  void fields(auto& io) {
+    io(directory, umask, run_lock, boot_id, descriptions, files, mapped, journal, history, temporary_folder,
+       temporary_folder_born_ns, carried);
+  }
 };
 
 // sssd's and nscd's caches, which libc keeps open after a look-up of a user or host. They change all the
@@ -134,6 +168,9 @@ inline bool is_name_service_cache(const File& file) {
 
 // hkc-restart's word that paths were mapped, so those that the app had appended to may now be another run's.
 inline constexpr const char* kPathsMappedKey = "paths_mapped";
+
+// hkc-restart's word on the folder of the history that the restarted process goes on with.
+inline constexpr const char* kHistoryKey = "history";
 
 // Linux 5.1 has it; older headers don't.
 inline constexpr uint32_t kSealFutureWrite = 0x10;
@@ -153,7 +190,7 @@ inline void require_sound(bool sound) {
   if (!sound) fail(error("{} is damaged", kRecordsSubject));
 }
 
-inline constexpr uint32_t kFilesVersion = 1;
+inline constexpr uint32_t kFilesVersion = 2;
 
 struct [[gnu::packed]] Trailer {
   uint64_t size;
@@ -170,6 +207,7 @@ inline std::string encode_records(const Records& records) {
 struct DecodedRecords {
   Records records;
   std::string_view blobs;
+  uint32_t version = kFilesVersion;
 
   std::string_view bytes(const Blob& blob) const;
   const File& file(uint32_t index) const;

@@ -12,10 +12,14 @@
 // A record is written before its change, so the last one of a thread may never have been carried out. Paths
 // are absolute, free of symbolic links, and as they were at the time. A file or folder that was made in the
 // same epoch needs no records for its contents.
+//
+// When room is short, kept/ is deleted, and its records stay. A log that can't be added to is emptied, so one
+// that doesn't start with `began` has lost its changes.
 #pragma once
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace hkc::history {
 
@@ -23,36 +27,33 @@ namespace hkc::history {
 struct Mark {
   std::string folder;  // Empty if the run has no history.
   uint64_t epoch = 0;
+  uint64_t id = 0;  // The `number` of the epoch's first record. A history that was made anew has others.
 
-  void fields(auto& io) { io(folder, epoch); }
-};
-
-// Followed by an encoded Record, and then by its data. A frame that fails its check ends the log.
-struct FrameHeader {
-  uint32_t record_bytes = 0;
-  uint32_t data_bytes = 0;
-  uint64_t check = 0;  // Of both sizes, the record and the data.
+  void fields(auto& io) { io(folder, epoch, id); }
 };
 
 enum class Action : uint8_t {
   // The first of each log. `number` is the checkpoint's time, which tells ranks that it is the same one.
+  // For children, `other` and `length` are the recorder's places and limit.
   began,
   // The last of a log whose next epoch has begun.
   sealed,
-  // Nothing was at `path`.
+  // Nothing was at `path`. For a file that is made by opening it, `length` has Use bits, and `other` and
+  // `number` name a tally as in `tallied`.
   created,
   // What was at `path` had been made in this epoch, and is gone.
   discarded,
   // `path` was a `before`. A file is now in kept/`other`; a symbolic link led to `other`; a folder was empty.
+  // Names of one file may share a kept hard link, and later records may have that link as their `path`.
   removed,
-  // `path` is now at `other`, where nothing was, or something whose removal has its own record.
+  // `path`, a `before`, is now at `other`, where nothing was, or something whose removal has its own record.
   renamed,
   exchanged,
-  // The file was a `before`. This precedes a process's first change to it, and to its mode or times.
+  // The file was a `before`. This precedes a process's first change to it of each kind in `length`, a set
+  // of Use bits. It may be repeated.
   touched,
   // The data was at offset `number`. With no data, `length` bytes there were a hole, or are at the same
-  // offset
-  // of kept/`other`.
+  // offset of kept/`other`. It may cover more than was then written.
   overwritten,
   // Tally `number` of tally.`other` follows a process's writes to the file, from now on.
   tallied,
@@ -68,6 +69,14 @@ enum class Action : uint8_t {
   moved,
 };
 constexpr Action last_value(Action) { return Action::moved; }
+
+// What a process does with a file.
+enum Use : uint8_t {
+  kWrites = 1,  // It has the file open for writing without O_APPEND, or sets its size.
+  kAppends = 2,
+  kSetsAttributes = 4,
+  kMaps = 8,  // Through a shared mapping, so the file changes at times that no tally shows.
+};
 
 // What stat() said.
 struct FileState {
@@ -92,16 +101,19 @@ struct BasicRecord {
   void fields(auto& io) { io(action, path, other, before, number, length); }
 };
 using Record = BasicRecord<std::string>;
+using RecordView = BasicRecord<std::string_view>;
 
 // Tells the job's writes to a file from those of others. It lies in a shared mapping, so that a write needs
 // no record. If the machine fails, it may be out of date.
 struct Tally {
-  int64_t last_write_ns = 0;  // By the real-time clock.
+  int64_t last_write_ns = 0;  // By CLOCK_REALTIME_COARSE, so up to 10 ms early. 0 if there was none.
   // For O_APPEND: a run of bytes that are all this process's, and the size of the write that is under way.
-  // Where another writer comes in between, a new tally begins.
+  // Where another writer comes in between, a new tally begins. If threads or processes race on one
+  // descriptor, a run may be misplaced, but the runs' lengths still add up.
   uint64_t appended_from = 0;
   uint64_t appended_to = 0;
   uint64_t in_flight = 0;
+  uint64_t inode = 0;  // 0 until the file has been made.
 };
 
 }  // namespace hkc::history

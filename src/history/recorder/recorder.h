@@ -22,7 +22,7 @@ struct At {
 struct Change {
   enum class Kind : uint8_t {
     open,        // `at`, and open()'s `flags`.
-    write,       // `length` bytes to `fd`, at `offset`. Also for holes, and for the target of a copy.
+    write,       // `length` bytes to `fd`, at `offset`; also holes and copies. `flags` may have O_APPEND.
     resize,      // `fd`, or else `at`, to `length`.
     map,         // `length` bytes of `fd` at `offset` become a shared, writable mapping.
     attributes,  // The mode or times of `fd`, or else `at`. `flags` may have AT_SYMLINK_NOFOLLOW.
@@ -44,14 +44,18 @@ struct Change {
 // A hook calls begin(), makes the program's call, and gives its result to end(). A checkpoint may come at any
 // point in between. They are not a guard, since a thread that is cancelled must find nothing to unwind.
 void begin(const Change& change) noexcept;
-void end(long result) noexcept;
+// `result` is negative if the call failed, with the reason in errno. It is the descriptor for an open, and
+// the count for a write. True means that the disk was full and the history has made room: begin again.
+bool end(long result) noexcept;
 
-// `fd` has just been made, replaced or closed, other than by a Change.
+// `fd` has just been made, replaced or closed, other than by a Change, or its flags have been set.
 void forget_descriptor(int fd) noexcept;
-// The offset or the flags of `fd` may have been set.
+// The offset of `fd` may have been set.
 void note_seek(int fd) noexcept;
 // The program is starting a child, which will share its descriptors.
 void note_child() noexcept;
+// Comes first in the child of a fork.
+void note_forked() noexcept;
 // Changes to `path`, or to any file if that is null, can't be seen from now on.
 void note_lost(const char* path, const char* reason) noexcept;
 

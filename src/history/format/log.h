@@ -1,0 +1,93 @@
+// Adds to a run's history (records.h), in turn with the job's other processes.
+//
+// Nothing here allocates, throws or sets errno: a function that returns an int returns 0 or an error number.
+// A Log serves one thread at a time, and a process should use only one at a time, since its lock is a POSIX
+// lock. It holds three descriptors at high numbers, and opens them again if the program has closed them.
+#pragma once
+
+#include <array>
+#include <climits>
+#include <cstdint>
+#include <string_view>
+
+#include "src/history/format/frames.h"
+#include "src/history/format/held_fd.h"
+#include "src/history/format/records.h"
+#include "src/sys/text.h"
+
+namespace hkc::history {
+
+// A path inside the history's folder, such as "3/kept/NAME".
+using InnerPath = sys::FixedText<96>;
+
+class Log {
+ public:
+  // It has no destructor, so that a global one serves until the process ends. Call close().
+  constexpr Log() = default;
+  Log(const Log&) = delete;
+  Log& operator=(const Log&) = delete;
+
+  // `folder` is absolute. It must be this user's alone, or else the result is EPERM.
+  enum class IfMissing { fail, create };
+  int open(std::string_view folder, IfMissing if_missing = IfMissing::fail);
+  void close();
+  // For a restarted process, which has none of the descriptors.
+  void forget();
+
+  // Waits for the lock, finds the latest epoch, and drops a frame that a dying writer left unfinished. Gives
+  // ENOENT if there is no epoch, and ETIMEDOUT after `patience_ns`. Only success leaves the lock held. Where
+  // the file system has no locks it goes ahead, and relies on O_APPEND.
+  int lock(int64_t patience_ns = INT64_MAX);
+  void unlock();
+
+  // Takes the lock itself. Seals the latest epoch and begins the next, whose number is at least `lowest`,
+  // unless the latest has the same `began.number`.
+  int begin_epoch(const RecordView& began, uint64_t lowest);
+
+  // The rest need the lock.
+
+  // Reads the whole log, and cuts it off at the first bad frame. After a machine has failed, that may be
+  // anywhere, so a restart calls this before it adds anything.
+  int repair();
+
+  // The frame's offset is what size() was before. `kept_bytes` is what the record adds to kept/.
+  int append(const RecordView& record, std::string_view data = {}, uint64_t kept_bytes = 0);
+  // Puts the log on the disk. It needs no lock.
+  int sync();
+  // Empties the log, which needs no room, and then tries to record that `path` and all other files are lost.
+  void give_up(std::string_view path, std::string_view reason);
+
+  // Makes this epoch's kept/`name`: a hard link to `path`, or a copy of a range of `fd` at the same offset. A
+  // copy shares blocks where the file system can, keeps holes, and is synced.
+  int keep_link(const char* path, std::string_view name);
+  int keep_copy(int fd, uint64_t offset, uint64_t length, std::string_view name);
+
+  std::string_view folder() const { return folder_path_.data(); }
+  // For the *at() calls, or minus an error number.
+  int folder_fd();
+  bool owns_descriptor(int fd) const;
+
+  // As of the last lock().
+  uint64_t epoch() const { return epoch_; }
+  uint64_t size() const { return size_; }
+  uint64_t kept_bytes() const { return end_.kept_bytes; }
+  bool is_given_up() const { return end_.state == LogState::given_up; }
+
+ private:
+  int take_lock(int64_t patience_ns);
+  int open_latest();
+  int catch_up();
+  int write_frame(int fd, const RecordView& record, std::string_view data, FrameEnd end, uint64_t& written);
+  int make_epoch(const RecordView& began, uint64_t number);
+
+  std::array<char, PATH_MAX> folder_path_{};
+  HeldFd folder_;
+  HeldFd lock_;
+  HeldFd log_;
+  uint64_t epoch_ = 0;
+  uint64_t size_ = 0;
+  FrameEnd end_;
+  std::array<char, 3 * PATH_MAX> encoded_{};
+};
+
+}  // namespace hkc::history

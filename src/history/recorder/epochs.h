@@ -1,0 +1,75 @@
+// Starts and steers the recorder (recorder.h): for checkpoints, restarts, and a process's start-up.
+//
+// Nothing here allocates, throws or sets errno. A `folder` is the absolute path of a history.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <string_view>
+
+namespace hkc::history {
+
+struct Options {
+  std::string_view places;  // As places.h describes them.
+  uint64_t limit = 0;       // In bytes. 0: none.
+};
+// They are copied, and hold from the next epoch that this process begins or resumes.
+void set_options(const Options& options) noexcept;
+
+// `ask` is called at most once in an epoch, when the history nears its limit or has lost something for want
+// of room. It runs on one of the program's threads, perhaps in a signal handler, and must not wait.
+void on_checkpoint_wanted(void (*ask)()) noexcept;
+
+// At start-up. These return 0 or an error number.
+
+// Begins epoch 0 of a new history, with the id 0. If there is an epoch already, it joins that.
+int begin_at_start(std::string_view folder) noexcept;
+// Records into the history of a parent, with its options. Gives ENOENT if that has no epoch.
+int join(std::string_view folder) noexcept;
+
+// Ends the recording in this process until its next epoch. Others end theirs when they find that the folder
+// has been deleted. Any thread may call it at any time.
+void stop_recording() noexcept;
+
+// Empty unless this process is recording. The text changes only while threads are stopped, and at start-up.
+const char* current_folder() noexcept;
+
+// At a checkpoint, with threads stopped, in this order.
+
+// Gives up the recorder's shared mappings and tables. Call it before memory is listed. The image needs none
+// that the recorder makes after that. If the checkpoint goes no further, nothing more need be done.
+void prepare_for_snapshot() noexcept;
+
+struct Begun {
+  int error = 0;  // If it is set, the image has no history, and the last epoch goes on.
+  uint64_t epoch = 0;
+};
+// Makes the folder if it is missing. Ranks that give the same `id` begin one epoch between them.
+Begun begin_epoch(std::string_view folder, uint64_t id) noexcept;
+
+// For each of the program's descriptors that is open for writing. All but regular files are ignored.
+void note_open_for_writing(int fd) noexcept;
+// For each shared mapping of a named file that is writable. Unless the image holds it, the range is copied.
+void note_shared_mapping(const char* path, uint64_t offset, uint64_t length, bool in_image) noexcept;
+// Syncs those notes.
+void finish_notes() noexcept;
+
+// Each stopped thread calls this before it goes on, after a checkpoint or a restart, and once the above is
+// done. The thread may be between begin() and its call. If it is not, this makes no system call.
+void protect_interrupted_change() noexcept;
+
+// In a restarted process, in place of begin_epoch(), and followed by the same notes. It goes on in the latest
+// epoch of `folder`, or begins one if there is none. With an empty `folder` it records nothing. Every restart
+// must call it, before anything in the process changes a file.
+int resume_after_restart(std::string_view folder) noexcept;
+
+// For what saves descriptors.
+
+bool owns_descriptor(int fd) noexcept;
+// Whether the history has a hard link to this file. With st_nlink == 1, the program has deleted the file.
+bool keeps_link_to(const struct stat& file) noexcept;
+// Whether changes to this absolute path go unrecorded.
+bool is_left_alone(std::string_view path) noexcept;
+
+}  // namespace hkc::history

@@ -36,8 +36,8 @@ std::unique_ptr<Launch> make_launch(DeviceLock& lock, Context& context, const Kn
   if (!kernel.limits().allow(request.shape)) return nullptr;
 
   const ptx::Variants& layout = kernel.variants()->layout;
-  std::vector<std::byte> arguments(layout.seq.offset + layout.seq.size);
-  if (!request.copy_arguments(layout.plan.parameters, arguments.data())) return nullptr;
+  KernelArguments arguments(layout.plan.parameters, {layout.control, layout.seq});
+  if (!request.copy_arguments(layout.plan.parameters, arguments)) return nullptr;
   const bool follows_write = kernel.history().note_device_writes(lock.app().device_writes);
   auto launch = std::make_unique<Launch>(known.kernel, request.shape, std::move(arguments), follows_write);
   const uint64_t most_ctas = launch->may_be_long() ? kMostCtasIfLong : kMostCtasIfShort;
@@ -85,7 +85,13 @@ bool make_original_holdable(DeviceLock& lock, Context& context, const KnownKerne
     if (read) kernel.set_parameters(std::move(read).value());
     lock.pass_gate();
   }
-  return kernel.parameters() && request.copy_arguments(*kernel.parameters(), work);
+  if (!kernel.parameters()) return false;
+  KernelArguments arguments(*kernel.parameters());
+  if (!request.copy_arguments(*kernel.parameters(), arguments)) return false;
+  work.call.set(arg::parameters, arguments.pointers());
+  work.call.set(arg::extra, nullptr);
+  work.storage = std::move(arguments).release();
+  return true;
 }
 
 }  // namespace

@@ -13,10 +13,6 @@ bool has_no_attributes(const CUlaunchConfig& config) {
                       [](const auto& each) { return each.id == CU_LAUNCH_ATTRIBUTE_IGNORE; }));
 }
 
-uint32_t end_of(std::span<const ptx::Parameter> layout) {
-  return layout.empty() ? 0 : layout.back().offset + layout.back().size;
-}
-
 bool copy_extra(void** extra, uint32_t bytes, std::byte* block) {
   const void* buffer = nullptr;
   const size_t* size = nullptr;
@@ -63,7 +59,8 @@ driver::Call LaunchRequest::as_call(CUstream target) const {
                                   shared_bytes, target, parameters, extra);
 }
 
-bool LaunchRequest::copy_arguments(std::span<const ptx::Parameter> layout, std::byte* block) const {
+bool LaunchRequest::copy_arguments(std::span<const ptx::Parameter> layout, KernelArguments& copy) const {
+  std::byte* block = copy.block().data();
   if (parameters != nullptr && extra != nullptr) return false;
   if (layout.empty()) return true;
   if (extra != nullptr) return copy_extra(extra, end_of(layout), block);
@@ -72,18 +69,6 @@ bool LaunchRequest::copy_arguments(std::span<const ptx::Parameter> layout, std::
     if (parameters[i] == nullptr) return false;
     std::memcpy(block + layout[i].offset, parameters[i], layout[i].size);
   }
-  return true;
-}
-
-bool LaunchRequest::copy_arguments(std::span<const ptx::Parameter> layout, OpaqueWork& work) const {
-  // The pointers, then what they point to.
-  work.storage.resize(layout.size() + end_of(layout) / sizeof(uint64_t) + 1);
-  auto* block = reinterpret_cast<std::byte*>(work.storage.data() + layout.size());
-  if (!copy_arguments(layout, block)) return false;
-  for (size_t i = 0; i < layout.size(); ++i)
-    work.storage[i] = reinterpret_cast<uint64_t>(block + layout[i].offset);
-  work.call.set(arg::parameters, reinterpret_cast<void**>(work.storage.data()));
-  work.call.set(arg::extra, nullptr);
   return true;
 }
 

@@ -3,7 +3,9 @@
 
 #include <span>
 
-#include "src/cuda/queue/work.h"
+#include "src/cuda/kernels/arguments.h"
+#include "src/cuda/kernels/shape.h"
+#include "src/driver/driver.h"
 
 namespace hkc::cuda {
 
@@ -20,11 +22,8 @@ struct LaunchRequest {
   // A cuLaunchKernel that does the same in `target`, for a plain request.
   driver::Call as_call(CUstream target) const;
 
-  // Copies the kernel's arguments to their offsets in `block`. False if they are not as the driver wants
-  // them, which it is then left to say.
-  bool copy_arguments(std::span<const ptx::Parameter> layout, std::byte* block) const;
-  // The same, into the storage of `work`, whose call is as_call() and then no longer needs the app's memory.
-  bool copy_arguments(std::span<const ptx::Parameter> layout, OpaqueWork& work) const;
+  // False if the kernel's arguments are not as the driver wants them, which it is then left to say.
+  bool copy_arguments(std::span<const ptx::Parameter> layout, KernelArguments& copy) const;
 };
 
 }  // namespace hkc::cuda

@@ -2,7 +2,7 @@
 
 namespace hkc::cuda {
 
-Launch::Launch(std::shared_ptr<Kernel> kernel, const Shape& shape, std::vector<std::byte> arguments,
+Launch::Launch(std::shared_ptr<Kernel> kernel, const Shape& shape, KernelArguments arguments,
                bool follows_write)
     : kernel_(std::move(kernel)),
       shape_(shape),

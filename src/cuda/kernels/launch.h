@@ -3,9 +3,8 @@
 
 #include <memory>
 #include <optional>
-#include <span>
-#include <vector>
 
+#include "src/cuda/kernels/arguments.h"
 #include "src/cuda/kernels/kernel.h"
 #include "src/cuda/memory/cta_arrays.h"
 
@@ -13,16 +12,15 @@ namespace hkc::cuda {
 
 class Launch {
  public:
-  // `arguments` is the variants' parameter block. `follows_write`: see LengthEstimate::Inputs.
-  Launch(std::shared_ptr<Kernel> kernel, const Shape& shape, std::vector<std::byte> arguments,
-         bool follows_write);
+  // `arguments` are a variant's. `follows_write`: see LengthEstimate::Inputs.
+  Launch(std::shared_ptr<Kernel> kernel, const Shape& shape, KernelArguments arguments, bool follows_write);
   Launch(const Launch&) = delete;
   Launch& operator=(const Launch&) = delete;
   ~Launch() { stop_timing(); }
 
   Kernel& kernel() const { return *kernel_; }
   const Shape& shape() const { return shape_; }
-  std::span<std::byte> arguments() { return arguments_; }
+  KernelArguments& arguments() { return arguments_; }
 
   // Judges its length by what is known of its kernel now. Not while the driver has it.
   void judge_length();
@@ -47,12 +45,12 @@ class Launch {
   uint64_t ctas_left() const { return remainder_ ? remainder_->ctas.size() : shape_.ctas(); }
 
  private:
-  LengthEstimate::Inputs inputs() const { return {shape_.threads(), arguments_, follows_write_}; }
+  LengthEstimate::Inputs inputs() const { return {shape_.threads(), arguments_.block(), follows_write_}; }
   void stop_timing();
 
   std::shared_ptr<Kernel> kernel_;
   Shape shape_;
-  std::vector<std::byte> arguments_;
+  KernelArguments arguments_;
   std::optional<Remainder> remainder_;
   Clock::duration expected_time_{0};
   bool follows_write_;

@@ -14,8 +14,8 @@ void connect_to_channel(Stream& stream, const PendingLaunch& pending) {
   StopChannel& channel = stream.channel();
   const ptx::Variants& layout = launch.kernel().variants()->layout;
   const uint32_t number = channel.take_number(pending.seq);
-  std::memcpy(&launch.arguments()[layout.control.offset], &channel.ends().control, sizeof(uint64_t));
-  std::memcpy(&launch.arguments()[layout.seq.offset], &number, sizeof number);
+  std::memcpy(&launch.arguments().block()[layout.control.offset], &channel.ends().control, sizeof(uint64_t));
+  std::memcpy(&launch.arguments().block()[layout.seq.offset], &number, sizeof number);
   const Remainder* left = launch.remainder();
   if (left == nullptr) return;
   channel.write_work_list(*left, launch.shape().grid, layout.resumes_on_original_grid);
@@ -34,13 +34,6 @@ CUresult copy_constants(const LoadedVariants& variants, CUstream target) {
 CUresult launch_in_driver(DeviceLock& lock, Launch& launch, LaunchForm form, CUstream target) {
   const LoadedVariants& variants = *launch.kernel().variants();
   const ptx::Variants& layout = variants.layout;
-  std::vector<void*> pointers;
-  pointers.reserve(layout.plan.parameters.size() + 2);
-  for (const ptx::Parameter& each : layout.plan.parameters)
-    pointers.push_back(&launch.arguments()[each.offset]);
-  pointers.push_back(&launch.arguments()[layout.control.offset]);
-  pointers.push_back(&launch.arguments()[layout.seq.offset]);
-
   const Shape& shape = launch.shape();
   const bool resumes = launch.remainder() != nullptr;
   const std::array<uint32_t, 3> grid = resumes && !layout.resumes_on_original_grid
@@ -52,7 +45,8 @@ CUresult launch_in_driver(DeviceLock& lock, Launch& launch, LaunchForm form, CUs
     const CUresult copied = form == LaunchForm::variant ? copy_constants(variants, target) : CUDA_SUCCESS;
     if (copied != CUDA_SUCCESS) return copied;
     return HKC_CU(cuLaunchKernel)(function, grid[0], grid[1], grid[2], shape.block[0], shape.block[1],
-                                  shape.block[2], shape.shared_bytes, target, pointers.data(), nullptr);
+                                  shape.block[2], shape.shared_bytes, target, launch.arguments().pointers(),
+                                  nullptr);
   });
 }
 

@@ -15,7 +15,7 @@ inline std::unique_ptr<Launch> launch_of(KernelKind kind) {
   if (kind != KernelKind::that_only_drains) variants.resume = reinterpret_cast<CUfunction>(1);
   auto kernel = std::make_shared<Kernel>("kernel");
   kernel->finish_preparing(std::move(variants), {});
-  return std::make_unique<Launch>(kernel, Shape{{4, 1, 1}, {32, 1, 1}}, std::vector<std::byte>(), false);
+  return std::make_unique<Launch>(kernel, Shape{{4, 1, 1}, {32, 1, 1}}, KernelArguments({}, {}), false);
 }
 
 inline std::unique_ptr<Launch> long_launch() { return launch_of(KernelKind::with_loop); }

@@ -1,6 +1,7 @@
 #include "src/cuda/submit/submit.h"
 
 #include <cstring>
+#include <functional>
 
 #include "src/cuda/submit/audit_notes.h"
 #include "src/cuda/submit/stand_in.h"

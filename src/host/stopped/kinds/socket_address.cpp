@@ -66,7 +66,8 @@ std::string address_text(std::string_view address) {
   }
   const std::string_view name = unix_name(address);
   if (name.empty()) return "another process";
-  return name[0] == '\0' ? "@" + printable(name.substr(1, name.find('\0', 1) - 1)) : printable(name);
+  return name[0] == '\0' ? compose("@{}", printable(name.substr(1, name.find('\0', 1) - 1)))
+                         : printable(name);
 }
 
 Error refuse_connected(const Probe& probe, std::string_view protocol) {

@@ -1,3 +1,4 @@
+// Advice that the device and the process both give when their part of an image can't be written.
 #pragma once
 
 #include "src/base/error.h"

@@ -155,8 +155,9 @@ void ProcessDumper::publish(Draft& draft, const group::Figures& figures) {
   written.timing.stall_us = figures.stall_us;
   job_.saved(draft.manifest, written.timing);
   draft.group.hand_over(store::to_bytes(told.publication));
-  checkpoint::publish(told, figures);
+  const Status published = attempt([&] { checkpoint::publish(told, figures); });
   observer_.saved(written.path, describe_checkpoint(told, figures));
+  published.value();
 }
 
 Announcement ProcessDumper::announcement(const Draft& draft, const std::string& image) const {

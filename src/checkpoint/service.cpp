@@ -10,6 +10,7 @@
 
 #include "src/base/log.h"
 #include "src/base/process/signals_blocked.h"
+#include "src/checkpoint/device/suspension.h"
 #include "src/checkpoint/status.h"
 #include "src/store/folders.h"
 
@@ -25,6 +26,8 @@ constexpr auto kLongestSleep = 1s;
 constexpr auto kFirstLook = 500ms;
 constexpr auto kLookUpFromWaiting = 50ms;
 constexpr size_t kStackBytes = 1 << 20;
+// The outcome of a checkpoint that an exception has ended before it had one.
+constexpr const char* kThreadFailed = "the checkpoint thread has failed";
 
 // Calls a function on every way out of a scope.
 template <class Function>
@@ -219,11 +222,12 @@ void Service::checkpoint(Request request, bool by_api) {
   group::Group& group = rank_.round() != nullptr ? static_cast<group::Group&>(*rank_.round()) : alone_;
   if (!by_api && api_.uses_snapshots() && &group == &alone_ && await_snapshot(request)) return;
 
-  outcome_ = error("the checkpoint thread has failed");
+  outcome_ = Error{kThreadFailed};
   const AtScopeExit let_the_program_go([&] {
     busy_ = false;
     api_.end_capture();
     api_.settle(outcome_);
+    if (!served_.empty()) tell_clients(Answer::refused, kThreadFailed);
   });
   Status allowed = attempt([&] { await_release(request).value(); });
   busy_ = true;

@@ -39,25 +39,25 @@ class Exits : public SubjectTest {
 // goes into the journal, and its third makes the second expire.
 TEST_F(Exits, NeverWaitForMallocsLock) {
   const char* wanted = std::getenv("TEST_EXITS");
-  const Words levels{"local:1", "shared", "local:1,shared:4"};
-  for (int job = 0; job < (wanted != nullptr ? std::stoi(wanted) : 12) / 2 && !HasFailure(); ++job) {
+  const Words levels{"local:1", "shared", "local:1", "local:1,shared:4"};
+  for (int job = 0; job < (wanted != nullptr ? std::stoi(wanted) : 24) / 2 && !HasFailure(); ++job) {
     SCOPED_TRACE(fmt::format("job {}", job));
     const std::string home = folder_ / std::to_string(job);
-    run_job(home, levels[job % 3]);
+    run_job(home, levels[job % 4]);
     ASSERT_EQ(ask("allocate"), 0);
     ASSERT_EQ(ask("count"), 1);
     std::string printed = exit_by_checkpoint();
     EXPECT_THAT(printed, testing::StartsWith("hkc: checkpoint saved: " + image_ + " ("));
     EXPECT_THAT(read_file(home + "/shared/.j.journal").value(), HasSubstr("saved "));
 
-    run_job(home, levels[job % 3]);
+    run_job(home, levels[job % 4]);
     ASSERT_EQ(ask("count"), 2);
     const std::string second = checkpoint();
     printed = exit_by_checkpoint();
     EXPECT_EQ(count_lines(printed, "warning"), 0U) << printed;
     EXPECT_TRUE(std::filesystem::exists(image_));
-    // The last level of the three sends an exit's image straight to the other folder.
-    EXPECT_EQ(std::filesystem::exists(second), job % 3 == 2);
+    // The last setting sends an exit's image straight to the other folder.
+    EXPECT_EQ(std::filesystem::exists(second), job % 4 == 3);
     std::filesystem::remove_all(home);
   }
 }

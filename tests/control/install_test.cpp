@@ -52,7 +52,7 @@ TEST_F(Installed, WorksWhereverItIsAndNeedsOnlyGlibc) {
   EXPECT_THAT(doctor("variants").out, ContainsRegex("variants +works"));
   for (const char* file :
        {"bin/hkc", "bin/hkc-ptx", "bin/hkc-restart", "lib/libhkc.so", "lib/softgpu/libcuda.so.1",
-        "libexec/hkc/hkc-probe", "libexec/hkc/hkc-probe-static"}) {
+        "libexec/hkc/hkc-probe", "libexec/hkc/hkc-probe-static", "libexec/hkc/hkc-publish"}) {
     const std::string needs = run({{"ldd", prefix_ + "/" + file}}).out;
     EXPECT_THAT(needs, HasSubstr("libc.so.6")) << file;
     EXPECT_THAT(needs, Not(ContainsRegex("libstdc|libgcc|libcud|libzstd|liblz4|\\.deps"))) << file;

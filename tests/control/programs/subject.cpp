@@ -90,11 +90,14 @@ long resident_kib() {
   return resident * 4;
 }
 
-// With one arena, one of these threads holds malloc's lock most of the time.
+// With one arena, these threads hold malloc's lock most of the time: realloc keeps it while it copies.
 long start_allocating() {
   const auto allocate = [](void*) -> void* {
-    for (size_t size = 0;; size = (size + 1000) % 50'000) {
-      void* volatile block = calloc(1, 1000 + size);
+    for (;;) {
+      void* volatile block = malloc(50'000);
+      void* volatile in_the_way = malloc(50'000);
+      block = realloc(block, 100'000);
+      free(in_the_way);
       free(block);
     }
   };

@@ -70,7 +70,7 @@ void make_lab(Examination& exam) {
 }
 
 std::string check_install(Examination& exam) {
-  for (const char* file : {"bin/hkc-restart", "lib/libhkc.so", kProbe}) {
+  for (const char* file : {"bin/hkc-restart", "lib/libhkc.so", "libexec/hkc/hkc-publish", kProbe}) {
     const std::string path = install_prefix() + "/" + file;
     if (access(path.c_str(), R_OK) != 0) fail(os_error("can't find {}", path));
   }

@@ -17,7 +17,7 @@ struct Case {
 constexpr Case kCases[] = {
     {"harmless", nullptr},
     {"news", nullptr},
-    {"hooks_without_exceptions", nullptr},
+    {"hooks", nullptr},
     {"throws", "exception handling disabled"},
     {"throws_through_ordinary_code", "undefined reference to `__wrap___cxa_throw'"},
     {"throws_through_libstdcxx", "undefined reference to `__wrap___cxa_throw'"},
@@ -34,7 +34,8 @@ TEST(StoppedLibrary, FailsToBuildIfItCanThrowOrAllocate) {
   const Environment plain{{"LC_ALL", "C"}, {"CXXFLAGS", ""}};
   const Outcome configured =
       run({{HKC_CMAKE, "-S", source("tests/stopped/project"), "-B", build.path(), "-G", HKC_GENERATOR,
-            "-DCMAKE_MAKE_PROGRAM=" HKC_MAKE, "-DCMAKE_CXX_COMPILER=" HKC_CXX, "-DCMAKE_ASM_COMPILER=" HKC_C},
+            std::string("-DCMAKE_MAKE_PROGRAM=") + HKC_MAKE, std::string("-DCMAKE_CXX_COMPILER=") + HKC_CXX,
+            std::string("-DCMAKE_ASM_COMPILER=") + HKC_C},
            plain});
   ASSERT_EQ(configured.status, 0) << configured.out << configured.err;
 

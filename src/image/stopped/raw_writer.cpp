@@ -147,7 +147,7 @@ bool RawWriter::State::add(std::string_view section, uint64_t address, uint64_t 
 
 bool RawWriter::State::flush() {
   if (sys::fault_at("image.write")) check_write(ENOSPC);
-  if (shared->failure || sources.size() == 0) return !shared->failure;
+  if (shared->failure || sources.empty()) return !shared->failure;
   for (Source& source : sources) {
     if (source.fd == kBlobCopy) source.position += reinterpret_cast<uintptr_t>(blob_copies.begin());
   }

@@ -20,13 +20,12 @@ function(add_case name)
   target_link_libraries(${name} ${name}_library)
 endfunction()
 
-foreach(name harmless throws throws_through_ordinary_code mallocs mallocs_through_ordinary_code mallocs_through_libc
+foreach(name harmless hooks throws throws_through_ordinary_code mallocs mallocs_through_ordinary_code mallocs_through_libc
         news_without_scratch_heap)
   add_case(${name})
 endforeach()
 add_case(news SCRATCH_HEAP)
 add_case(throws_through_libstdcxx SCRATCH_HEAP)
 
-add_library(hooks_in_ordinary_code hooks.cpp)
-add_library(hooks_without_exceptions hooks.cpp)
-target_compile_options(hooks_without_exceptions PRIVATE -fno-exceptions)
+add_library(hooks_in_ordinary_code cases/cases.cpp)
+target_compile_definitions(hooks_in_ordinary_code PRIVATE HOOKS)

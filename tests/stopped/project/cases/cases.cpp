@@ -21,4 +21,12 @@ void* subject() { return allocated(); }
 char* subject(const char* text) { return strdup(text); }
 #elif defined(NEWS) || defined(NEWS_WITHOUT_SCRATCH_HEAP)
 int* subject() { return new int; }
+#elif defined(HOOKS)
+#include "src/host/stopped/hooks.h"
+struct Hooks final : hkc::host::StoppedHooks {
+  Hooks();
+  bool meet_group() noexcept override { return true; }
+  void image_flushed() noexcept override {}
+};
+Hooks::Hooks() = default;
 #endif

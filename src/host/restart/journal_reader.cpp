@@ -5,6 +5,7 @@
 #include <cstring>
 #include <set>
 
+#include "src/base/file.h"
 #include "src/base/log.h"
 #include "src/host/records/journal.h"
 #include "src/host/stopped/files/contents.h"

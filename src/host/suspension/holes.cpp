@@ -3,10 +3,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <mutex>
 #include <thread>
 
 #include "src/host/stopped/common/mappings.h"
+#include "src/host/stopped/descriptors/own_fd.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/proc.h"
 #include "src/sys/syscall.h"

@@ -7,6 +7,7 @@
 #include <array>
 #include <climits>
 
+#include "src/base/file.h"
 #include "src/host/records/journal.h"
 #include "src/host/stopped/files/contents.h"
 #include "src/host/stopped/files/run_lock.h"

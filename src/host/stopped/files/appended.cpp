@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "src/base/hash.h"
 #include "src/host/records/journal.h"

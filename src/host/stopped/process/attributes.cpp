@@ -1,5 +1,6 @@
 #include "src/host/stopped/process/attributes.h"
 
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 

@@ -1,5 +1,7 @@
 #include "src/host/stopped/process/pending.h"
 
+#include <atomic>
+
 #include "src/host/stopped/process/signals.h"
 #include "src/sys/fault.h"
 #include "src/sys/mapped_vector.h"

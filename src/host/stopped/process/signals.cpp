@@ -1,5 +1,6 @@
 #include "src/host/stopped/process/signals.h"
 
+#include <atomic>
 #include <cstring>
 
 #include "src/host/stopped/process/context.h"

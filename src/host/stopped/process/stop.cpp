@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 
+#include <atomic>
 #include <cerrno>
 
 #include "src/host/records/usertrap.h"

@@ -19,7 +19,7 @@ allow memchr, memcmp, bcmp, memcpy, memmove, memset, strlen
 allow getauxval, getenv, gnu_dev_makedev, ntohl, ntohs, __errno_location, __sched_cpucount
 
 // libc's plain wrappers of system calls, for code that wants errno.
-allow brk, clone, close, dup2, fcntl, fdatasync, flock, fstat, fstatfs, fsync, ftruncate, geteuid, getrandom, ioctl
+allow brk, clock_gettime, clone, close, dup2, fcntl, fdatasync, flock, fstat, fstatfs, fsync, ftruncate, geteuid, getrandom, ioctl
 allow isatty, linkat, lseek, lstat, open, pipe2, pread, read, readlink, renameat2, stat, tee, umask, unlinkat
 allow epoll_ctl, eventfd_read, eventfd_write, timerfd_gettime, timerfd_settime, pthread_setcancelstate
 allow getpeername, getsockname, getsockopt, recv, recvmsg, send, setsockopt, socket

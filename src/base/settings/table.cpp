@@ -61,6 +61,23 @@ std::optional<std::string> parse_failed_trials(std::string_view text) {
   return parse_xdg_folder(text, "XDG_STATE_HOME", "~/.local/state", "/hkc/failed-trials");
 }
 
+std::optional<std::vector<std::string>> parse_places(std::string_view text) {
+  constexpr size_t kLongest = 4000;
+  std::vector<std::string> places;
+  if (normalised(text) == "none") return places;
+  if (text.size() > kLongest || text.find('\n') != std::string_view::npos) return std::nullopt;
+  for (size_t start = 0; start < text.size();) {
+    const std::string_view item = text.substr(start, text.find(':', start) - start);
+    start += item.size() + 1;
+    if (trim(item).empty()) continue;
+    const std::string sign = trim(item).starts_with('-') ? "-" : "";
+    const std::optional<std::string> place = parse_path(trim(item).substr(sign.size()));
+    if (!place || place->empty()) return std::nullopt;
+    places.push_back(sign + *place);
+  }
+  return places;
+}
+
 std::optional<int> parse_optional_signal(std::string_view text) {
   return is_off(text) ? 0 : parse_signal(text);
 }
@@ -189,6 +206,13 @@ constexpr SettingSpec kTable[] = {
      into<&Settings::keep, parse_count>},
     {"HKC_MAX_BYTES", "SIZE", "none", "a size such as 500M, 200G or 1.5T, or none",
      "The room that this run's images may take", into<&Settings::max_bytes, parse_size>},
+    {"HKC_HISTORY_LIMIT", "SIZE", "16G", "a size such as 500M, 200G or 1.5T, or none",
+     "The room for the old contents of files that the program changes",
+     into<&Settings::history_limit, parse_size>},
+    {"HKC_LEAVE_ALONE", "PLACES", "none",
+     "paths or names with colons between them, such as /data/db:*.lock:-.git, or none",
+     "More places whose changes a restart does not undo; a minus removes a place",
+     into<&Settings::leave_alone, parse_places>},
     {"HKC_EXIT", "", "0", kSwitch, "Exit with status 75 once a requested image is safe",
      into<&Settings::exit, parse_switch>},
     {"HKC_EXIT_SIGNAL", "SIGNAL", "none", "a signal as for HKC_SIGNAL, such as TERM, or none",

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "src/base/log.h"
 
@@ -39,7 +40,9 @@ struct Settings {
   std::chrono::milliseconds mtbf{0};      // 0: estimated.
   std::string job;                        // Empty: the program was not started by `hkc run`.
   unsigned keep = 3;
-  uint64_t max_bytes = 0;  // 0: no limit.
+  uint64_t max_bytes = 0;                       // 0: no limit.
+  uint64_t history_limit = uint64_t{16} << 30;  // 0: no limit.
+  std::vector<std::string> leave_alone;  // Names and paths. One with a minus in front is not left alone.
   bool exit = false;
   int exit_signal = 0;
   bool suspend_at_exit = false;

@@ -8,17 +8,15 @@
 #include <array>
 #include <climits>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "src/history/format/frames.h"
 #include "src/history/format/held_fd.h"
+#include "src/history/format/layout.h"
 #include "src/history/format/records.h"
-#include "src/sys/text.h"
 
 namespace hkc::history {
-
-// A path inside the history's folder, such as "3/kept/NAME".
-using InnerPath = sys::FixedText<96>;
 
 class Log {
  public:
@@ -40,9 +38,9 @@ class Log {
   int lock(int64_t patience_ns = INT64_MAX);
   void unlock();
 
-  // Takes the lock itself. Seals the latest epoch and begins the next, whose number is at least `lowest`,
-  // unless the latest has the same `began.number`.
-  int begin_epoch(const RecordView& began, uint64_t lowest);
+  // Takes the lock itself. Seals the latest epoch and begins the next, unless the latest has the same
+  // `began.number`. If there is none, the new one gets the number `first`.
+  int begin_epoch(const RecordView& began, uint64_t first);
 
   // The rest need the lock.
 
@@ -50,11 +48,15 @@ class Log {
   // anywhere, so a restart calls this before it adds anything.
   int repair();
 
-  // The frame's offset is what size() was before. `kept_bytes` is what the record adds to kept/.
+  // The latest epoch's `began`, which is valid until the next call of this Log.
+  std::optional<RecordView> first_record();
+
+  // `kept_bytes` is what the record adds to kept/.
   int append(const RecordView& record, std::string_view data = {}, uint64_t kept_bytes = 0);
   // Puts the log on the disk. It needs no lock.
   int sync();
-  // Empties the log, which needs no room, and then tries to record that `path` and all other files are lost.
+  // Deletes the epoch's kept/, and replaces all records but the first by ones that say that `path` and all
+  // other files are lost. If even that fails, it empties the log.
   void give_up(std::string_view path, std::string_view reason);
 
   // Makes this epoch's kept/`name`: a hard link to `path`, or a copy of a range of `fd` at the same offset. A
@@ -70,24 +72,32 @@ class Log {
   // As of the last lock().
   uint64_t epoch() const { return epoch_; }
   uint64_t size() const { return size_; }
+  uint64_t last_appended_at() const { return last_appended_at_; }
   uint64_t kept_bytes() const { return end_.kept_bytes; }
   bool is_given_up() const { return end_.state == LogState::given_up; }
 
  private:
+  int open_folder(IfMissing if_missing);
+  int open_lock(IfMissing if_missing);
   int take_lock(int64_t patience_ns);
   int open_latest();
   int catch_up();
-  int write_frame(int fd, const RecordView& record, std::string_view data, FrameEnd end, uint64_t& written);
+  bool read_end(uint64_t size);
+  int write_frame(int fd, const RecordView& record, std::string_view data, FrameEnd end, uint64_t& size);
   int make_epoch(const RecordView& began, uint64_t number);
+  int follow_with(RecordView began, uint64_t first);
 
   std::array<char, PATH_MAX> folder_path_{};
   HeldFd folder_;
   HeldFd lock_;
   HeldFd log_;
+  bool has_locks_ = false;
+  bool on_nfs_ = false;
   uint64_t epoch_ = 0;
   uint64_t size_ = 0;
+  uint64_t last_appended_at_ = 0;
   FrameEnd end_;
-  std::array<char, 3 * PATH_MAX> encoded_{};
+  std::array<char, 4 * PATH_MAX> encoded_{};
 };
 
 }  // namespace hkc::history

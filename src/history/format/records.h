@@ -7,7 +7,7 @@
 //   .UUID.history/lock         Whoever adds to a log, or undoes, holds a lock on this.
 //   .UUID.history/N/log        Frames, in the order in which the changes began.
 //   .UUID.history/N/kept/NAME  Files that were deleted or replaced, and reflinked copies.
-//   .UUID.history/N/tally.ID   One process's Tally array.
+//   .UUID.history/N/tally.ID   One process's Tally array. ID starts with the id of the machine's boot.
 //
 // A record is written before its change, so the last one of a thread may never have been carried out. Paths
 // are absolute, free of symbolic links, and as they were at the time. A file or folder that was made in the
@@ -34,17 +34,18 @@ struct Mark {
 
 enum class Action : uint8_t {
   // The first of each log. `number` is the checkpoint's time, which tells ranks that it is the same one.
-  // For children, `other` and `length` are the recorder's places and limit.
+  // For children, `other` and `length` are the recorder's places and limit. `before.size` is how long
+  // the previous epoch's log was.
   began,
   // The last of a log whose next epoch has begun.
   sealed,
   // Nothing was at `path`. For a file that is made by opening it, `length` has Use bits, and `other` and
   // `number` name a tally as in `tallied`.
   created,
-  // What was at `path` had been made in this epoch, and is gone.
+  // What was at `path` had been made in this epoch, and is gone. It was a `before`.
   discarded,
   // `path` was a `before`. A file is now in kept/`other`; a symbolic link led to `other`; a folder was empty.
-  // Names of one file may share a kept hard link, and later records may have that link as their `path`.
+  // Later records may have a kept hard link as their `path`, if the file is still open.
   removed,
   // `path`, a `before`, is now at `other`, where nothing was, or something whose removal has its own record.
   renamed,
@@ -67,15 +68,19 @@ enum class Action : uint8_t {
   undo_ended,
   // What earlier records call `path`, and all below it, is called `other` from here on.
   moved,
+  // The restarted program runs.
+  resumed,
 };
-constexpr Action last_value(Action) { return Action::moved; }
+constexpr Action last_value(Action) { return Action::resumed; }
 
 // What a process does with a file.
 enum Use : uint8_t {
   kWrites = 1,  // It has the file open for writing without O_APPEND, or sets its size.
   kAppends = 2,
   kSetsAttributes = 4,
-  kMaps = 8,  // Through a shared mapping, so the file changes at times that no tally shows.
+  kMaps = 8,     // Through a shared mapping, so the file changes at times that no tally shows.
+  kStream = 16,  // It is the launcher's standard output or error. Writes to it are tallied in runs.
+  kUndoes = 32,  // The process is a restart.
 };
 
 // What stat() said.
@@ -106,14 +111,15 @@ using RecordView = BasicRecord<std::string_view>;
 // Tells the job's writes to a file from those of others. It lies in a shared mapping, so that a write needs
 // no record. If the machine fails, it may be out of date.
 struct Tally {
-  int64_t last_write_ns = 0;  // By CLOCK_REALTIME_COARSE, so up to 10 ms early. 0 if there was none.
+  int64_t last_write_ns = 0;  // By the real-time clock, once the call has returned. 0 if there was none.
   // For O_APPEND: a run of bytes that are all this process's, and the size of the write that is under way.
   // Where another writer comes in between, a new tally begins. If threads or processes race on one
   // descriptor, a run may be misplaced, but the runs' lengths still add up.
   uint64_t appended_from = 0;
   uint64_t appended_to = 0;
-  uint64_t in_flight = 0;
-  uint64_t inode = 0;  // 0 until the file has been made.
+  uint64_t in_flight = 0;  // Any other change that is under way counts as 1.
+  uint64_t inode = 0;      // 0 until the file has been made.
+  uint64_t written = 0;    // The bytes of all writes that are in no run.
 };
 
 }  // namespace hkc::history

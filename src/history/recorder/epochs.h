@@ -14,19 +14,24 @@ struct Options {
   std::string_view places;  // As places.h describes them.
   uint64_t limit = 0;       // In bytes. 0: none.
 };
-// They are copied, and hold from the next epoch that this process begins or resumes.
+// They are copied, and hold from the next epoch that this process begins.
 void set_options(const Options& options) noexcept;
 
 // `ask` is called at most once in an epoch, when the history nears its limit or has lost something for want
 // of room. It runs on one of the program's threads, perhaps in a signal handler, and must not wait.
 void on_checkpoint_wanted(void (*ask)()) noexcept;
+// Calls `ask` if other processes of the job have filled the history. Call it now and then, on hkc's own
+// thread.
+void look_at_limit() noexcept;
 
 // At start-up. These return 0 or an error number.
 
 // Begins epoch 0 of a new history, with the id 0. If there is an epoch already, it joins that.
 int begin_at_start(std::string_view folder) noexcept;
-// Records into the history of a parent, with its options. Gives ENOENT if that has no epoch.
+// Records into another process's history, with its options. Gives ENOENT if that has no epoch.
 int join(std::string_view folder) noexcept;
+// The same for a child, given the value of its parent's environment_entry().
+int join_parent(std::string_view value) noexcept;
 
 // Ends the recording in this process until its next epoch. Others end theirs when they find that the folder
 // has been deleted. Any thread may call it at any time.
@@ -34,6 +39,10 @@ void stop_recording() noexcept;
 
 // Empty unless this process is recording. The text changes only while threads are stopped, and at start-up.
 const char* current_folder() noexcept;
+// "_HKC_HISTORY=VALUE", for children. It stays at one address, and its value is empty when the folder is.
+const char* environment_entry() noexcept;
+// The latest epoch, whoever began it. False if this process is not recording.
+bool current_epoch(uint64_t& epoch) noexcept;
 
 // At a checkpoint, with threads stopped, in this order.
 
@@ -48,11 +57,12 @@ struct Begun {
 // Makes the folder if it is missing. Ranks that give the same `id` begin one epoch between them.
 Begun begin_epoch(std::string_view folder, uint64_t id) noexcept;
 
-// For each of the program's descriptors that is open for writing. All but regular files are ignored.
-void note_open_for_writing(int fd) noexcept;
+// For each of the program's descriptors that is open for writing. All but regular files are ignored. A
+// stream is the standard output or error that the launcher gave, which a job script may write as well.
+void note_open_for_writing(int fd, bool is_stream = false) noexcept;
 // For each shared mapping of a named file that is writable. Unless the image holds it, the range is copied.
 void note_shared_mapping(const char* path, uint64_t offset, uint64_t length, bool in_image) noexcept;
-// Syncs those notes.
+// Syncs those notes. After a restart it also records that the program runs again, so call it last.
 void finish_notes() noexcept;
 
 // Each stopped thread calls this before it goes on, after a checkpoint or a restart, and once the above is
@@ -67,7 +77,7 @@ int resume_after_restart(std::string_view folder) noexcept;
 // For what saves descriptors.
 
 bool owns_descriptor(int fd) noexcept;
-// Whether the history has a hard link to this file. With st_nlink == 1, the program has deleted the file.
+// Whether all of this file's hard links are the history's, so that to the program it is deleted.
 bool keeps_link_to(const struct stat& file) noexcept;
 // Whether changes to this absolute path go unrecorded.
 bool is_left_alone(std::string_view path) noexcept;

@@ -41,6 +41,8 @@ struct Change {
   uint64_t length = 0;
 };
 
+bool is_recording() noexcept;
+
 // A hook calls begin(), makes the program's call, and gives its result to end(). A checkpoint may come at any
 // point in between. They are not a guard, since a thread that is cancelled must find nothing to unwind.
 void begin(const Change& change) noexcept;
@@ -50,6 +52,7 @@ bool end(long result) noexcept;
 
 // `fd` has just been made, replaced or closed, other than by a Change, or its flags have been set.
 void forget_descriptor(int fd) noexcept;
+void forget_descriptors(unsigned first, unsigned last) noexcept;
 // The offset of `fd` may have been set.
 void note_seek(int fd) noexcept;
 // The program is starting a child, which will share its descriptors.

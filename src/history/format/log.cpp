@@ -1,0 +1,308 @@
+#include "src/history/format/log.h"
+
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/statfs.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "src/history/format/copy.h"
+#include "src/history/format/size_limit.h"
+#include "src/sys/io.h"
+#include "src/sys/time.h"
+
+namespace hkc::history {
+namespace {
+
+constexpr int kLogFlags = O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC;
+
+int set_lock(int fd, short type) {
+  const struct flock whole = {.l_type = type};
+  return -sys::call(SYS_fcntl, fd, F_SETLK, &whole);
+}
+
+void sync_folder(int folder, const char* path) {
+  const OpenedAt opened(folder, path, O_DIRECTORY);
+  sys::call(SYS_fsync, opened.get());
+}
+
+}  // namespace
+
+int Log::open(std::string_view folder, IfMissing if_missing) {
+  close();
+  if (folder.size() >= folder_path_.size()) return ENAMETOOLONG;
+  std::char_traits<char>::move(folder_path_.data(), folder.data(), folder.size());
+  folder_path_[folder.size()] = 0;
+  return open_lock(if_missing);
+}
+
+int Log::open_folder(IfMissing if_missing) {
+  const char* path = folder_path_.data();
+  if (if_missing == IfMissing::create) {
+    if (const int error = -sys::call(SYS_mkdir, path, 0700); error != 0 && error != EEXIST) return error;
+  }
+  if (const int error = folder_.adopt(sys::call(SYS_open, path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)))
+    return error;
+  struct stat status = {};
+  if (!folder_.is_intact(status) || status.st_uid != sys::call(SYS_geteuid) ||
+      (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    folder_.close();
+    return EPERM;
+  }
+  struct statfs system = {};
+  on_nfs_ = sys::call(SYS_fstatfs, folder_.get(), &system) == 0 && system.f_type == NFS_SUPER_MAGIC;
+  return 0;
+}
+
+int Log::open_lock(IfMissing if_missing) {
+  close();
+  if (const int error = open_folder(if_missing)) return error;
+  const int flags = O_RDWR | O_NOFOLLOW | O_CLOEXEC | (if_missing == IfMissing::create ? O_CREAT : 0);
+  return lock_.adopt(sys::call(SYS_openat, folder_.get(), "lock", flags, 0600));
+}
+
+void Log::close() {
+  for (HeldFd* fd : {&log_, &lock_, &folder_}) fd->close();
+}
+
+void Log::forget() {
+  for (HeldFd* fd : {&log_, &lock_, &folder_}) fd->forget();
+}
+
+int Log::folder_fd() {
+  const int error = folder_.is_intact() ? 0 : open_folder(IfMissing::fail);
+  return error != 0 ? -error : folder_.get();
+}
+
+bool Log::owns_descriptor(int fd) const {
+  return std::ranges::any_of(std::array{&log_, &lock_, &folder_},
+                             [fd](const HeldFd* held) { return held->get() == fd && held->is_intact(); });
+}
+
+// It polls, since a wait in the kernel could make the program's own locks seem to be in a deadlock.
+int Log::take_lock(int64_t patience_ns) {
+  if (struct stat status; !lock_.is_intact(status) || status.st_nlink == 0) {
+    if (const int error = open_lock(IfMissing::fail)) return error;
+  }
+  for (int64_t waited = 0;;) {
+    const int error = set_lock(lock_.get(), F_WRLCK);
+    has_locks_ = error == 0;
+    if (error != EAGAIN && error != EACCES && error != EINTR) return 0;
+    if (waited >= patience_ns) return ETIMEDOUT;
+    const int64_t nap = std::clamp(waited / 8, sys::kMillisecond / 50, 10 * sys::kMillisecond);
+    sys::nap(nap);
+    waited += nap;
+  }
+}
+
+int Log::lock(int64_t patience_ns) {
+  if (const int error = take_lock(patience_ns)) return error;
+  const int error = catch_up();
+  if (error != 0) unlock();
+  return error;
+}
+
+void Log::unlock() {
+  if (on_nfs_) set_lock(log_.get(), F_UNLCK);
+  if (has_locks_) set_lock(lock_.get(), F_UNLCK);
+}
+
+int Log::open_latest() {
+  log_.close();
+  const int folder = folder_fd();
+  if (folder < 0) return -folder;
+  std::optional<uint64_t> latest;
+  const auto compare = [&](uint64_t epoch) { latest = std::max(latest.value_or(0), epoch); };
+  if (const int error = for_each_epoch(folder, compare)) return error;
+  if (!latest) return ENOENT;
+  epoch_ = *latest;
+  size_ = UINT64_MAX;
+  return log_.adopt(sys::call(SYS_openat, folder, log_path(epoch_).c_str(), kLogFlags));
+}
+
+int Log::catch_up() {
+  for (bool is_latest = false;; is_latest = true) {
+    // NFS shows other machines' writes to a file only after it is locked, and sends ours when it is unlocked.
+    if (on_nfs_ && log_.is_intact()) set_lock(log_.get(), F_WRLCK);
+    if (struct stat status; log_.is_intact(status) && status.st_nlink != 0) {
+      const uint64_t size = status.st_size;
+      // Without locks, an unfinished frame is one that another process is still writing.
+      if (size != size_ && !read_end(size) && has_locks_) {
+        if (const int error = repair()) return error;
+      }
+      if (end_.state != LogState::sealed || is_latest) return 0;
+    }
+    if (is_latest) return ENOENT;
+    if (const int error = open_latest()) return error;
+  }
+}
+
+bool Log::read_end(uint64_t size) {
+  size_ = size;
+  end_ = {.state = size == 0 ? LogState::given_up : LogState::open};
+  FrameEnd end;
+  if (size < sizeof end || sys::read_at(log_.get(), &end, sizeof end, size - sizeof end) != 0 ||
+      end.check != end.checksum())
+    return size == 0;
+  end_ = end;
+  return true;
+}
+
+int Log::repair() {
+  if (size_ == 0) return 0;
+  const long mapped = sys::call(SYS_mmap, 0, size_, PROT_READ, MAP_PRIVATE, log_.get(), 0);
+  if (mapped < 0) return -mapped;
+  const std::string_view bytes(reinterpret_cast<const char*>(mapped), size_);
+  uint64_t whole = 0;
+  while (const std::optional<Frame> frame = frame_at(bytes, whole)) whole = frame->next;
+  sys::call(SYS_munmap, mapped, size_);
+  if (whole == size_) return 0;
+  if (const int error = -sys::call(SYS_ftruncate, log_.get(), whole)) return error;
+  read_end(whole);
+  return 0;
+}
+
+std::optional<RecordView> Log::first_record() {
+  const long size = sys::call(SYS_pread64, log_.get(), encoded_.data(), encoded_.size(), 0);
+  const std::optional<Frame> frame = frame_at({encoded_.data(), static_cast<size_t>(std::max(size, 0L))}, 0);
+  const std::optional<RecordView> record = frame ? view_record(frame->record) : std::nullopt;
+  return record && record->action == Action::began ? record : std::nullopt;
+}
+
+int Log::write_frame(int fd, const RecordView& record, std::string_view data, FrameEnd end, uint64_t& size) {
+  const std::string_view encoded = encode_record(record, encoded_);
+  if (encoded.empty()) return ENAMETOOLONG;
+  FrameHeader header{static_cast<uint32_t>(encoded.size()), static_cast<uint32_t>(data.size()),
+                     frame_check(encoded, data)};
+  end.check = end.checksum();
+  const iovec parts[] = {{&header, sizeof header},
+                         {encoded_.data(), encoded.size()},
+                         {const_cast<char*>(data.data()), data.size()},
+                         {&end, sizeof end}};
+  size = sizeof header + encoded.size() + data.size() + sizeof end;
+  const long written = sys::call(SYS_writev, fd, parts, std::size(parts));
+  if (written < 0) return without_size_signal(-written);
+  return static_cast<uint64_t>(written) == size ? 0 : ENOSPC;
+}
+
+int Log::append(const RecordView& record, std::string_view data, uint64_t kept_bytes) {
+  FrameEnd end{.kept_bytes = end_.kept_bytes + kept_bytes};
+  if (is_given_up() || (record.action == Action::lost && record.path.empty())) end.state = LogState::given_up;
+  if (record.action == Action::sealed) end.state = LogState::sealed;
+  uint64_t size = 0;
+  if (const int error = write_frame(log_.get(), record, data, end, size)) {
+    if (has_locks_) sys::call(SYS_ftruncate, log_.get(), size_);
+    return error;
+  }
+  size_ = has_locks_ ? size_ + size : sys::call(SYS_lseek, log_.get(), 0, SEEK_CUR);
+  last_appended_at_ = size_ - size;
+  end_ = end;
+  return 0;
+}
+
+int Log::sync() { return -sys::call(SYS_fdatasync, log_.get()); }
+
+// The new records go over the old ones before the log is cut. That needs no room, and a crash at any point
+// leaves no log that seems whole and is not.
+void Log::give_up(std::string_view path, std::string_view reason) {
+  drop_kept(folder_fd(), epoch_);
+  const int fd = log_.get();
+  FrameHeader first;
+  bool done = sys::read_at(fd, &first, sizeof first, 0) == 0 && sys::call(SYS_fcntl, fd, F_SETFL, 0) == 0;
+  uint64_t end = sizeof first + first.record_bytes + first.data_bytes + sizeof(FrameEnd);
+  sys::call(SYS_lseek, fd, end, SEEK_SET);
+  const auto write_lost = [&](std::string_view lost) {
+    uint64_t size = 0;
+    done =
+        done && write_frame(fd, {Action::lost, lost, reason}, {}, {.state = LogState::given_up}, size) == 0;
+    end += size;
+  };
+  if (!path.empty()) write_lost(path);
+  write_lost("");
+  sys::call(SYS_fcntl, fd, F_SETFL, O_APPEND);
+  size_ = done ? end : 0;
+  sys::call(SYS_ftruncate, fd, size_);
+  end_ = {.state = LogState::given_up};
+  sync();
+}
+
+// The epoch is built under another name, so that it appears whole, and only once where there are no locks.
+int Log::make_epoch(const RecordView& began, uint64_t number) {
+  const int folder = folder_fd();
+  const InnerPath draft("new.{}", unique_name().view());
+  const InnerPath draft_log("{}/log", draft.view());
+  if (const int error = -sys::call(SYS_mkdirat, folder, draft.c_str(), 0700)) return error;
+  const OpenedAt log(folder, draft_log.c_str(), O_WRONLY | O_CREAT | O_EXCL);
+  uint64_t size = 0;
+  int error = log.error();
+  if (error == 0) error = write_frame(log.get(), began, {}, {}, size);
+  if (error == 0)
+    error = -sys::call(SYS_renameat, folder, draft.c_str(), folder, InnerPath("{}", number).c_str());
+  if (error != 0) {
+    sys::call(SYS_unlinkat, folder, draft_log.c_str(), 0);
+    sys::call(SYS_unlinkat, folder, draft.c_str(), AT_REMOVEDIR);
+    return error == ENOTEMPTY || error == EEXIST ? 0 : error;
+  }
+  sys::call(SYS_fdatasync, log.get());
+  for (const InnerPath& made : {InnerPath("{}", number), InnerPath("."), InnerPath("..")})
+    sync_folder(folder, made.c_str());
+  return 0;
+}
+
+int Log::follow_with(RecordView began, uint64_t first) {
+  log_.close();
+  const int error = catch_up();
+  if (error != 0 && error != ENOENT) return error;
+  if (error == 0) {
+    if (const auto latest = first_record(); latest && latest->number == began.number) return 0;
+    began.before.size = size_;
+  }
+  if (const int failure = make_epoch(began, error == 0 ? epoch_ + 1 : first)) return failure;
+  if (error == 0) {
+    append({.action = Action::sealed});
+    sync();
+  }
+  log_.close();
+  return catch_up();
+}
+
+int Log::begin_epoch(const RecordView& began, uint64_t first) {
+  const auto attempt = [&] {
+    if (const int error = take_lock(60 * sys::kSecond)) return error;
+    const int error = follow_with(began, first);
+    unlock();
+    return error;
+  };
+  if (const int error = attempt(); error != ENOENT) return error;
+  // Whoever had the lock has deleted the history.
+  const int error = open_lock(IfMissing::create);
+  return error != 0 ? error : attempt();
+}
+
+int Log::keep_link(const char* path, std::string_view name) {
+  const int folder = folder_fd();
+  const auto link = [&] {
+    return -sys::call(SYS_linkat, AT_FDCWD, path, folder, kept_path(epoch_, name).c_str(), 0);
+  };
+  if (const int error = link(); error != ENOENT) return error;
+  sys::call(SYS_mkdirat, folder, kept_path(epoch_).c_str(), 0700);
+  return link();
+}
+
+int Log::keep_copy(int fd, uint64_t offset, uint64_t length, std::string_view name) {
+  const int folder = folder_fd();
+  const InnerPath path = kept_path(epoch_, name);
+  if (sys::call(SYS_mkdirat, folder, kept_path(epoch_).c_str(), 0700) == 0)
+    sync_folder(folder, InnerPath("{}", epoch_).c_str());
+  const OpenedAt copy(folder, path.c_str(), O_WRONLY | O_CREAT | O_EXCL);
+  if (copy.error() != 0) return copy.error();
+  int error = copy_range(fd, copy.get(), offset, length);
+  if (error == 0) error = -sys::call(SYS_fdatasync, copy.get());
+  if (error == 0) sync_folder(folder, kept_path(epoch_).c_str());
+  if (error != 0) sys::call(SYS_unlinkat, folder, path.c_str(), 0);
+  return error;
+}
+
+}  // namespace hkc::history

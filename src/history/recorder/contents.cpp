@@ -1,0 +1,209 @@
+#include "src/history/recorder/contents.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/history/recorder/status.h"
+#include "src/history/recorder/tallies.h"
+#include "src/history/recorder/target.h"
+
+namespace hkc::history {
+namespace {
+
+using Kind = Change::Kind;
+
+ByteRange range_at(uint64_t offset, uint64_t length) {
+  return {offset, offset + std::min(length, UINT64_MAX - offset)};
+}
+
+// A copy often asks for far more than there is.
+uint64_t expected_bytes(const Change& change) { return change.length <= 1 << 30 ? change.length : 0; }
+
+// With O_APPEND, Linux ignores a write's offset.
+bool is_append(const Change& change, const descriptors::Facts& facts) {
+  return (facts.appends || (change.flags & O_APPEND) != 0) && change.length != 0;
+}
+
+void hold_for_write(Pending& pending, const descriptors::Facts& facts) {
+  const Change& change = pending.change;
+  const bool at_own_offset = change.offset == Change::kAtFileOffset;
+  pending.joins_run = is_append(change, facts) || (facts.is_stream && at_own_offset);
+  pending.ends_at_size = !at_own_offset;
+  hold_tally(pending, *facts.tally, pending.joins_run ? std::max<uint64_t>(expected_bytes(change), 1) : 1);
+}
+
+// False once it is time to look at the disk's free room. Threads may miss each other's counts.
+bool spend_disk_budget(uint64_t bytes) {
+  const int64_t left =
+      recorder_status.bytes_to_next_look.load(std::memory_order_relaxed) - static_cast<int64_t>(bytes);
+  recorder_status.bytes_to_next_look.store(left, std::memory_order_relaxed);
+  return left >= 0;
+}
+
+uint8_t stream_bit(const struct stat& status) {
+  return std::ranges::find(stream_inodes, status.st_ino) != stream_inodes.end() ? kStream : 0;
+}
+
+// A file that was made in this epoch has no attributes to go back to.
+bool passes_as_new(At at, bool follows_link) {
+  struct stat status = {};
+  if (sys::call(SYS_newfstatat, at.folder, at.path, &status, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) != 0)
+    return false;
+  const KnownFile* file = Session::files().find(status);
+  if (file == nullptr || !file->is_new || file->name == 0) return false;
+  if (file->tally != nullptr) distrust_times(*file->tally);
+  return true;
+}
+
+void add_run(Pending& pending, ByteRange run) {
+  Session session;
+  Target target(session);
+  if (!session.has_turn() || !target.find(pending.change.fd, {}) ||
+      pending.generation != recorder_status.generation)
+    return;
+  Tally* tally = target.file().tally;
+  if (tally != nullptr && tally->appended_from == tally->appended_to) {
+    // An empty run is moved, unless another thread extends it first.
+    if (const uint64_t old = tally->appended_from; extend_run(*tally, old, run.to)) {
+      tally->appended_from = run.from;
+      return;
+    }
+  }
+  if (tally == nullptr || !extend_run(*tally, run.from, run.to)) target.start_tally(run);
+  stamp(*target.file().tally);
+  if (descriptors::Facts facts;
+      !session.is_guest() && descriptors::load(pending.change.fd, pending.generation, facts)) {
+    facts.tally = target.file().tally;
+    descriptors::store(pending.change.fd, pending.generation, facts);
+  }
+}
+
+void tally_run(Pending& pending, uint64_t count) {
+  struct stat status = {};
+  const int fd = pending.change.fd;
+  const long end = !pending.ends_at_size                    ? sys::call(SYS_lseek, fd, 0, SEEK_CUR)
+                   : sys::call(SYS_fstat, fd, &status) == 0 ? status.st_size
+                                                            : 0;
+  if (std::cmp_less(end, count)) return;
+  const ByteRange run{std::max(end - count, pending.run_floor), static_cast<uint64_t>(end)};
+  if (!run.empty() && !extend_run(*pending.tally, run.from, run.to)) add_run(pending, run);
+}
+
+}  // namespace
+
+uint8_t use_of(int flags) {
+  if ((flags & O_ACCMODE) == O_RDONLY) return 0;
+  return (flags & O_APPEND) != 0 ? kAppends : kWrites;
+}
+
+void hold_tally(Pending& pending, Tally& tally, uint64_t in_flight) {
+  pending.tally = &tally;
+  pending.in_flight = in_flight;
+  add_to(tally.in_flight, in_flight);
+}
+
+void release_tally(Pending& pending) {
+  if (Tally* tally = std::exchange(pending.tally, nullptr)) add_to(tally->in_flight, -pending.in_flight);
+}
+
+bool protect_from_cache(Pending& pending) {
+  const Change& change = pending.change;
+  descriptors::Facts facts;
+  if (!descriptors::load(change.fd, pending.generation, facts)) return false;
+  if (facts.tally == nullptr) return change.kind == Kind::write;
+  if (change.kind == Kind::attributes && facts.is_new) {
+    distrust_times(*facts.tally);
+    return true;
+  }
+  if (change.kind != Kind::write) return false;
+  const bool is_safe =
+      change.offset == Change::kAtFileOffset
+          ? facts.appends || descriptors::may_write_at_offset(change.fd, facts, change.length)
+          : facts.may_write(change.offset, change.length);
+  if (!is_safe || (change.flags & O_APPEND) != 0) return false;
+  if (facts.shares_disk && !spend_disk_budget(expected_bytes(change))) return false;
+  hold_for_write(pending, facts);
+  return true;
+}
+
+void protect_write(Session& session, Pending& pending) {
+  const Change& change = pending.change;
+  const long flags = sys::call(SYS_fcntl, change.fd, F_GETFL);
+  if (flags < 0) return;
+  const bool appends = (flags & O_APPEND) != 0;
+  const bool at_own_offset = change.offset == Change::kAtFileOffset;
+  const long offset = at_own_offset ? sys::call(SYS_lseek, change.fd, 0, SEEK_CUR) : change.offset;
+  const bool goes_to_end = (change.flags & O_APPEND) != 0 || (appends && at_own_offset);
+  const ByteRange range = goes_to_end || offset < 0 ? ByteRange{} : range_at(offset, change.length);
+  const uint8_t use = use_of(static_cast<int>(flags) | (change.flags & O_APPEND));
+
+  Target target(session);
+  descriptors::Facts facts;
+  const bool needs_no_record = descriptors::load(change.fd, recorder_status.generation, facts) &&
+                               target.recall(change.fd) && (target.file().uses & use) != 0 &&
+                               target.has_saved(range);
+  if (needs_no_record ||
+      (use != 0 && target.find(change.fd, {}) && target.touch(use | stream_bit(target.status())))) {
+    target.save_for_write(range);
+    facts = target.facts(range.from);
+    facts.appends = appends;
+    const uint32_t generation = recorder_status.generation;
+    if (facts.shares_disk &&
+        recorder_status.bytes_to_next_look < static_cast<int64_t>(expected_bytes(change)) &&
+        session.lock_log()) {
+      // That may have found a new epoch, for which nothing has been saved.
+      if (generation != recorder_status.generation) return protect_write(session, pending);
+      Session::room().leave_disk_for(session.log(), expected_bytes(change));
+    }
+    hold_for_write(pending, facts);
+  } else {
+    facts = {};
+  }
+  if (!session.is_guest()) descriptors::store(change.fd, recorder_status.generation, facts);
+}
+
+void protect_contents(Session& session, Pending& pending) {
+  const Change& change = pending.change;
+  Target target(session);
+  const bool sets_attributes = change.kind == Kind::attributes;
+  const bool follows_link = !sets_attributes || (change.flags & AT_SYMLINK_NOFOLLOW) == 0;
+  if (sets_attributes && change.fd < 0 && passes_as_new(change.at, follows_link)) return;
+  if (!target.find(change.fd, change.at, follows_link, sets_attributes)) return;
+
+  uint8_t uses = kWrites;
+  ByteRange destroyed;
+  if (change.kind == Kind::open) {
+    uses = use_of(change.flags);
+    if ((change.flags & O_TRUNC) != 0 && target.status().st_size != 0) {
+      uses |= kWrites;
+      destroyed = {0, UINT64_MAX};
+    }
+  } else if (change.kind == Kind::resize) {
+    destroyed = {change.length, UINT64_MAX};
+  } else if (change.kind == Kind::map) {
+    uses = kMaps;
+    destroyed = range_at(change.offset, sys::round_up(change.length));
+  } else {
+    uses = kSetsAttributes;
+  }
+  if (!target.touch(uses | (sets_attributes ? 0 : stream_bit(target.status())))) return;
+  target.save(destroyed);
+  const bool moves_time =
+      change.kind == Kind::resize || (change.kind == Kind::open && (change.flags & O_TRUNC) != 0);
+  if (moves_time && target.file().tally != nullptr) hold_tally(pending, *target.file().tally);
+}
+
+void tally_result(Pending& pending, long result) {
+  Tally& tally = *pending.tally;
+  stamp(tally);
+  if (pending.change.kind == Kind::write && result > 0) {
+    if (pending.joins_run) {
+      tally_run(pending, result);
+    } else {
+      add_to(tally.written, result);
+    }
+  }
+  release_tally(pending);
+}
+
+}  // namespace hkc::history

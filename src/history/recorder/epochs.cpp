@@ -1,0 +1,214 @@
+#include "src/history/recorder/epochs.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <utility>
+
+#include "src/history/recorder/contents.h"
+#include "src/history/recorder/descriptors.h"
+#include "src/history/recorder/kept_links.h"
+#include "src/history/recorder/session.h"
+#include "src/history/recorder/status.h"
+#include "src/history/recorder/target.h"
+#include "src/sys/text.h"
+#include "src/sys/time.h"
+
+namespace hkc::history {
+namespace {
+
+// The value is the inodes of the two streams, and the folder: "12,34,/path".
+constexpr std::string_view kEntryName = "_HKC_HISTORY=";
+constinit char entry[PATH_MAX + 64] = "_HKC_HISTORY=";
+constinit const char* entrys_folder = "";
+
+// What set_options() was last given.
+constinit Places next_places;
+constinit uint64_t next_limit = 0;
+
+constinit uint64_t last_begun = 0;
+constinit bool has_restarted = false;
+
+void publish(std::string_view folder) {
+  std::span<char> value = std::span(entry).subspan(kEntryName.size());
+  const size_t size =
+      folder.empty() ? 0 : sys::format_into(value, "{},{},{}", {stream_inodes[0], stream_inodes[1], folder});
+  value[size] = 0;
+  entrys_folder = value.data() + size - folder.size();
+}
+
+// Goes on in the latest epoch of the open log, with that epoch's options.
+int enter_latest(Session& session) {
+  Log& log = session.log();
+  if (const int error = log.lock(60 * sys::kSecond)) return error;
+  session.start_recording();
+  log.unlock();
+  last_begun = log.epoch();
+  publish(log.folder());
+  return 0;
+}
+
+int begin_in_log(Log& log, uint64_t id, uint64_t first) {
+  return log.begin_epoch(
+      {.action = Action::began, .other = next_places.text(), .number = id, .length = next_limit}, first);
+}
+
+void leave(Session& session) {
+  session.stop_recording();
+  publish("");
+}
+
+int enter_or_begin(Session& session, std::string_view folder, uint64_t id, uint64_t first) {
+  int error = session.log().open(folder, Log::IfMissing::create);
+  if (error == 0) error = enter_latest(session);
+  if (error == ENOENT && (error = begin_in_log(session.log(), id, first)) == 0) error = enter_latest(session);
+  if (error != 0) leave(session);
+  return error;
+}
+
+void note_descriptor(Session& session, int fd, bool is_stream) {
+  const long flags = sys::call(SYS_fcntl, fd, F_GETFL);
+  const uint8_t use = flags < 0 ? 0 : use_of(static_cast<int>(flags));
+  Target target(session);
+  if (use == 0 || !target.find(fd, {})) return;
+  if (const uint64_t inode = target.status().st_ino; is_stream && stream_inodes[0] != inode) {
+    stream_inodes = {inode, stream_inodes[0]};
+    publish(session.log().folder());
+  }
+  target.touch(use | (is_stream ? kStream : 0));
+}
+
+void finish_notes_in(Session& session) {
+  if (!session.lock_log()) return;
+  if (std::exchange(has_restarted, false)) session.add({.action = Action::resumed});
+  session.sync();
+  Session::room().open_for_requests(session.log().size() + session.log().kept_bytes());
+}
+
+}  // namespace
+
+void set_options(const Options& options) noexcept {
+  const Session session;
+  next_places.assign(options.places);
+  next_limit = options.limit;
+  if (!recorder_status.recording) Session::places().assign(options.places);
+}
+
+void on_checkpoint_wanted(void (*ask)()) noexcept { Session::room().on_checkpoint_wanted(ask); }
+
+void look_at_limit() noexcept {
+  if (!recorder_status.recording) return;
+  Session session;
+  if (session.lock_log_if_free()) Session::room().make(session.log(), 0, false);
+}
+
+int begin_at_start(std::string_view folder) noexcept {
+  Session session;
+  if (const int error = enter_or_begin(session, folder, 0, 0)) return error;
+  for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) note_descriptor(session, fd, true);
+  finish_notes_in(session);
+  return 0;
+}
+
+int join(std::string_view folder) noexcept {
+  Session session;
+  int error = session.log().open(folder);
+  if (error == 0) error = enter_latest(session);
+  if (error != 0) leave(session);
+  Session::room().open_for_requests(0);
+  return error;
+}
+
+int join_parent(std::string_view value) noexcept {
+  for (uint64_t& inode : stream_inodes) inode = sys::take_number(value);
+  // The parent shares the offsets of all that this process inherits.
+  descriptors::note_child();
+  return join(value);
+}
+
+void stop_recording() noexcept {
+  Session session;
+  if (session.has_turn()) leave(session);
+}
+
+const char* current_folder() noexcept { return recorder_status.recording ? entrys_folder : ""; }
+
+const char* environment_entry() noexcept { return entry; }
+
+bool current_epoch(uint64_t& epoch) noexcept {
+  if (!recorder_status.recording) return false;
+  Session session;
+  session.lock_log();
+  if (session.holds_log()) epoch = session.log().epoch();
+  return session.holds_log();
+}
+
+void prepare_for_snapshot() noexcept {
+  const Session session;
+  Session::forget_files();
+}
+
+Begun begin_epoch(std::string_view folder, uint64_t id) noexcept {
+  Session session;
+  Log& log = session.log();
+  int error = log.open(folder, Log::IfMissing::create);
+  if (error == 0) error = begin_in_log(log, id, last_begun + 1);
+  if (error == 0) {
+    stream_inodes = {};
+    error = enter_latest(session);
+  }
+  if (error == 0) {
+    descriptors::note_no_children();
+    return {.epoch = log.epoch()};
+  }
+  if (!recorder_status.recording || log.open(entrys_folder) != 0) leave(session);
+  return {.error = error};
+}
+
+void note_open_for_writing(int fd, bool is_stream) noexcept {
+  Session session;
+  note_descriptor(session, fd, is_stream);
+}
+
+void note_shared_mapping(const char* path, uint64_t offset, uint64_t length, bool in_image) noexcept {
+  Session session;
+  Pending pending{{.kind = Change::Kind::map,
+                   .at = {.path = path},
+                   .offset = static_cast<int64_t>(offset),
+                   .length = in_image ? 0 : length}};
+  protect_contents(session, pending);
+}
+
+void finish_notes() noexcept {
+  Session session;
+  finish_notes_in(session);
+}
+
+int resume_after_restart(std::string_view folder) noexcept {
+  Session::reset_after_restart();
+  descriptors::note_no_children();
+  stream_inodes = {};
+  has_restarted = !folder.empty();
+  Session session;
+  if (!folder.empty())
+    return enter_or_begin(session, folder, sys::kernel_clock(CLOCK_REALTIME), last_begun + 1);
+  leave(session);
+  return 0;
+}
+
+bool owns_descriptor(int fd) noexcept { return Session::owns_descriptor(fd); }
+
+bool keeps_link_to(const struct stat& file) noexcept {
+  if (!recorder_status.recording) return false;
+  Session session;
+  session.lock_log();
+  if (!session.holds_log()) return false;
+  const nlink_t count = find_kept_links(session.log().folder_fd(), file).count;
+  return count != 0 && count >= file.st_nlink;
+}
+
+bool is_left_alone(std::string_view path) noexcept { return Session::places().leave_alone(path); }
+
+}  // namespace hkc::history

@@ -1,0 +1,19 @@
+// The hard links by which the history keeps deleted files. Their names start with the inode's number, so that
+// any process of the job can find the one for a file that it still has open.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "src/history/format/layout.h"
+
+namespace hkc::history {
+
+sys::FixedText<48> new_kept_name(const struct stat& file);
+
+struct KeptLinks {
+  nlink_t count = 0;
+  InnerPath latest;
+};
+KeptLinks find_kept_links(int folder, const struct stat& file);
+
+}  // namespace hkc::history

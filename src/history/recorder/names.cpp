@@ -1,0 +1,201 @@
+#include "src/history/recorder/names.h"
+
+#include <cerrno>
+#include <cstdio>
+
+#include "src/history/recorder/contents.h"
+#include "src/history/recorder/descriptors.h"
+#include "src/history/recorder/kept_links.h"
+#include "src/history/recorder/opening.h"
+#include "src/history/recorder/status.h"
+#include "src/history/recorder/target.h"
+
+namespace hkc::history {
+namespace {
+
+// Returns 0 or an error number. Only after 0 or ENOENT is the path known to be readable memory.
+int look_at_name(At at, struct stat& status) {
+  return -sys::call(SYS_newfstatat, at.folder, at.path, &status, AT_SYMLINK_NOFOLLOW);
+}
+
+bool is_missing(int error, At at) { return error == ENOENT && at.path != nullptr && at.path[0] != 0; }
+
+bool resolve_name(Session& session, At at, ResolvedPath& path) {
+  return is_recorded(session, path, path.of_name(at), at.path);
+}
+
+// A hard link keeps the file as it is, so its record is not urgent. A copy stands for bytes that are
+// destroyed.
+void keep_file(Session& session, Pending& pending, const ResolvedPath& path, const struct stat& status) {
+  const FileState before = state_of(status);
+  const uint64_t bytes = std::min<uint64_t>(status.st_size, status.st_blocks * 512) + 1;
+  const auto name = new_kept_name(status);
+  const RecordView record{Action::removed, path.view(), name.view(), before};
+  Log& log = session.log();
+  if (!session.make_room(path.view(), before, bytes, false)) return;
+  if (log.keep_link(path.c_str(), name.view()) == 0) {
+    session.add_for(pending, record, bytes);
+    return;
+  }
+  if (!session.make_room(path.view(), before, bytes, true)) return;
+  const int error = aside_with_room(-1, [&] {
+    const OpenedAt source(AT_FDCWD, path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
+    return source.error() != 0 ? source.error() : log.keep_copy(source.get(), 0, status.st_size, name.view());
+  });
+  if (error != 0) return session.lose(path.view(), before, "it could not be linked or copied", error);
+  if (session.add_for(pending, record, bytes)) session.sync();
+}
+
+bool was_made_in_epoch(const ResolvedPath& path, const struct stat& status) {
+  const KnownFile* file = Session::files().find(status);
+  return file != nullptr && file->is_new && file->name == path.hash();
+}
+
+void record_removal(Session& session, Pending& pending, const ResolvedPath& path, const struct stat& status) {
+  RecordView record{.action = Action::removed, .path = path.view(), .before = state_of(status)};
+  if (was_made_in_epoch(path, status)) {
+    // The inode's number may soon be another file's.
+    Session::files().find(status)->name = 0;
+    record.action = Action::discarded;
+  } else if (S_ISREG(status.st_mode)) {
+    return keep_file(session, pending, path, status);
+  } else if (S_ISSOCK(status.st_mode)) {
+    return;  // Only bind() can make it again, which a restart does for the sockets in its image.
+  } else if (S_ISLNK(status.st_mode)) {
+    auto& target = Session::work().data;
+    const long size = sys::call(SYS_readlink, path.c_str(), target.data(), PATH_MAX);
+    if (size < 0) return;
+    record.other = {target.data(), static_cast<size_t>(size)};
+  }
+  session.add_for(pending, record);
+}
+
+void record_new_file(Session& session, Pending& pending, const ResolvedPath& path) {
+  const Tallies::Issued issued = Session::tallies().issue(session.log().folder_fd(), session.log().epoch());
+  const uint8_t use = use_of(pending.change.flags);
+  if (!session.add_for(pending,
+                       {Action::created, path.view(), issued.id, {.mode = S_IFREG}, issued.index, use}))
+    return;
+  pending.new_name = path.hash();
+  hold_tally(pending, *issued.tally);
+}
+
+void note_new_file(Session& session, Pending& pending, int fd) {
+  struct stat status = {};
+  // Another process may have been first. And a spawned child's open gives no descriptor here.
+  if (sys::call(SYS_fstat, fd, &status) != 0) return;
+  pending.tally->inode = status.st_ino;
+  KnownFile* file = status.st_size == 0 ? Session::files().add(status, pending.new_name) : nullptr;
+  if (file == nullptr) return;
+  file->is_new = true;
+  file->uses = use_of(pending.change.flags);
+  file->tally = pending.tally;
+  if (session.is_guest() || file->uses == 0) return;
+  descriptors::store(fd, pending.generation,
+                     {.tally = file->tally,
+                      .appends = file->uses == kAppends,
+                      .is_new = true,
+                      .shares_disk = Session::is_on_historys_disk(status)});
+}
+
+void note_new_name(const Pending& pending) {
+  struct stat status = {};
+  if (look_at_name(pending.change.at, status) != 0) return;
+  // A second link leads to a file that was there before. A first is that of an O_TMPFILE.
+  if (!S_ISDIR(status.st_mode) && status.st_nlink != 1) return;
+  if (KnownFile* file = Session::files().add(status, pending.new_name)) {
+    file->is_new = true;
+    file->old_end = 0;
+  }
+}
+
+// The file comes from a place that is left alone, or goes to one.
+void record_crossing(Session& session, Pending& pending, bool leaves, const struct stat& source) {
+  if (leaves) return record_removal(session, pending, Session::work().path, source);
+  session.add_for(pending, {.action = Action::created,
+                            .path = Session::work().other.view(),
+                            .before = {.mode = source.st_mode & S_IFMT}});
+}
+
+}  // namespace
+
+void protect_open(Session& session, Pending& pending) {
+  const Change& change = pending.change;
+  struct stat status = {};
+  int error = look_at_name(change.at, status);
+  const bool creates = (change.flags & O_CREAT) != 0;
+  if (error == 0 && creates && (change.flags & O_EXCL) != 0) return;
+  const bool follows_link = error == 0 && S_ISLNK(status.st_mode) && (change.flags & O_NOFOLLOW) == 0;
+  if (follows_link) error = -sys::call(SYS_newfstatat, change.at.folder, change.at.path, &status, 0);
+  if (error == 0 && (use_of(change.flags) != 0 || (change.flags & O_TRUNC) != 0))
+    return protect_contents(session, pending);
+  if (!creates || !is_missing(error, change.at)) return;
+  ResolvedPath& path = Session::work().path;
+  error = follows_link ? path.of_new_file(change.at) : path.of_name(change.at);
+  if (is_recorded(session, path, error, change.at.path) && session.lock_log())
+    record_new_file(session, pending, path);
+}
+
+void protect_create(Session& session, Pending& pending) {
+  const At at = pending.change.at;
+  struct stat status = {};
+  ResolvedPath& path = Session::work().path;
+  if (!is_missing(look_at_name(at, status), at) || !resolve_name(session, at, path) || !session.lock_log())
+    return;
+  if (session.add_for(pending, {Action::created, path.view()})) pending.new_name = path.hash();
+}
+
+void protect_remove(Session& session, Pending& pending) {
+  const At at = pending.change.at;
+  struct stat status = {};
+  ResolvedPath& path = Session::work().path;
+  if (look_at_name(at, status) == 0 && resolve_name(session, at, path) && session.lock_log())
+    record_removal(session, pending, path, status);
+}
+
+void protect_rename(Session& session, Pending& pending) {
+  const Change& change = pending.change;
+  struct stat source = {};
+  struct stat replaced = {};
+  if (look_at_name(change.at, source) != 0) return;
+  const int error = look_at_name(change.to, replaced);
+  const bool exchanges = (change.flags & RENAME_EXCHANGE) != 0;
+  const bool is_same_file = source.st_ino == replaced.st_ino && source.st_dev == replaced.st_dev;
+  if (error == 0 ? is_same_file || (change.flags & RENAME_NOREPLACE) != 0
+                 : exchanges || !is_missing(error, change.to))
+    return;
+
+  ResolvedPath& from = Session::work().path;
+  ResolvedPath& to = Session::work().other;
+  const int from_error = from.of_name(change.at);
+  const int to_error = to.of_name(change.to);
+  const bool from_is_recorded = is_recorded(session, from, from_error, change.at.path);
+  const bool to_is_recorded = is_recorded(session, to, to_error, change.to.path);
+  if (from_error != 0 || to_error != 0 || !(from_is_recorded || to_is_recorded) || !session.lock_log())
+    return;
+
+  if (error == 0 && !exchanges && to_is_recorded) record_removal(session, pending, to, replaced);
+  // An old folder can't be kept as a file can, so it is brought back from wherever it went.
+  const bool is_old_folder = from_is_recorded && S_ISDIR(source.st_mode) && !was_made_in_epoch(from, source);
+  if (from_is_recorded != to_is_recorded && !exchanges && !is_old_folder)
+    return record_crossing(session, pending, from_is_recorded, source);
+  session.add_for(
+      pending, {exchanges ? Action::exchanged : Action::renamed, from.view(), to.view(), state_of(source)});
+  if (KnownFile* file = Session::files().find(source); file != nullptr && file->name == from.hash())
+    file->name = to.hash();
+}
+
+void finish_name_change(Session& session, Pending& pending, long result) {
+  if (result < 0 && !session.lock_log()) return;
+  if (pending.generation != recorder_status.generation) return;
+  if (result < 0) {
+    while (pending.frame_count > 0)
+      session.add({.action = Action::cancelled, .number = pending.frames[--pending.frame_count]});
+  } else if (pending.change.kind == Change::Kind::open) {
+    note_new_file(session, pending, static_cast<int>(result));
+  } else if (pending.change.kind == Change::Kind::create) {
+    note_new_name(pending);
+  }
+}
+
+}  // namespace hkc::history

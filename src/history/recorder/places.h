@@ -1,0 +1,35 @@
+// Which files the history leaves alone.
+//
+// The places are lines of text, each a sign and a pattern. A pattern is one or more names with slashes
+// between them, in which `*` and `?` stand for any characters and any one. With a slash in front it starts at
+// the root, and otherwise in any folder. It covers what it matches, and everything below that.
+//
+//   +PATTERN  is left alone.
+//   =PATTERN  is left alone if it lies at the top of a Python or conda environment.
+//   -PATTERN  is recorded.
+//
+// The match that ends deepest in a path decides, and among equals the last one. So with "+/usr" and
+// "-/usr/src", the file /usr/src/a is recorded, and with "+.git" as well, /usr/src/.git/index is not.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string_view>
+
+namespace hkc::history {
+
+class Places {
+ public:
+  // Whole lines that don't fit are dropped.
+  static constexpr size_t kMostBytes = 12000;
+
+  void assign(std::string_view lines);
+  std::string_view text() const { return {text_.data(), size_}; }
+  bool leave_alone(std::string_view path) const;
+
+ private:
+  std::array<char, kMostBytes> text_{};
+  size_t size_ = 0;
+};
+
+}  // namespace hkc::history

@@ -1,0 +1,86 @@
+#include "src/history/recorder/resolved_path.h"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+
+#include "src/base/hash.h"
+#include "src/history/format/layout.h"
+#include "src/history/recorder/opening.h"
+#include "src/sys/text.h"
+
+namespace hkc::history {
+
+int ResolvedPath::of_descriptor(int fd) {
+  const sys::FixedText<48> link("/proc/thread-self/fd/{}", fd);
+  const long size = sys::call(SYS_readlink, link.c_str(), text_.data(), text_.size());
+  // Without /proc the file is still there, which ENOENT would deny.
+  if (size < 0) return size == -ENOENT ? ENOSYS : -size;
+  if (static_cast<size_t>(size) == text_.size()) return ENAMETOOLONG;
+  size_ = size;
+  text_[size_] = 0;
+  return 0;
+}
+
+int ResolvedPath::of_target(At at) {
+  // Unlike others, an O_PATH descriptor can be closed without dropping the program's locks.
+  const auto open_and_ask = [&] {
+    const OpenedAt target(at.folder, at.path, O_PATH);
+    return target.error() != 0 ? target.error() : of_descriptor(target.get());
+  };
+  return with_free_descriptors(open_and_ask, at.folder);
+}
+
+int ResolvedPath::of_folder(int folder, std::string_view path) {
+  if (path.size() >= text_.size()) return ENAMETOOLONG;
+  if (!path.empty()) {
+    text_[path.copy(text_.data(), path.size())] = 0;
+    return of_target({folder, text_.data()});
+  }
+  if (folder != AT_FDCWD) return of_descriptor(folder);
+  const long size = sys::call(SYS_getcwd, text_.data(), text_.size());
+  if (size < 0) return -size;
+  size_ = size - 1;
+  return 0;
+}
+
+int ResolvedPath::of_name(At at) {
+  std::string_view path = at.path;
+  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  if (name.empty() || name == "." || name == "..") return of_target(at);
+  const int error = of_folder(at.folder, path.substr(0, path.size() - name.size()));
+  return error != 0 ? error : append(name);
+}
+
+int ResolvedPath::of_new_file(At at) {
+  constexpr int kMostLinks = 40;
+  int error = of_name(at);
+  for (int count = 0; error == 0 && count < kMostLinks; ++count) {
+    // A relative link is read to just behind its folder's path.
+    const size_t folder_size = view().copy(link_.data(), view().rfind('/') + 1);
+    char* target = link_.data() + folder_size;
+    const long size = sys::call(SYS_readlink, c_str(), target, PATH_MAX - 1);
+    if (size < 0) return 0;
+    target[size] = 0;
+    error = of_name({AT_FDCWD, target[0] == '/' ? target : link_.data()});
+  }
+  return error != 0 ? error : ELOOP;
+}
+
+int ResolvedPath::assign(std::string_view folder, std::string_view name) {
+  size_ = folder.copy(text_.data(), text_.size() - 1);
+  return append(name);
+}
+
+int ResolvedPath::append(std::string_view name) {
+  if (size_ + 1 + name.size() >= text_.size()) return ENAMETOOLONG;
+  if (view() != "/") text_[size_++] = '/';
+  size_ += name.copy(text_.data() + size_, name.size());
+  text_[size_] = 0;
+  return 0;
+}
+
+uint64_t ResolvedPath::hash() const { return hash_bytes(view()).low | 1; }
+
+}  // namespace hkc::history

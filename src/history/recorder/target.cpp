@@ -1,0 +1,190 @@
+#include "src/history/recorder/target.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "src/history/recorder/kept_links.h"
+#include "src/history/recorder/opening.h"
+#include "src/sys/io.h"
+
+namespace hkc::history {
+
+bool is_recorded(Session& session, const ResolvedPath& path, int error, const char* as_given) {
+  if (error == 0) return !Session::places().leave_alone(path.view());
+  const bool call_will_fail = error == ENOENT || error == ENOTDIR || error == EACCES || error == ELOOP;
+  if (!call_will_fail && session.lock_log())
+    session.give_up(as_given != nullptr ? as_given : "", "its full path could not be found", error);
+  return false;
+}
+
+bool Target::find(int fd, At at, bool follows_link, bool any_type) {
+  fd_ = fd;
+  const auto look = [&] {
+    return 0 == (fd >= 0 ? sys::call(SYS_fstat, fd, &status_)
+                         : sys::call(SYS_newfstatat, at.folder, at.path, &status_,
+                                     follows_link ? 0 : AT_SYMLINK_NOFOLLOW));
+  };
+  // An image holds the files that have no name.
+  if (!look() || (!any_type && !S_ISREG(status_.st_mode)) || status_.st_nlink == 0) return false;
+  // It looks again, since the wait for the lock may have been long.
+  if (!find_path(at, follows_link) || !session_.lock_log() || !look()) return false;
+
+  const uint64_t name = Session::work().path.hash();
+  file_ = Session::files().find(status_);
+  const bool is_known = file_ != nullptr && file_->name != 0 && (file_->name == name || is_deleted_);
+  if (is_deleted_ && !find_kept_path()) return false;
+  if (!is_known) file_ = Session::files().add(status_, name);
+  if (file_ == nullptr) session_.give_up(path(), "memory ran out");
+  if (file_ != nullptr) file_->old_end = std::min<uint64_t>(file_->old_end, status_.st_size);
+  return file_ != nullptr;
+}
+
+bool Target::find_path(At at, bool follows_link) {
+  ResolvedPath& resolved = Session::work().path;
+  const int error = fd_ >= 0       ? resolved.of_descriptor(fd_)
+                    : follows_link ? resolved.of_target(at)
+                                   : resolved.of_name(at);
+  if (!is_recorded(session_, resolved, error, fd_ >= 0 ? nullptr : at.path)) return false;
+  // NFS gives a file that is deleted while it is open a name of its own.
+  if (path().ends_with(" (deleted)")) {
+    struct stat named = {};
+    is_deleted_ = sys::call(SYS_lstat, resolved.c_str(), &named) != 0 || named.st_ino != status_.st_ino;
+  } else {
+    is_deleted_ = path().substr(path().rfind('/')).starts_with("/.nfs");
+  }
+  return true;
+}
+
+// The file has lost the name by which it was opened, and has another.
+bool Target::find_kept_path() {
+  KeptLinks links;
+  const int folder = session_.log().folder_fd();
+  with_free_descriptors([&] {
+    links = find_kept_links(folder, status_);
+    return links.count == 0 ? OpenedAt(folder, ".", O_PATH).error() : 0;
+  });
+  if (links.count != 0) return Session::work().path.assign(session_.log().folder(), links.latest.view()) == 0;
+  const bool needs_no_records = (file_ != nullptr && file_->is_new) || !path().ends_with(" (deleted)");
+  if (!needs_no_records) {
+    session_.lose(path().substr(0, path().rfind(' ')), state_of(status_),
+                  "it was written through a name that had been deleted");
+  }
+  return false;
+}
+
+bool Target::recall(int fd) {
+  fd_ = fd;
+  file_ = sys::call(SYS_fstat, fd, &status_) == 0 ? Session::files().find(status_) : nullptr;
+  return file_ != nullptr && file_->tally != nullptr && file_->name != 0;
+}
+
+bool Target::touch(uint8_t uses) {
+  if ((uses & ~file_->uses) == 0) return true;
+  file_->uses |= uses;
+  if (!session_.add({.action = Action::touched, .path = path(), .before = state_of(status_), .length = uses}))
+    return false;
+  const uint64_t size = status_.st_size;
+  return file_->tally != nullptr || uses == kSetsAttributes || start_tally({size, size});
+}
+
+bool Target::start_tally(ByteRange run) {
+  const Tallies::Issued issued = Session::tallies().issue(session_.log().folder_fd(), session_.log().epoch());
+  file_->tally = issued.tally;
+  *issued.tally = {.appended_from = run.from, .appended_to = run.to, .inode = status_.st_ino};
+  return issued.id.empty() ||
+         session_.add({Action::tallied, path(), issued.id, state_of(status_), issued.index});
+}
+
+descriptors::Facts Target::facts(uint64_t offset) const {
+  const ByteRange saved = Session::files().saved_around(*file_, offset);
+  return {.tally = file_->tally,
+          .saved_from = saved.from,
+          .saved_to = saved.to,
+          .old_end = file_->old_end,
+          .is_stream = (file_->uses & kStream) != 0,
+          .is_new = file_->is_new,
+          .shares_disk = Session::is_on_historys_disk(status_)};
+}
+
+// Every save takes a sync. The first few are exact, so that a program which rewrites a header has no more
+// than that put back. After those they grow, and fastest where the program writes in order.
+ByteRange Target::widened(ByteRange range) const {
+  constexpr uint32_t kExactSaves = 8;
+  constexpr uint64_t kLargestBlock = 1 << 20;
+  constexpr uint64_t kFarthestAhead = 64 << 20;
+  if (file_->save_count < kExactSaves) return range;
+  const uint64_t most = std::max<uint64_t>(Session::room().limit() / 64, 1);
+  const uint64_t block =
+      std::min({kMostBytesInFrame << std::min<uint32_t>((file_->save_count - kExactSaves) / 4, 8),
+                kLargestBlock, most});
+  ByteRange wide{range.from / block * block, sys::round_up(std::min(range.to, file_->old_end), block)};
+  if (Session::files().first_unsaved(*file_, range).from == file_->last_saved.to)
+    wide.to = std::max(wide.to,
+                       file_->last_saved.to + std::min({2 * file_->last_saved.size(), kFarthestAhead, most}));
+  return wide;
+}
+
+void Target::save_for_write(ByteRange range) {
+  if (!has_saved(range)) save(widened(range));
+}
+
+void Target::save(ByteRange range) {
+  // A log is read whole at a restart, and can't give its room back in part.
+  const uint64_t longest_log = std::min<uint64_t>(Session::room().limit() / 8, 16 << 20);
+  if (has_saved(range)) return;
+  ++file_->save_count;
+  for (ByteRange part; !(part = Session::files().first_unsaved(*file_, range)).empty();
+       range.from = part.to) {
+    const uint64_t on_disk = std::min<uint64_t>(part.size(), status_.st_blocks * 512 + kMostBytesInFrame);
+    const bool fits_in_frame = part.size() <= kMostBytesInFrame && session_.log().size() < longest_log;
+    if (!session_.make_room(path(), state_of(status_), on_disk, true) ||
+        !(fits_in_frame ? save_in_frame(part) : save_in_file(part))) {
+      file_->old_end = 0;  // It is lost, so there is no use in saving more of it.
+      return;
+    }
+    Session::files().note_saved(*file_, part);
+    file_->last_saved = part;
+  }
+  session_.sync();
+}
+
+template <class Work>
+int Target::read_aside(const Work& work) const {
+  const sys::FixedText<48> by_descriptor("/proc/thread-self/fd/{}", fd_);
+  return aside_with_room(fd_, [&] {
+    const OpenedAt source(AT_FDCWD, fd_ >= 0 ? by_descriptor.c_str() : Session::work().path.c_str(),
+                          O_RDONLY | O_NONBLOCK);
+    return source.error() != 0 ? source.error() : work(source.get());
+  });
+}
+
+bool Target::save_in_frame(ByteRange range) {
+  std::string_view data(Session::work().data.data(), range.size());
+  const auto read = [&](int fd) {
+    // What has just been cut off the file was saved by whoever cut it.
+    std::fill_n(Session::work().data.data(), data.size(), 0);
+    const int error = sys::read_at(fd, Session::work().data.data(), data.size(), range.from);
+    return error == ENODATA ? 0 : error;
+  };
+  // The program's own descriptor will do, unless it is only for writing, or has O_DIRECT.
+  if (const int error = fd_ >= 0 && read(fd_) == 0 ? 0 : read_aside(read)) {
+    session_.lose(path(), state_of(status_), "its old contents could not be read", error);
+    return false;
+  }
+  return session_.add({Action::overwritten, path(), "", state_of(status_), range.from, range.size()}, data);
+}
+
+bool Target::save_in_file(ByteRange range) {
+  const auto name = unique_name();
+  Log& log = session_.log();
+  log.folder_fd();  // If it has to be opened again, that must happen here, and not aside.
+  if (const int error =
+          read_aside([&](int fd) { return log.keep_copy(fd, range.from, range.size(), name.view()); })) {
+    session_.lose(path(), state_of(status_), "its old contents could not be copied", error);
+    return false;
+  }
+  return session_.add({Action::overwritten, path(), name.view(), state_of(status_), range.from, range.size()},
+                      {}, std::min<uint64_t>(range.size(), status_.st_blocks * 512 + 1));
+}
+
+}  // namespace hkc::history

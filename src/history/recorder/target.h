@@ -1,0 +1,63 @@
+// The existing file that a change is about to alter: how to find it, touch it, and save its old bytes.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <string_view>
+
+#include "src/history/recorder/descriptors.h"
+#include "src/history/recorder/known_files.h"
+#include "src/history/recorder/recorder.h"
+#include "src/history/recorder/session.h"
+
+namespace hkc::history {
+
+// Its path is in the Workspace.
+class Target {
+ public:
+  explicit Target(Session& session) : session_(session) {}
+
+  // Finds the file at `fd` or else `at`, and locks the log. False if its changes are not recorded, or the
+  // program's call is bound to fail. Files other than regular ones count only with `any_type`.
+  bool find(int fd, At at, bool follows_link = true, bool any_type = false);
+  // In place of find(), for a descriptor that has been through it in this generation. It takes no lock, and
+  // only facts(), has_saved() and file() may follow.
+  bool recall(int fd);
+
+  // Adds the `touched` and the `tallied` that the file lacks for these Use bits.
+  bool touch(uint8_t uses);
+  // Saves what has yet to be saved of these bytes. For a write, it may take more, to be ahead of the next.
+  void save(ByteRange range);
+  void save_for_write(ByteRange range);
+  bool has_saved(ByteRange range) const { return Session::files().first_unsaved(*file_, range).empty(); }
+  // Starts a tally with this run of bytes.
+  bool start_tally(ByteRange run);
+
+  KnownFile& file() const { return *file_; }
+  const struct stat& status() const { return status_; }
+  // For the descriptor cache, after a write at `offset`.
+  descriptors::Facts facts(uint64_t offset) const;
+
+ private:
+  std::string_view path() const { return Session::work().path.view(); }
+  bool find_path(At at, bool follows_link);
+  bool find_kept_path();
+  ByteRange widened(ByteRange range) const;
+  bool save_in_frame(ByteRange range);
+  bool save_in_file(ByteRange range);
+  template <class Work>
+  int read_aside(const Work& work) const;
+
+  Session& session_;
+  int fd_ = -1;
+  struct stat status_ = {};
+  bool is_deleted_ = false;
+  KnownFile* file_ = nullptr;
+};
+
+// Whether a change to `path`, which was to be resolved with this result, is recorded. If the path can't be
+// known, and yet the change may succeed, the history is given up.
+bool is_recorded(Session& session, const ResolvedPath& path, int error, const char* as_given);
+
+}  // namespace hkc::history

@@ -29,7 +29,9 @@ Status restart_rank(Rank& rank, const std::string& path, const Options& options)
   std::optional<CheckedImage> checked;
   std::optional<Launch> launch;
   Status all = rank.agree(attempt([&] {
-    checked.emplace(image::Reader::open(path, {.any_owner = options.any_owner}).value(), options.files);
+    image::Reader reader = image::Reader::open(path, {.any_owner = options.any_owner}).value();
+    const host::files::RestoreOptions files = options.files_for(reader);
+    checked.emplace(std::move(reader), files);
     if (options.check) {
       checked->files->check().value();
       return checked->reader.verify().value();

@@ -23,9 +23,10 @@ void restart(const std::string& path, const Options& options) {
     bar.update(done, total);
     if (done == total) bar.clear();
   };
-  CheckedImage checked(
-      image::Reader::open(path, {.any_owner = options.any_owner, .progress = progress}).value(),
-      options.files);
+  image::Reader reader =
+      image::Reader::open(path, {.any_owner = options.any_owner, .progress = progress}).value();
+  const host::files::RestoreOptions files = options.files_for(reader);
+  CheckedImage checked(std::move(reader), files);
   if (options.check) {
     checked.files->check().value();
     checked.reader.verify().value();

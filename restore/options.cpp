@@ -1,26 +1,21 @@
 #include "restore/options.h"
 
 #include <getopt.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
 
+#include "src/base/log.h"
 #include "src/base/settings/settings.h"
 #include "src/base/settings/values.h"
 #include "src/base/version.h"
+#include "src/jobs/place.h"
+#include "src/store/folders.h"
 #include "src/usage/describe.h"
 
 namespace hkc::restore {
 namespace {
-
-using host::files::FilePolicy;
-
-FilePolicy parse_policy(std::string_view text) {
-  if (text == "check") return FilePolicy::check;
-  if (text == "keep") return FilePolicy::keep;
-  if (text == "cut") return FilePolicy::cut;
-  fail(error("--files takes check, keep or cut, not '{}'", text));
-}
 
 struct Flag {
   cli::Option usage;
@@ -35,11 +30,16 @@ std::vector<Flag> flag_table() {
        [](Options& to, const char* value) {
          to.files.maps.push_back(host::files::parse_path_map(value).value());
        }},
+      {{"--here", "",
+        "If the job's folder was copied to the working directory with its images, go on in the copy"},
+       [](Options& to, const char*) { to.here = true; }},
       {{"--files", "POLICY",
         "When a file has changed, or the original run is still alive: refuse (the default),\n"
         "use every file as it is, or also cut output files back to the checkpoint\n"
         "Takes check, keep or cut"},
-       [](Options& to, const char* value) { to.files.policy = parse_policy(value); }},
+       [](Options& to, const char* value) {
+         to.files.policy = host::files::parse_file_policy(value).value();
+       }},
       {{"--any-owner", "", "Accept an image that another user owns or can write"},
        [](Options& to, const char*) { to.any_owner = true; }},
       {{"--run", "UUID", "In DIR, look only at the checkpoints of this run; the start of its UUID will do"},
@@ -72,6 +72,24 @@ store::RecoveryOptions Options::wanted() const {
     return checkpoint.run.starts_with(run) && !skipped.contains(checkpoint.sequence);
   };
   return {.accept = accept, .any_owner = any_owner};
+}
+
+host::files::RestoreOptions Options::files_for(const image::Reader& image) const {
+  const jobs::Place before{image.manifest().start_folder, image.manifest().image_folder};
+  if (host::files::map_path(files.maps, before.start_folder) != before.start_folder) return files;
+  const jobs::Place now = jobs::this_place(store::home_folder(image.path()));
+  std::optional<jobs::Move> move;
+  if (access(before.start_folder.c_str(), F_OK) != 0) {
+    move = jobs::find_move(before, now.image_folder);
+  } else if (here) {
+    move = jobs::find_move(before, now);
+  }
+  if (!move) return files;
+  if (image.manifest().rank == 0)
+    log_info("the job has moved from {} to {}", printable(move->from), printable(move->to));
+  host::files::RestoreOptions moved = files;
+  moved.maps.push_back({move->from, move->to});
+  return moved;
 }
 
 // By getopt, since CLI11 would add to the time of every restart.

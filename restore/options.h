@@ -5,6 +5,7 @@
 #include <string>
 
 #include "src/host/restart/restorer.h"
+#include "src/image/reader.h"
 #include "src/store/recovery/recover.h"
 
 namespace hkc::restore {
@@ -13,12 +14,15 @@ struct Options {
   std::string target;
   bool check = false;
   bool any_owner = false;
+  bool here = false;
   host::files::RestoreOptions files;
   std::string run;  // Empty: any.
   std::set<uint64_t> skipped;
 
   // The checkpoints that these options allow. Valid while they are.
   store::RecoveryOptions wanted() const;
+  // `files`, and a map for the job's folder if that has moved with the image.
+  host::files::RestoreOptions files_for(const image::Reader& image) const;
 };
 
 // fail()s on wrong usage, and exits after --help and its like.

@@ -13,7 +13,7 @@ namespace hkc::restore {
 CheckedImage::CheckedImage(image::Reader opened, host::files::RestoreOptions options)
     : reader(std::move(opened)),
       saved(SavedProcess::read(reader).value()),
-      path(std::filesystem::absolute(reader.path()).lexically_normal()),
+      path(std::filesystem::absolute(reader.path())),
       maps(options.maps),
       file_records(reader.blob(host::kFilesSection).value()) {
   host::check_cpu(saved.record.cpu, host::this_cpu()).value();
@@ -28,6 +28,8 @@ std::string CheckedImage::hand_over_values() const {
   Assignments entries = setting_variables();
   entries.push_back(fmt::format("{}={}", host::kImageKey, path));
   entries.push_back(fmt::format("{}={}", host::kGpuMapKey, gpus.gpu_map));
+  entries.push_back(fmt::format("{}={}", host::kStartFolderKey,
+                                host::files::map_path(maps, reader.manifest().start_folder)));
   if (!maps.empty()) entries.push_back(fmt::format("{}=1", host::files::kPathsMappedKey));
   std::string values;
   for (const std::string& entry : entries) values += entry + '\0';

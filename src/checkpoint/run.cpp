@@ -10,6 +10,7 @@
 #include "src/checkpoint/requests/channel.h"
 #include "src/image/reader.h"
 #include "src/jobs/name.h"
+#include "src/jobs/place.h"
 #include "src/store/store.h"
 
 namespace hkc::checkpoint {
@@ -30,7 +31,9 @@ Run::Run() : stem_(fmt::format("{}-{}", jobs::plain_name(program_invocation_shor
   identity_ = {.run = new_uuid(),
                .program = fs::read_symlink("/proc/self/exe", ignored),
                .arguments = jobs::own_command_line(),
-               .version = version()};
+               .version = version(),
+               .start_folder = jobs::environment_value(jobs::kStartFolderVariable)};
+  if (identity_.start_folder.empty()) identity_.start_folder = fs::current_path(ignored);
 }
 
 void Run::join(const std::string& run, const std::string& stem, uint32_t rank, uint32_t ranks) {
@@ -50,6 +53,7 @@ void Run::propose(Draft& draft) const {
   manifest.pid = getpid();
   manifest.host = jobs::host_name();
   manifest.job = in_set ? settings().job : jobs::own_job_name(settings().job, jobs::this_task());
+  manifest.image_folder = jobs::this_place(settings().dir).image_folder;
   manifest.created_ns = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
   choose_base(draft);
 }
@@ -81,6 +85,7 @@ void Run::restarted(const Draft& draft) {
   std::error_code failed;
   origin_ = fs::canonical(image, failed);
   if (failed) origin_ = image;
+  identity_.start_folder = draft.restart->values.at(host::kStartFolderKey);
   ++identity_.generation;
   sequence_ = draft.destination.sequence;
   last_.clear();

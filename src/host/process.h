@@ -47,8 +47,9 @@ struct Taken {
 struct Restarted {
   std::map<std::string, std::string> values;
 };
-inline constexpr const char* kImageKey = "image";     // The absolute path of the image.
-inline constexpr const char* kGpuMapKey = "gpu_map";  // From restore::reserve_gpus().
+inline constexpr const char* kStartFolderKey = "start_folder";  // The manifest's, after any --map.
+inline constexpr const char* kImageKey = "image";               // The absolute path of the image.
+inline constexpr const char* kGpuMapKey = "gpu_map";            // From restore::reserve_gpus().
 
 struct SnapshotOptions {
   std::string run_lock;     // See files::Snapshot.

@@ -36,11 +36,15 @@ struct Manifest {
   uint32_t generation = 0;  // Restarts before this image.
   std::optional<Base> base;
   DeviceSummary device;
+  // Where the job was started, and HKC_DIR, without symbolic links. They tell whether the job has moved.
+  std::string start_folder;
+  std::string image_folder;
 
   bool in_set() const { return ranks != 0; }
   void fields(auto& io) {
     io.fixed(run, job, rank, ranks, program, arguments, pid, host, version, created_ns, generation, base,
              device);
+    io(start_folder, image_folder);
   }
 };
 

@@ -19,8 +19,11 @@ struct Stdio {
   // Bit n: descriptor n is the launcher's stream n. They may have been one terminal, and now differ.
   unsigned own = 0;
   int unread = 0;  // Bytes of piped input that the app had yet to read.
+  // Where the app was in input that a supervisor can replay (src/sys/pipe_position.h). Otherwise both are 0.
+  uint64_t replayed_stream = 0;
+  uint64_t replayed_offset = 0;
 
-  void fields(auto& io) { io(stream, own, unread); }
+  void fields(auto& io) { io(stream, own, unread, replayed_stream, replayed_offset); }
 };
 
 struct Regular {

@@ -10,12 +10,15 @@ namespace {
 // As /proc would name it, less any last slash: the root is empty.
 std::string resolved(std::string_view text) {
   std::error_code ignored;
-  const std::filesystem::path absolute = std::filesystem::absolute(text, ignored).lexically_normal();
+  std::filesystem::path whole = std::filesystem::absolute(text, ignored);
+  while (whole.has_relative_path() && (!whole.has_filename() || whole.filename() == "."))
+    whole = whole.parent_path();
   // Only the folder: after a move, OLD itself is often a link to NEW.
-  const std::filesystem::path whole = absolute.has_filename() ? absolute : absolute.parent_path();
-  std::filesystem::path folder = std::filesystem::weakly_canonical(whole.parent_path(), ignored);
-  if (folder.empty()) folder = whole.parent_path();
-  std::string path = folder / whole.filename();
+  const bool goes_up = whole.filename() == "..";
+  const std::filesystem::path given = goes_up ? whole : whole.parent_path();
+  std::filesystem::path folder = std::filesystem::weakly_canonical(given, ignored);
+  if (folder.empty()) folder = given;
+  std::string path = goes_up ? folder : folder / whole.filename();
   while (path.ends_with('/')) path.pop_back();
   return path;
 }

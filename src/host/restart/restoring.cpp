@@ -7,6 +7,17 @@
 
 namespace hkc::host::files {
 
+Result<FilePolicy> parse_file_policy(std::string_view text) {
+  for (const FilePolicy policy : {FilePolicy::check, FilePolicy::keep, FilePolicy::cut}) {
+    if (text == name_of(policy)) return policy;
+  }
+  return error("--files takes check, keep or cut, not '{}'", text);
+}
+
+std::string_view name_of(FilePolicy policy) {
+  return policy == FilePolicy::check ? "check" : policy == FilePolicy::keep ? "keep" : "cut";
+}
+
 std::string Restoring::path_of_file(uint32_t index) const {
   const File& file = image.file(index);
   return file.home == File::Home::named ? path(file.path) : path_of_fd(unlinked[index].get());

@@ -21,6 +21,9 @@ enum class FilePolicy {
   cut,    // Use every file as it is, and cut output files back all the same.
 };
 
+Result<FilePolicy> parse_file_policy(std::string_view text);
+std::string_view name_of(FilePolicy policy);
+
 struct RestoreOptions {
   std::vector<PathMap> maps;
   FilePolicy policy = FilePolicy::check;

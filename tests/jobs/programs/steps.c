@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { kWords = 64 };
@@ -116,8 +116,28 @@ static long steps_up_to(long last) {
   return host.step;
 }
 
-/* True for the one process that makes this folder. */
-static int is_first(const char* path) { return mkdir(path, 0700) == 0; }
+/* True for the one process that makes this folder. It goes round libc, or a restart would undo it. */
+static int is_first(const char* path) {
+  long result = SYS_mkdir;
+  __asm__ volatile("syscall" : "+a"(result) : "D"(path), "S"(0700L) : "rcx", "r11", "memory");
+  return result == 0;
+}
+
+static long append_step(const char* path) {
+  FILE* log = fopen(path, "a");
+  return log == NULL || fprintf(log, "%ld\n", step()) < 0 || fclose(log) != 0;
+}
+
+/* Adds up to `bytes` of standard input to the sum, and returns how many there were. */
+static long read_input(long bytes) {
+  static unsigned char buffer[10000];
+  long done = 0;
+  for (long got = 1; done < bytes && got > 0; done += got) {
+    got = read(STDIN_FILENO, buffer, bytes - done < (long)sizeof buffer ? bytes - done : (long)sizeof buffer);
+    for (long i = 0; i < got; ++i) host.sum = host.sum * 31 + buffer[i];
+  }
+  return done;
+}
 
 /* Only the device buffer, of another size. */
 static long protect_bytes(long bytes) { return hkc_protect("device", (void*)device, bytes); }
@@ -140,6 +160,8 @@ static long perform(const char* command) {
   ON("to", steps_up_to(number));
   ON("until", steps_until_file(value));
   ON("output", (output = fopen(value, "w")) == NULL);
+  ON("append", append_step(value));
+  ON("read", read_input(number));
   ON("free", cuMemFree(device));
   ON("die-once", is_first(value) ? raise(SIGKILL) : 0);
   ON("crash", raise(SIGKILL));

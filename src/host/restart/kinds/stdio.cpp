@@ -1,15 +1,41 @@
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "src/host/records/kinds.h"
 #include "src/host/restart/named_files.h"
 #include "src/host/restart/opener.h"
+#include "src/sys/pipe_position.h"
 
 namespace hkc::host::files {
 namespace {
 
+// Where hkc-restart's input stands, if it is the same input that the app was reading.
+std::optional<uint64_t> replayed_offset(const Stdio& stdio) {
+  if (stdio.replayed_stream == 0) return std::nullopt;
+  const std::optional<sys::PipePosition> now = sys::read_position(STDIN_FILENO);
+  return now && now->stream == stdio.replayed_stream ? std::optional(now->offset) : std::nullopt;
+}
+
+void skip_what_was_read(const Stdio& stdio) {
+  std::string bytes(64 << 10, '\0');
+  for (uint64_t at = replayed_offset(stdio).value_or(UINT64_MAX); at < stdio.replayed_offset;) {
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    poll(&input, 1, -1);
+    const ssize_t got = read(STDIN_FILENO, bytes.data(), std::min(bytes.size(), stdio.replayed_offset - at));
+    if (must(got, "read standard input") == 0) fail(error("standard input has ended too early"));
+    at += got;
+  }
+}
+
 void check_stdio(const Description& description, const Restoring& restoring) {
-  if (decode<Stdio>(description.state).unread == 0) return;
+  const auto stdio = decode<Stdio>(description.state);
+  const std::optional<uint64_t> offset = replayed_offset(stdio);
+  if (offset > stdio.replayed_offset) {
+    fail(error("there was no room to keep the standard input that the program has read since the checkpoint")
+             .advise("take checkpoints more often, or give the input as a file"));
+  }
+  if (offset || stdio.unread == 0) return;
   object_to_restart(
       restoring.options,
       error("the program had not read all of its standard input, a pipe from a process that is not in the "
@@ -26,6 +52,7 @@ Fd given_stream(int stream) {
 Fd open_stdio(const Description& description, Restoring& restoring) {
   const auto stdio = decode<Stdio>(description.state);
   require_sound(stdio.stream >= STDIN_FILENO && stdio.stream <= STDERR_FILENO);
+  skip_what_was_read(stdio);
   for (const int fd : description.fds) {
     if (fd <= STDERR_FILENO && (stdio.own & 1U << fd) != 0) restoring.exceptions[fd] = given_stream(fd);
   }

@@ -10,6 +10,7 @@
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/kinds/kind.h"
+#include "src/sys/pipe_position.h"
 
 namespace hkc::host::files {
 namespace {
@@ -63,7 +64,12 @@ Result<std::string> save_stdio(const Probe& probe, Saving& saving) {
     });
   }
   if (S_ISREG(probe.status.st_mode) && probe.status.st_nlink > 0) saving.output->files.add_stream(probe);
-  if (stdio.stream == STDIN_FILENO && S_ISFIFO(probe.status.st_mode)) stdio.unread = unread_bytes(probe.fd);
+  if (stdio.stream == STDIN_FILENO && S_ISFIFO(probe.status.st_mode)) {
+    const sys::PipePosition position = sys::read_position(probe.fd).value_or(sys::PipePosition{});
+    stdio.unread = unread_bytes(probe.fd);
+    stdio.replayed_stream = position.stream;
+    stdio.replayed_offset = position.offset;
+  }
   return encode(stdio);
 }
 

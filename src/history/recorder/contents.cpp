@@ -175,7 +175,7 @@ void protect_contents(Session& session, Pending& pending) {
   if (change.kind == Kind::open) {
     uses = use_of(change.flags);
     if ((change.flags & O_TRUNC) != 0 && target.status().st_size != 0) {
-      uses |= kWrites;
+      uses = kWrites;
       destroyed = {0, UINT64_MAX};
     }
   } else if (change.kind == Kind::resize) {

@@ -24,11 +24,17 @@ struct Entry {
 };
 
 constinit std::array<Entry, kCachedNumbers> entries;
+constinit std::atomic<unsigned> used_entries{0};
 constinit std::atomic<uint32_t> doubts{1};
 constinit std::atomic<uint32_t> children{1};
 constinit std::atomic<uint32_t> children_when_none_ran{1};
 
 bool is_cached(int fd) { return static_cast<unsigned>(fd) < kCachedNumbers; }
+
+void note_used(unsigned fd) {
+  for (unsigned used = used_entries; used <= fd && !used_entries.compare_exchange_weak(used, fd + 1);) {
+  }
+}
 
 }  // namespace
 
@@ -45,6 +51,7 @@ bool load(int fd, uint32_t generation, Facts& facts) {
 void store(int fd, uint32_t generation, const Facts& facts) {
   if (!is_cached(fd)) return;
   Entry& entry = entries[fd];
+  note_used(fd);
   entry.generation = 0;
   ++entry.version;
   entry.facts = facts;
@@ -53,8 +60,7 @@ void store(int fd, uint32_t generation, const Facts& facts) {
 }
 
 void forget(unsigned first, unsigned last) {
-  for (unsigned fd = first; fd <= std::min(last, kCachedNumbers - 1); ++fd) {
-    // A store to an entry that was never used would cost a page of memory.
+  for (unsigned fd = first; fd <= last && fd < used_entries; ++fd) {
     Entry& entry = entries[fd];
     if (entry.generation != 0) entry.generation = 0;
     if (entry.opened_at != 0) entry.opened_at = 0;
@@ -85,6 +91,7 @@ void note_no_children() { children_when_none_ran = children.load(); }
 
 void note_opened(int fd) {
   if (!is_cached(fd)) return;
+  note_used(fd);
   entries[fd].generation = 0;
   entries[fd].opened_at = children.load();
 }

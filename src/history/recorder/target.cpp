@@ -45,11 +45,11 @@ bool Target::find_path(At at, bool follows_link) {
                     : follows_link ? resolved.of_target(at)
                                    : resolved.of_name(at);
   if (!is_recorded(session_, resolved, error, fd_ >= 0 ? nullptr : at.path)) return false;
-  // NFS gives a file that is deleted while it is open a name of its own.
   if (path().ends_with(" (deleted)")) {
     struct stat named = {};
     is_deleted_ = sys::call(SYS_lstat, resolved.c_str(), &named) != 0 || named.st_ino != status_.st_ino;
   } else {
+    // NFS gives a file that is deleted while it is open a name of its own.
     is_deleted_ = path().substr(path().rfind('/')).starts_with("/.nfs");
   }
   return true;
@@ -80,11 +80,25 @@ bool Target::recall(int fd) {
 
 bool Target::touch(uint8_t uses) {
   if ((uses & ~file_->uses) == 0) return true;
+  if (((uses | file_->uses) & (kWrites | kAppends)) == (kWrites | kAppends)) change_manner();
   file_->uses |= uses;
   if (!session_.add({.action = Action::touched, .path = path(), .before = state_of(status_), .length = uses}))
     return false;
   const uint64_t size = status_.st_size;
   return file_->tally != nullptr || uses == kSetsAttributes || start_tally({size, size});
+}
+
+// A restart judges growth differently while a file is appended to. So each change between that and other
+// writes has its own record and tally.
+void Target::change_manner() {
+  if (const Tally* tally = file_->tally; tally != nullptr && (file_->uses & kAppends) != 0) {
+    // What others have appended meanwhile can now be destroyed too.
+    const uint64_t size = status_.st_size;
+    file_->old_end = std::max(file_->old_end, tally->appended_to == size ? tally->appended_from : size);
+  }
+  file_->uses &= ~(kWrites | kAppends);
+  file_->tally = nullptr;
+  descriptors::forget(0, UINT_MAX);
 }
 
 bool Target::start_tally(ByteRange run) {

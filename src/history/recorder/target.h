@@ -43,6 +43,7 @@ class Target {
   std::string_view path() const { return Session::work().path.view(); }
   bool find_path(At at, bool follows_link);
   bool find_kept_path();
+  void change_manner();
   ByteRange widened(ByteRange range) const;
   bool save_in_frame(ByteRange range);
   bool save_in_file(ByteRange range);

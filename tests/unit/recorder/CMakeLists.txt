@@ -1,0 +1,1 @@
+hkc_test(recorder_test USES hkc_history_options)

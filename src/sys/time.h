@@ -28,6 +28,13 @@ inline int64_t kernel_clock(clockid_t clock) {
   return to_nanoseconds(now);
 }
 
+// The real-time clock through the vDSO, which costs no system call.
+inline int64_t time_of_day() {
+  timespec now = {};
+  clock_gettime(CLOCK_REALTIME, &now);
+  return to_nanoseconds(now);
+}
+
 // A signal may end it early.
 inline void nap(int64_t nanoseconds) {
   const timespec time = to_timespec(nanoseconds);

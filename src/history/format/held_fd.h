@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "src/history/format/identity.h"
 #include "src/sys/high_fd.h"
 #include "src/sys/syscall.h"
 
@@ -16,16 +17,15 @@ class HeldFd {
     if (opened < 0) return -opened;
     fd_ = sys::move_high(opened);
     struct stat status{};
-    sys::call(SYS_fstat, fd_, &status);
+    identify(fd_, status);
     device_ = status.st_dev;
     inode_ = status.st_ino;
     return 0;
   }
 
-  // Whether the number still stands for the same file.
+  // Whether the number still stands for the same file. `status` is as from identify().
   bool is_intact(struct stat& status) const {
-    return fd_ >= 0 && sys::call(SYS_fstat, fd_, &status) == 0 && status.st_dev == device_ &&
-           status.st_ino == inode_;
+    return fd_ >= 0 && identify(fd_, status) && status.st_dev == device_ && status.st_ino == inode_;
   }
   bool is_intact() const {
     struct stat status;

@@ -46,7 +46,7 @@ int Log::open_folder(IfMissing if_missing) {
   if (const int error = folder_.adopt(sys::call(SYS_open, path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)))
     return error;
   struct stat status = {};
-  if (!folder_.is_intact(status) || status.st_uid != sys::call(SYS_geteuid) ||
+  if (sys::call(SYS_fstat, folder_.get(), &status) != 0 || status.st_uid != sys::call(SYS_geteuid) ||
       (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
     folder_.close();
     return EPERM;

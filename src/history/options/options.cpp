@@ -6,7 +6,7 @@
 
 #include "src/base/settings/settings.h"
 #include "src/history/recorder/epochs.h"
-#include "src/history/recorder/places.h"
+#include "src/history/recorder/lookup/places.h"
 
 namespace hkc::history {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "src/history/recorder/status.h"
-#include "src/history/recorder/tallies.h"
+#include "src/history/recorder/state/status.h"
+#include "src/history/recorder/state/tallies.h"
 #include "src/history/recorder/target.h"
 
 namespace hkc::history {

@@ -4,9 +4,9 @@
 #include <array>
 #include <cstdint>
 
-#include "src/history/recorder/descriptors.h"
 #include "src/history/recorder/pending.h"
 #include "src/history/recorder/session.h"
+#include "src/history/recorder/state/descriptors.h"
 
 namespace hkc::history {
 

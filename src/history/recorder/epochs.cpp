@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "src/history/recorder/contents.h"
-#include "src/history/recorder/descriptors.h"
 #include "src/history/recorder/kept_links.h"
 #include "src/history/recorder/session.h"
-#include "src/history/recorder/status.h"
+#include "src/history/recorder/state/descriptors.h"
+#include "src/history/recorder/state/status.h"
 #include "src/history/recorder/target.h"
 #include "src/sys/text.h"
 #include "src/sys/time.h"

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "src/history/recorder/recorder.h"
+
 namespace hkc::history {
 
 struct Options {
@@ -64,10 +66,6 @@ void note_open_for_writing(int fd, bool is_stream = false) noexcept;
 void note_shared_mapping(const char* path, uint64_t offset, uint64_t length, bool in_image) noexcept;
 // Syncs those notes. After a restart it also records that the program runs again, so call it last.
 void finish_notes() noexcept;
-
-// Each stopped thread calls this before it goes on, after a checkpoint or a restart, and once the above is
-// done. The thread may be between begin() and its call. If it is not, this makes no system call.
-void protect_interrupted_change() noexcept;
 
 // In a restarted process, in place of begin_epoch(), and followed by the same notes. It goes on in the latest
 // epoch of `folder`, or begins one if there is none. With an empty `folder` it records nothing. Every restart

@@ -4,10 +4,10 @@
 #include <cstdio>
 
 #include "src/history/recorder/contents.h"
-#include "src/history/recorder/descriptors.h"
 #include "src/history/recorder/kept_links.h"
-#include "src/history/recorder/opening.h"
-#include "src/history/recorder/status.h"
+#include "src/history/recorder/lookup/opening.h"
+#include "src/history/recorder/state/descriptors.h"
+#include "src/history/recorder/state/status.h"
 #include "src/history/recorder/target.h"
 
 namespace hkc::history {
@@ -71,7 +71,7 @@ void record_removal(Session& session, Pending& pending, const ResolvedPath& path
 }
 
 void record_new_file(Session& session, Pending& pending, const ResolvedPath& path) {
-  const Tallies::Issued issued = Session::tallies().issue(session.log().folder_fd(), session.log().epoch());
+  const Tallies::Issued issued = Session::tallies().issue(session.log());
   const uint8_t use = use_of(pending.change.flags);
   if (!session.add_for(pending,
                        {Action::created, path.view(), issued.id, {.mode = S_IFREG}, issued.index, use}))
@@ -83,7 +83,7 @@ void record_new_file(Session& session, Pending& pending, const ResolvedPath& pat
 void note_new_file(Session& session, Pending& pending, int fd) {
   struct stat status = {};
   // Another process may have been first. And a spawned child's open gives no descriptor here.
-  if (sys::call(SYS_fstat, fd, &status) != 0) return;
+  if (!identify(fd, status)) return;
   pending.tally->inode = status.st_ino;
   KnownFile* file = status.st_size == 0 ? Session::files().add(status, pending.new_name) : nullptr;
   if (file == nullptr) return;
@@ -171,6 +171,8 @@ void protect_rename(Session& session, Pending& pending) {
   const int to_error = to.of_name(change.to);
   const bool from_is_recorded = is_recorded(session, from, from_error, change.at.path);
   const bool to_is_recorded = is_recorded(session, to, to_error, change.to.path);
+  from.forget_folder();
+  to.forget_folder();
   if (from_error != 0 || to_error != 0 || !(from_is_recorded || to_is_recorded) || !session.lock_log())
     return;
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "src/history/format/records.h"
-#include "src/history/recorder/recorder.h"
+#include "src/history/recorder/change.h"
 #include "src/sys/signals.h"
 
 namespace hkc::history {

@@ -8,12 +8,11 @@
 #include <utility>
 
 #include "src/history/recorder/contents.h"
-#include "src/history/recorder/descriptors.h"
-#include "src/history/recorder/epochs.h"
 #include "src/history/recorder/names.h"
 #include "src/history/recorder/pending.h"
 #include "src/history/recorder/session.h"
-#include "src/history/recorder/status.h"
+#include "src/history/recorder/state/descriptors.h"
+#include "src/history/recorder/state/status.h"
 #include "src/sys/fd_turns.h"
 
 namespace hkc::history {

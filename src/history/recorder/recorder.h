@@ -3,43 +3,18 @@
 // Any of the program's threads may call these, also in a signal handler or a vfork child. They allocate
 // nothing, leave errno alone, and never make the program's call fail: where they can't keep the old state,
 // they record that it is lost. Until the first epoch has begun they do next to nothing.
+//
+// Most writes are answered from a cache of descriptors (state/descriptors.h), with no system call. All else
+// takes a Session (session.h), in which contents.h and names.h decide what to record. What a process has
+// recorded in this epoch is in state/known_files.h. epochs.h starts and steers all this.
+//
+// A checkpoint may stop a thread between begin() and its call, and the records that it made then belong to
+// the epoch before. So each thread keeps its change (pending.h), to be protected again before it goes on.
 #pragma once
 
-#include <fcntl.h>
-#include <sys/types.h>
-
-#include <cstdint>
+#include "src/history/recorder/change.h"
 
 namespace hkc::history {
-
-// A path as the *at() calls take it.
-struct At {
-  int folder = AT_FDCWD;
-  const char* path = nullptr;
-};
-
-// A call that may change a file.
-struct Change {
-  enum class Kind : uint8_t {
-    open,        // `at`, and open()'s `flags`.
-    write,       // `length` bytes to `fd`, at `offset`; also holes and copies. `flags` may have O_APPEND.
-    resize,      // `fd`, or else `at`, to `length`.
-    map,         // `length` bytes of `fd` at `offset` become a shared, writable mapping.
-    attributes,  // The mode or times of `fd`, or else `at`. `flags` may have AT_SYMLINK_NOFOLLOW.
-    create,      // mkdir, symlink, link or mknod makes `at`.
-    remove,      // unlink or rmdir of `at`.
-    rename,      // `at` to `to`, with renameat2()'s `flags`.
-  };
-  static constexpr int64_t kAtFileOffset = -1;
-
-  Kind kind = Kind::write;
-  int fd = -1;
-  At at;
-  At to;
-  int flags = 0;
-  int64_t offset = kAtFileOffset;
-  uint64_t length = 0;
-};
 
 bool is_recording() noexcept;
 
@@ -49,6 +24,10 @@ void begin(const Change& change) noexcept;
 // `result` is negative if the call failed, with the reason in errno. It is the descriptor for an open, and
 // the count for a write. True means that the disk was full and the history has made room: begin again.
 bool end(long result) noexcept;
+
+// Each stopped thread calls this before it goes on, after a checkpoint or a restart, once the epoch has begun
+// (epochs.h). The thread may be between begin() and its call. If it is not, this makes no system call.
+void protect_interrupted_change() noexcept;
 
 // `fd` has just been made, replaced or closed, other than by a Change, or its flags have been set.
 void forget_descriptor(int fd) noexcept;

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <memory>
 
-#include "src/history/recorder/status.h"
+#include "src/history/recorder/state/status.h"
 #include "src/sys/futex.h"
 #include "src/sys/time.h"
 
@@ -14,6 +14,7 @@ namespace {
 constexpr int64_t kLockPatience = 300 * sys::kSecond;
 // Syncs that are not urgent take no more than this share of the time.
 constexpr int64_t kSyncShare = 50;
+constexpr int64_t kLongestCountedSync = 100 * sys::kMillisecond;
 
 struct RecorderState {
   // The id of the thread whose turn it is, with FUTEX_WAITERS if others sleep.
@@ -24,12 +25,15 @@ struct RecorderState {
   dev_t device = 0;
   uint64_t epoch = 0;
   bool is_cut_off = false;  // From this epoch's log.
-  int64_t next_sync = 0;
+  int64_t last_sync = 0;
+  int64_t sync_interval = 0;
 
   Room room;
 };
 
 constinit RecorderState state;
+// The id of the thread that this memory belongs to. A guest has the same memory and another id.
+[[gnu::tls_model("initial-exec")]] constinit thread_local pid_t known_tid = 0;
 constinit Places current_places;
 constinit Tallies own_tallies;
 constinit Workspace workspace;
@@ -62,13 +66,14 @@ FileState state_of(const struct stat& status) {
 Session::Session() : Session(sys::set_signal_mask(sys::kAllSignals)) {}
 
 Session::Session(sys::SignalSet threads_mask) : mask_(threads_mask) {
-  is_guest_ = recorder_status.recording && sys::own_pid() != state.process;
+  const pid_t self = sys::own_tid();
+  is_guest_ = recorder_status.recording && self != known_tid && sys::own_pid() != state.process;
+  if (recorder_status.recording && !is_guest_) known_tid = self;
   log_ = is_guest_ ? &state.guests_log : &state.log;
-  take_turn();
+  take_turn(self);
 }
 
-void Session::take_turn() {
-  const uint32_t self = sys::own_tid();
+void Session::take_turn(uint32_t self) {
   for (int naps = 0;; ++naps) {
     uint32_t holder = 0;
     if (state.turn.compare_exchange_strong(holder, naps == 0 ? self : self | FUTEX_WAITERS)) break;
@@ -143,15 +148,16 @@ bool Session::add_for(Pending& pending, const RecordView& record, uint64_t kept_
 
 void Session::sync() {
   has_unsynced_ = false;
-  const int64_t start = sys::kernel_clock(CLOCK_MONOTONIC);
+  const int64_t start = sys::time_of_day();
   // Some file systems have no syncs.
   if (const int error = log().sync(); error != 0 && error != EINVAL) cut_off();
-  const int64_t end = sys::kernel_clock(CLOCK_MONOTONIC);
-  state.next_sync = end + std::min((end - start) * kSyncShare, 5 * sys::kSecond);
+  state.last_sync = sys::time_of_day();
+  state.sync_interval = std::min(state.last_sync - start, kLongestCountedSync) * kSyncShare;
 }
 
 void Session::sync_if_due() {
-  if (sys::kernel_clock(CLOCK_MONOTONIC) >= state.next_sync) sync();
+  if (const int64_t since = sys::time_of_day() - state.last_sync; since < 0 || since >= state.sync_interval)
+    sync();
 }
 
 void Session::lose(std::string_view path, const FileState& before, std::string_view reason, int error) {
@@ -181,7 +187,7 @@ bool Session::owns_descriptor(int fd) { return state.log.owns_descriptor(fd); }
 void Session::follow_log() {
   forget_files();
   state.epoch = log().epoch();
-  state.next_sync = 0;
+  state.sync_interval = 0;
   room().start_epoch();
   if (const std::optional<RecordView> began = log().first_record()) {
     places().assign(began->other);

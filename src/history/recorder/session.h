@@ -11,12 +11,12 @@
 #include <string_view>
 
 #include "src/history/format/log.h"
-#include "src/history/recorder/known_files.h"
+#include "src/history/recorder/lookup/places.h"
+#include "src/history/recorder/lookup/resolved_path.h"
 #include "src/history/recorder/pending.h"
-#include "src/history/recorder/places.h"
-#include "src/history/recorder/resolved_path.h"
-#include "src/history/recorder/room.h"
-#include "src/history/recorder/tallies.h"
+#include "src/history/recorder/state/known_files.h"
+#include "src/history/recorder/state/room.h"
+#include "src/history/recorder/state/tallies.h"
 #include "src/sys/signals.h"
 
 namespace hkc::history {
@@ -84,7 +84,7 @@ class Session {
   static bool owns_descriptor(int fd);
 
  private:
-  void take_turn();
+  void take_turn(uint32_t self);
   bool lock_log_within(int64_t patience_ns);
   void follow_log();
   void sync_if_due();

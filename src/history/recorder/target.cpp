@@ -4,7 +4,7 @@
 #include <cerrno>
 
 #include "src/history/recorder/kept_links.h"
-#include "src/history/recorder/opening.h"
+#include "src/history/recorder/lookup/opening.h"
 #include "src/sys/io.h"
 
 namespace hkc::history {
@@ -74,7 +74,7 @@ bool Target::find_kept_path() {
 
 bool Target::recall(int fd) {
   fd_ = fd;
-  file_ = sys::call(SYS_fstat, fd, &status_) == 0 ? Session::files().find(status_) : nullptr;
+  file_ = identify(fd, status_) ? Session::files().find(status_) : nullptr;
   return file_ != nullptr && file_->tally != nullptr && file_->name != 0;
 }
 
@@ -102,7 +102,7 @@ void Target::change_manner() {
 }
 
 bool Target::start_tally(ByteRange run) {
-  const Tallies::Issued issued = Session::tallies().issue(session_.log().folder_fd(), session_.log().epoch());
+  const Tallies::Issued issued = Session::tallies().issue(session_.log());
   file_->tally = issued.tally;
   *issued.tally = {.appended_from = run.from, .appended_to = run.to, .inode = status_.st_ino};
   return issued.id.empty() ||

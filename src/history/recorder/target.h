@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <string_view>
 
-#include "src/history/recorder/descriptors.h"
-#include "src/history/recorder/known_files.h"
-#include "src/history/recorder/recorder.h"
+#include "src/history/recorder/change.h"
 #include "src/history/recorder/session.h"
+#include "src/history/recorder/state/descriptors.h"
+#include "src/history/recorder/state/known_files.h"
 
 namespace hkc::history {
 

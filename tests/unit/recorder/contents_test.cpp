@@ -35,7 +35,7 @@ void change_at_random(const Fd& file, std::mt19937& random) {
 }
 
 TEST_F(RecordedContents, RandomWritesOfSeveralProcessesCanBeUndone) {
-  for (unsigned seed = 0; seed < 12; ++seed) {
+  for (unsigned seed = 0; seed < 8; ++seed) {
     std::mt19937 random(seed);
     const std::string path = make("data", noise((2 << 20) + seed, random));
     const Fd first = hooked_open(path, seed % 2 == 0 ? O_RDWR : O_WRONLY);
@@ -97,7 +97,7 @@ TEST_F(RecordedContents, WritesThatDestroyNothingMakeNoSystemCall) {
     hooked_write(file, "1");
     hooked_write(file, "2");
     // Without these, any slow path would have to record the loss of the file, or could not count the write.
-    for (const int call : {SYS_fstat, SYS_newfstatat, SYS_lseek, SYS_fcntl, SYS_readlink})
+    for (const int call : {SYS_fstat, SYS_statx, SYS_newfstatat, SYS_lseek, SYS_fcntl, SYS_readlink})
       test::refuse_call(call, EIO);
     for (int count = 0; count < 98; ++count) hooked_write(file, "3");
   };

@@ -87,6 +87,19 @@ TEST_F(RecordedNames, PathsAreFreeOfSymbolicLinks) {
   EXPECT_EQ(records().back().other, "real/deep");
 }
 
+TEST_F(RecordedNames, APathFollowsItsRenamedFolder) {
+  fs::create_directories(at("a/in"));
+  checkpoint();
+  hooked_open(at("a/in/1"), O_WRONLY | O_CREAT);
+  fs::rename(at("a"), at("b"));
+  hooked_open(at("b/in/2"), O_WRONLY | O_CREAT);
+  hooked_rename(at("b"), at("c"));
+  fs::create_directory_symlink("c", at("b"));
+  hooked_open(at("b/in/3"), O_WRONLY | O_CREAT);
+  EXPECT_THAT(name_changes(),
+              ElementsAre("created a/in/1", "created b/in/2", "renamed b c", "created c/in/3"));
+}
+
 TEST_F(RecordedNames, ARenameAcrossTheEdgeOfAPlaceTouchesNothingInIt) {
   fs::create_directory(at("alone"));
   make("alone/in", "");

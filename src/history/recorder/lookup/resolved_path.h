@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "src/history/recorder/recorder.h"
+#include "src/history/recorder/lookup/at.h"
 
 namespace hkc::history {
 
@@ -23,6 +23,9 @@ class ResolvedPath {
   int of_new_file(At at);
   int assign(std::string_view folder, std::string_view name);
 
+  // To be called when a folder may be renamed.
+  void forget_folder() { last_folder_.size = 0; }
+
   const char* c_str() const { return text_.data(); }
   std::string_view view() const { return {text_.data(), size_}; }
   uint64_t hash() const;
@@ -30,7 +33,14 @@ class ResolvedPath {
  private:
   int append(std::string_view name);
   int of_folder(int folder, std::string_view path);
+  int of_subfolder(At at);
 
+  // Asking /proc is slow, so a burst of changes in one folder asks once.
+  struct {
+    std::array<char, PATH_MAX> text{};
+    size_t size = 0;
+    int64_t found_at = 0;
+  } last_folder_;
   std::array<char, PATH_MAX> text_{};
   size_t size_ = 0;
   std::array<char, 2 * PATH_MAX> link_{};

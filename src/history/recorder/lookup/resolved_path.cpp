@@ -1,13 +1,16 @@
-#include "src/history/recorder/resolved_path.h"
+#include "src/history/recorder/lookup/resolved_path.h"
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 
 #include "src/base/hash.h"
 #include "src/history/format/layout.h"
-#include "src/history/recorder/opening.h"
+#include "src/history/recorder/lookup/opening.h"
 #include "src/sys/text.h"
+#include "src/sys/time.h"
 
 namespace hkc::history {
 
@@ -31,11 +34,32 @@ int ResolvedPath::of_target(At at) {
   return with_free_descriptors(open_and_ask, at.folder);
 }
 
+// The last folder's path must still lead to the same folder. It could do so through a symbolic link that
+// another process has put in the place of one of its parents, so it is trusted only for a moment.
+int ResolvedPath::of_subfolder(At at) {
+  const int64_t now = sys::time_of_day();
+  struct stat given = {};
+  struct stat last = {};
+  if (last_folder_.size != 0 && std::abs(now - last_folder_.found_at) < 2 * sys::kMillisecond &&
+      sys::call(SYS_newfstatat, at.folder, at.path, &given, 0) == 0 &&
+      sys::call(SYS_lstat, last_folder_.text.data(), &last) == 0 && given.st_ino == last.st_ino &&
+      given.st_dev == last.st_dev) {
+    size_ = last_folder_.size;
+    std::copy_n(last_folder_.text.data(), size_ + 1, text_.data());
+    return 0;
+  }
+  if (const int error = of_target(at)) return error;
+  std::copy_n(text_.data(), size_ + 1, last_folder_.text.data());
+  last_folder_.size = size_;
+  last_folder_.found_at = now;
+  return 0;
+}
+
 int ResolvedPath::of_folder(int folder, std::string_view path) {
   if (path.size() >= text_.size()) return ENAMETOOLONG;
   if (!path.empty()) {
     text_[path.copy(text_.data(), path.size())] = 0;
-    return of_target({folder, text_.data()});
+    return of_subfolder({folder, text_.data()});
   }
   if (folder != AT_FDCWD) return of_descriptor(folder);
   const long size = sys::call(SYS_getcwd, text_.data(), text_.size());

@@ -1,4 +1,4 @@
-#include "src/history/recorder/known_files.h"
+#include "src/history/recorder/state/known_files.h"
 
 #include <algorithm>
 #include <memory>

@@ -1,4 +1,4 @@
-#include "src/history/recorder/room.h"
+#include "src/history/recorder/state/room.h"
 
 #include <sys/statfs.h>
 
@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "src/history/recorder/status.h"
+#include "src/history/recorder/state/status.h"
 
 namespace hkc::history {
 namespace {
@@ -71,8 +71,11 @@ bool Room::drop_current(Log& log) {
 }
 
 Room::Answer Room::make(Log& log, uint64_t bytes, bool takes_disk) {
+  // A restart reads the whole log, which grows even if the program only makes and deletes one file.
+  constexpr uint64_t kSlowLog = 256 << 20;
   const uint64_t needed = log.size() + log.kept_bytes() + bytes;
-  if (needed > bytes_at_start_ + (limit() - bytes_at_start_) / 2) ask_for_checkpoint();
+  if (needed > bytes_at_start_ + (limit() - bytes_at_start_) / 2 || log.size() > kSlowLog)
+    ask_for_checkpoint();
   if (needed > limit()) return Answer::over_limit;
   if (bytes == 0) return Answer::fits;
   while (older_bytes_ > limit() - needed && bytes_of_older_epochs(log) > limit() - needed &&

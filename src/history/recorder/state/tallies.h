@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "src/history/format/records.h"
+#include "src/history/format/log.h"
 #include "src/sys/text.h"
 
 namespace hkc::history {
@@ -21,7 +21,7 @@ class Tallies {
     std::string_view id;  // Empty if no file could be made for it, so that the tally only seems to count.
     uint64_t index = 0;
   };
-  Issued issue(int folder, uint64_t epoch);
+  Issued issue(Log& log);
   // Ends the epoch.
   void retire();
 

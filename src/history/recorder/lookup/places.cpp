@@ -1,4 +1,4 @@
-#include "src/history/recorder/places.h"
+#include "src/history/recorder/lookup/places.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "src/history/recorder/descriptors.h"
+#include "src/history/recorder/state/descriptors.h"
 
 #include <unistd.h>
 

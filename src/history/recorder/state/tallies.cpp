@@ -1,15 +1,14 @@
-#include "src/history/recorder/tallies.h"
+#include "src/history/recorder/state/tallies.h"
 
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <ctime>
 
 #include "src/history/format/layout.h"
 #include "src/history/format/size_limit.h"
-#include "src/history/recorder/opening.h"
+#include "src/history/recorder/lookup/opening.h"
 #include "src/sys/io.h"
 #include "src/sys/proc.h"
 #include "src/sys/time.h"
@@ -57,10 +56,12 @@ int Tallies::map_next_chunk(int folder, uint64_t epoch) {
   return 0;
 }
 
-Tallies::Issued Tallies::issue(int folder, uint64_t epoch) {
-  if (used_ == capacity_ && (chunk_count_ == kMostChunks ||
-                             with_free_descriptors([&] { return map_next_chunk(folder, epoch); }) != 0))
-    return {&unrecorded_};
+Tallies::Issued Tallies::issue(Log& log) {
+  if (used_ == capacity_) {
+    const int folder = log.folder_fd();
+    const auto map_chunk = [&] { return map_next_chunk(folder, log.epoch()); };
+    if (chunk_count_ == kMostChunks || with_free_descriptors(map_chunk) != 0) return {&unrecorded_};
+  }
   const size_t index = used_++;
   return {banks_[bank_][chunk_count_ - 1] + index, id_.view(), index};
 }
@@ -74,9 +75,7 @@ void Tallies::retire() {
 }
 
 void stamp(Tally& tally) {
-  timespec now = {};
-  clock_gettime(CLOCK_REALTIME, &now);
-  std::atomic_ref(tally.last_write_ns).store(sys::to_nanoseconds(now), std::memory_order_relaxed);
+  std::atomic_ref(tally.last_write_ns).store(sys::time_of_day(), std::memory_order_relaxed);
 }
 
 void distrust_times(Tally& tally) {

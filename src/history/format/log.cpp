@@ -202,7 +202,7 @@ int Log::append(const RecordView& record, std::string_view data, uint64_t kept_b
   return 0;
 }
 
-int Log::sync() { return -sys::call(SYS_fdatasync, log_.get()); }
+int Log::sync() { return log_.is_intact() ? -sys::call(SYS_fdatasync, log_.get()) : 0; }
 
 // The new records go over the old ones before the log is cut. That needs no room, and a crash at any point
 // leaves no log that seems whole and is not.

@@ -40,6 +40,21 @@ bool spend_disk_budget(uint64_t bytes) {
   return left >= 0;
 }
 
+void look_at_disk(Session& session, uint64_t bytes) {
+  if (std::cmp_greater_equal(recorder_status.bytes_to_next_look.load(), bytes)) return;
+  recorder_status.bytes_to_next_look =
+      INT64_MAX;  // Until the next epoch, if nothing is recorded in this one.
+  if (session.lock_log()) Session::room().leave_disk_for(session.log(), bytes);
+}
+
+// What is said to go to an offset may be a hole, which O_APPEND does not move to the end.
+ByteRange destroyed_by_write(const Change& change, bool appends) {
+  if ((change.flags & O_APPEND) != 0) return {};
+  if (change.offset != Change::kAtFileOffset) return range_at(change.offset, change.length);
+  const long offset = appends ? -1 : sys::call(SYS_lseek, change.fd, 0, SEEK_CUR);
+  return offset < 0 ? ByteRange{} : range_at(offset, change.length);
+}
+
 uint8_t stream_bit(const struct stat& status) {
   return std::ranges::find(stream_inodes, status.st_ino) != stream_inodes.end() ? kStream : 0;
 }
@@ -130,34 +145,25 @@ void protect_write(Session& session, Pending& pending) {
   const Change& change = pending.change;
   const long flags = sys::call(SYS_fcntl, change.fd, F_GETFL);
   if (flags < 0) return;
-  const bool appends = (flags & O_APPEND) != 0;
-  const bool at_own_offset = change.offset == Change::kAtFileOffset;
-  const long offset = at_own_offset ? sys::call(SYS_lseek, change.fd, 0, SEEK_CUR) : change.offset;
-  const bool goes_to_end = (change.flags & O_APPEND) != 0 || (appends && at_own_offset);
-  const ByteRange range = goes_to_end || offset < 0 ? ByteRange{} : range_at(offset, change.length);
-  const uint8_t use = use_of(static_cast<int>(flags) | (change.flags & O_APPEND));
-
-  Target target(session);
+  // This comes first, since it may find a new epoch.
   descriptors::Facts facts;
-  const bool needs_no_record = descriptors::load(change.fd, recorder_status.generation, facts) &&
-                               target.recall(change.fd) && (target.file().uses & use) != 0 &&
-                               target.has_saved(range);
+  bool is_cached = descriptors::load(change.fd, recorder_status.generation, facts);
+  if (is_cached && facts.shares_disk) look_at_disk(session, expected_bytes(change));
+  is_cached = is_cached && descriptors::load(change.fd, recorder_status.generation, facts);
+
+  const ByteRange range = destroyed_by_write(change, (flags & O_APPEND) != 0);
+  const uint8_t use = use_of(static_cast<int>(flags) | (change.flags & O_APPEND));
+  Target target(session);
+  const bool needs_no_record =
+      is_cached && target.recall(change.fd) && (target.file().uses & use) != 0 && target.has_saved(range);
+  facts = {};
   if (needs_no_record ||
       (use != 0 && target.find(change.fd, {}) && target.touch(use | stream_bit(target.status())))) {
     target.save_for_write(range);
     facts = target.facts(range.from);
-    facts.appends = appends;
-    const uint32_t generation = recorder_status.generation;
-    if (facts.shares_disk &&
-        recorder_status.bytes_to_next_look < static_cast<int64_t>(expected_bytes(change)) &&
-        session.lock_log()) {
-      // That may have found a new epoch, for which nothing has been saved.
-      if (generation != recorder_status.generation) return protect_write(session, pending);
-      Session::room().leave_disk_for(session.log(), expected_bytes(change));
-    }
+    facts.appends = (flags & O_APPEND) != 0;
+    if (!needs_no_record && facts.shares_disk) look_at_disk(session, expected_bytes(change));
     hold_for_write(pending, facts);
-  } else {
-    facts = {};
   }
   if (!session.is_guest()) descriptors::store(change.fd, recorder_status.generation, facts);
 }

@@ -101,7 +101,10 @@ void on_checkpoint_wanted(void (*ask)()) noexcept { Session::room().on_checkpoin
 void look_at_limit() noexcept {
   if (!recorder_status.recording) return;
   Session session;
-  if (session.lock_log_if_free()) Session::room().make(session.log(), 0, false);
+  session.sync_the_rest();
+  // Thousands of ranks must not take the lock for nothing.
+  if (descriptors::may_have_children() && session.lock_log_if_free())
+    Session::room().make(session.log(), 0, false);
 }
 
 int begin_at_start(std::string_view folder) noexcept {
@@ -192,10 +195,16 @@ int resume_after_restart(std::string_view folder) noexcept {
   stream_inodes = {};
   has_restarted = !folder.empty();
   Session session;
-  if (!folder.empty())
-    return enter_or_begin(session, folder, sys::kernel_clock(CLOCK_REALTIME), last_begun + 1);
-  leave(session);
-  return 0;
+  if (folder.empty()) {
+    leave(session);
+    return 0;
+  }
+  const uint64_t id = sys::kernel_clock(CLOCK_REALTIME);
+  if (const int error = enter_or_begin(session, folder, id, last_begun + 1)) return error;
+  // What the dead run kept would count against this one, and only an older epoch can give its room back.
+  Log& log = session.log();
+  const bool is_crowded = log.size() + log.kept_bytes() > Session::room().limit() / 4;
+  return is_crowded && begin_in_log(log, id, 0) == 0 ? enter_latest(session) : 0;
 }
 
 bool owns_descriptor(int fd) noexcept { return Session::owns_descriptor(fd); }

@@ -22,8 +22,8 @@ void set_options(const Options& options) noexcept;
 // `ask` is called at most once in an epoch, when the history nears its limit or has lost something for want
 // of room. It runs on one of the program's threads, perhaps in a signal handler, and must not wait.
 void on_checkpoint_wanted(void (*ask)()) noexcept;
-// Calls `ask` if other processes of the job have filled the history. Call it now and then, on hkc's own
-// thread.
+// Calls `ask` if other processes of the job have filled the history, and syncs what is left to sync. Call it
+// now and then, on hkc's own thread.
 void look_at_limit() noexcept;
 
 // At start-up. These return 0 or an error number.
@@ -68,8 +68,8 @@ void note_shared_mapping(const char* path, uint64_t offset, uint64_t length, boo
 void finish_notes() noexcept;
 
 // In a restarted process, in place of begin_epoch(), and followed by the same notes. It goes on in the latest
-// epoch of `folder`, or begins one if there is none. With an empty `folder` it records nothing. Every restart
-// must call it, before anything in the process changes a file.
+// epoch of `folder`, or begins one if there is none or that takes much room. With an empty `folder` it
+// records nothing. Every restart must call it, before anything in the process changes a file.
 int resume_after_restart(std::string_view folder) noexcept;
 
 // For what saves descriptors.

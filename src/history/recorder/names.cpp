@@ -53,6 +53,7 @@ bool was_made_in_epoch(const ResolvedPath& path, const struct stat& status) {
 
 void record_removal(Session& session, Pending& pending, const ResolvedPath& path, const struct stat& status) {
   RecordView record{.action = Action::removed, .path = path.view(), .before = state_of(status)};
+  if (S_ISDIR(status.st_mode)) Session::work().forget_folders();
   if (was_made_in_epoch(path, status)) {
     // The inode's number may soon be another file's.
     Session::files().find(status)->name = 0;
@@ -171,8 +172,7 @@ void protect_rename(Session& session, Pending& pending) {
   const int to_error = to.of_name(change.to);
   const bool from_is_recorded = is_recorded(session, from, from_error, change.at.path);
   const bool to_is_recorded = is_recorded(session, to, to_error, change.to.path);
-  from.forget_folder();
-  to.forget_folder();
+  if (!S_ISREG(source.st_mode)) Session::work().forget_folders();
   if (from_error != 0 || to_error != 0 || !(from_is_recorded || to_is_recorded) || !session.lock_log())
     return;
 

@@ -25,6 +25,7 @@ struct RecorderState {
   dev_t device = 0;
   uint64_t epoch = 0;
   bool is_cut_off = false;  // From this epoch's log.
+  bool has_unsynced = false;
   int64_t last_sync = 0;
   int64_t sync_interval = 0;
 
@@ -93,7 +94,7 @@ void Session::take_turn(uint32_t self) {
 
 Session::~Session() {
   if (holds_lock_) log().unlock();
-  if (has_unsynced_) sync_if_due();
+  if (has_added_) sync_if_due();
   if (has_turn_) {
     if (is_guest_) log().close();
     if ((state.turn.exchange(0) & FUTEX_WAITERS) != 0) sys::futex_wake(state.turn, 1);
@@ -136,7 +137,7 @@ bool Session::add(const RecordView& record, std::string_view data, uint64_t kept
   } else if (const int error = log().append(record, data, kept_bytes)) {
     give_up(record.path, "the history could not be written", error);
   }
-  has_unsynced_ = true;
+  has_added_ = state.has_unsynced = true;
   return !log().is_given_up();
 }
 
@@ -147,7 +148,7 @@ bool Session::add_for(Pending& pending, const RecordView& record, uint64_t kept_
 }
 
 void Session::sync() {
-  has_unsynced_ = false;
+  has_added_ = state.has_unsynced = false;
   const int64_t start = sys::time_of_day();
   // Some file systems have no syncs.
   if (const int error = log().sync(); error != 0 && error != EINVAL) cut_off();
@@ -159,6 +160,8 @@ void Session::sync_if_due() {
   if (const int64_t since = sys::time_of_day() - state.last_sync; since < 0 || since >= state.sync_interval)
     sync();
 }
+
+void Session::sync_the_rest() { has_added_ = state.has_unsynced && !is_guest_; }
 
 void Session::lose(std::string_view path, const FileState& before, std::string_view reason, int error) {
   if (add({Action::lost, path, with_error(reason, error).view(), before})) sync();
@@ -188,6 +191,7 @@ void Session::follow_log() {
   forget_files();
   state.epoch = log().epoch();
   state.sync_interval = 0;
+  state.has_unsynced = false;
   room().start_epoch();
   if (const std::optional<RecordView> began = log().first_record()) {
     places().assign(began->other);

@@ -29,6 +29,11 @@ struct Workspace {
   ResolvedPath path;
   ResolvedPath other;
   std::array<char, kMostBytesInFrame> data{};
+
+  void forget_folders() {
+    path.forget_folder();
+    other.forget_folder();
+  }
 };
 
 class Session {
@@ -61,6 +66,8 @@ class Session {
   bool add_for(Pending& pending, const RecordView& record, uint64_t kept_bytes = 0);
   // For records that must be on the disk before their change. Others are synced as time allows.
   void sync();
+  // Syncs the last records of a burst, which no later one has come to do.
+  void sync_the_rest();
   void lose(std::string_view path, const FileState& before, std::string_view reason, int error = 0);
   // Makes room for `bytes` of `path`, or else records that it is lost.
   bool make_room(std::string_view path, const FileState& before, uint64_t bytes, bool takes_disk);
@@ -95,7 +102,7 @@ class Session {
   bool is_guest_ = false;
   Log* log_ = nullptr;
   bool holds_lock_ = false;
-  bool has_unsynced_ = false;
+  bool has_added_ = false;
 };
 
 FileState state_of(const struct stat& status);

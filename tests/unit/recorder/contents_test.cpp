@@ -46,7 +46,6 @@ TEST_F(RecordedContents, RandomWritesOfSeveralProcessesCanBeUndone) {
       for (int step = 0; step < 60; ++step) {
         change_at_random(step % 3 == 2 ? first : files[step % 3], random);
         if (step != 40) continue;
-        note_child();
         ASSERT_EQ(in_child([&] {
                     for (int count = 0; count < 10; ++count) change_at_random(first, random);
                   }),

@@ -79,6 +79,7 @@ inline long hooked_rename(const std::string& from, const std::string& to) {
 
 // Runs `work` in a forked child, and gives its status as a shell would. A failed expectation gives 1.
 inline int in_child(const auto& work) {
+  note_child();
   const pid_t child = fork();
   if (child == 0) {
     note_forked();

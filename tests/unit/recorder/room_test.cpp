@@ -1,3 +1,6 @@
+#include <sched.h>
+#include <sys/mount.h>
+
 #include "tests/unit/recorder/recording.h"
 
 namespace hkc::history {
@@ -88,6 +91,56 @@ TEST_F(HistoryRoom, ACallThatMeetsItsQuotaIsMadeAgainOnceThereIsRoom) {
   EXPECT_EQ(result, -1);
   EXPECT_EQ(errno, EDQUOT);
   EXPECT_EQ(tries, 2);
+}
+
+TEST_F(HistoryRoom, ARestartedProcessHasTheWholeLimitAgain) {
+  checkpoint(kLimit);
+  delete_old("a", kLimit * 9 / 10);
+  stop_recording();
+  ASSERT_EQ(resume_after_restart(folder()), 0);
+  finish_notes();
+  ASSERT_TRUE(current_epoch(epoch_));
+  delete_old("b", kLimit * 9 / 10);
+  EXPECT_THAT(name_changes(), ElementsAre("removed b"));
+  EXPECT_EQ(records(Action::resumed).size(), 1);
+}
+
+// For the calling process alone.
+bool mount_small_disk(const std::string& path) {
+  const std::string user = fmt::format("{0} {0} 1", getuid());
+  const std::string group = fmt::format("{0} {0} 1", getgid());
+  if (unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return false;
+  std::ofstream("/proc/self/setgroups") << "deny";
+  std::ofstream("/proc/self/uid_map") << user;
+  std::ofstream("/proc/self/gid_map") << group;
+  return mount("none", path.c_str(), "tmpfs", 0, "size=16m") == 0;
+}
+
+TEST_F(HistoryRoom, TheProgramCanStillFillItsDisk) {
+  constexpr int kNoNamespaces = 77;
+  const int status = in_child([&] {
+    if (!mount_small_disk(root_)) _exit(kNoNamespaces);
+    const std::string megabyte(1 << 20, 'x');
+    make("rewritten", std::string(4 << 20, 'x'));
+    checkpoint();
+    delete_old("deleted", 6 << 20);
+    const Fd file = hooked_open(at("rewritten"), O_WRONLY | O_TRUNC);
+    EXPECT_THAT(name_changes(), ElementsAre("removed deleted"));
+    for (int count = 0; count < 15; ++count)
+      ASSERT_EQ(hooked_write(file, megabyte), megabyte.size()) << count;
+    EXPECT_FALSE(fs::exists(in_epoch("kept")));
+
+    // With no room at all, old bytes are lost by name, and calls that need none still succeed.
+    checkpoint();
+    std::ofstream(at("filler")) << megabyte;
+    EXPECT_EQ(hooked_write(file, "new", 0), 3);
+    EXPECT_THAT(name_changes(), ElementsAre("lost rewritten"));
+    for (int count = 0; count < 100; ++count)
+      EXPECT_TRUE(hooked_open(at(std::to_string(count)), O_WRONLY | O_CREAT));
+    EXPECT_EQ(name_changes().back(), "lost ");
+  });
+  if (status == kNoNamespaces) GTEST_SKIP() << "it can't mount a small disk";
+  EXPECT_EQ(status, 0);
 }
 
 TEST_F(HistoryRoom, AnotherFullDeviceCostsNothing) {

@@ -13,6 +13,20 @@
 #include "src/sys/time.h"
 
 namespace hkc::history {
+namespace {
+
+// `at` ends in a slash.
+bool is_same_folder(At at, const char* path) {
+  const std::string_view given = at.path;
+  if (given.substr(0, given.size() - 1) == path) return true;
+  struct stat first = {};
+  struct stat second = {};
+  return sys::call(SYS_newfstatat, at.folder, at.path, &first, 0) == 0 &&
+         sys::call(SYS_lstat, path, &second) == 0 && first.st_ino == second.st_ino &&
+         first.st_dev == second.st_dev;
+}
+
+}  // namespace
 
 int ResolvedPath::of_descriptor(int fd) {
   const sys::FixedText<48> link("/proc/thread-self/fd/{}", fd);
@@ -38,12 +52,8 @@ int ResolvedPath::of_target(At at) {
 // another process has put in the place of one of its parents, so it is trusted only for a moment.
 int ResolvedPath::of_subfolder(At at) {
   const int64_t now = sys::time_of_day();
-  struct stat given = {};
-  struct stat last = {};
   if (last_folder_.size != 0 && std::abs(now - last_folder_.found_at) < 2 * sys::kMillisecond &&
-      sys::call(SYS_newfstatat, at.folder, at.path, &given, 0) == 0 &&
-      sys::call(SYS_lstat, last_folder_.text.data(), &last) == 0 && given.st_ino == last.st_ino &&
-      given.st_dev == last.st_dev) {
+      is_same_folder(at, last_folder_.text.data())) {
     size_ = last_folder_.size;
     std::copy_n(last_folder_.text.data(), size_ + 1, text_.data());
     return 0;

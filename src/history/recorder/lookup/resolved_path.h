@@ -23,7 +23,7 @@ class ResolvedPath {
   int of_new_file(At at);
   int assign(std::string_view folder, std::string_view name);
 
-  // To be called when a folder may be renamed.
+  // To be called when a folder may be renamed or deleted.
   void forget_folder() { last_folder_.size = 0; }
 
   const char* c_str() const { return text_.data(); }

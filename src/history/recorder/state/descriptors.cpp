@@ -73,7 +73,7 @@ bool may_write_at_offset(int fd, const Facts& facts, uint64_t length) {
   if (facts.old_end == 0 || entry.past_end_at == doubts_before) return true;
   const long offset = sys::call(SYS_lseek, fd, 0, SEEK_CUR);
   if (offset < 0) return false;
-  const bool is_unshared = children == children_when_none_ran || children == entry.opened_at;
+  const bool is_unshared = !may_have_children() || children == entry.opened_at;
   if (static_cast<uint64_t>(offset) >= facts.old_end && is_unshared) entry.past_end_at = doubts_before;
   return facts.may_write(offset, length);
 }
@@ -88,6 +88,8 @@ void note_child() {
 }
 
 void note_no_children() { children_when_none_ran = children.load(); }
+
+bool may_have_children() { return children != children_when_none_ran; }
 
 void note_opened(int fd) {
   if (!is_cached(fd)) return;

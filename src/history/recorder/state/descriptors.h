@@ -40,6 +40,7 @@ void note_seek();
 // A child can move the offsets of all descriptors that are open now, and tells nobody.
 void note_child();
 void note_no_children();
+bool may_have_children();
 void note_opened(int fd);
 
 }  // namespace hkc::history::descriptors

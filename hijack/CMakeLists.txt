@@ -1,12 +1,14 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp *.S libc/*.cpp libc/*.S)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.S libc/*.cpp libc/*.S libc/*/*.cpp libc/*/*.S)
 add_library(hkc_preload SHARED ${sources})
 set_target_properties(hkc_preload PROPERTIES OUTPUT_NAME hkc LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_libraries(hkc_preload PRIVATE
   $<TARGET_NAME_IF_EXISTS:hkc_checkpoint> $<TARGET_NAME_IF_EXISTS:hkc_host> $<TARGET_NAME_IF_EXISTS:hkc_cuda>
-  hkc_buffers hkc_base ${CMAKE_DL_LIBS})
+  hkc_history_hooks hkc_buffers hkc_base ${CMAKE_DL_LIBS})
 # Bound at load: lazy binding takes the loader's lock, which a stopped thread may hold.
 target_link_options(hkc_preload PRIVATE
   -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete -Wl,-z,noexecstack
   -Wl,-Bsymbolic-functions -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Some of its files must not see the declarations of what they define.
 set_target_properties(hkc_preload PROPERTIES UNITY_BUILD OFF)
+# The hooks of hook.h have other types than libc's declarations.
+target_compile_options(hkc_preload PRIVATE -fno-lto)

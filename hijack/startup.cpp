@@ -3,6 +3,8 @@
 
 #include <cerrno>
 
+#include "hijack/libc/children/environment.h"
+#include "src/history/repeats/repeats.h"
 #include "src/host/stopped/descriptors/inherited.h"
 
 namespace {
@@ -10,7 +12,9 @@ namespace {
 [[gnu::constructor]] void on_load() {
   const int apps_errno = errno;
   hkc::host::files::note_inherited();
-  hkc::checkpoint::start_up();
+  const bool is_guest = hkc::hijack::join_parent();
+  if (!is_guest) hkc::checkpoint::start_up();
+  hkc::history::load_repeats();
   errno = apps_errno;
 }
 

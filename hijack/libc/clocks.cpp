@@ -42,13 +42,6 @@ constinit Next<int(int, int, const itimerspec*, itimerspec*)> next_timerfd_setti
            next_sem_clockwait, next_timerfd_settime);
 }
 
-// To -1 and errno.
-long from_raw(long result) {
-  if (result >= 0 || result < -4095) return result;
-  errno = -result;
-  return -1;
-}
-
 int sleep_on(clockid_t clock, int flags, Time time, timespec* remaining) {
   if (flags & TIMER_ABSTIME) {
     return KernelDeadline::use(clock, time, [&](Time end) {

@@ -10,6 +10,13 @@
 
 namespace hkc::hijack {
 
+// From a system call's own result to -1 and errno.
+inline long from_raw(long result) {
+  if (result >= 0 || result < -4095) return result;
+  errno = -result;
+  return -1;
+}
+
 template <class Function>
 class Next {
  public:

@@ -1,6 +1,9 @@
 // syscall(2). libstdc++'s futures and Rust's locks wait on futexes through it, with absolute monotonic times.
+// Calls that concern files or children go to the same handlers as their functions (hook.h).
 // In assembly, because callers count on it having no frame: clone returns here on another stack.
 #include <sys/syscall.h>
+
+#define HKC_SYSTEM_CALLS 512  // As kSystemCalls in hook.h.
 
 .text
 .globl syscall
@@ -9,6 +12,13 @@ syscall:
   .cfi_startproc
   cmp $SYS_futex, %edi
   je hkc_futex
+  mov %edi, %eax
+  cmp $HKC_SYSTEM_CALLS, %eax
+  jae 1f
+  lea hkc_system_call_hooks(%rip), %r10
+  cmpq $0, (%r10,%rax,8)
+  jne hkc_hooked_system_call
+1:
   mov %rdi, %rax
   mov %rsi, %rdi
   mov %rdx, %rsi

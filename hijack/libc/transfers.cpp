@@ -1,6 +1,6 @@
-// Reads and writes. The kernel restarts these itself, but not on a socket with a timeout, and not once a part
-// has been transferred.
 #undef _FORTIFY_SOURCE
+#include "hijack/libc/transfers.h"
+
 #include <linux/major.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "hijack/libc/next.h"
-#include "hijack/libc/retry.h"
 #include "src/sys/syscall.h"
 
 extern "C" [[noreturn]] void __chk_fail();
@@ -18,7 +17,6 @@ namespace hkc::hijack {
 namespace {
 
 constinit Next<ssize_t(int, void*, size_t)> next_read("read");
-constinit Next<ssize_t(int, const void*, size_t)> next_write("write");
 constinit Next<ssize_t(int, void*, size_t, int, sockaddr*, socklen_t*)> next_recvfrom("recvfrom");
 constinit Next<ssize_t(int, const void*, size_t, int, const sockaddr*, socklen_t)> next_sendto("sendto");
 constinit Next<ssize_t(int, msghdr*, int)> next_recvmsg("recvmsg");
@@ -26,47 +24,7 @@ constinit Next<ssize_t(int, const msghdr*, int)> next_sendmsg("sendmsg");
 constinit Next<int(int, sockaddr*, socklen_t*, int)> next_accept4("accept4");
 
 [[gnu::constructor(101)]] void find_functions() {
-  find_all(next_read, next_write, next_recvfrom, next_sendto, next_recvmsg, next_sendmsg, next_accept4);
-}
-
-// Waits out the socket's timeout in a way that later checkpoints can't start again. False, with errno, if the
-// call is to fail.
-bool await_socket(int fd, short event) {
-  const int before = errno;
-  timeval limit = {};
-  socklen_t size = sizeof limit;
-  getsockopt(fd, SOL_SOCKET, event == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO, &limit, &size);
-  errno = before;
-  if (limit.tv_sec == 0 && limit.tv_usec == 0) return true;
-  const timespec timeout = {limit.tv_sec, limit.tv_usec * 1000};
-  pollfd wanted = {fd, event, 0};
-  const int ready = ppoll(&wanted, 1, &timeout, nullptr);
-  if (ready == 0) errno = EAGAIN;
-  return ready > 0;
-}
-
-template <class Call>
-[[gnu::always_inline]] inline ssize_t retry_transfer(int fd, short event, Call call) {
-  bool first = true;
-  return retry([&]() -> ssize_t {
-    if (first || await_socket(fd, event)) {
-      first = false;
-      return call();
-    }
-    return -1;
-  });
-}
-
-// For a call that blocks until all of `size` is done. `call` takes how much is.
-template <class Call>
-[[gnu::always_inline]] inline ssize_t transfer_all(int fd, short event, size_t size, Call call) {
-  for (size_t done = 0;;) {
-    const host::InterruptionWatch watch;
-    const ssize_t result = retry_transfer(fd, event, [&] { return call(done); });
-    if (result <= 0) return done ? done : result;
-    done += result;
-    if (done >= size || !watch.by_hkc()) return done;
-  }
+  find_all(next_read, next_recvfrom, next_sendto, next_recvmsg, next_sendmsg, next_accept4);
 }
 
 bool is_stream(int fd) {
@@ -84,15 +42,23 @@ bool is_endless(int fd) {
 
 }  // namespace
 
+bool await_socket(int fd, short event) {
+  const int before = errno;
+  timeval limit = {};
+  socklen_t size = sizeof limit;
+  getsockopt(fd, SOL_SOCKET, event == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO, &limit, &size);
+  errno = before;
+  if (limit.tv_sec == 0 && limit.tv_usec == 0) return true;
+  const timespec timeout = {limit.tv_sec, limit.tv_usec * 1000};
+  pollfd wanted = {fd, event, 0};
+  const int ready = ppoll(&wanted, 1, &timeout, nullptr);
+  if (ready == 0) errno = EAGAIN;
+  return ready > 0;
+}
+
 HKC_EXPORT ssize_t read(int fd, void* data, size_t size) {
   return transfer_all(fd, POLLIN, size, [&](size_t done) -> ssize_t {
     return done && !is_endless(fd) ? 0 : next_read(fd, static_cast<char*>(data) + done, size - done);
-  });
-}
-
-HKC_EXPORT ssize_t write(int fd, const void* data, size_t size) {
-  return transfer_all(fd, POLLOUT, size, [&](size_t done) {
-    return next_write(fd, static_cast<const char*>(data) + done, size - done);
   });
 }
 

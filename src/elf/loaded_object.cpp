@@ -1,8 +1,10 @@
 #include "src/elf/loaded_object.h"
 
 #include <link.h>
+#include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "src/sys/syscall.h"
@@ -128,11 +130,20 @@ std::vector<LoadedObject::ImportSlot> LoadedObject::import_slots() const {
           array_at<Elf64_Sym>(symbol_table + ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym), 1);
       const uintptr_t address = base_ + entry.r_offset;
       if (!symbol.empty())
-        slots.push_back({name_at(all_names, symbol[0].st_name), reinterpret_cast<void**>(address),
-                         is_read_only(address)});
+        slots.push_back({name_at(all_names, symbol[0].st_name), reinterpret_cast<void**>(address)});
     }
   }
   return slots;
+}
+
+bool LoadedObject::replace(void** slot, void* value) const {
+  const auto address = reinterpret_cast<uintptr_t>(slot);
+  void* page = reinterpret_cast<void*>(address & ~(sys::kPageSize - 1));
+  const bool read_only = is_read_only(address);
+  if (read_only && mprotect(page, sys::kPageSize, PROT_READ | PROT_WRITE) != 0) return false;
+  std::atomic_ref(*slot).store(value);
+  if (read_only) mprotect(page, sys::kPageSize, PROT_READ);
+  return true;
 }
 
 bool LoadedObject::holds(uintptr_t address, uint64_t size) const {

@@ -28,7 +28,6 @@ class LoadedObject {
   struct ImportSlot {
     std::string_view name;
     void** address = nullptr;
-    bool is_read_only = false;
   };
 
   // The program comes first. No object is unloaded during the call.
@@ -44,6 +43,10 @@ class LoadedObject {
   std::vector<Symbol> undefined_symbols() const;
   std::vector<Symbol> defined_functions() const;
   std::vector<ImportSlot> import_slots() const;
+
+  // Stores a pointer in the object's data, even where the loader has made that read-only. False, with errno,
+  // if it can't.
+  bool replace(void** slot, void* value) const;
 
  private:
   LoadedObject(uintptr_t base, std::span<const Elf64_Phdr> segments) : base_(base), segments_(segments) {}

@@ -5,8 +5,11 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 #include <vector>
+
+#include "src/elf/loaded_object.h"
 
 namespace hkc::host {
 
@@ -33,14 +36,12 @@ class RedirectedImports {
  private:
   struct Slot {
     void** address;
-    bool read_only;
-    void* other_value;  // Whichever of the original and the replacement is not in the table.
-
-    bool swap();
+    void* original;
   };
 
   void put_back();
 
+  std::optional<elf::LoadedObject> library_;
   std::vector<Slot> slots_;
 };
 

@@ -146,6 +146,7 @@ Settings export_settings(const Arguments& arguments) {
   // A wrapper script may change its directory before it starts the real program.
   setenv("HKC_DIR", given.dir.c_str(), 1);
   unsetenv(control::kFirstProcessVariable);
+  unsetenv("_HKC_HISTORY");  // A job that another one starts has its own history.
   if (arguments.has("--softgpu")) prepend("LD_LIBRARY_PATH", library_folder("lib/softgpu", "libcuda.so.1"));
   return load_settings(setting_variables()).value();
 }

@@ -66,4 +66,13 @@ void SavedActions::restore() const {
   }
 }
 
+// exec drops a pending signal that seems to come from a timer. Any other would kill the new program.
+long ask_to_stop(pid_t tid) {
+  siginfo_t info = {};
+  info.si_signo = kStopSignal;
+  info.si_code = SI_TIMER;
+  info.si_value.sival_int = kStopMark;
+  return sys::call(SYS_rt_tgsigqueueinfo, sys::own_pid(), tid, kStopSignal, &info);
+}
+
 }  // namespace hkc::host

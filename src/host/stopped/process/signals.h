@@ -12,6 +12,9 @@ namespace hkc::host {
 // glibc keeps this signal for setuid(). It never lets a thread block it or wait for it, not even its own
 // helper threads, so it reaches every thread with no hook on masks.
 inline constexpr int kStopSignal = 33;
+// The value that tells hkc's use of it from glibc's.
+inline constexpr int kStopMark = 0x686b63;
+long ask_to_stop(pid_t tid);
 
 using SignalHandler = void (*)(int, siginfo_t*, void*);
 

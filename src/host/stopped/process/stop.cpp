@@ -10,6 +10,7 @@
 
 #include "src/host/records/usertrap.h"
 #include "src/host/stopped/common/mappings.h"
+#include "src/host/stopped/process/brief_step.h"
 #include "src/host/stopped/process/interruption.h"
 #include "src/host/stopped/process/signals.h"
 #include "src/sys/futex.h"
@@ -25,7 +26,6 @@ namespace hkc::host {
 namespace {
 
 constexpr int64_t kPatience = 20 * sys::kSecond;
-constexpr int kStopMark = 0x686b63;
 
 struct Meeting {
   pid_t process;
@@ -113,23 +113,14 @@ void on_stop_signal(int number, siginfo_t* info, void* untyped) {
   const auto& context = *static_cast<ucontext_t*>(untyped);
   const bool in_call = returns_from_system_call(context);
   ++meeting.inside;
-  // A thread in there is asked again.
-  if (is_kernels_code(context.uc_mcontext.gregs[REG_RIP])) {
+  // Such a thread is asked again.
+  if (declines_to_stop(context) || is_kernels_code(context.uc_mcontext.gregs[REG_RIP])) {
     answer();
   } else if (meeting.open) {
     stand_still(context);
   }
   sys::count_down(meeting.inside);
   if (in_call) note_interruption(context);
-}
-
-// exec drops a pending signal that seems to come from a timer. Any other would kill the new program.
-long ask_to_stop(pid_t tid) {
-  siginfo_t info = {};
-  info.si_signo = kStopSignal;
-  info.si_code = SI_TIMER;
-  info.si_value.sival_int = kStopMark;
-  return sys::call(SYS_rt_tgsigqueueinfo, sys::own_pid(), tid, kStopSignal, &info);
 }
 
 void await_answers(uint32_t count) {

@@ -1,0 +1,29 @@
+// What exec and posix_spawn have in common.
+#pragma once
+
+#include <alloca.h>
+
+#include "hijack/libc/children/program.h"
+#include "src/history/unseen/watch.h"
+
+namespace hkc::hijack {
+
+// The program is starting a child, or turning into one.
+void note_launch();
+
+// Adds what the arguments name, and the descriptors that outlive an exec.
+void watch_launch(history::Watch& watch, List arguments);
+
+// Calls `launch` with the arguments and the environment that `program` is to get. It is null for a child that
+// has nothing to inherit.
+template <class Launch>
+long with_lists(const Program* program, List arguments, List environment, const Launch& launch) {
+  const size_t for_environment = room_for(environment);
+  const size_t words = for_environment + entries_of(arguments).size() + Program::kExtraArguments;
+  const std::span room(static_cast<char**>(alloca(words * sizeof(char*))), words);
+  const bool add_preload = program != nullptr && program->needs_preload();
+  return launch(program != nullptr ? program->arguments(arguments, room.subspan(for_environment)) : arguments,
+                child_environment(environment, add_preload, room.first(for_environment)));
+}
+
+}  // namespace hkc::hijack

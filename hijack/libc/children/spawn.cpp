@@ -1,0 +1,160 @@
+// posix_spawn. Its child opens files and execs inside libc, so all is done beforehand, in the parent.
+#include <spawn.h>
+
+#include <cstring>
+
+#include "hijack/libc/children/launch.h"
+#include "hijack/libc/hook.h"
+#include "src/sys/mapped_vector.h"
+#include "src/sys/signals.h"
+
+namespace hkc::hijack {
+namespace {
+
+// In these shapes, x is the program, a the arguments, e the environment, c the file actions, s the
+// attributes, and b the place for the child's pid.
+
+// glibc's struct __spawn_action, which has only ever gained kinds.
+struct SpawnAction {
+  enum Kind : int { close, duplicate, open, change_directory, change_directory_by_fd };
+
+  Kind kind;
+  union {
+    int fd;  // The source of a copy.
+    const char* directory;
+  };
+  const char* path;
+  int flags;
+  mode_t mode;
+};
+static_assert(sizeof(SpawnAction) == 32);
+
+// A copy of the file actions, whose paths follow moves, and are absolute once the child has changed
+// directory.
+class Actions {
+ public:
+  explicit Actions(const posix_spawn_file_actions_t* given) {
+    if (given == nullptr ||
+        !actions_.append(
+            {reinterpret_cast<const SpawnAction*>(given->__actions), static_cast<size_t>(given->__used)}) ||
+        !paths_.resize(actions_.size()))
+      return;
+    copy_ = *given;
+    copy_.__actions = reinterpret_cast<__spawn_action*>(actions_.data());
+    for (size_t index = 0; index < actions_.size(); ++index) resolve(actions_[index], paths_[index]);
+  }
+
+  // Null if there are none, or if they could not be copied.
+  const posix_spawn_file_actions_t* copy() const { return copy_.__actions != nullptr ? &copy_ : nullptr; }
+  // Where the child ends up; null for here.
+  const char* directory() const { return directory_; }
+
+  void record_opens() const {
+    // The descriptor is the child's.
+    constexpr long kNoOwnDescriptor = INT_MAX;
+    for (const SpawnAction& action : actions_) {
+      if (action.kind != SpawnAction::open) continue;
+      Call::record(
+          {.kind = history::Change::Kind::open, .at = {AT_FDCWD, action.path}, .flags = action.flags},
+          [] { return kNoOwnDescriptor; });
+    }
+  }
+
+  void add_to(history::Watch& watch) const {
+    for (const SpawnAction& action : actions_) {
+      if (action.kind == SpawnAction::duplicate) watch.add_descriptor(action.fd);
+      if (action.kind != SpawnAction::open || (action.flags & O_ACCMODE) == O_RDONLY) continue;
+      const bool is_fresh = (action.flags & (O_TRUNC | O_EXCL)) != 0;
+      is_fresh ? watch.add_fresh_output(action.path) : watch.add_argument(action.path);
+    }
+    if (directory_ != nullptr) watch.change_directory(directory_);
+  }
+
+ private:
+  void resolve(SpawnAction& action, history::PathBuffer& room) {
+    if (action.kind == SpawnAction::open) action.path = resolve(action.path, room);
+    if (action.kind == SpawnAction::change_directory)
+      directory_ = action.directory = resolve(action.directory, room);
+    if (action.kind == SpawnAction::change_directory_by_fd) {
+      sys::call(SYS_readlink, sys::FixedText<48>("/proc/thread-self/fd/{}", action.fd).c_str(), room.data(),
+                room.size() - 1);
+      directory_ = room[0] == '/' ? room.data() : nullptr;
+    }
+  }
+
+  const char* resolve(const char* path, history::PathBuffer& room) const {
+    history::PathBuffer here{};
+    if (path[0] != '/' && directory_ == nullptr && sys::call(SYS_getcwd, here.data(), here.size()) < 0)
+      return path;
+    const sys::FixedText<PATH_MAX> whole("{}{}{}",
+                                         path[0] == '/'          ? ""
+                                         : directory_ != nullptr ? directory_
+                                                                 : here.data(),
+                                         path[0] == '/' ? "" : "/", path);
+    if (history::follow_moves(whole.c_str(), room) != room.data())
+      whole.view().copy(room.data(), room.size() - 1);
+    return room.data();
+  }
+
+  sys::MappedVector<SpawnAction> actions_;
+  sys::MappedVector<history::PathBuffer> paths_;
+  posix_spawn_file_actions_t copy_{};
+  const char* directory_ = nullptr;
+};
+
+long spawn(Call& call, const Program* program) {
+  return with_lists(program, call.get<List>('a'), call.get<List>('e'), [&](List arguments, List environment) {
+    call.set('a', arguments);
+    call.set('e', environment);
+    return static_cast<int>(call());
+  });
+}
+
+// posix_spawn() is no cancellation point, so this may have destructors.
+[[gnu::noinline]] long spawn_with_inheritance(Call& call, bool search) {
+  const Actions actions(call.get<const posix_spawn_file_actions_t*>('c'));
+  if (actions.copy() != nullptr) call.set('c', actions.copy());
+  const Program program(call.get<const char*>('x'), search, call.get<List>('e'), actions.directory());
+  call.set('x', program.path());
+  actions.record_opens();
+  if (!program.exists() || program.is_seen() || !history::is_recording()) return spawn(call, &program);
+
+  history::Watch watch(program.path());
+  actions.add_to(watch);
+  watch_launch(watch, call.get<List>('a'));
+  watch.start(sys::own_tid());
+  pid_t child = 0;
+  auto* const apps_place = call.get<pid_t*>('b');
+  call.set('b', &child);
+  const long failure = spawn(call, &program);
+  history::hand_over_watch(sys::own_tid(), failure == 0 ? child : 0);
+  if (failure == 0 && apps_place != nullptr) *apps_place = child;
+  return failure;
+}
+
+// No checkpoint may come before the child exists, so signals are blocked. The child gets the old mask.
+long spawn_for_app(Call& call, bool search) {
+  if (!call.is_apps()) return call();
+  const sys::SignalSet mask = sys::set_signal_mask(sys::kAllSignals);
+  posix_spawnattr_t attributes{};
+  if (const auto* given = call.get<const posix_spawnattr_t*>('s')) attributes = *given;
+  if ((attributes.__flags & POSIX_SPAWN_SETSIGMASK) == 0) {
+    attributes.__flags |= POSIX_SPAWN_SETSIGMASK;
+    std::memcpy(&attributes.__ss, &mask, sizeof mask);
+  }
+  call.set('s', &attributes);
+  note_launch();
+  const long failure = has_inheritance() ? spawn_with_inheritance(call, search) : spawn(call, nullptr);
+  sys::set_signal_mask(mask);
+  return failure;
+}
+
+long spawns(Call& call) { return spawn_for_app(call, false); }
+long spawns_from_path(Call& call) { return spawn_for_app(call, true); }
+
+}  // namespace
+
+HKC_FUNCTION_OF("GLIBC_2.15", posix_spawn, "bxcsae", spawns)
+HKC_FUNCTION_OF("GLIBC_2.15", posix_spawnp, "bxcsae", spawns_from_path)
+
+}  // namespace hkc::hijack

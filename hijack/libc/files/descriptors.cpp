@@ -1,0 +1,81 @@
+// Copying, moving and closing descriptors. The recorder remembers what it has found out about each, and has
+// to hear of these.
+#include <pthread.h>
+
+#include <climits>
+
+#include "hijack/libc/hook.h"
+#include "src/sys/fd_turns.h"
+#include "src/sys/signals.h"
+
+namespace hkc::hijack {
+namespace {
+
+[[gnu::constructor(101)]] void prepare_turns() { pthread_atfork(nullptr, nullptr, sys::forget_turns); }
+
+// Keeps the call from meeting a descriptor that one of hkc's threads has only just made. Signals are blocked
+// for the turn, or a checkpoint could stop the thread in it, and then wait for it.
+int in_apps_turn(const Call& call) {
+  if (sys::on_own_thread) return call();
+  bool force = false;
+  for (int naps = 0;; force = !sys::await_apps_turn(naps)) {
+    const sys::SignalSet mask = sys::set_signal_mask(sys::kAllSignals);
+    const bool has_turn = sys::try_apps_turn(sys::AppCall::duplicates, force);
+    const int result = has_turn ? call() : -1;
+    if (has_turn) sys::end_apps_turn(sys::AppCall::duplicates);
+    sys::set_signal_mask(mask);
+    if (has_turn) return result;
+  }
+}
+
+int noted_copy(const Call& call, int copy) {
+  if (copy >= 0 && call.is_apps()) history::forget_descriptor(copy);
+  return copy;
+}
+
+long duplicates(Call& call) { return noted_copy(call, in_apps_turn(call)); }
+
+long controls(Call& call) {
+  const int command = call.argument<int>(1);
+  const long result = call();
+  if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) return noted_copy(call, result);
+  if (command == F_SETFL && call.is_apps()) history::forget_descriptor(call.fd());
+  return result;
+}
+
+long seeks(Call& call) {
+  const long result = call();
+  const bool only_asks = call.get<long>('@') == 0 && call.get<int>('o') == SEEK_CUR;
+  if (!only_asks && call.is_apps()) history::note_seek(call.fd());
+  return result;
+}
+
+long closes(Call& call) {
+  const long result = call();
+  if (call.is_apps()) history::forget_descriptor(call.fd());
+  return result;
+}
+
+long closes_range(Call& call) {
+  const long result = call();
+  if (call.is_apps()) history::forget_descriptors(std::max(call.fd(), 0), call.get<unsigned>('n', UINT_MAX));
+  return result;
+}
+
+constexpr long kCloseRange = 436;
+
+}  // namespace
+
+HKC_CALL(dup, "f", duplicates)
+HKC_CALL(dup2, "f", duplicates)
+HKC_CALL(dup3, "f", duplicates)
+HKC_CALL(fcntl, "f", controls)
+HKC_CALL(lseek, "f@o", seeks)
+HKC_CALL(close, "f", closes)
+HKC_CALL_AS(close_range, kCloseRange, "fn", closes_range)
+HKC_FUNCTION(closefrom, "f", closes_range)
+
+HKC_ALIAS(fcntl64, fcntl)
+HKC_ALIAS(lseek64, lseek)
+
+}  // namespace hkc::hijack

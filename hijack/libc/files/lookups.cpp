@@ -1,0 +1,100 @@
+// Calls that take a path and change nothing that the history keeps. They only follow moves.
+#include <cstring>
+
+#include "hijack/libc/hook.h"
+#include "src/history/moves/moves.h"
+
+namespace hkc::hijack {
+namespace {
+
+using Dlopen = void*(const char*, int);
+
+constinit Next<Dlopen> next_dlopen("dlopen");
+
+constexpr long kFaccessat2 = 439;
+
+// The loader knows a library by the name under which it was loaded, and would take a copy for another.
+[[gnu::noinline]] const char* library_name(const char* name) {
+  history::PathBuffer buffer;
+  if (history::follow_moves(name, buffer) == name) return name;
+  if (void* loaded = next_dlopen(name, RTLD_LAZY | RTLD_NOLOAD)) {
+    dlclose(loaded);
+    return name;
+  }
+  dlerror();
+  // It is never freed, since dlopen() does not return through here.
+  const char* copy = strdup(buffer.data());
+  return copy != nullptr ? copy : name;
+}
+
+}  // namespace
+
+struct Loading {
+  const char* name;
+  Dlopen* dlopen;
+};
+
+// What dlopen.S jumps to, and with which name.
+extern "C" Loading hkc_plan_dlopen(const char* name) {
+  const bool may_move =
+      history::has_moves() && name != nullptr && strchr(name, '/') != nullptr && name[0] != '$';
+  return {may_move ? library_name(name) : name, next_dlopen.find()};
+}
+
+HKC_CALL(stat, "p", looks_up)
+HKC_CALL(lstat, "p", looks_up)
+HKC_CALL_AS(fstatat, SYS_newfstatat, "dp", looks_up)
+HKC_CALL(statx, "dp", looks_up)
+HKC_FUNCTION_OF("GLIBC_2.2.5", __xstat, "-p", looks_up)
+HKC_FUNCTION_OF("GLIBC_2.2.5", __lxstat, "-p", looks_up)
+HKC_FUNCTION_OF("GLIBC_2.4", __fxstatat, "-dp", looks_up)
+HKC_CALL(statfs, "p", looks_up)
+HKC_FUNCTION(statvfs, "p", looks_up)
+HKC_FUNCTION(pathconf, "p", looks_up)
+
+HKC_CALL(access, "p", looks_up)
+HKC_FUNCTION(euidaccess, "p", looks_up)
+HKC_FUNCTION(faccessat, "dp", looks_up)
+HKC_SYSTEM_CALL(faccessat, SYS_faccessat, "dp", looks_up)
+HKC_SYSTEM_CALL(faccessat2, kFaccessat2, "dp", looks_up)
+
+HKC_CALL(readlink, "p", looks_up)
+HKC_CALL(readlinkat, "dp", looks_up)
+HKC_FUNCTION(__readlink_chk, "p", looks_up)
+HKC_FUNCTION(__readlinkat_chk, "dp", looks_up)
+HKC_FUNCTION_OF("GLIBC_2.3", realpath, "p", looks_up)
+HKC_FUNCTION(__realpath_chk, "p", looks_up)
+HKC_FUNCTION(canonicalize_file_name, "p", looks_up)
+
+HKC_CALL(chdir, "p", looks_up)
+HKC_FUNCTION(opendir, "p", looks_up)
+HKC_FUNCTION(scandir, "p", looks_up)
+HKC_FUNCTION(scandirat, "dp", looks_up)
+HKC_FUNCTION(ftw, "p", looks_up)
+HKC_FUNCTION_OF("GLIBC_2.3.3", nftw, "p", looks_up)
+HKC_FUNCTION_OF("GLIBC_2.27", glob, "p", looks_up)
+HKC_CALL(inotify_add_watch, "-p", looks_up)
+
+HKC_CALL(getxattr, "p", looks_up)
+HKC_CALL(lgetxattr, "p", looks_up)
+HKC_CALL(listxattr, "p", looks_up)
+HKC_CALL(llistxattr, "p", looks_up)
+HKC_CALL(removexattr, "p", looks_up)
+HKC_CALL(lremovexattr, "p", looks_up)
+
+HKC_ALIAS(stat64, stat)
+HKC_ALIAS(lstat64, lstat)
+HKC_ALIAS(fstatat64, fstatat)
+HKC_ALIAS(__xstat64, __xstat)
+HKC_ALIAS(__lxstat64, __lxstat)
+HKC_ALIAS(__fxstatat64, __fxstatat)
+HKC_ALIAS(statfs64, statfs)
+HKC_ALIAS(statvfs64, statvfs)
+HKC_ALIAS(eaccess, euidaccess)
+HKC_ALIAS(scandir64, scandir)
+HKC_ALIAS(scandirat64, scandirat)
+HKC_ALIAS(ftw64, ftw)
+HKC_ALIAS(nftw64, nftw)
+HKC_ALIAS(glob64, glob)
+
+}  // namespace hkc::hijack

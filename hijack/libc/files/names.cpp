@@ -1,0 +1,128 @@
+// Making, removing and moving names, and changing modes and times.
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+
+#include "hijack/libc/hook.h"
+#include "src/history/repeats/repeats.h"
+#include "src/host/stopped/files/written.h"
+
+namespace hkc::hijack {
+namespace {
+
+using history::At;
+using Kind = history::Change::Kind;
+
+// `from` is the file that a hard link leads to.
+int create(const Call& call, At at, At from = {}) {
+  const int result = call.recorded({.kind = Kind::create, .at = at, .to = from});
+  if (result == 0 && call.is_apps()) host::files::note_written(at.folder, at.path);
+  return result;
+}
+
+long creates(Call& call) { return create(call, call.path()); }
+long links(Call& call) { return create(call, call.path(1), call.path(0)); }
+
+long makes_folder(Call& call) {
+  const At at = call.path();
+  const int result = create(call, at);
+  const bool exists = result != 0 && errno == EEXIST;
+  return exists && call.is_apps() && history::take_repeated_folder(at.folder, at.path) ? 0 : result;
+}
+
+long binds(Call& call) {
+  const auto* address = call.get<const sockaddr_un*>('b');
+  const size_t size = std::min<size_t>(call.get<socklen_t>('n'), sizeof *address);
+  if (address == nullptr || size <= offsetof(sockaddr_un, sun_path) || address->sun_family != AF_UNIX ||
+      address->sun_path[0] == '\0')
+    return call();
+  char path[sizeof address->sun_path + 1] = {};
+  std::memcpy(path, address->sun_path, size - offsetof(sockaddr_un, sun_path));
+  return call.recorded({.kind = Kind::create, .at = {AT_FDCWD, path}});
+}
+
+long removes(Call& call) {
+  const At at = call.path();
+  const int result = call.recorded({.kind = Kind::remove, .at = at});
+  if (result == 0 && call.is_apps()) host::files::note_removed(at.folder, at.path);
+  return result;
+}
+
+long renames(Call& call) {
+  constexpr int kExchange = 2;
+  const At from = call.path(0);
+  const At to = call.path(1);
+  const int flags = call.get<int>('o');
+  const int result = call.recorded({.kind = Kind::rename, .at = from, .to = to, .flags = flags});
+  if (result != 0 || !call.is_apps()) return result;
+  ((flags & kExchange) != 0 ? host::files::note_written : host::files::note_removed)(from.folder, from.path);
+  host::files::note_written(to.folder, to.path);
+  return 0;
+}
+
+int set_attributes(const Call& call, int flags) {
+  history::Change change{.kind = Kind::attributes, .fd = call.fd(), .at = call.path(), .flags = flags};
+  // An *at() call with no path means the file that stands in the folder's place.
+  if (change.fd < 0 &&
+      (change.at.path == nullptr || ((flags & AT_EMPTY_PATH) != 0 && change.at.path[0] == '\0')))
+    change = {.kind = Kind::attributes, .fd = change.at.folder};
+  return call.recorded(change);
+}
+
+long sets_attributes(Call& call) { return set_attributes(call, call.get<int>('o')); }
+long sets_links_attributes(Call& call) { return set_attributes(call, AT_SYMLINK_NOFOLLOW); }
+
+constexpr long kFchmodat2 = 452;
+
+}  // namespace
+
+HKC_CALL(mkdir, "p", makes_folder)
+HKC_CALL(mkdirat, "dp", makes_folder)
+HKC_CALL(symlink, "tp", creates)
+HKC_CALL(symlinkat, "tdp", creates)
+HKC_CALL(mknod, "p", creates)
+HKC_CALL(mknodat, "dp", creates)
+HKC_FUNCTION_OF("GLIBC_2.2.5", __xmknod, "-p", creates)
+HKC_FUNCTION_OF("GLIBC_2.4", __xmknodat, "-dp", creates)
+HKC_FUNCTION(mkfifo, "p", creates)
+HKC_FUNCTION(mkfifoat, "dp", creates)
+HKC_CALL(link, "pp", links)
+HKC_CALL(linkat, "dpdp", links)
+HKC_CALL(bind, "-bn", binds)
+
+HKC_CALL(unlink, "p", removes)
+HKC_CALL(unlinkat, "dp", removes)
+HKC_CALL(rmdir, "p", removes)
+HKC_FUNCTION(remove, "p", removes)
+
+HKC_CALL(rename, "pp", renames)
+HKC_CALL(renameat, "dpdp", renames)
+HKC_CALL(renameat2, "dpdpo", renames)
+
+HKC_CALL(chmod, "p", sets_attributes)
+HKC_CALL(fchmod, "f", sets_attributes)
+HKC_FUNCTION(lchmod, "p", sets_links_attributes)
+HKC_FUNCTION(fchmodat, "dp-o", sets_attributes)
+HKC_SYSTEM_CALL(fchmodat, SYS_fchmodat, "dp", sets_attributes)
+HKC_SYSTEM_CALL(fchmodat2, kFchmodat2, "dp-o", sets_attributes)
+HKC_CALL(utime, "p", sets_attributes)
+HKC_CALL(utimes, "p", sets_attributes)
+HKC_FUNCTION(lutimes, "p", sets_links_attributes)
+HKC_FUNCTION(futimes, "f", sets_attributes)
+HKC_FUNCTION(futimens, "f", sets_attributes)
+HKC_CALL(futimesat, "dp", sets_attributes)
+HKC_CALL(utimensat, "dp-o", sets_attributes)
+
+// A new owner takes the set-id bits away, and an access control list sets the mode.
+HKC_CALL(chown, "p", sets_attributes)
+HKC_CALL(fchown, "f", sets_attributes)
+HKC_CALL(lchown, "p", sets_links_attributes)
+HKC_CALL(fchownat, "dp--o", sets_attributes)
+HKC_CALL(setxattr, "p", sets_attributes)
+HKC_CALL(fsetxattr, "f", sets_attributes)
+HKC_CALL(lsetxattr, "p", sets_links_attributes)
+
+}  // namespace hkc::hijack

@@ -1,0 +1,70 @@
+#include "hijack/libc/hook.h"
+
+#include "src/history/moves/moves.h"
+#include "src/sys/syscall.h"
+
+// The linker's names for the ends of this library's code.
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
+
+namespace hkc::hijack {
+
+// By number, for syscall.S.
+extern "C" {
+constinit std::array<Hook*, kSystemCalls> hkc_system_call_hooks{};
+}
+
+extern "C" long hkc_hooked_system_call(int number, long a, long b, long c, long d, long e, long f) {
+  return Call(*hkc_system_call_hooks[number], {a, b, c, d, e, f}, !is_ours(__builtin_return_address(0)), true)
+      .run();
+}
+
+bool is_ours(const void* caller) {
+  const auto* address = static_cast<const char*>(caller);
+  return address >= __ehdr_start && address < __etext;
+}
+
+void Hook::prepare(bool has_function) {
+  if (has_function) find_all(next);
+  if (number != kNoSystemCall) hkc_system_call_hooks[number] = this;
+}
+
+long Hook::run(const void* caller, const Words& words) {
+  return Call(*this, words, !is_ours(caller), false).run();
+}
+
+history::At Call::path(int which) const {
+  const std::string_view letters = hook_.shape.letters();
+  const size_t index = which == 0 ? letters.find('p') : letters.rfind('p');
+  if (index == std::string_view::npos) return {};
+  const bool has_folder = index > 0 && letters[index - 1] == 'd';
+  return {has_folder ? argument<int>(index - 1) : AT_FDCWD, argument<const char*>(index)};
+}
+
+long Call::operator()() const {
+  const auto [a, b, c, d, e, f] = words_;
+  if (is_raw_ || (hook_.number != kNoSystemCall && !hook_.next.found()))
+    return from_raw(sys::call(hook_.number, a, b, c, d, e, f));
+  return hook_.next(a, b, c, d, e, f);
+}
+
+long Call::run() {
+  if (hook_.shape.place_of('p') != 0 && is_apps_ && history::has_moves()) return run_with_moved_paths();
+  return hook_.handler(*this);
+}
+
+// Apart, since the buffers are large for a signal handler's stack.
+[[gnu::noinline]] long Call::run_with_moved_paths() {
+  std::array<history::PathBuffer, 2> buffers;
+  auto* buffer = buffers.begin();
+  const std::string_view letters = hook_.shape.letters();
+  for (size_t index = 0; index < letters.size(); ++index) {
+    const char* path = argument<const char*>(index);
+    if ((letters[index] != 'p' && letters[index] != 't') || path == nullptr) continue;
+    const bool starts_elsewhere = letters[index] == 't' || (index > 0 && letters[index - 1] == 'd' &&
+                                                            argument<int>(index - 1) != AT_FDCWD);
+    if (path[0] == '/' || !starts_elsewhere) set_argument(index, history::follow_moves(path, *buffer++));
+  }
+  return hook_.handler(*this);
+}
+
+}  // namespace hkc::hijack

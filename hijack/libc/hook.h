@@ -1,0 +1,161 @@
+// Hooks as rows of a table, for the many functions that deal with files and children.
+//
+// On x86-64 all their arguments are words in registers, so one definition serves any of them. A row gives the
+// function's name, its shape, and the handler that it shares with its kin:
+//
+//   HKC_CALL(unlinkat, "dp", removes)
+//
+// The shape has a letter for each argument, by which the handler asks for it:
+//
+//   p  a path     d  the folder that the next path starts from     t  a symbolic link's target
+//   f  a descriptor     b  a buffer     n  a length or count     @  an offset     o  flags     -  anything
+//   else
+//
+// Paths that have moved (src/history/moves) are replaced before the handler runs. A handler must hold nothing
+// that needs unwinding, since the thread may be cancelled in the call.
+#pragma once
+
+#include <sys/syscall.h>
+
+#include <array>
+#include <string_view>
+
+#include "hijack/libc/next.h"
+#include "src/history/recorder/recorder.h"
+
+namespace hkc::hijack {
+
+class Call;
+using Words = std::array<long, 6>;
+
+inline constexpr long kSystemCalls = 512;
+inline constexpr long kNoSystemCall = -1;
+
+// For each letter of a shape, the first argument that has it, counted from 1.
+class Shape {
+ public:
+  consteval Shape(const char* letters) : letters_(letters) {
+    for (int index = 0; letters[index] != '\0'; ++index) {
+      if (places_[letters[index]] == 0) places_[letters[index]] = index + 1;
+    }
+  }
+
+  std::string_view letters() const { return letters_; }
+  int place_of(char letter) const { return places_[letter]; }
+
+ private:
+  const char* letters_;
+  std::array<uint8_t, 128> places_{};
+};
+
+struct Hook {
+  Shape shape;
+  long (*handler)(Call&);
+  // The system call that does the same as the function. It stands in where this libc lacks the function, and
+  // before libhkc has looked it up: an allocator may be starting, so dlsym is not safe.
+  long number;
+  Next<long(long, ...)> next;
+
+  // At load.
+  void prepare(bool has_function);
+  // Runs the handler for a call from the code at `caller`.
+  long run(const void* caller, const Words& words);
+};
+
+// A call that has reached a hook.
+class Call {
+ public:
+  Call(Hook& hook, const Words& words, bool is_apps, bool is_raw)
+      : hook_(hook), words_(words), is_apps_(is_apps), is_raw_(is_raw) {}
+
+  // False for hkc's own calls.
+  bool is_apps() const { return is_apps_; }
+
+  template <class T>
+  T argument(size_t index) const {
+    return (T)words_[index];
+  }
+  template <class T>
+  void set_argument(size_t index, T value) {
+    words_[index] = (long)value;
+  }
+  template <class T>
+  T get(char letter, T absent = {}) const {
+    const int place = hook_.shape.place_of(letter);
+    return place == 0 ? absent : argument<T>(place - 1);
+  }
+  template <class T>
+  void set(char letter, T value) {
+    set_argument(hook_.shape.place_of(letter) - 1, value);
+  }
+  int fd() const { return get<int>('f', -1); }
+  // The first or second path.
+  history::At path(int which = 0) const;
+
+  // Makes the call. If the function returns an int, only the lower half counts.
+  long operator()() const;
+  // Handles the call.
+  long run();
+  // Goes through another hook in its place.
+  long forward_to(Hook& other, const Words& words) const { return Call(other, words, is_apps_, false).run(); }
+
+  // Calls `make`, which returns less than 0 for a failure, and has the history record `change` around it.
+  template <class Make>
+  long recorded(const history::Change& change, const Make& make) const {
+    return is_apps_ ? record(change, make) : make();
+  }
+  // The same for a function that returns an int.
+  int recorded(const history::Change& change) const {
+    return recorded(change, [this] { return static_cast<int>((*this)()); });
+  }
+
+  template <class Make>
+  static long record(const history::Change& change, const Make& make) {
+    for (const int before = errno;; errno = before) {
+      history::begin(change);
+      const long result = make();
+      if (!history::end(result) || result >= 0) return result;
+    }
+  }
+
+ private:
+  long run_with_moved_paths();
+
+  Hook& hook_;
+  Words words_;
+  bool is_apps_;
+  bool is_raw_;
+};
+
+// Whether `caller` lies in libhkc.
+bool is_ours(const void* caller);
+
+// The handler of a call that only has to follow moves.
+inline long looks_up(Call& call) { return call(); }
+
+}  // namespace hkc::hijack
+
+#define HKC_HOOK_ROW(name, version, number, shape, handler)                                  \
+  constinit Hook hook_##name{shape, handler, number, Next<long(long, ...)>(#name, version)}; \
+  [[gnu::constructor(101)]] static void prepare_##name() { hook_##name.prepare(true); }      \
+  HKC_ALIAS(name, name)
+
+// Another name for the function of an earlier row.
+#define HKC_ALIAS(alias, name)                                                    \
+  HKC_EXPORT long export_##alias(long, long, long, long, long, long) asm(#alias); \
+  long export_##alias(long a, long b, long c, long d, long e, long f) {           \
+    return hook_##name.run(__builtin_return_address(0), {a, b, c, d, e, f});      \
+  }
+
+// A function that takes the arguments of the system call with its name. syscall() reaches the handler too.
+#define HKC_CALL(name, shape, handler) HKC_HOOK_ROW(name, nullptr, SYS_##name, shape, handler)
+#define HKC_CALL_AS(name, number, shape, handler) HKC_HOOK_ROW(name, nullptr, number, shape, handler)
+// A function with no such system call.
+#define HKC_FUNCTION(name, shape, handler) HKC_HOOK_ROW(name, nullptr, kNoSystemCall, shape, handler)
+// One that libc has in several versions, or only for old programs.
+#define HKC_FUNCTION_OF(version, name, shape, handler) \
+  HKC_HOOK_ROW(name, version, kNoSystemCall, shape, handler)
+// A system call with no such function.
+#define HKC_SYSTEM_CALL(name, number, shape, handler)                                   \
+  constinit Hook raw_hook_##name{shape, handler, number, Next<long(long, ...)>(#name)}; \
+  [[gnu::constructor(101)]] static void prepare_raw_##name() { raw_hook_##name.prepare(false); }

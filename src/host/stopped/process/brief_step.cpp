@@ -1,0 +1,27 @@
+#include "src/host/stopped/process/brief_step.h"
+
+#include <cerrno>
+
+#include "src/host/stopped/process/signals.h"
+
+namespace hkc::host {
+
+bool declines_to_stop(const ucontext_t& context) {
+  constexpr uint8_t kMostDeclined = 64;
+  constexpr greg_t kSyscallSize = 2;
+  // The syscall instruction leaves its return address in rcx. The kernel goes back to repeat a call that
+  // waited.
+  const greg_t* registers = context.uc_mcontext.gregs;
+  const bool was_waiting = registers[REG_RCX] == registers[REG_RIP] + kSyscallSize ||
+                           (registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == -EINTR);
+  const bool declines = brief_step.is_under_way && !was_waiting && brief_step.declined < kMostDeclined;
+  brief_step.declined = declines ? brief_step.declined + 1 : 0;
+  return declines;
+}
+
+void stop_after_declining() {
+  brief_step.declined = 0;
+  ask_to_stop(sys::own_tid());
+}
+
+}  // namespace hkc::host

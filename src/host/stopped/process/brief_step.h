@@ -1,0 +1,32 @@
+// Keeps a checkpoint out of a hook's few instructions around a write, at no cost in system calls.
+//
+// A hook looks whether a write repeats one from before a restart, makes it, and counts it. A thread that was
+// stopped in between would go on after a restart with the wrong answer. So it declines to stop, and stops
+// itself when the step is over. It does stop if it is waiting in the kernel, as for a pipe, or has declined
+// too often.
+#pragma once
+
+#include <ucontext.h>
+
+#include <cstdint>
+
+namespace hkc::host {
+
+struct BriefStep {
+  volatile bool is_under_way = false;
+  volatile uint8_t declined = 0;
+};
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local BriefStep brief_step;
+
+// For the stop handler.
+bool declines_to_stop(const ucontext_t& context);
+void stop_after_declining();
+
+// These are not a guard, since a thread that is cancelled must find nothing to unwind.
+inline void begin_brief_step() { brief_step.is_under_way = true; }
+inline void end_brief_step() {
+  brief_step.is_under_way = false;
+  if (brief_step.declined != 0) stop_after_declining();
+}
+
+}  // namespace hkc::host

@@ -1,0 +1,101 @@
+// Children share the job's history, or else are watched.
+#include "tests/hooks/job.h"
+
+namespace hkc::test {
+namespace {
+
+class Children : public HookedJob {
+ protected:
+  Children() {
+    put("data", "old\n");
+    start();
+    checkpoint();
+  }
+
+  void expect_refusal_for(const std::string& name) {
+    const Outcome restarted = kill_and_restart();
+    EXPECT_EQ(restarted.status, 125);
+    EXPECT_NE(restarted.err.find(path(name)), std::string::npos) << restarted.err;
+  }
+
+  const std::string static_writer_ = built("programs/static_writer");
+};
+
+TEST_F(Children, JoinHoweverTheyAreStarted) {
+  const std::string append = " echo \"'$0'\" >>data";
+  std::string expected = "old\n";
+  for (const bool has_environment : {true, false}) {
+    if (!has_environment) order("clearenv");
+    for (const std::string verb : {"system", "popen", "spawn", "vfork"}) {
+      EXPECT_EQ(order(verb + append), 0) << verb;
+      expected += verb == "system" || verb == "popen" ? "'sh'\n" : "'/bin/sh'\n";
+    }
+  }
+  EXPECT_EQ(contents("data"), expected);
+  const Outcome restarted = kill_and_restart();
+  EXPECT_EQ(restarted.status, 0) << restarted.err;
+  EXPECT_EQ(contents("data"), "old\n");
+}
+
+TEST_F(Children, JoinAfterARestartToo) {
+  for (int life = 0; life < 2; ++life) {
+    EXPECT_EQ(order("system echo new >>data"), 0);
+    EXPECT_EQ(contents("data"), "old\nnew\n");
+    kill();
+    restart();
+  }
+  EXPECT_EQ(finish().status, 0);
+  EXPECT_EQ(contents("data"), "old\n");
+}
+
+TEST_F(Children, SeeOnlyTheEnvironmentThatTheyWereGiven) {
+  EXPECT_EQ(order("system env -i A=1 LD_PRELOAD=libm.so.6 env >data; env -i sh -c 'exec env -u PWD' >>data"),
+            0);
+  EXPECT_EQ(contents("data"), "A=1\nLD_PRELOAD=libm.so.6\n");
+}
+
+TEST_F(Children, AStaticOneThatChangesNothingPreventsNoRestart) {
+  EXPECT_EQ(order("system '" + static_writer_ + "'"), 0);
+  EXPECT_EQ(order("write data new|"), 0);
+  put("from-elsewhere", "");
+  const Outcome restarted = kill_and_restart();
+  EXPECT_EQ(restarted.status, 0) << restarted.err;
+  EXPECT_EQ(contents("data"), "old\n");
+}
+
+TEST_F(Children, AStaticOnesOutputIsUndone) {
+  EXPECT_EQ(order("system '" + static_writer_ + "' 1<>data"), 0);
+  EXPECT_EQ(order("spawn-to-out " + static_writer_), 0);
+  EXPECT_EQ(contents("data") + contents("out"), "xld\nx");
+  const Outcome restarted = kill_and_restart();
+  EXPECT_EQ(restarted.status, 0) << restarted.err;
+  EXPECT_EQ(contents("data"), "old\n");
+  EXPECT_FALSE(std::filesystem::exists(path("out")));
+}
+
+TEST_F(Children, AFileThatAStaticOneChangedIsRefusedByName) {
+  EXPECT_EQ(order("system cd /; '" + static_writer_ + "' '" + path("data") + "'"), 0);
+  expect_refusal_for("data");
+}
+
+TEST_F(Children, AFileThatAStaticOneMadeIsRefusedByName) {
+  EXPECT_EQ(order("vfork exec '" + static_writer_ + "' made"), 0);
+  expect_refusal_for("made");
+}
+
+TEST_F(Children, ARestartChecksAStaticOneThatNobodyWaitedFor) {
+  child_->write_input("system '" + static_writer_ + "' data & exec sleep 1000\n");
+  while (contents("data") == "old\n") sched_yield();
+  ::kill(-child_->pid(), SIGKILL);
+  expect_refusal_for("data");
+}
+
+TEST_F(Children, ALaterImageIsNotRefusedForAStaticOne) {
+  EXPECT_EQ(order("system '" + static_writer_ + "' data"), 0);
+  checkpoint();
+  const Outcome restarted = kill_and_restart();
+  EXPECT_EQ(restarted.status, 0) << restarted.err;
+}
+
+}  // namespace
+}  // namespace hkc::test

@@ -1,0 +1,97 @@
+// Carries out each line of its input, "VERB ARGUMENT", and answers "done" and the result.
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int await_child(pid_t child) {
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+// With an empty environment, and its output in `output`.
+static int spawn(char** arguments, const char* output) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  if (output) posix_spawn_file_actions_addopen(&actions, 1, output, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+  pid_t child = 0;
+  const int failure = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, (char*[]){NULL});
+  posix_spawn_file_actions_destroy(&actions);
+  return failure ? failure : await_child(child);
+}
+
+static int fork_and_exec(char** arguments) {
+  const pid_t child = vfork();
+  if (child == 0) {
+    execve(arguments[0], arguments, (char*[]){NULL});
+    _exit(127);
+  }
+  return await_child(child);
+}
+
+// `text` is "FILE WORDS". A bar in the words is a newline.
+static int append(const char* how, char* text) {
+  FILE* file = fopen(strsep(&text, " "), "a");
+  if (!file) return errno;
+  for (char* bar; (bar = strchr(text, '|'));) *bar = '\n';
+  const ssize_t size = strlen(text);
+  const struct iovec pieces[] = {{text, 1}, {text + 1, size - 1}};
+  ssize_t written = 0;
+  if (!strcmp(how, "fwrite")) written = fwrite(text, 1, size, file);
+  if (!strcmp(how, "write")) written = write(fileno(file), text, size);
+  if (!strcmp(how, "writev")) written = writev(fileno(file), pieces, 2);
+  return fclose(file) != 0 || written != size;
+}
+
+// How many ways of looking at a folder fail.
+static int look_up(const char* path) {
+  struct stat status;
+  glob_t found;
+  char real[4096];
+  DIR* folder = opendir(path);
+  if (folder) closedir(folder);
+  const int matched = glob(path, 0, NULL, &found);
+  if (matched == 0) globfree(&found);
+  return !folder + !!matched + !!stat(path, &status) + !!lstat(path, &status) + !realpath(path, real) +
+         !!fstatat(AT_FDCWD, path, &status, 0) + !!access(path, R_OK) + !!syscall(SYS_stat, path, &status) +
+         !!chdir(path);
+}
+
+static int obey(const char* verb, char* text) {
+  char* shell[] = {"/bin/sh", "-c", text, NULL};
+  if (!strcmp(verb, "system")) return system(text);
+  if (!strcmp(verb, "popen")) return pclose(popen(text, "w"));
+  if (!strcmp(verb, "spawn")) return spawn(shell, NULL);
+  if (!strcmp(verb, "vfork")) return fork_and_exec(shell);
+  if (!strcmp(verb, "spawn-to-out")) return spawn((char*[]){text, NULL}, "out");
+  if (!strcmp(verb, "clearenv")) return clearenv();
+  if (!strcmp(verb, "mkdir")) return mkdir(text, 0755) ? errno : 0;
+  if (!strcmp(verb, "look-up")) return look_up(text);
+  if (!strcmp(verb, "dlopen")) return !dlopen(text, RTLD_NOW);
+  if (!strcmp(verb, "say")) return printf("%s\n", text) < 0 || fflush(stdout);
+  return append(verb, text);
+}
+
+int main(void) {
+  char line[4096];
+  fputs("done 0\n", stderr);
+  while (fgets(line, sizeof line, stdin)) {
+    char* text = line;
+    line[strcspn(line, "\n")] = '\0';
+    const char* verb = strsep(&text, " ");
+    fprintf(stderr, "done %d\n", obey(verb, text));
+  }
+  return 0;
+}

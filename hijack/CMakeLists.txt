@@ -8,7 +8,12 @@ target_link_libraries(hkc_preload PRIVATE
 target_link_options(hkc_preload PRIVATE
   -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete -Wl,-z,noexecstack
   -Wl,-Bsymbolic-functions -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-# Some of its files must not see the declarations of what they define.
-set_target_properties(hkc_preload PROPERTIES UNITY_BUILD OFF)
+# Some of its files must not see the declarations of what they define, so only these two folders are units.
+set_target_properties(hkc_preload PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(group files children)
+  file(GLOB grouped libc/${group}/*.cpp)
+  set_source_files_properties(${grouped} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+hkc_compile_apart(libc/files/streams.cpp)
 # The hooks of hook.h have other types than libc's declarations.
 target_compile_options(hkc_preload PRIVATE -fno-lto)

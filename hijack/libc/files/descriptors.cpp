@@ -35,7 +35,7 @@ int noted_copy(const Call& call, int copy) {
 
 long duplicates(Call& call) { return noted_copy(call, in_apps_turn(call)); }
 
-long controls(Call& call) {
+long controls_descriptor(Call& call) {
   const int command = call.argument<int>(1);
   const long result = call();
   if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) return noted_copy(call, result);
@@ -69,7 +69,7 @@ constexpr long kCloseRange = 436;
 HKC_CALL(dup, "f", duplicates)
 HKC_CALL(dup2, "f", duplicates)
 HKC_CALL(dup3, "f", duplicates)
-HKC_CALL(fcntl, "f", controls)
+HKC_CALL(fcntl, "f", controls_descriptor)
 HKC_CALL(lseek, "f@o", seeks)
 HKC_CALL(close, "f", closes)
 HKC_CALL_AS(close_range, kCloseRange, "fn", closes_range)

@@ -34,7 +34,7 @@ long in_turn(const Call& call) {
   return opened;
 }
 
-bool writes(int flags) {
+bool may_write(int flags) {
   return (flags & O_TMPFILE) != O_TMPFILE && (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)) != 0;
 }
 
@@ -42,7 +42,7 @@ bool writes(int flags) {
 template <class Open>
 int record_open(const Call& call, history::At at, int flags, const Open& open) {
   const int fd = call.recorded({.kind = history::Change::Kind::open, .at = at, .flags = flags}, open);
-  if (fd >= 0 && call.is_apps() && writes(flags)) host::files::note_written(at.folder, at.path);
+  if (fd >= 0 && call.is_apps() && may_write(flags)) host::files::note_written(at.folder, at.path);
   return fd;
 }
 
@@ -73,7 +73,7 @@ int flags_of(std::string_view mode) {
 // `old` is the stream that freopen() replaces. A failure closes it, so that call is never made again.
 long open_stream(Call& call, history::At at, FILE* old) {
   const int flags = flags_of(call.get<const char*>('b'));
-  if (writes(flags) && call.is_apps()) require_hooked_streams();
+  if (may_write(flags) && call.is_apps()) require_hooked_streams();
   FILE* stream = nullptr;
   int failure = 0;
   record_open(call, at, flags, [&] {

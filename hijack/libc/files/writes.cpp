@@ -108,7 +108,7 @@ long allocates_by_posix(Call& call) {
   return failure;
 }
 
-long controls(Call& call) {
+long clones_extents(Call& call) {
   const auto request = call.argument<unsigned>(1);
   if (request == FICLONE) return call.recorded(write_of(call.fd(), 0, kToTheEnd));
   const auto* range = call.argument<const file_clone_range*>(2);
@@ -175,7 +175,7 @@ HKC_CALL(truncate, "pn", truncates)
 HKC_CALL(ftruncate, "fn", truncates)
 HKC_CALL(fallocate, "fo@n", allocates)
 HKC_FUNCTION(posix_fallocate, "f@n", allocates_by_posix)
-HKC_CALL(ioctl, "f", controls)
+HKC_CALL(ioctl, "f", clones_extents)
 HKC_FUNCTION(aio_write, "b", submits_write)
 HKC_FUNCTION_OF("GLIBC_2.4", lio_listio, "-bn", submits_list)
 HKC_SYSTEM_CALL(io_submit, SYS_io_submit, "-nb", submits_to_kernel)

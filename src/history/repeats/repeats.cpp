@@ -71,13 +71,13 @@ struct Progress {
   uint64_t open_line = 0;          // How many bytes it has left out since the last newline.
 };
 
-// It has no destructor, since the program may append while it exits.
-union Followed {
-  constexpr Followed() : files() {}
-  ~Followed() {}
-  sys::MappedVector<Progress> files;
-};
-constinit Followed followed;
+// It is never destroyed, since the program may append while it exits. Zeros make an empty vector.
+sys::MappedVector<Progress>& followed_files() {
+  using Files = sys::MappedVector<Progress>;
+  alignas(Files) static constinit std::array<std::byte, sizeof(Files)> storage{};
+  return *reinterpret_cast<Files*>(storage.data());
+}
+
 constinit std::atomic<size_t> unfinished_files = 0;
 
 // Compares one write with the ranges of one file.
@@ -192,7 +192,7 @@ Progress* progress_of(int folder, const char* path) {
   if (unfinished_files.load(std::memory_order_relaxed) == 0 ||
       sys::call(SYS_newfstatat, folder, path, &status, AT_EMPTY_PATH) != 0)
     return nullptr;
-  for (Progress& file : followed.files) {
+  for (Progress& file : followed_files()) {
     if (file.inode == status.st_ino && file.device == status.st_dev && !file.is_done) return &file;
   }
   return nullptr;
@@ -201,7 +201,7 @@ Progress* progress_of(int folder, const char* path) {
 // Null if another thread has finished with it.
 repeats::File* file_of(const OpenTable& open, const Progress& progress) {
   repeats::Table* table = open.get();
-  const size_t index = &progress - followed.files.begin();
+  const size_t index = &progress - followed_files().begin();
   return table == nullptr || index >= table->file_count || progress.is_done ? nullptr
                                                                             : &table->files()[index];
 }
@@ -233,7 +233,7 @@ void finish(Progress& progress) {
 
 void load_repeats() {
   unfinished_files = 0;
-  followed.files.clear();
+  followed_files().clear();
   if (!is_recording()) return;
   const OpenTable open;
   repeats::Table* table = open.get();
@@ -241,14 +241,14 @@ void load_repeats() {
   for (const repeats::File& file : table->files()) {
     struct stat status{};
     const bool is_done = file.first == file.end || sys::call(SYS_stat, table->at(file.path), &status) != 0;
-    if (!followed.files.push_back({status.st_dev, status.st_ino, is_done})) return;
+    if (!followed_files().push_back({status.st_dev, status.st_ino, is_done})) return;
     if (!is_done) ++unfinished_files;
   }
 }
 
 void save_repeats() {
   uint64_t epoch = 0;
-  if (followed.files.empty() || !current_epoch(epoch)) return;
+  if (followed_files().empty() || !current_epoch(epoch)) return;
   const OpenTable open;
   repeats::Table* table = open.get();
   if (table == nullptr) return;

@@ -1,6 +1,7 @@
 #include "src/history/recorder/contents.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "src/history/recorder/state/status.h"
@@ -47,12 +48,32 @@ void look_at_disk(Session& session, uint64_t bytes) {
   if (session.lock_log()) Session::room().leave_disk_for(session.log(), bytes);
 }
 
+// Threads that write at one descriptor's offset push each other along. So before a write asks where that is,
+// it learns the length of all such writes that are under way, and protects that much.
+constinit std::atomic<uint64_t> bytes_at_own_offsets{0};
+
+uint64_t reach_of(Pending& pending) {
+  constexpr uint64_t kLongestWrite = uint64_t{1} << 31;
+  pending.pushes_by = std::min(pending.change.length, kLongestWrite);
+  return std::max(pending.change.length, bytes_at_own_offsets += pending.pushes_by);
+}
+
+bool destroys_nothing(Pending& pending, const descriptors::Facts& facts) {
+  const Change& change = pending.change;
+  if (change.offset != Change::kAtFileOffset) return facts.may_write(change.offset, change.length);
+  return facts.appends || descriptors::is_past_old_end(change.fd, facts) ||
+         descriptors::may_write_at_offset(change.fd, facts, reach_of(pending));
+}
+
 // What is said to go to an offset may be a hole, which O_APPEND does not move to the end.
-ByteRange destroyed_by_write(const Change& change, bool appends) {
+ByteRange destroyed_by_write(Pending& pending, bool appends) {
+  const Change& change = pending.change;
   if ((change.flags & O_APPEND) != 0) return {};
   if (change.offset != Change::kAtFileOffset) return range_at(change.offset, change.length);
-  const long offset = appends ? -1 : sys::call(SYS_lseek, change.fd, 0, SEEK_CUR);
-  return offset < 0 ? ByteRange{} : range_at(offset, change.length);
+  if (appends) return {};
+  const uint64_t reach = reach_of(pending);
+  const long offset = sys::call(SYS_lseek, change.fd, 0, SEEK_CUR);
+  return offset < 0 ? ByteRange{} : range_at(offset, reach);
 }
 
 uint8_t stream_bit(const struct stat& status) {
@@ -77,13 +98,6 @@ void add_run(Pending& pending, ByteRange run) {
       pending.generation != recorder_status.generation)
     return;
   Tally* tally = target.file().tally;
-  if (tally != nullptr && tally->appended_from == tally->appended_to) {
-    // An empty run is moved, unless another thread extends it first.
-    if (const uint64_t old = tally->appended_from; extend_run(*tally, old, run.to)) {
-      tally->appended_from = run.from;
-      return;
-    }
-  }
   if (tally == nullptr || !extend_run(*tally, run.from, run.to)) target.start_tally(run);
   stamp(*target.file().tally);
   if (descriptors::Facts facts;
@@ -117,7 +131,8 @@ void hold_tally(Pending& pending, Tally& tally, uint64_t in_flight) {
   add_to(tally.in_flight, in_flight);
 }
 
-void release_tally(Pending& pending) {
+void release(Pending& pending) {
+  if (pending.pushes_by != 0) bytes_at_own_offsets -= std::exchange(pending.pushes_by, 0);
   if (Tally* tally = std::exchange(pending.tally, nullptr)) add_to(tally->in_flight, -pending.in_flight);
 }
 
@@ -130,12 +145,8 @@ bool protect_from_cache(Pending& pending) {
     distrust_times(*facts.tally);
     return true;
   }
-  if (change.kind != Kind::write) return false;
-  const bool is_safe =
-      change.offset == Change::kAtFileOffset
-          ? facts.appends || descriptors::may_write_at_offset(change.fd, facts, change.length)
-          : facts.may_write(change.offset, change.length);
-  if (!is_safe || (change.flags & O_APPEND) != 0) return false;
+  if (change.kind != Kind::write || (change.flags & O_APPEND) != 0 || !destroys_nothing(pending, facts))
+    return false;
   if (facts.shares_disk && !spend_disk_budget(expected_bytes(change))) return false;
   hold_for_write(pending, facts);
   return true;
@@ -151,7 +162,7 @@ void protect_write(Session& session, Pending& pending) {
   if (is_cached && facts.shares_disk) look_at_disk(session, expected_bytes(change));
   is_cached = is_cached && descriptors::load(change.fd, recorder_status.generation, facts);
 
-  const ByteRange range = destroyed_by_write(change, (flags & O_APPEND) != 0);
+  const ByteRange range = destroyed_by_write(pending, (flags & O_APPEND) != 0);
   const uint8_t use = use_of(static_cast<int>(flags) | (change.flags & O_APPEND));
   Target target(session);
   const bool needs_no_record =
@@ -209,7 +220,6 @@ void tally_result(Pending& pending, long result) {
       add_to(tally.written, result);
     }
   }
-  release_tally(pending);
 }
 
 }  // namespace hkc::history

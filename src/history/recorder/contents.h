@@ -19,8 +19,8 @@ void protect_contents(Session& session, Pending& pending);
 
 // Counts a change that has ended in its tally.
 void tally_result(Pending& pending, long result);
-// Takes it out of its tally's `in_flight`.
-void release_tally(Pending& pending);
+// It no longer counts as under way.
+void release(Pending& pending);
 void hold_tally(Pending& pending, Tally& tally, uint64_t in_flight = 1);
 
 // The Use bit of a descriptor with these flags; 0 if it is only for reading.

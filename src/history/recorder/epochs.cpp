@@ -63,7 +63,10 @@ void leave(Session& session) {
 int enter_or_begin(Session& session, std::string_view folder, uint64_t id, uint64_t first) {
   int error = session.log().open(folder, Log::IfMissing::create);
   if (error == 0) error = enter_latest(session);
-  if (error == ENOENT && (error = begin_in_log(session.log(), id, first)) == 0) error = enter_latest(session);
+  if (error == ENOENT) {
+    error = begin_in_log(session.log(), id, first);
+    if (error == 0) error = enter_latest(session);
+  }
   if (error != 0) leave(session);
   return error;
 }

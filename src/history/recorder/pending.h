@@ -26,6 +26,8 @@ struct Pending {
   bool ends_at_size = false;
   // Bytes below this offset belong to an earlier epoch.
   uint64_t run_floor = 0;
+  // How far it may move the descriptor's offset under another thread's write.
+  uint64_t pushes_by = 0;
 
   // For a change of names: its frames, which are cancelled if it fails, and the hash of a name that it makes.
   uint8_t frame_count = 0;

@@ -41,7 +41,7 @@ bool cannot_change_files(const Change& change) {
 }
 
 void protect_in(Session& session, Pending& pending) {
-  release_tally(pending);
+  release(pending);
   pending.frame_count = 0;
   if (session.has_turn() && recorder_status.recording && !cannot_change_files(pending.change)) {
     switch (pending.change.kind) {
@@ -106,7 +106,7 @@ void begin(const Change& change) noexcept {
   pending.change = change;
   pending.tally = nullptr;
   pending.joins_run = pending.blocks_signals = false;
-  pending.run_floor = pending.frame_count = 0;
+  pending.run_floor = pending.pushes_by = pending.frame_count = 0;
   pending.generation = recorder_status.generation;
   if (is_recording() && !cannot_change_files(change) && !protect_from_cache(pending))
     return protect_slowly(pending);
@@ -130,6 +130,7 @@ bool end(long result) noexcept {
     if (pending.tally != nullptr) tally_result(pending, result);
     if (error == ENOSPC || error == EDQUOT) has_made_room = make_room_after(error);
   }
+  release(pending);
   fence_for_handlers();
   --ring.depth;
   fence_for_handlers();

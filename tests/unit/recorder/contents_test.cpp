@@ -77,6 +77,18 @@ TEST_F(RecordedContents, TheFirstSavesAreExact) {
   EXPECT_EQ(records(Action::overwritten)[0].data, "header");
 }
 
+TEST_F(RecordedContents, AWriteThatAnotherPushesAlongIsStillProtected) {
+  const std::string path = make("data", "0123456789");
+  checkpoint();
+  const Fd file = hooked_open(path, O_WRONLY);
+  hooked({.fd = file.get(), .length = 3}, [&] {
+    hooked_write(file, "ab");
+    return write(file.get(), "ABC", 3);
+  });
+  EXPECT_EQ(contents_of(path), "abABC56789");
+  EXPECT_EQ(undone(path), "0123456789");
+}
+
 TEST_F(RecordedContents, TruncatingAndMappingSaveWhatTheyCanDestroy) {
   const std::string emptied = make("emptied", "old");
   const std::string mapped = make("mapped", std::string(4096, 'a') + "b");
@@ -126,7 +138,7 @@ TEST_F(RecordedContents, TalliesTellTheJobsAppendsFromOthers) {
     runs.push_back(contents_of(path).substr(tally.appended_from, tally.appended_to - tally.appended_from));
     EXPECT_EQ(tally.in_flight, 0);
   }
-  EXPECT_THAT(runs, ElementsAre("1\n2\n", "3\n4\n"));
+  EXPECT_THAT(runs, ElementsAre("", "1\n2\n", "3\n4\n"));
 }
 
 TEST_F(RecordedContents, EachChangeBetweenAppendingAndWritingIsRecorded) {

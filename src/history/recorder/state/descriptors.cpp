@@ -67,10 +67,13 @@ void forget(unsigned first, unsigned last) {
   }
 }
 
+bool is_past_old_end(int fd, const Facts& facts) {
+  return facts.old_end == 0 || entries[fd].past_end_at == doubts;
+}
+
 bool may_write_at_offset(int fd, const Facts& facts, uint64_t length) {
   Entry& entry = entries[fd];
   const uint32_t doubts_before = doubts;
-  if (facts.old_end == 0 || entry.past_end_at == doubts_before) return true;
   const long offset = sys::call(SYS_lseek, fd, 0, SEEK_CUR);
   if (offset < 0) return false;
   const bool is_unshared = !may_have_children() || children == entry.opened_at;

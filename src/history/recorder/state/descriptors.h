@@ -31,8 +31,10 @@ bool load(int fd, uint32_t generation, Facts& facts);
 void store(int fd, uint32_t generation, const Facts& facts);
 void forget(unsigned first, unsigned last);
 
-// Whether a write at the descriptor's own offset destroys nothing that has yet to be saved. It asks the
-// kernel for the offset, unless that was past the old end, and nothing can have moved it back since.
+// For a descriptor whose facts have been loaded. Whether its offset was seen to be past the old end, and
+// nothing can have moved it back since.
+bool is_past_old_end(int fd, const Facts& facts);
+// Asks the kernel for the offset, and says whether a write there destroys nothing that has yet to be saved.
 bool may_write_at_offset(int fd, const Facts& facts, uint64_t length);
 
 // A seek on one descriptor moves its duplicates too, so it casts doubt on all.

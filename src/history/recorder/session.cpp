@@ -222,19 +222,26 @@ void Session::forget_files() {
   std::construct_at(&files());
 }
 
-void Session::reset_after_fork() {
+// Their memory is left as it is. After a fork another thread may have been changing it, and a restart lacks
+// it.
+void Session::abandon_tables() {
   state.turn = 0;
-  if (!recorder_status.recording) return;
-  state.process = sys::own_pid();
   ++recorder_status.generation;
-  // Another thread may have been changing these, so their memory is left as it is.
   own_tallies = {};
   std::construct_at(&files());
 }
 
+void Session::reset_after_fork() {
+  state.turn = 0;
+  if (!recorder_status.recording) return;
+  state.process = sys::own_pid();
+  own_tallies.retire();
+  abandon_tables();
+}
+
 void Session::reset_after_restart() {
-  reset_after_fork();
   recorder_status.recording = false;
+  abandon_tables();
   state.log.forget();
 }
 

@@ -91,6 +91,7 @@ class Session {
   static bool owns_descriptor(int fd);
 
  private:
+  static void abandon_tables();
   void take_turn(uint32_t self);
   bool lock_log_within(int64_t patience_ns);
   void follow_log();

@@ -104,6 +104,18 @@ TEST_F(HarmlessRecorder, ARemovedHistoryIsMadeAnewAtTheNextCheckpoint) {
   EXPECT_THAT(name_changes(), ElementsAre("created b"));
 }
 
+TEST_F(HarmlessRecorder, NoMappingOfTheHistoryIsLeftForAnImage) {
+  checkpoint();
+  hooked_open(at("a"), O_WRONLY | O_CREAT);
+  const auto maps_history = [&] {
+    return contents_of("/proc/self/maps").find(folder()) != std::string::npos;
+  };
+  ASSERT_TRUE(maps_history());
+  EXPECT_EQ(in_child([&] { EXPECT_FALSE(maps_history()); }), 0);
+  prepare_for_snapshot();
+  EXPECT_FALSE(maps_history());
+}
+
 TEST_F(HarmlessRecorder, AVforkChildLeavesItsParentsDescriptorsAsTheyAre) {
   const std::string path = make("parents", "old");
   const std::string childs = at("childs");

@@ -6,12 +6,14 @@
 #include "hijack/libc/children/environment.h"
 #include "src/history/repeats/repeats.h"
 #include "src/host/stopped/descriptors/inherited.h"
+#include "src/host/stopped/files/written.h"
 
 namespace {
 
 [[gnu::constructor]] void on_load() {
   const int apps_errno = errno;
   hkc::host::files::note_inherited();
+  hkc::host::files::note_start();
   const bool is_guest = hkc::hijack::join_parent();
   if (!is_guest) hkc::checkpoint::start_up();
   hkc::history::load_repeats();

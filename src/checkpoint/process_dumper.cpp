@@ -43,6 +43,11 @@ void drop_own_write_signals() {
   }
 }
 
+void warn_of_missing_history(const std::string& folder, int code) {
+  log_warning("{}; a restart from this image can cut back its open outputs, but undo nothing else",
+              with_os_error("can't keep a file history in " + folder, code).what);
+}
+
 Error describe_flaw(Flaw flaw, const Draft& draft) {
   if (flaw == Flaw::name_is_taken)
     return error("another job has taken the name of this rank's image")
@@ -87,8 +92,11 @@ void ProcessDumper::capture(Draft& draft) {
   const std::optional<PreparedExit> exit =
       draft.request.exit ? std::optional(prepare_exit(draft)) : std::nullopt;
   StoppedSteps steps(draft, exit ? &*exit : nullptr);
+  const host::files::EpochRequest epoch{run_.history_folder(),
+                                        static_cast<uint64_t>(draft.manifest.created_ns), draft.request.exit};
   drop_own_write_signals();
   auto snapshot = host::snapshot(*draft.writer, {.run_lock = draft.destination.run_lock,
+                                                 .epoch = epoch,
                                                  .foreground = draft.request.exit,
                                                  .hooks = &steps,
                                                  .own_descriptors = draft.own_descriptors,
@@ -139,6 +147,7 @@ void ProcessDumper::finish_writing(Draft& draft) {
   draft.timing.stall_us = draft.request.elapsed_us();
   draft.writer->set_timing(draft.timing);
   host::Taken taken = std::move(taken_);
+  if (taken.history_error != 0) warn_of_missing_history(run_.history_folder(), taken.history_error);
   if (taken.writer == 0) {
     if (!tried_to_commit_) draft.writer->commit();
     return;

@@ -8,6 +8,8 @@
 #include "src/base/fault.h"
 #include "src/base/version.h"
 #include "src/checkpoint/requests/channel.h"
+#include "src/history/recorder/epochs.h"
+#include "src/host/records/files.h"
 #include "src/image/reader.h"
 #include "src/jobs/name.h"
 #include "src/jobs/place.h"
@@ -42,6 +44,20 @@ void Run::join(const std::string& run, const std::string& stem, uint32_t rank, u
   identity_.ranks = ranks;
   stem_ = stem;
   last_.clear();
+}
+
+// A rank that is recorded from its start has had a history of its own until now.
+void Run::share_history(const std::string& name) {
+  history_ = fmt::format("{}/{}", settings().dir, name);
+  const std::string_view current = history::current_folder();
+  if (!current.empty() && current != history_) history::join(history_);
+}
+
+// A process that is being recorded already must stay with that history, which earlier images may count on.
+std::string Run::history_folder() const {
+  if (!history_.empty()) return history_;
+  const std::string current = history::current_folder();
+  return current.empty() ? fmt::format("{}/.{}.history", settings().dir, identity_.run) : current;
 }
 
 void Run::propose(Draft& draft) const {
@@ -86,6 +102,8 @@ void Run::restarted(const Draft& draft) {
   origin_ = fs::canonical(image, failed);
   if (failed) origin_ = image;
   identity_.start_folder = draft.restart->values.at(host::kStartFolderKey);
+  const auto history = draft.restart->values.find(host::files::kHistoryKey);
+  history_ = history == draft.restart->values.end() ? "" : history->second;
   ++identity_.generation;
   sequence_ = draft.destination.sequence;
   last_.clear();

@@ -13,6 +13,8 @@ class Run {
 
   // From now on its images belong to sets, which have rank 0's run and names.
   void join(const std::string& run, const std::string& stem, uint32_t rank, uint32_t ranks);
+  // Makes it share the file history of this name with the other ranks.
+  void share_history(const std::string& name);
 
   // Gives the draft its destination, its manifest and its base. Makes the folder if need be, or fail()s.
   void propose(Draft& draft) const;
@@ -27,6 +29,8 @@ class Run {
 
   const image::Manifest& identity() const { return identity_; }
   const std::string& stem() const { return stem_; }
+  // Where its next checkpoint begins an epoch of the file history.
+  std::string history_folder() const;
 
  private:
   void choose_base(Draft& draft) const;
@@ -34,6 +38,7 @@ class Run {
   image::Manifest identity_;
   std::string stem_;
   uint64_t sequence_ = 0;
+  std::string history_;  // The folder that the ranks have agreed on, or that a restart has named.
   std::string origin_;   // The image that this process was restarted from.
   std::string last_;     // The last image that this process wrote.
   unsigned deltas_ = 0;  // Since the last full image.

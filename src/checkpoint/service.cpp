@@ -42,6 +42,11 @@ class AtScopeExit {
   Function function_;
 };
 
+bool has_children() {
+  siginfo_t ignored{};
+  return waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 // Those of hkc-restart override the image's, and new images go beside the old one.
 void adopt_settings(const host::Restarted& restart, const std::string& image) {
   Assignments assignments{"HKC_DIR=" + store::home_folder(image), "HKC_FAULT=none", "HKC_NODE=auto"};
@@ -183,10 +188,13 @@ void Service::act() {
   std::optional<Request> request = std::exchange(asked_, std::nullopt);
   merge(request, signalled);
   const bool by_api = api_.take_requests();
-  if (by_api || rehearsing || Clock::now() >= next_interval_) merge(request, Request{});
+  // A child would refuse the checkpoint, so this request waits until there is none.
+  const bool history_is_full = triggers_.history_is_full() && !api_.uses_snapshots() && !has_children();
+  if (by_api || rehearsing || history_is_full || Clock::now() >= next_interval_) merge(request, Request{});
   const Status opened = rank_.meet(run_, request, signalled.has_value());
   if (!request) return look_for_blockers();
 
+  triggers_.forget_full_history();
   served_ = std::exchange(waiting_, {});
   if (!opened) {
     refused(opened.error());
@@ -311,10 +319,7 @@ void Service::schedule_interval() {
   next_interval_ = interval.count() == 0 ? Clock::time_point::max() : Clock::now() + interval;
 }
 
-bool Service::may_be_wrapper() const {
-  siginfo_t ignored{};
-  return !uses_cuda_ && !rank_.involved() && waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
+bool Service::may_be_wrapper() const { return !uses_cuda_ && !rank_.involved() && has_children(); }
 
 std::vector<control::Endpoint> Service::wrapped_programs() const {
   return may_be_wrapper() ? control::find_descendants(getpid()) : std::vector<control::Endpoint>();

@@ -1,9 +1,9 @@
 // The checkpoint thread. It sleeps until there is a request, merges all that are due into one checkpoint,
 // runs the sequence, and answers whoever asked.
 //
-// Requests come from signals (Triggers), from the control channel (Channel), from hkc.h (ApiRequests), from
-// the interval or the rehearsal, and from other ranks (MpiRank). Each source wakes the thread through the
-// channel's socket or the proxy's.
+// Requests come from signals and the file history (Triggers), from the control channel (Channel), from hkc.h
+// (ApiRequests), from the interval or the rehearsal, and from other ranks (MpiRank). Each source wakes the
+// thread through the channel's socket or the proxy's.
 //
 // Only the checkpoint thread touches this object, except for its atomics, ApiRequests and the part of MpiRank
 // that is marked so. The only lock is that of ApiRequests, and it is never taken while threads are stopped.

@@ -14,6 +14,9 @@
 #include "src/checkpoint/device/suspend_at_exit.h"
 #include "src/checkpoint/service.h"
 #include "src/cuda/device.h"
+#include "src/history/options/options.h"
+#include "src/history/recorder/epochs.h"
+#include "src/jobs/name.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -42,6 +45,15 @@ bool claim_first_place() {
   extended[count] = strdup(entry.c_str());
   environ = extended;
   return true;
+}
+
+// `hkc run --resume` makes the folder, and deletes it once a crash would no longer be undone.
+void record_from_the_start() {
+  const char* folder = getenv(jobs::kStartHistoryVariable);
+  if (folder == nullptr || *history::current_folder() != '\0' || access(folder, F_OK) != 0) return;
+  history::apply_settings();
+  if (const int code = history::begin_at_start(folder))
+    log_warning("{}", with_os_error(fmt::format("can't keep a file history in {}", folder), code).what);
 }
 
 void take_part(bool first) {
@@ -85,6 +97,7 @@ void start_up() noexcept {
                                  if_taking_part<&Service::start_thread>);
     if (claim_first_place()) {
       warn_of_unknown_settings(setting_variables());
+      record_from_the_start();
       take_part(true);
     }
     cuda::on_first_use(on_cuda_use);

@@ -1,9 +1,10 @@
 # The stop handler runs on the app's own threads, where not even operator new is safe.
-hkc_stopped_library(hkc_host_process DIRS stopped/common stopped/memory stopped/process USES hkc_image_stopped)
+hkc_stopped_library(hkc_host_process DIRS stopped/common stopped/memory stopped/process
+                    USES hkc_history_recorder hkc_image_stopped)
 hkc_stopped_library(hkc_host_stopped SCRATCH_HEAP DIRS stopped stopped/descriptors stopped/files stopped/kinds
                     USES hkc_host_process)
 
 hkc_library(hkc_host DIRS . records restart restart/kinds suspension
-            USES hkc_host_stopped hkc_elf hkc_image hkc_base ${CMAKE_DL_LIBS})
+            USES hkc_host_stopped hkc_history_options hkc_elf hkc_image hkc_base ${CMAKE_DL_LIBS})
 hkc_compile_apart(operator_new.cpp)
 target_link_options(hkc_host INTERFACE LINKER:--undefined=hkc_replaces_operator_new)

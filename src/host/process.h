@@ -20,6 +20,7 @@
 #include "src/host/claimed_signals.h"
 #include "src/host/own_threads.h"
 #include "src/host/stopped/descriptors/own_fd.h"
+#include "src/host/stopped/files/epoch.h"
 #include "src/host/stopped/hooks.h"
 #include "src/host/stopped/memory/skipped.h"
 #include "src/image/writer.h"
@@ -37,7 +38,8 @@ struct Taken {
   // The clone that commits the image, even if the app exits or is killed meanwhile. 0 if the data was flushed
   // in the foreground instead: then the caller commits.
   pid_t writer = 0;
-  files::OwnFd ended;  // Readable once `writer` has ended.
+  files::OwnFd ended;     // Readable once `writer` has ended.
+  int history_error = 0;  // The errno for which the image has no file history.
 
   // Waits for `writer` to end. Call it before the next snapshot.
   void wait();
@@ -52,7 +54,8 @@ inline constexpr const char* kImageKey = "image";               // The absolute 
 inline constexpr const char* kGpuMapKey = "gpu_map";            // From restore::reserve_gpus().
 
 struct SnapshotOptions {
-  std::string run_lock;     // See files::Snapshot.
+  std::string run_lock;  // See files::SnapshotSettings.
+  files::EpochRequest epoch;
   bool foreground = false;  // Flush while the threads stand still. Also done when memory is short.
   StoppedHooks* hooks = nullptr;
   // The caller's, for this checkpoint. They are not saved, and a restarted process does not have them.

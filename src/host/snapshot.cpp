@@ -4,12 +4,13 @@
 #include <unistd.h>
 
 #include "src/base/process/memory.h"
+#include "src/history/options/options.h"
 #include "src/host/process.h"
 #include "src/host/records/cpu.h"
 #include "src/host/rseq.h"
 #include "src/host/stopped/capture.h"
 #include "src/host/stopped/descriptors/own_fd.h"
-#include "src/host/stopped/memory/mapped_file.h"
+#include "src/host/stopped/memory/hash_cache.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/syscall.h"
 
@@ -42,7 +43,12 @@ std::variant<Taken, Restarted> take_snapshot(image::Writer& writer, const Snapsh
   std::vector<int> own_descriptors = options.own_descriptors;
   for (const int fd : writer.own_descriptors()) own_descriptors.push_back(fd);
   const uint64_t free_memory = available_memory();
-  files::Snapshot files(settings().sockets, options.run_lock, free_memory);
+  history::apply_settings();
+  files::Snapshot files({.sockets = settings().sockets,
+                         .run_lock = options.run_lock,
+                         .free_memory = free_memory,
+                         .carry_limit = settings().carry_limit,
+                         .epoch = options.epoch});
   auto [ended, clones_end] = make_own_pipe();
 
   Capture capture(writer, files, std::move(clones_end),
@@ -52,7 +58,8 @@ std::variant<Taken, Restarted> take_snapshot(image::Writer& writer, const Snapsh
                    .own_memory = options.own_memory,
                    .hooks = options.hooks});
   const Capture::Ending ending = capture.run();
-  if (ending == Capture::Ending::taken) return Taken{capture.clone(), std::move(ended)};
+  if (ending == Capture::Ending::taken)
+    return Taken{capture.clone(), std::move(ended), files.history_error()};
   if (ending == Capture::Ending::restarted) return take_hand_over(capture.hand_over());
   fail(ending == Capture::Ending::refused_for_files ? files.refusal() : capture.refusal().error());
 }

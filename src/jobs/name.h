@@ -24,6 +24,9 @@ const Task& this_task();
 // Holds HKC_JOB if `hkc run` made that up. Such a name is not for other commands that inherit it.
 inline constexpr const char* kDerivedJobVariable = "_HKC_DERIVED_JOB";
 
+// Names the file history in which a job's first process records from its start, if that folder exists.
+inline constexpr const char* kStartHistoryVariable = "_HKC_START_HISTORY";
+
 // `given`, or else a name made from the command, the working directory and Slurm's job id. The id of a Slurm
 // array task is added to either.
 std::string job_name(const std::string& given, const std::vector<std::string>& command);

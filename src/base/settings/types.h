@@ -43,6 +43,7 @@ struct Settings {
   uint64_t max_bytes = 0;                       // 0: no limit.
   uint64_t history_limit = uint64_t{16} << 30;  // 0: no limit.
   std::vector<std::string> leave_alone;  // Names and paths. One with a minus in front is not left alone.
+  uint64_t carry_limit = 256 << 20;      // 0: nothing is carried.
   bool exit = false;
   int exit_signal = 0;
   bool suspend_at_exit = false;

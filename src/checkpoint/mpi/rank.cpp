@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <thread>
 
 #include "src/base/bytes.h"
@@ -116,16 +117,22 @@ void MpiRank::await_start() const {
 // Like MPI_Init itself, this waits for the other ranks however long they take.
 void MpiRank::take_offer(Run& run) {
   attach_wire({});
+  const Vote sum = hear_rank_zero(run.identity().run, run.stem());
+  run.join(sum.run, sum.stem, rank_, joining_.size);
+  run.share_history(hear_rank_zero("", std::filesystem::path(run.history_folder()).filename()).stem);
+  state_ = State::member;
+}
+
+Vote MpiRank::hear_rank_zero(const std::string& run, const std::string& stem) {
   Vote vote;
   if (rank_ == 0) {
-    group::copy_text(vote.run, run.identity().run);
-    group::copy_text(vote.stem, run.stem());
+    group::copy_text(vote.run, run);
+    group::copy_text(vote.stem, stem);
   }
   const Vote sum = group_->agree(group::Phase::join, vote, group::kNoDeadline);
   end_if_proxy_is_lost();
   if (sum.refused()) end_rank(rank_, group::refusal_in(sum));
-  run.join(sum.run, sum.stem, rank_, joining_.size);
-  state_ = State::member;
+  return sum;
 }
 
 void MpiRank::attach_wire(std::string_view backlog) {

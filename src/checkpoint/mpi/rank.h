@@ -72,6 +72,7 @@ class MpiRank {
 
   void await_start() const;
   void take_offer(Run& run);
+  group::Vote hear_rank_zero(const std::string& run, const std::string& stem);
   void attach_wire(std::string_view backlog);
   Status open_round(std::optional<Request>& request, bool signalled);
 

@@ -7,6 +7,7 @@
 #include <atomic>
 
 #include "src/base/settings/settings.h"
+#include "src/history/recorder/epochs.h"
 #include "src/host/process.h"
 
 namespace hkc::checkpoint {
@@ -18,6 +19,7 @@ using Clock = std::chrono::steady_clock;
 struct alignas(4096) Arrivals {
   std::atomic<Clock::rep> checkpoint{0};
   std::atomic<Clock::rep> exit{0};
+  std::atomic<bool> history{false};
 };
 
 Arrivals* arrivals = nullptr;
@@ -30,6 +32,11 @@ void on_signal(int number) {
   channel_to_wake->wake();
 }
 
+void on_full_history() {
+  arrivals->history = true;
+  channel_to_wake->wake();
+}
+
 }  // namespace
 
 Triggers::Triggers(const Channel& channel) {
@@ -38,6 +45,7 @@ Triggers::Triggers(const Channel& channel) {
   host::skip_contents(page, sizeof(Arrivals));
   arrivals = new (page) Arrivals;
   channel_to_wake = &channel;
+  history::on_checkpoint_wanted(on_full_history);
 }
 
 void Triggers::claim() {
@@ -62,6 +70,13 @@ void Triggers::unblock() const {
 }
 
 bool Triggers::pending() const { return arrivals->exit != 0 || arrivals->checkpoint != 0; }
+
+bool Triggers::history_is_full() const {
+  history::look_at_limit();  // Children add to the history too, and can't ask.
+  return arrivals->history;
+}
+
+void Triggers::forget_full_history() { arrivals->history = false; }
 
 void Triggers::drop_before(Clock::time_point time) {
   if (const Clock::rep came = arrivals->checkpoint; came != 0 && came < time.time_since_epoch().count())

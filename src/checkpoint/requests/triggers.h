@@ -1,4 +1,5 @@
-// The signals that ask for a checkpoint.
+// What asks for a checkpoint from a signal handler, or as if it did: the signals, and a file history that is
+// nearly full.
 #pragma once
 
 #include <optional>
@@ -12,7 +13,7 @@ namespace hkc::checkpoint {
 // At most one in a process.
 class Triggers {
  public:
-  // Each signal wakes `channel`.
+  // Each of them wakes `channel`.
   explicit Triggers(const Channel& channel);
 
   // Claims the signals that the settings name now, and gives back any others.
@@ -25,6 +26,10 @@ class Triggers {
   bool pending() const;
   // Forgets a checkpoint signal that came before `time`.
   void drop_before(std::chrono::steady_clock::time_point time);
+
+  // Whether the file history is waiting for a checkpoint, since the last call of the second.
+  bool history_is_full() const;
+  void forget_full_history();
 
  private:
   std::vector<int> claimed_;

@@ -1,5 +1,5 @@
-// The append journal, which lies in the file of the run's lock. stopped/files/append_journal.h says what it
-// is for.
+// The append journal, which the library in a version 1 image keeps in the file of the run's lock. It lists
+// the files that the app first appended to after a checkpoint, as they were when opened.
 #pragma once
 
 #include <sys/stat.h>

@@ -48,6 +48,12 @@ void write_runs(int fd, const File& file, const DecodedRecords& image) {
   }
 }
 
+std::string contents_of(const Carried& carried, const DecodedRecords& image) {
+  std::string contents(carried.size, '\0');
+  for (const Run& run : carried.runs) contents.replace(run.position, run.data.size, image.bytes(run.data));
+  return contents;
+}
+
 Fd make_unlinked(const File& file, const Restoring& restoring) {
   Fd fd = create(file, restoring);
   write_runs(fd.get(), file, restoring.image);

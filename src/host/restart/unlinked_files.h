@@ -7,6 +7,7 @@ namespace hkc::host::files {
 
 // Makes `fd` hold just what copy_contents() found.
 void write_runs(int fd, const File& file, const DecodedRecords& image);
+std::string contents_of(const Carried& carried, const DecodedRecords& image);
 
 // An unlinked file or a memfd, with its contents.
 Fd make_unlinked(const File& file, const Restoring& restoring);

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "src/history/recorder/epochs.h"
 #include "src/host/stopped/background.h"
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/common/refusal.h"
-#include "src/host/stopped/files/appended.h"
-#include "src/host/stopped/memory/mapped_file.h"
+#include "src/host/stopped/memory/hash_cache.h"
 #include "src/host/stopped/process/children.h"
 #include "src/host/stopped/process/lock_owners.h"
 #include "src/sys/fault.h"
@@ -76,7 +76,9 @@ bool Capture::capture_pending_signals() {
 
 [[gnu::noinline]] Capture::Ending Capture::save() {
   MemorySnapshot memory(writer_, options_.own_memory, refusal_);
-  if (!meet_group() || !memory.list() || !passes("list-memory")) return Ending::refused;
+  if (!meet_group()) return Ending::refused;
+  history::prepare_for_snapshot();
+  if (!memory.list() || !passes("list-memory")) return Ending::refused;
   memory.for_each_shared_file([&](const Mapping& m) {
     files_.add_mapping(
         {m.start, m.size, m.offset, m.device, m.inode, (m.protection & PROT_WRITE) != 0, m.name});
@@ -130,15 +132,7 @@ void Capture::resume() {
   refusal_ = {};
   actions_.restore();
   clocks_.restore();
-  if (const files::LateSteps::Fault fault = files_.resume_after_restart(); fault.doing != nullptr) {
-    give_up(sys::FixedText<256>("the restart failed: descriptor {}: can't {} (error {})", fault.fd,
-                                fault.doing, fault.os_error)
-                .view());
-  }
-  // Before the app runs, or its first appends would count as the other run's.
-  for_each_value(*hand_over_, [](auto name, auto) {
-    if (name == files::kPathsMappedKey) files::forget_appended();
-  });
+  resume_files();
   attributes_.restore();
   pending_.restore();
   threads_.run_on_others([](Thread& thread) {
@@ -146,6 +140,20 @@ void Capture::resume() {
     KernelDeadline::update_on_this_thread();
   });
   timers_.restore(threads_.first());
+  history::finish_notes();  // Until this, a failure makes hkc-restart put the files back as it found them.
+}
+
+void Capture::resume_files() {
+  std::string_view history_folder;
+  for_each_value(*hand_over_, [&](std::string_view name, std::string_view value) {
+    if (name == files::kHistoryKey) history_folder = value;
+  });
+  const files::LateSteps::Fault fault = files_.resume_after_restart(history_folder);
+  if (fault.doing == nullptr) return;
+  const auto subject = fault.fd < 0 ? sys::FixedText<32>() : sys::FixedText<32>("descriptor {}: ", fault.fd);
+  give_up(sys::FixedText<256>("the restart failed: {}can't {} (error {})", subject.view(), fault.doing,
+                              fault.os_error)
+              .view());
 }
 
 bool Capture::meet_group() {

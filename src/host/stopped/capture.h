@@ -6,7 +6,7 @@
 //   process/      stopping the threads, and what the kernel knows about them: signals, timers, limits
 //   memory/       the mappings and their pages
 //   descriptors/  what the kernel says about open descriptors
-//   files/        the regular files behind descriptors and shared mappings
+//   files/        the regular files behind descriptors and shared mappings, and their history
 //   kinds/        one file for each kind of descriptor
 //
 // A Capture lies on the checkpoint thread's stack, and so is in the image that it writes. A restarted process
@@ -65,6 +65,7 @@ class Capture {
   bool write_in_clone(MemorySnapshot& memory);
   bool add_to_image(MemorySnapshot& memory);
   void resume();
+  void resume_files();
   bool meet_group();
   bool passes(std::string_view fault_point);
 

@@ -8,8 +8,7 @@
 #include "src/host/stopped/common/scratch_heap.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/own_fd.h"
-#include "src/host/stopped/files/append_journal.h"
-#include "src/host/stopped/files/appended.h"
+#include "src/host/stopped/files/contents.h"
 #include "src/host/stopped/files/run_lock.h"
 #include "src/host/stopped/kinds/kind.h"
 #include "src/sys/fault.h"
@@ -49,51 +48,53 @@ Status note_directory(Records& records) {
 
 // All that is allocated while threads are stopped.
 struct Snapshot::Captured {
-  Captured(sys::MappedVector<char>& blobs, uint64_t room) : files(blobs, room) {}
+  Captured(sys::MappedVector<char>& blobs, const SnapshotSettings& settings)
+      : files(blobs, settings.free_memory),
+        carrier(std::min(settings.carry_limit, settings.free_memory / 4), parent_of(settings.run_lock)) {}
 
   std::vector<SharedMapping> mappings;
   std::deque<std::string> mapping_paths;
   FileSaver files;
+  Carrier carrier;
   Records records;
   Error refusal;
 };
 
 Snapshot::Captured& Snapshot::captured() {
-  if (captured_ == nullptr) captured_ = new Captured(blobs_, room_);
+  if (captured_ == nullptr) captured_ = new Captured(blobs_, settings_);
   return *captured_;
 }
 
-Status Snapshot::capture_descriptors(std::span<const int> skip) {
-  Result<std::vector<Probe>> found = probe_descriptors(skip);
-  if (!found) return found.error();
-  const std::vector<Probe> probes = merge_duplicates(std::move(found.unchecked()));
+Status Snapshot::capture_descriptors(std::span<const Probe> probes) {
   Saving::Output output{blobs_, late_, captured_->files};
-  Saving saving{probes, sockets_, &output};
+  Saving saving{probes, settings_.sockets, &output};
   for (const Probe& probe : probes) {
     Result<Description> description = describe(probe, saving);
     if (!description) return description.error();
     captured_->records.descriptions.push_back(std::move(description.unchecked()));
     note_descriptor_state(probe, late_);
   }
-  if (!late_.complete())
-    return Error{compose("the process has too many descriptors to save: {}", probes.size())};
   return {};
 }
 
 Status Snapshot::capture_all(std::span<const int> skip) {
   Captured& taken = captured();
   if (Status status = note_directory(taken.records); !status) return status;
-  if (Status status = capture_descriptors(skip); !status) return status;
+  Result<std::vector<Probe>> found = probe_descriptors(skip);
+  if (!found) return found.error();
+  const std::vector<Probe> probes = merge_duplicates(std::move(found.unchecked()));
+  if (Status status = capture_descriptors(probes); !status) return status;
   for (const SharedMapping& mapping : taken.mappings) {
     if (Status status = taken.files.add(mapping); !status) return status;
   }
-  for_each_appended(
-      [](void* files, const char* path) { return static_cast<FileSaver*>(files)->add_appended(path); },
-      &taken.files);
   if (Status status = taken.files.settle(); !status) return status;
-  if (taken.files.has_outputs()) hold_run_lock(run_lock_.c_str());
-  taken.records.journal = mark_journal(run_lock_);
-  return {};
+  taken.carrier.add_temporary_folder();
+  taken.files.offer_to(taken.carrier);
+  history_error_ = begin_epoch(settings_.epoch, taken.files.has_writable_mappings(), late_, taken.records);
+  if (taken.files.has_outputs() || !taken.records.history.folder.empty())
+    hold_run_lock(settings_.run_lock.c_str());
+  if (late_.complete()) return {};
+  return Error{compose("the process has too many descriptors to save: {}", probes.size())};
 }
 
 void Snapshot::add_mapping(const SharedMapping& mapping) noexcept {
@@ -115,20 +116,31 @@ const Error& Snapshot::raw_refusal() const { return captured_->refusal; }
 int Snapshot::finish() noexcept {
   const ScratchHeap::Scope scope(heap_);
   Records& records = captured_->records;
-  records.run_lock = run_lock_;
+  records.run_lock = settings_.run_lock;
   records.boot_id = boot_id();
-  if (const int code = captured_->files.finish(records); code != 0) return code;
+  int sync_error = 0;
+  const bool done = run_aside([&] {
+    Past past(records.history);
+    captured_->carrier.pack(past, blobs_, records);
+    sync_error = captured_->files.hash_and_sync(past);
+  });
+  if (sync_error != 0) return sync_error;
+  // At the limit on processes the files stay unhashed, but they must be on their disks.
+  if (!done) sys::call(SYS_sync);
+  captured_->files.move_into(records);
   return blobs_.append(encode_records(records)) ? 0 : ENOMEM;
 }
 
 std::string_view Snapshot::records() const noexcept { return blobs_.bytes(); }
 
-LateSteps::Fault Snapshot::resume_after_restart() noexcept {
+LateSteps::Fault Snapshot::resume_after_restart(std::string_view history_folder) noexcept {
   forget_own_fds();
   forget_inherited();
   blobs_.forget();
   heap_.forget();
   captured_ = nullptr;
+  if (const int code = resume_history(history_folder, settings_.run_lock))
+    return {"go on with the file history", -1, code};
   return late_.run();
 }
 

@@ -11,33 +11,43 @@
 #include "src/host/stopped/common/scratch_heap.h"
 #include "src/host/stopped/descriptors/late_steps.h"
 #include "src/host/stopped/descriptors/system.h"
+#include "src/host/stopped/files/epoch.h"
 #include "src/host/stopped/files/file_saver.h"
 #include "src/sys/mapped_vector.h"
 
 namespace hkc::host::files {
+
+struct SnapshotSettings {
+  Sockets sockets = Sockets::refuse;
+  // An absolute path that is the same for all of a run's checkpoints, in the folder of its images. The run
+  // holds a lock there, by which a restart knows that it is alive, and may be changing files.
+  std::string run_lock;
+  uint64_t free_memory = 0;
+  uint64_t carry_limit = 0;
+  EpochRequest epoch;
+};
 
 // One checkpoint's worth. The steps come in the order declared, and change nothing that the app can see.
 // Those that allocate open a ScratchHeap::Scope, under which the code in descriptors/, files/ and kinds/ may
 // use strings and lists.
 class Snapshot {
  public:
-  // Before threads stop. `run_lock` is an absolute path that is the same for all of a run's checkpoints, in a
-  // folder that exists. A run with output files holds a lock there, by which a restart knows that it is
-  // alive. `room` is the memory that is free.
-  Snapshot(Sockets sockets, std::string run_lock, uint64_t room)
-      : sockets_(sockets), run_lock_(std::move(run_lock)), room_(room) {}
+  // Before threads stop.
+  explicit Snapshot(SnapshotSettings settings) : settings_(std::move(settings)) {}
 
   // While threads are stopped. The records hold all that these mappings need, so their pages need no saving.
   void add_mapping(const SharedMapping& mapping) noexcept;
-  // False if the checkpoint is refused. The memory behind records() is mapped by this call or add_mapping(),
-  // and should stay out of the image's memory: list the mappings first. The rest of this object must be in
-  // it. `skip` lists descriptors of hkc's that are not OwnFds.
+  // Also begins an epoch of the file history. False if the checkpoint is refused. The memory behind records()
+  // is mapped by this call or add_mapping(), and should stay out of the image's memory: list the mappings
+  // first. The rest of this object must be in it. `skip` lists descriptors of hkc's that are not OwnFds.
   bool capture(std::span<const int> skip = {}) noexcept;
 
   // Once threads run again: why capture() refused.
   Error refusal() const { return spelled_out(raw_refusal()); }
+  // The errno for which the image has no file history, or 0.
+  int history_error() const { return history_error_; }
 
-  // In the writer, which may have closed the app's descriptors: hashes and syncs the output files.
+  // In the writer, which may have closed the app's descriptors: hashes, syncs and packs the app's files.
   // Returns 0, or the errno with which an output file failed to reach its disk.
   int finish() noexcept;
   // What the image stores, for Restorer::read(). Any size: it holds the contents of unlinked files.
@@ -45,20 +55,20 @@ class Snapshot {
 
   // In the restarted process, once the restorer's descriptors are closed and all threads exist, but before
   // they run: sets what an exec or a close would have undone (close-on-exec, POSIX locks, timers, /proc
-  // files). Returns the first step that failed, if any.
-  LateSteps::Fault resume_after_restart() noexcept;
+  // files), and goes on with the file history in `history_folder`. Returns the first step that failed, if
+  // any.
+  LateSteps::Fault resume_after_restart(std::string_view history_folder = {}) noexcept;
 
  private:
   struct Captured;
 
   Captured& captured();
-  Status capture_descriptors(std::span<const int> skip);
+  Status capture_descriptors(std::span<const Probe> probes);
   Status capture_all(std::span<const int> skip);
   const Error& raw_refusal() const;
 
-  Sockets sockets_;
-  std::string run_lock_;
-  uint64_t room_;
+  const SnapshotSettings settings_;
+  int history_error_ = 0;
   ScratchHeap heap_;
   sys::MappedVector<char> blobs_;
   LateSteps late_;

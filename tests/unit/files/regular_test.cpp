@@ -43,6 +43,21 @@ TEST_F(Regular, CopiesShareAnOffsetAndSeparateOpensDoNot) {
   EXPECT_EQ(take(separate, 2), "ab");
 }
 
+TEST_F(Regular, ManyCopiesAreToldApartWithoutKcmp) {
+  constexpr size_t kOpens = 5;
+  std::vector<int> fds{open_new("a", "abcdef", O_RDONLY)};
+  while (fds.size() < 37)
+    fds.push_back(fds.size() < kOpens ? open("a", O_RDONLY) : dup(fds[fds.size() - kOpens]));
+  const std::vector<Probe> probes = *probe_descriptors({});
+  std::vector<const Probe*> alike;
+  for (const int fd : fds) alike.push_back(&*std::ranges::find(probes, fd, &Probe::fd));
+  const std::vector<size_t> labels = labels_by_flags(alike);
+  for (size_t a = 0; a < fds.size(); ++a) {
+    EXPECT_EQ(fcntl(fds[a], F_GETFL), alike[a]->flags);
+    for (size_t b = 0; b < a; ++b) EXPECT_EQ(labels[a] == labels[b], a % kOpens == b % kOpens);
+  }
+}
+
 TEST_F(Regular, AwkwardNames) {
   const int marked = open_new("a (deleted)", "one", O_RDWR);
   const int odd = open_new("caf\xc3\xa9 \n=", "two", O_RDONLY);

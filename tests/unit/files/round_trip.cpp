@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "src/base/process/memory.h"
+#include "src/history/recorder/epochs.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/sys/text.h"
 
@@ -61,7 +62,13 @@ void RoundTrip::TearDown() {
 }
 
 bool RoundTrip::capture() {
-  snapshot_ = std::make_unique<Snapshot>(sockets_, image_folder() + "/.run.alive", available_memory());
+  snapshot_ = std::make_unique<Snapshot>(SnapshotSettings{.sockets = sockets_,
+                                                          .run_lock = image_folder() + "/.run.alive",
+                                                          .free_memory = available_memory(),
+                                                          .carry_limit = carry_limit_,
+                                                          .epoch = epoch_});
+  ++epoch_.id;
+  history::prepare_for_snapshot();
   const std::string maps = contents_of("/proc/self/maps");
   for (SharedMapping& mapping : mappings_) {
     const std::string_view rest =

@@ -45,6 +45,8 @@ class RoundTrip : public testing::Test {
 
   test::TempDir dir_;
   Sockets sockets_ = Sockets::refuse;
+  uint64_t carry_limit_ = 0;
+  EpochRequest epoch_;  // Its id rises with each checkpoint.
   RestoreOptions options_;
   std::string records_;
   std::function<void()> meanwhile_;  // What the app does between the stall and the writer's work.

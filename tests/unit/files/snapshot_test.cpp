@@ -80,7 +80,7 @@ TEST_F(Stall, CallsNoMalloc) {
   ASSERT_GE(socket(AF_INET, SOCK_STREAM, 0), 0);
   for (const bool refused : {false, true}) {
     if (refused) socket(AF_NETLINK, SOCK_DGRAM, 0);
-    Snapshot snapshot(sockets_, dir_ / "lock", UINT64_MAX);
+    Snapshot snapshot({.run_lock = dir_ / "lock", .free_memory = UINT64_MAX, .carry_limit = 1 << 20});
     const size_t before = allocations;
     EXPECT_NE(snapshot.capture(), refused);
     EXPECT_EQ(refused ? 0 : snapshot.finish(), 0);
@@ -131,7 +131,7 @@ TEST_F(Format, VersionOneIsRead) {
     return restorer.open() && restorer.place({}) && take(5) == "i" && eventfd_read(6, &count) == 0 &&
            count == 42;
   }));
-  records_[records_.size() - 4] = 2;
+  records_[records_.size() - 4] = kFilesVersion + 1;
   EXPECT_TRUE(says(objection(), "later release"));
 }
 

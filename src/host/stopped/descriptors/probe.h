@@ -21,6 +21,8 @@ struct Probe {
 
   // The text of its fdinfo file.
   std::string info() const;
+  // Whether the app has deleted it. The file history may still have a link to it.
+  bool is_deleted() const;
 };
 
 // Whether the text of an fdinfo file is gVisor's, which shows nothing but the flags.
@@ -32,7 +34,9 @@ Result<std::vector<Probe>> probe_descriptors(std::span<const int> skip);
 // These two need the app's threads stopped.
 std::vector<Probe> merge_duplicates(std::vector<Probe> probes);
 bool share_description(int a, int b);
-// How share_description() tells where kcmp is missing or forbidden, as in Docker.
+// How they tell where kcmp is missing or forbidden, as in Docker. Of descriptors with the same file and
+// flags, those that share a description get the same label.
 bool share_status_flags(int a, int b);
+std::vector<size_t> labels_by_flags(std::span<const Probe* const> alike);
 
 }  // namespace hkc::host::files

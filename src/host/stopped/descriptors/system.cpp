@@ -12,6 +12,7 @@
 #include "src/sys/io.h"
 #include "src/sys/syscall.h"
 #include "src/sys/text.h"
+#include "src/sys/time.h"
 
 namespace hkc::host::files {
 
@@ -67,12 +68,24 @@ std::string parent_of(std::string_view path) {
 
 std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+bool lies_in(std::string_view path, std::string_view folder) {
+  return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
+}
+
 std::string_view without_deleted(std::string_view path) {
   constexpr std::string_view kMark = " (deleted)";
   return path.ends_with(kMark) ? path.substr(0, path.size() - kMark.size()) : path;
 }
 
 std::string boot_id() { return read_small_file("/proc/sys/kernel/random/boot_id"); }
+
+int64_t born_ns(const std::string& path) {
+  struct statx status{};
+  if (sys::call(SYS_statx, AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0 ||
+      (status.stx_mask & STATX_BTIME) == 0)
+    return 0;
+  return sys::to_nanoseconds({status.stx_btime.tv_sec, status.stx_btime.tv_nsec});
+}
 
 bool same_inode(const struct stat& a, const struct stat& b) {
   return a.st_dev == b.st_dev && a.st_ino == b.st_ino;

@@ -41,10 +41,14 @@ std::optional<std::vector<int>> list_fds();
 
 std::string parent_of(std::string_view path);
 std::string_view name_of(std::string_view path);
+// Whether `path` is `folder`, or anywhere below it.
+bool lies_in(std::string_view path, std::string_view folder);
 // `path` less the " (deleted)" that /proc appends.
 std::string_view without_deleted(std::string_view path);
 std::string boot_id();
 
+// When the file or folder was made. 0 if its file system does not say.
+int64_t born_ns(const std::string& path);
 bool same_inode(const struct stat& a, const struct stat& b);
 bool names_inode(const std::string& path, const struct stat& status);
 // What poll() reports now.

@@ -1,23 +1,49 @@
 #include "src/host/stopped/files/contents.h"
 
 #include <fcntl.h>
-#include <sched.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 
+#include "src/sys/aside.h"
 #include "src/sys/mapped_vector.h"
-#include "src/sys/signals.h"
 #include "src/sys/syscall.h"
+#include "src/sys/time.h"
 
 namespace hkc::host::files {
 namespace {
 
-// Part of the format: a hash is chained over pieces of this size.
-constexpr uint64_t kHashPiece = 256 << 10;
+// The task shares the thread-local data of the thread that waits for it.
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool is_aside = false;
+
+}  // namespace
+
+bool run_aside(void (*work)(void*), void* context) {
+  if (is_aside) return work(context), true;
+  int last_error = 0;
+  is_aside = true;
+  const int failure = sys::run_aside([&] {
+    work(context);
+    last_error = errno;
+    return 0;
+  });
+  is_aside = false;
+  errno = failure != 0 ? failure : last_error;
+  return failure == 0;
+}
+
+Fd open_aside(const char* path) {
+  const long fd = sys::call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+  if (fd < 0) errno = static_cast<int>(-fd);
+  return Fd(fd < 0 ? -1 : static_cast<int>(fd));
+}
+
+bool has_settled(const struct stat& status) {
+  // Some file systems count only whole seconds, or pairs of them.
+  const int64_t tick = status.st_ctim.tv_nsec == 0 ? 2 * sys::kSecond : kTickOfFileTimes;
+  return sys::kernel_clock(CLOCK_REALTIME) - sys::to_nanoseconds(status.st_ctim) >= tick;
+}
 
 uint64_t read_up_to(int fd, char* into, uint64_t size, uint64_t position) {
   uint64_t done = 0;
@@ -29,53 +55,21 @@ uint64_t read_up_to(int fd, char* into, uint64_t size, uint64_t position) {
   return done;
 }
 
-struct ReadingTask {
-  const char* path;
-  bool (*use)(void*, int);
-  void* context;
-  bool done = false;
-  int os_error = EINTR;
-};
-
-int run_reading_task(void* argument) {
-  ReadingTask& task = *static_cast<ReadingTask*>(argument);
-  const int fd = open(task.path, O_RDONLY | O_NONBLOCK);
-  task.done = fd >= 0 && task.use(task.context, fd);
-  task.os_error = errno;
-  return 0;
-}
-
-}  // namespace
-
-bool read_aside(const char* path, bool (*use)(void*, int), void* context) {
-  constexpr size_t kStackSize = 256 << 10;
-  sys::MappedVector<char> stack;
-  errno = ENOMEM;
-  if (!stack.resize(kStackSize)) return false;
-
-  // The task must not run the app's handlers.
-  const sys::SignalSet before = sys::set_signal_mask(sys::kAllSignals);
-  ReadingTask task{path, use, context};
-  // With no exit signal, the app gets no SIGCHLD, and its wait() doesn't see the task.
-  const int pid = clone(run_reading_task, stack.end(), CLONE_VM | CLONE_VFORK, &task);
-  if (pid < 0) task.os_error = errno;
-  if (pid > 0) sys::call(SYS_wait4, pid, nullptr, __WCLONE, nullptr);
-  sys::set_signal_mask(before);
-  errno = task.os_error;
-  return task.done;
+Hash chain_hash(Hash so_far, std::span<const char> piece) {
+  const std::array both{so_far, hash_bytes(piece.data(), piece.size())};
+  return hash_bytes(both.data(), sizeof both);
 }
 
 std::optional<Hash> hash_range(int fd, uint64_t start, uint64_t size) {
   sys::MappedVector<char> piece;
   if (!piece.resize(kHashPiece)) return std::nullopt;
-  std::array<Hash, 2> chain{};
+  Hash hash;
   for (uint64_t done = 0; done < size; done += kHashPiece) {
     const uint64_t wanted = std::min(kHashPiece, size - done);
     if (read_up_to(fd, piece.data(), wanted, start + done) != wanted) return std::nullopt;
-    chain[1] = hash_bytes(piece.data(), wanted);
-    chain[0] = hash_bytes(chain.data(), sizeof chain);
+    hash = chain_hash(hash, {piece.data(), wanted});
   }
-  return chain[0];
+  return hash;
 }
 
 std::optional<Blob> copy_range(int fd, uint64_t position, uint64_t size, sys::MappedVector<char>& blobs) {

@@ -6,22 +6,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "src/base/log.h"
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/system.h"
+#include "src/host/stopped/files/closed_files.h"
 #include "src/host/stopped/files/contents.h"
-#include "src/sys/time.h"
 
 namespace hkc::host::files {
 namespace {
 
 constexpr uint64_t kHashedInStall = 4 << 20;  // In all; about a millisecond.
-constexpr uint64_t kEdge = 64 << 10;
-constexpr uint64_t kLargestHashedInput = 64 << 20;
-constexpr uint64_t kLargestCopiedNamed = 256 << 20;
 constexpr std::string_view kMemfd = "/memfd:";
 
 // The name by which an inode can be found, if any. sem_open() and O_TMPFILE make a file under one name and
@@ -38,25 +34,12 @@ std::optional<std::string> find_name(std::string_view link, const struct stat& s
   return std::nullopt;
 }
 
-// A program that goes back into its output mostly does so for a header, or for the last record.
-std::optional<Hash> hash_edges(int fd, uint64_t size) {
-  const uint64_t edge = std::min(size, kEdge);
-  const std::optional<Hash> head = hash_range(fd, 0, edge);
-  const std::optional<Hash> tail = hash_range(fd, size - edge, edge);
-  if (!head || !tail) return std::nullopt;
-  const std::array both{*head, *tail};
-  return hash_bytes(both.data(), sizeof both);
-}
-
 }  // namespace
 
 FileSaver::Entry& FileSaver::entry_for(const struct stat& status, std::string_view link, std::string source) {
   const auto [known, added] = by_inode_.try_emplace({status.st_dev, status.st_ino}, entries_.size());
   if (!added) return entries_[known->second];
-  File file{.path = std::string(without_deleted(link)),
-            .mode = status.st_mode & ACCESSPERMS,
-            .size = static_cast<uint64_t>(status.st_size),
-            .modified_ns = sys::to_nanoseconds(status.st_mtim)};
+  File file = entry_of_table({std::string(without_deleted(link)), status});
   if (std::optional<std::string> name = find_name(link, status)) {
     file.path = std::move(*name);
   } else if (link.starts_with(kMemfd)) {
@@ -65,7 +48,7 @@ FileSaver::Entry& FileSaver::entry_for(const struct stat& status, std::string_vi
   } else {
     file.home = File::Home::unlinked;
   }
-  return entries_.emplace_back(Entry{std::move(file), status, std::move(source)});
+  return entries_.emplace_back(Entry{file, {{file.path, status}}, std::move(source)});
 }
 
 Result<uint32_t> FileSaver::add(const Probe& probe) {
@@ -73,7 +56,8 @@ Result<uint32_t> FileSaver::add(const Probe& probe) {
   File& file = entry.file;
   if (can_write(probe.flags)) {
     file.written = true;
-    entry.in_place |= (probe.flags & O_APPEND) == 0 && lseek(probe.fd, 0, SEEK_CUR) < probe.status.st_size;
+    entry.named.seen.in_place |=
+        (probe.flags & O_APPEND) == 0 && lseek(probe.fd, 0, SEEK_CUR) < probe.status.st_size;
   }
   if (file.home == File::Home::memfd) {
     struct statfs system{};
@@ -82,7 +66,7 @@ Result<uint32_t> FileSaver::add(const Probe& probe) {
     }
     file.seals = std::max(fcntl(probe.fd, F_GET_SEALS), 0);
   }
-  if (file.home == File::Home::unlinked && file.written && probe.status.st_nlink > 0 &&
+  if (file.home == File::Home::unlinked && file.written && !probe.is_deleted() &&
       !name_of(file.path).starts_with(".nfs")) {
     return refuse(probe, compose("the output {}, which now has a name in another folder", file.path),
                   "open it by that name");
@@ -92,20 +76,19 @@ Result<uint32_t> FileSaver::add(const Probe& probe) {
 
 uint32_t FileSaver::add_stream(const Probe& probe) {
   // An entry of its own, since the app may also have opened the file itself.
-  const File file{.path = probe.link,
-                  .size = static_cast<uint64_t>(probe.status.st_size),
-                  .modified_ns = sys::to_nanoseconds(probe.status.st_mtim),
-                  .written = true,
-                  .stream = true};
-  return index_of(entries_.emplace_back(Entry{file, probe.status, path_of_fd(probe.fd)}));
+  const SeenFile seen{probe.link, probe.status};
+  File file = entry_of_table(seen);
+  file.written = file.stream = true;
+  return index_of(entries_.emplace_back(Entry{file, {seen}, path_of_fd(probe.fd)}));
 }
 
 Result<uint32_t> FileSaver::find_mapped(const SharedMapping& mapping) {
   const std::string path(mapping.path);
   // On btrfs and overlayfs, /proc and stat() disagree about the device.
   for (const Entry& entry : entries_) {
-    if (entry.file.stream || entry.status.st_ino != mapping.inode) continue;
-    if (entry.status.st_dev == mapping.device || read_link(entry.source) == path) return index_of(entry);
+    const struct stat& status = entry.named.seen.status;
+    if (entry.file.stream || status.st_ino != mapping.inode) continue;
+    if (status.st_dev == mapping.device || read_link(entry.source) == path) return index_of(entry);
   }
   struct stat status{};
   if (without_deleted(path) == path) {
@@ -155,27 +138,13 @@ Status FileSaver::add(const SharedMapping& mapping) {
     mapped = mapped_.insert(mapped, {mapping.device, mapping.inode, index.unchecked()});
   }
   Entry& entry = entries_[mapped->file];
-  if (mapping.writable) mapped->writable = entry.mapped_writable = entry.file.written = true;
+  if (mapping.writable) mapped->writable = entry.named.is_mapped = entry.file.written = true;
   return entry.source.empty() ? copy_mapping(mapping, entry.file) : Status();
-}
-
-bool FileSaver::add_appended(const char* path) {
-  struct stat status{};
-  if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return false;
-  const auto writes_it = [&](const Entry& entry) {
-    return entry.file.written && same_inode(entry.status, status);
-  };
-  if (std::ranges::any_of(entries_, writes_it)) return true;
-  const size_t known = entries_.size();
-  File& file = entry_for(status, path, path).file;
-  file.written = true;
-  file.closed = entries_.size() > known;
-  return true;
 }
 
 Status FileSaver::copy(Entry& entry) {
   File& file = entry.file;
-  const uint64_t stored = std::min<uint64_t>(file.size, entry.status.st_blocks * 512);
+  const uint64_t stored = std::min<uint64_t>(file.size, entry.named.seen.status.st_blocks * 512);
   if (Status room = check_room_for(stored, file.path); !room) return room;
   if (read_aside(entry.source.c_str(), [&](int fd) { return copy_contents(fd, file, blobs_); })) return {};
   return failed_to("copy the contents of " + printable(file.path));
@@ -185,7 +154,7 @@ Status FileSaver::copy(Entry& entry) {
 void FileSaver::hash_now(Entry& entry) {
   File& file = entry.file;
   // Nothing shows a write through a mapping, so such a file can't wait.
-  const bool whole = entry.mapped_writable || file.copied || hashed_now_ + file.size <= kHashedInStall;
+  const bool whole = entry.named.is_mapped || file.copied || hashed_now_ + file.size <= kHashedInStall;
   std::optional<Hash> hash = Hash{};
   if (file.size > 0) {
     hash.reset();
@@ -195,7 +164,7 @@ void FileSaver::hash_now(Entry& entry) {
     });
   }
   if (!whole) {
-    entry.edges = hash;
+    entry.named.edges = hash;
   } else if (hash) {
     hashed_now_ += file.size;
     file.hashed = true;
@@ -203,19 +172,39 @@ void FileSaver::hash_now(Entry& entry) {
   }
 }
 
-Status FileSaver::settle() {
-  for (Entry& entry : entries_) {
-    const File& file = entry.file;
-    const bool named = file.home == File::Home::named;
-    // These are the app's memory rather than its output: they go back to what they held.
-    const bool as_memory = file.written && !file.stream && !file.closed && file.size <= kLargestCopiedNamed &&
-                           (entry.mapped_writable || parent_of(file.path) == "/dev/shm");
-    if (!file.copied && (!named || as_memory)) {
-      if (Status copied = copy(entry); !copied) return copied;
-    }
-    if (named && file.written) hash_now(entry);
+Status FileSaver::settle(Entry& entry) {
+  File& file = entry.file;
+  const bool named = file.home == File::Home::named;
+  // These are the app's memory rather than its output: they go back to what they held.
+  const bool as_memory = file.written && !file.stream && file.size <= kLargestCopiedMapping &&
+                         (entry.named.is_mapped || parent_of(file.path) == "/dev/shm");
+  if (!file.copied && (!named || as_memory)) {
+    if (Status copied = copy(entry); !copied) return copied;
   }
+  if (!named) return {};
+  entry.named.is_mapped |= as_memory;
+  entry.named.settled = has_settled(entry.named.seen.status);
+  if (!recall_hash(entry.named, file) && file.written) hash_now(entry);
   return {};
+}
+
+Status FileSaver::settle() {
+  Status status;
+  const auto settle_all = [&] {
+    for (Entry& entry : entries_) {
+      if (status) status = settle(entry);
+    }
+  };
+  // One task serves all files. If there is none to be had, each finds that out for itself.
+  if (!entries_.empty() && !run_aside(settle_all)) settle_all();
+  return status;
+}
+
+void FileSaver::offer_to(Carrier& carrier) const {
+  for (const Entry& entry : entries_) {
+    if (entry.file.home == File::Home::named && !entry.file.copied)
+      carrier.add_open(entry.named.seen, entry.file);
+  }
 }
 
 bool FileSaver::has_outputs() const {
@@ -224,43 +213,29 @@ bool FileSaver::has_outputs() const {
   });
 }
 
-// The app may be running again. A hash counts only if the bytes under it are still those of the checkpoint.
-void FileSaver::hash_later(Entry& entry, int fd) {
-  File& file = entry.file;
-  const std::optional<Hash> hash = hash_range(fd, 0, file.size);
-  const bool same_edges = file.written && entry.edges == hash_edges(fd, file.size);
-  struct stat now{};
-  if (!hash || fstat(fd, &now) != 0) return;
-  const bool untouched =
-      now.st_size == entry.status.st_size && sys::to_nanoseconds(now.st_mtim) == file.modified_ns;
-  const bool extended = !entry.in_place && now.st_size > entry.status.st_size;
-  file.hashed = file.written ? same_edges && (untouched || extended) : untouched;
-  file.hash = *hash;
-}
+bool FileSaver::has_writable_mappings() const { return std::ranges::any_of(mapped_, &MappedFile::writable); }
 
-int FileSaver::sync_and_hash(Entry& entry) {
-  const File& file = entry.file;
-  if (is_name_service_cache(file)) return 0;
-  if (file.home != File::Home::named || (!file.written && file.size > kLargestHashedInput)) return 0;
-  int sync_error = 0;
-  read_aside(file.path.c_str(), [&](int fd) {
-    if (struct stat now{}; fstat(fd, &now) != 0 || !same_inode(now, entry.status)) return false;
-    // The image must not outlive, in a crash, output that it takes for written.
-    if (file.written && !file.stream && fdatasync(fd) != 0 && errno != EINVAL && errno != EROFS)
-      sync_error = errno;
-    if (!file.hashed) hash_later(entry, fd);
-    return true;
-  });
-  return sync_error;
-}
-
-int FileSaver::finish(Records& records) {
+int FileSaver::hash_and_sync(Past& past) {
+  Syncer syncer;
+  Hasher hasher(past, syncer);
+  InodeSet synced;
+  std::set<std::string> open_paths;
   for (Entry& entry : entries_) {
-    if (const int code = sync_and_hash(entry); code != 0) return code;
-    records.files.push_back(std::move(entry.file));
+    if (entry.file.home != File::Home::named) continue;
+    hasher.finish(entry.named, entry.file);
+    open_paths.insert(entry.file.path);
+    // One that is open only for reading may have been written before.
+    if (entry.file.written) synced.emplace(entry.named.seen.status.st_dev, entry.named.seen.status.st_ino);
   }
+  for (File& file : finish_closed_files(std::move(synced), past, hasher, syncer)) {
+    if (!open_paths.contains(file.path)) entries_.push_back({std::move(file)});
+  }
+  return syncer.error();
+}
+
+void FileSaver::move_into(Records& records) {
+  for (Entry& entry : entries_) records.files.push_back(std::move(entry.file));
   records.mapped = std::move(mapped_);
-  return 0;
 }
 
 }  // namespace hkc::host::files

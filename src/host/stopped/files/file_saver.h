@@ -8,6 +8,8 @@
 
 #include "src/host/records/files.h"
 #include "src/host/stopped/descriptors/probe.h"
+#include "src/host/stopped/files/carrier.h"
+#include "src/host/stopped/files/hasher.h"
 #include "src/sys/mapped_vector.h"
 
 namespace hkc::host::files {
@@ -34,23 +36,22 @@ class FileSaver {
   // For a standard stream: it is hashed as an output is, but is not the app's to restore.
   uint32_t add_stream(const Probe& probe);
   Status add(const SharedMapping& mapping);
-  // For a file that the app has appended to. False if it is gone.
-  bool add_appended(const char* path);
   // Copies or hashes what can't wait until the app runs again.
   Status settle();
+  void offer_to(Carrier& carrier) const;
   bool has_outputs() const;
+  bool has_writable_mappings() const;
 
-  // In the writer. Returns 0 or an errno.
-  int finish(Records& records);
+  // In the writer, under run_aside(): hashes and syncs these files, and those that the app has closed.
+  // Returns 0, or the errno with which one failed to reach its disk.
+  int hash_and_sync(Past& past);
+  void move_into(Records& records);
 
  private:
   struct Entry {
     File file;
-    struct stat status{};
-    std::string source;     // A path that reaches it during the stop. Empty: only mappings do.
-    bool in_place = false;  // The app may write elsewhere than at its end.
-    bool mapped_writable = false;
-    std::optional<Hash> edges;  // Taken during the stop, of an output that is hashed after it.
+    NamedFile named;
+    std::string source;  // A path that reaches it during the stop. Empty: only mappings do.
   };
 
   Entry& entry_for(const struct stat& status, std::string_view link, std::string source);
@@ -59,8 +60,7 @@ class FileSaver {
   Status check_room_for(uint64_t size, std::string_view what) const;
   Status copy(Entry& entry);
   void hash_now(Entry& entry);
-  static void hash_later(Entry& entry, int fd);
-  static int sync_and_hash(Entry& entry);
+  Status settle(Entry& entry);
   uint32_t index_of(const Entry& entry) const { return &entry - entries_.data(); }
 
   sys::MappedVector<char>& blobs_;

@@ -2,11 +2,9 @@
 
 #include <fcntl.h>
 
-#include <atomic>
 #include <new>
 
 #include "src/host/stopped/descriptors/own_fd.h"
-#include "src/host/stopped/descriptors/system.h"
 
 namespace hkc::host::files {
 namespace {
@@ -31,17 +29,6 @@ void hold_run_lock(const char* path) {
   Fd lock(open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!lock || !lock_whole_file(lock.get(), F_RDLCK)) return;
   if (OwnFd own = OwnFd::try_adopt(std::move(lock))) held_run_lock() = std::move(own);
-}
-
-void keep_run_lock(const char* path) {
-  // Not a mutex, which a forked child could find taken for good.
-  static constinit std::atomic<bool> taking{false};
-  if (taking.exchange(true)) return;
-  struct stat named{};
-  struct stat held{};
-  if (stat(path, &named) != 0 || fstat(held_run_lock().get(), &held) != 0 || !same_inode(named, held))
-    hold_run_lock(path);
-  taking = false;
 }
 
 }  // namespace hkc::host::files

@@ -1,9 +1,158 @@
 #include "src/host/stopped/files/written.h"
 
-namespace hkc::host::files {
+#include <fcntl.h>
+#include <unistd.h>
 
-void note_written(int, const char*) noexcept {}
-void note_removed(int, const char*) noexcept {}
-void note_unseen_writer() noexcept {}
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <climits>
+#include <cstdlib>
+#include <ctime>
+
+#include "src/base/hash.h"
+#include "src/sys/time.h"
+
+namespace hkc::host::files {
+namespace {
+
+// A set of texts, by their hashes. Two threads may add one text twice, which does no harm.
+class KeySet {
+ public:
+  static constexpr size_t kSlots = 8192;
+
+  // Calls `fill` with the slot that a new text gets, before anyone can find it there. False if there is none.
+  bool add(std::string_view text, const auto& fill) {
+    const uint64_t key = key_of(text);
+    if (contains(key)) return true;
+    for (size_t probe = 0; probe < kProbes; ++probe) {
+      const size_t slot = slot_of(key, probe);
+      if (uint64_t vacant = kVacant;
+          keys_[slot] != kVacant || !keys_[slot].compare_exchange_strong(vacant, kBeingFilled))
+        continue;
+      fill(slot);
+      keys_[slot] = key;
+      return true;
+    }
+    return false;
+  }
+
+  void remove(std::string_view text) {
+    const uint64_t key = key_of(text);
+    for (size_t probe = 0; probe < kProbes; ++probe) {
+      if (std::atomic<uint64_t>& held = keys_[slot_of(key, probe)]; held == key) held = kVacant;
+    }
+  }
+
+  bool contains(std::string_view text) const { return contains(key_of(text)); }
+  bool is_filled(size_t slot) const { return keys_[slot] > kBeingFilled; }
+
+ private:
+  static constexpr size_t kProbes = 32;
+  static constexpr uint64_t kVacant = 0;
+  static constexpr uint64_t kBeingFilled = 1;
+
+  static uint64_t key_of(std::string_view text) { return hash_bytes(text).low | 2; }
+  static size_t slot_of(uint64_t key, size_t probe) { return ((key >> 2) + probe) % kSlots; }
+
+  bool contains(uint64_t key) const {
+    for (size_t probe = 0; probe < kProbes; ++probe) {
+      if (keys_[slot_of(key, probe)] == key) return true;
+    }
+    return false;
+  }
+
+  std::array<std::atomic<uint64_t>, kSlots> keys_{};
+};
+
+using WrittenPath = std::array<char, 512>;
+
+constinit KeySet written_keys;
+constinit std::array<WrittenPath, KeySet::kSlots> written_paths{};
+constinit KeySet temporary_names;  // Apart, so that other files can't crowd them out.
+constinit std::atomic<uint64_t> unseen{0};
+constinit std::array<std::atomic<bool>, STDERR_FILENO + 1> reopened{};
+
+constinit int64_t started_ns = 0;
+constinit std::array<char, PATH_MAX> temporary_text{};
+constinit std::string_view temporary;
+
+std::string_view without_last_slashes(std::string_view path) {
+  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  return path;
+}
+
+// Empty unless `path` lies right in the temporary folder.
+std::string_view temporary_name(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  const bool inside =
+      slash != std::string_view::npos && without_last_slashes(path.substr(0, slash + 1)) == temporary;
+  return inside ? path.substr(slash + 1) : std::string_view();
+}
+
+// 0 unless `path` is a name of stdout or stderr.
+int stream_named(std::string_view path) {
+  if (path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1") return STDOUT_FILENO;
+  if (path == "/dev/stderr" || path == "/dev/fd/2" || path == "/proc/self/fd/2") return STDERR_FILENO;
+  return 0;
+}
+
+void remember_path(std::string_view path) {
+  const auto fill = [path](size_t slot) {
+    WrittenPath& text = written_paths[slot];
+    text[path.copy(text.data(), path.size())] = '\0';
+  };
+  if (path.size() >= sizeof(WrittenPath) || !written_keys.add(path, fill)) ++unseen;
+}
+
+// Only a system call could tell which folder a descriptor stands for.
+bool is_relative_to_descriptor(int folder, const char* path) { return folder != AT_FDCWD && path[0] != '/'; }
+
+}  // namespace
+
+void note_start() noexcept {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  started_ns = sys::to_nanoseconds(now);
+  const char* variable = std::getenv("TMPDIR");
+  const std::string_view folder = without_last_slashes(variable && variable[0] == '/' ? variable : "/tmp");
+  temporary = {temporary_text.data(), folder.copy(temporary_text.data(), temporary_text.size())};
+}
+
+void note_written(int folder, const char* path) noexcept {
+  if (path == nullptr || is_relative_to_descriptor(folder, path)) return note_unseen_writer();
+  const std::string_view text = without_last_slashes(path);
+  if (const int stream = stream_named(text)) {
+    reopened[stream] = true;
+    return;
+  }
+  if (const std::string_view name = temporary_name(text); !name.empty())
+    temporary_names.add(name, [](size_t) {});
+  remember_path(text);
+}
+
+void note_removed(int folder, const char* path) noexcept {
+  if (path == nullptr || is_relative_to_descriptor(folder, path)) return note_unseen_writer();
+  const std::string_view text = without_last_slashes(path);
+  if (const std::string_view name = temporary_name(text); !name.empty()) temporary_names.remove(name);
+  written_keys.remove(text);
+  // The removal is a change to its folder.
+  const size_t slash = text.rfind('/');
+  remember_path(slash == std::string_view::npos ? "." : without_last_slashes(text.substr(0, slash + 1)));
+}
+
+void note_unseen_writer() noexcept { ++unseen; }
+
+int64_t start_ns() { return started_ns; }
+std::string_view temporary_folder_at_start() { return temporary; }
+bool has_written_temporary(std::string_view name) { return temporary_names.contains(name); }
+bool has_reopened(int stream) { return reopened[stream]; }
+uint64_t unseen_writes() { return unseen; }
+
+void for_each_written(void (*visit)(void*, const char*), void* context) {
+  for (size_t slot = 0; slot < KeySet::kSlots; ++slot) {
+    if (written_keys.is_filled(slot)) visit(context, written_paths[slot].data());
+  }
+}
 
 }  // namespace hkc::host::files

@@ -16,7 +16,7 @@ namespace {
 bool is_directory_or_path(const Probe& probe, const Saving&) {
   const mode_t mode = probe.status.st_mode;
   // An unlinked file is saved with its contents, however it is open.
-  return S_ISDIR(mode) || ((probe.flags & O_PATH) != 0 && !(S_ISREG(mode) && probe.status.st_nlink == 0));
+  return S_ISDIR(mode) || ((probe.flags & O_PATH) != 0 && !(S_ISREG(mode) && probe.is_deleted()));
 }
 
 Result<std::string> save_path(const Probe& probe, Saving& saving) {

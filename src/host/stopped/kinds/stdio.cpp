@@ -9,6 +9,7 @@
 #include "src/host/records/kinds.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/system.h"
+#include "src/host/stopped/files/written.h"
 #include "src/host/stopped/kinds/kind.h"
 #include "src/sys/pipe_position.h"
 
@@ -33,6 +34,7 @@ bool is_stream(const Probe& probe, int stream, const Saving& saving) {
   // The app may open /dev/null or the log for ends of its own, but nothing else leads to a pipe or terminal.
   if (!regular && (!S_ISCHR(probe.status.st_mode) || isatty(probe.fd) != 0)) return true;
   if (saving.output == nullptr) return false;
+  if (regular && has_reopened(stream) && !can_read(probe.flags)) return true;
   return is_still_inherited(stream) ? share_description(stream, probe.fd) : regular;
 }
 
@@ -63,7 +65,7 @@ Result<std::string> save_stdio(const Probe& probe, Saving& saving) {
       return true;
     });
   }
-  if (S_ISREG(probe.status.st_mode) && probe.status.st_nlink > 0) saving.output->files.add_stream(probe);
+  if (S_ISREG(probe.status.st_mode) && !probe.is_deleted()) saving.output->files.add_stream(probe);
   if (stdio.stream == STDIN_FILENO && S_ISFIFO(probe.status.st_mode)) {
     const sys::PipePosition position = sys::read_position(probe.fd).value_or(sys::PipePosition{});
     stdio.unread = unread_bytes(probe.fd);

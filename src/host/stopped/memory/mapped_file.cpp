@@ -1,7 +1,5 @@
 #include "src/host/stopped/memory/mapped_file.h"
 
-#include <atomic>
-
 #include "src/sys/mapped_vector.h"
 #include "src/sys/syscall.h"
 #include "src/sys/time.h"
@@ -10,14 +8,6 @@ namespace hkc::host {
 namespace {
 
 constexpr size_t kBlock = 256 << 10;  // Part of the hash's definition.
-
-struct CacheEntry {
-  Hash key;
-  Hash contents;
-};
-
-constexpr size_t kCacheEntries = 8192;
-CacheEntry* cache = nullptr;
 
 // Mapped files up to these sizes travel in the image.
 constexpr off_t kSmallFile = 16 << 20;
@@ -84,34 +74,6 @@ std::optional<Hash> hash_file_range(int fd, uint64_t offset, uint64_t size) {
     if (filled < wanted) break;
   }
   return chain[0];
-}
-
-void FileHashCache::prepare() {
-  if (cache) return;
-  const long at = sys::call(SYS_mmap, 0, kCacheEntries * sizeof(CacheEntry), PROT_READ | PROT_WRITE,
-                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (at > 0) cache = reinterpret_cast<CacheEntry*>(at);
-}
-
-void FileHashCache::forget() { cache = nullptr; }
-const void* FileHashCache::start() { return cache; }
-size_t FileHashCache::size() { return cache ? kCacheEntries * sizeof(CacheEntry) : 0; }
-
-std::optional<Hash> FileHashCache::hash(int fd, const struct stat& status, uint64_t offset, uint64_t size) {
-  const Hash facts[] = {identity_of(status), {offset, size}};
-  const Hash key = hash_bytes(facts, sizeof facts);
-  CacheEntry* entry = cache ? &cache[key.low % kCacheEntries] : nullptr;
-  if (entry && entry->key == key) return entry->contents;
-  const auto contents = hash_file_range(fd, offset, size);
-  if (entry && contents) {
-    // A writer may be killed between any two of these.
-    entry->key = {};
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    entry->contents = *contents;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    entry->key = key;
-  }
-  return contents;
 }
 
 }  // namespace hkc::host

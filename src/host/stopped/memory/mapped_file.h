@@ -28,16 +28,4 @@ Hash identity_of(const struct stat& status);
 // Of the bytes that a mapping shows. Nothing on an error.
 std::optional<Hash> hash_file_range(int fd, uint64_t offset, uint64_t size);
 
-// Hashes from earlier checkpoints, in memory that writers share with the app. A restart has it empty.
-class FileHashCache {
- public:
-  // Before the first snapshot, and after each restart.
-  static void prepare();
-  static void forget();
-  static const void* start();
-  static size_t size();
-
-  static std::optional<Hash> hash(int fd, const struct stat& status, uint64_t offset, uint64_t size);
-};
-
 }  // namespace hkc::host

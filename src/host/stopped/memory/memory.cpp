@@ -6,6 +6,7 @@
 
 #include "src/host/records/usertrap.h"
 #include "src/host/stopped/common/mappings.h"
+#include "src/host/stopped/memory/hash_cache.h"
 #include "src/host/stopped/memory/mapped_file.h"
 #include "src/host/stopped/memory/skipped.h"
 #include "src/sys/io.h"

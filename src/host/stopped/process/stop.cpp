@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cerrno>
 
+#include "src/history/recorder/epochs.h"
 #include "src/host/records/usertrap.h"
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/process/brief_step.h"
@@ -118,6 +119,8 @@ void on_stop_signal(int number, siginfo_t* info, void* untyped) {
     answer();
   } else if (meeting.open) {
     stand_still(context);
+    // The thread may be about to change a file, and has recorded that only for an earlier epoch, if any.
+    history::protect_interrupted_change();
   }
   sys::count_down(meeting.inside);
   if (in_call) note_interruption(context);

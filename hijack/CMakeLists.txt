@@ -4,6 +4,8 @@ set_target_properties(hkc_preload PROPERTIES OUTPUT_NAME hkc LINK_DEPENDS ${CMAK
 target_link_libraries(hkc_preload PRIVATE
   $<TARGET_NAME_IF_EXISTS:hkc_checkpoint> $<TARGET_NAME_IF_EXISTS:hkc_host> $<TARGET_NAME_IF_EXISTS:hkc_cuda>
   hkc_history_hooks hkc_buffers hkc_base ${CMAKE_DL_LIBS})
+# Before glibc 2.34, the hooks on aio find their functions only if librt is loaded with libhkc.
+target_link_libraries(hkc_preload PRIVATE -Wl,--push-state,--no-as-needed rt -Wl,--pop-state)
 # Bound at load: lazy binding takes the loader's lock, which a stopped thread may hold.
 target_link_options(hkc_preload PRIVATE
   -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete -Wl,-z,noexecstack

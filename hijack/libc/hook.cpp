@@ -1,6 +1,7 @@
 #include "hijack/libc/hook.h"
 
 #include "src/history/moves/moves.h"
+#include "src/host/stopped/process/brief_step.h"
 #include "src/sys/syscall.h"
 
 // The linker's names for the ends of this library's code.
@@ -48,8 +49,11 @@ long Call::operator()() const {
 }
 
 long Call::run() {
-  if (hook_.shape.place_of('p') != 0 && is_apps_ && history::has_moves()) return run_with_moved_paths();
-  return hook_.handler(*this);
+  if (hook_.shape.place_of('p') == 0 || !is_apps_) return hook_.handler(*this);
+  host::begin_brief_step();
+  const long result = history::has_moves() ? run_with_moved_paths() : hook_.handler(*this);
+  host::end_brief_step();
+  return result;
 }
 
 // Apart, since the buffers are large for a signal handler's stack.

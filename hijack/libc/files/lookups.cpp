@@ -1,4 +1,6 @@
 // Calls that take a path and change nothing that the history keeps. They only follow moves.
+#include <glob.h>
+
 #include <cstring>
 
 #include "hijack/libc/hook.h"
@@ -10,6 +12,15 @@ namespace {
 using Dlopen = void*(const char*, int);
 
 constinit Next<Dlopen> next_dlopen("dlopen");
+
+constinit Next<int(const char*, int, void*, void*)> first_glob("glob", "GLIBC_2.2.5");
+
+// A program that was built before glibc 2.27 supplies one function too few for the newer version.
+long globs(Call& call) {
+  const int flags = call.get<int>('o');
+  if ((flags & GLOB_ALTDIRFUNC) == 0) return call();
+  return first_glob(call.path().path, flags, call.argument<void*>(2), call.argument<void*>(3));
+}
 
 constexpr long kFaccessat2 = 439;
 
@@ -72,7 +83,7 @@ HKC_FUNCTION(scandir, "p", looks_up)
 HKC_FUNCTION(scandirat, "dp", looks_up)
 HKC_FUNCTION(ftw, "p", looks_up)
 HKC_FUNCTION_OF("GLIBC_2.3.3", nftw, "p", looks_up)
-HKC_FUNCTION_OF("GLIBC_2.27", glob, "p", looks_up)
+HKC_FUNCTION_OF("GLIBC_2.27", glob, "po", globs)
 HKC_CALL(inotify_add_watch, "-p", looks_up)
 
 HKC_CALL(getxattr, "p", looks_up)

@@ -9,6 +9,7 @@
 #include "src/base/version.h"
 #include "src/checkpoint/requests/channel.h"
 #include "src/history/recorder/epochs.h"
+#include "src/history/repeats/repeats.h"
 #include "src/host/records/files.h"
 #include "src/image/reader.h"
 #include "src/jobs/name.h"
@@ -50,7 +51,9 @@ void Run::join(const std::string& run, const std::string& stem, uint32_t rank, u
 void Run::share_history(const std::string& name) {
   history_ = fmt::format("{}/{}", settings().dir, name);
   const std::string_view current = history::current_folder();
-  if (!current.empty() && current != history_) history::join(history_);
+  if (current.empty() || current == history_) return;
+  history::join(history_);
+  history::load_repeats();
 }
 
 // A process that is being recorded already must stay with that history, which earlier images may count on.

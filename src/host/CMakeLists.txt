@@ -2,7 +2,7 @@
 hkc_stopped_library(hkc_host_process DIRS stopped/common stopped/memory stopped/process
                     USES hkc_history_recorder hkc_image_stopped)
 hkc_stopped_library(hkc_host_stopped SCRATCH_HEAP DIRS stopped stopped/descriptors stopped/files stopped/kinds
-                    USES hkc_host_process)
+                    USES hkc_host_process hkc_history_hooks)
 
 hkc_library(hkc_host DIRS . records restart restart/kinds suspension
             USES hkc_host_stopped hkc_history_options hkc_elf hkc_image hkc_base ${CMAKE_DL_LIBS})

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "src/history/moves/moves.h"
 #include "src/history/recorder/epochs.h"
 #include "src/host/stopped/background.h"
 #include "src/host/stopped/common/mappings.h"
@@ -147,7 +148,10 @@ void Capture::resume_files() {
   std::string_view history_folder;
   for_each_value(*hand_over_, [&](std::string_view name, std::string_view value) {
     if (name == files::kHistoryKey) history_folder = value;
+    if (name == history::kMovedKey && !history::add_move(value))
+      give_up("the restart failed: the program's paths have been mapped too often");
   });
+  history::end_stage();
   const files::LateSteps::Fault fault = files_.resume_after_restart(history_folder);
   if (fault.doing == nullptr) return;
   const auto subject = fault.fd < 0 ? sys::FixedText<32>() : sys::FixedText<32>("descriptor {}: ", fault.fd);

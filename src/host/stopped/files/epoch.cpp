@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "src/history/recorder/epochs.h"
+#include "src/history/repeats/repeats.h"
 #include "src/host/records/files.h"
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/descriptors/system.h"
@@ -54,6 +55,7 @@ int begin_epoch(const EpochRequest& request, bool has_writable_mappings, LateSte
   }
   if (has_writable_mappings) note(-1, !request.exits, [] { return note_writable_mappings(); });
   if (begun.error == 0) history::finish_notes();
+  if (failure == 0) history::save_repeats();
   if (failure == 0) records.history = {request.folder, begun.epoch, request.id};
   return failure;
 }
@@ -61,6 +63,7 @@ int begin_epoch(const EpochRequest& request, bool has_writable_mappings, LateSte
 int resume_history(std::string_view folder, std::string_view run_lock) {
   using Path = sys::FixedText<PATH_MAX>;
   const int failure = history::resume_after_restart(folder);
+  history::load_repeats();
   // No image counts on a history that could not even be made, as in a folder that is read-only.
   if (folder.empty() || sys::call(SYS_access, Path("{}", folder).c_str(), F_OK) != 0) return 0;
   hold_run_lock(Path("{}/{}", folder.substr(0, folder.rfind('/')), name_of(run_lock)).c_str());

@@ -2,8 +2,8 @@
 //
 // A hook looks whether a path has moved, or whether a write repeats one from before a restart, and then makes
 // the call. A thread that was stopped in between would go on after a restart with the wrong answer. So it
-// declines to stop, and stops itself when the step is over. It does stop if it is waiting in the kernel, as for a
-// pipe, or has declined too often.
+// declines to stop, and stops itself when the step is over. It does stop if it is waiting in the kernel, as
+// for a pipe, or has declined too often.
 #pragma once
 
 #include <ucontext.h>

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "src/history/moves/moves.h"
 #include "src/history/recorder/epochs.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/files/contents.h"
@@ -96,8 +97,9 @@ bool Carrier::add_tree(const std::string& path, Role role) {
 // folder that was given to the job, all that is new is presumed to be, since children may have made it.
 void Carrier::add_temporary_folder() {
   struct stat status{};
-  if (limit_ == 0 || temporary_folder_at_start().empty()) return;
-  folder_ = real_folder(temporary_folder_at_start());
+  history::PathBuffer moved;
+  if (limit_ == 0) return;
+  folder_ = real_folder(history::follow_moves(temporary_folder_at_start(), moved));
   if (folder_.size() <= 1 || stat(folder_.c_str(), &status) != 0) return folder_.clear();
   const std::string images = real_folder(image_folder_);
   folder_holds_images_ = lies_in(images, folder_);

@@ -1,5 +1,6 @@
 #include "src/host/stopped/files/closed_files.h"
 
+#include "src/history/moves/moves.h"
 #include "src/history/recorder/epochs.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/files/contents.h"
@@ -13,9 +14,11 @@ constexpr uint64_t kLargestHashedClosed = 64 << 20;
 
 // Empty if `path` leads to neither a file nor a folder that can be read. Opening anything else may disturb
 // it.
-std::optional<SeenFile> look_at(const char* path) {
+std::optional<SeenFile> look_at(const char* noted) {
+  history::PathBuffer moved;
+  const char* path = history::follow_moves(noted, moved);
   SeenFile seen;
-  if (stat(path, &seen.status) != 0) return std::nullopt;
+  if (sys::call(SYS_stat, path, &seen.status) != 0) return std::nullopt;
   if (!S_ISREG(seen.status.st_mode) && !S_ISDIR(seen.status.st_mode)) return seen;
   const Fd fd = open_aside(path);
   if (!fd || fstat(fd.get(), &seen.status) != 0) return std::nullopt;

@@ -11,6 +11,7 @@
 #include <ctime>
 
 #include "src/base/hash.h"
+#include "src/history/moves/moves.h"
 #include "src/sys/time.h"
 
 namespace hkc::host::files {
@@ -82,11 +83,18 @@ std::string_view without_last_slashes(std::string_view path) {
   return path;
 }
 
+// The hooks give paths as they are after a move. It is a function apart because of its buffer.
+[[gnu::noinline]] bool is_moved_temporary_folder(std::string_view folder) {
+  history::PathBuffer buffer;
+  return folder == history::follow_moves(temporary_text.data(), buffer);
+}
+
 // Empty unless `path` lies right in the temporary folder.
 std::string_view temporary_name(std::string_view path) {
   const size_t slash = path.rfind('/');
-  const bool inside =
-      slash != std::string_view::npos && without_last_slashes(path.substr(0, slash + 1)) == temporary;
+  if (slash == std::string_view::npos) return {};
+  const std::string_view folder = without_last_slashes(path.substr(0, slash + 1));
+  const bool inside = folder == temporary || (history::has_moves() && is_moved_temporary_folder(folder));
   return inside ? path.substr(slash + 1) : std::string_view();
 }
 
@@ -116,7 +124,7 @@ void note_start() noexcept {
   started_ns = sys::to_nanoseconds(now);
   const char* variable = std::getenv("TMPDIR");
   const std::string_view folder = without_last_slashes(variable && variable[0] == '/' ? variable : "/tmp");
-  temporary = {temporary_text.data(), folder.copy(temporary_text.data(), temporary_text.size())};
+  temporary = {temporary_text.data(), folder.copy(temporary_text.data(), temporary_text.size() - 1)};
 }
 
 void note_written(int folder, const char* path) noexcept {
@@ -144,7 +152,7 @@ void note_removed(int folder, const char* path) noexcept {
 void note_unseen_writer() noexcept { ++unseen; }
 
 int64_t start_ns() { return started_ns; }
-std::string_view temporary_folder_at_start() { return temporary; }
+const char* temporary_folder_at_start() { return temporary_text.data(); }
 bool has_written_temporary(std::string_view name) { return temporary_names.contains(name); }
 bool has_reopened(int stream) { return reopened[stream]; }
 uint64_t unseen_writes() { return unseen; }

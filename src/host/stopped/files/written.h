@@ -27,7 +27,7 @@ void note_unseen_writer() noexcept;
 // By the clock that stamps files.
 int64_t start_ns();
 // TMPDIR, or else /tmp, with no slash at its end.
-std::string_view temporary_folder_at_start();
+const char* temporary_folder_at_start();
 // Whether the app has written or made this name, right in that folder.
 bool has_written_temporary(std::string_view name);
 // Whether the app has opened its stdout or stderr by a name such as /dev/stdout.

@@ -162,6 +162,20 @@ TEST_F(Upgrade, OpenFilesComeBackAndOutputIsCutBack) {
   EXPECT_EQ(read_file(folder_ / "output").value(), "1\n2\n3\n");
 }
 
+TEST_F(Upgrade, TheFirstReleaseRefusesANewImageClearly) {
+  upgrade();
+  start(hkc_run({}, subject_));
+  ask("count");
+  const std::string image = checkpoint();
+  finish();
+  for (const std::string& target : {image, std::string("hkc-images")}) {
+    const Outcome refused = run(command({built("release/build/bin/hkc-restart"), target}));
+    EXPECT_EQ(refused.status, kExitFailure);
+    EXPECT_THAT(refused.err, HasSubstr("later release"));
+  }
+  EXPECT_EQ(run(command({built("release/build/bin/hkc"), "verify", image})).status, 0);
+}
+
 TEST_F(Upgrade, AResumedJobKeepsItsJournalItsLevelsAndItsFlushes) {
   const Words job =
       hkc_run({"--resume", "--levels=local:1,shared:2", "--local-dir=local", "--keep=1"}, subject_);

@@ -135,6 +135,23 @@ TEST_F(Format, VersionOneIsRead) {
   EXPECT_TRUE(says(objection(), "later release"));
 }
 
+// The fixture must stay readable: never make it anew.
+TEST_F(Format, VersionTwoIsRead) {
+  using namespace std::string_literals;
+  records_ = contents_of(test::source("tests/unit/files/fixtures/version2.records"));
+  const Records records = decode_records(records_).records;
+  EXPECT_EQ(records.history.folder, "/job/images/.run.history");
+  EXPECT_EQ(records.history.epoch, 3U);
+  EXPECT_EQ(records.history.id, 1'700'000'000'000'000'000U);
+  EXPECT_EQ(records.files.at(0).inode, 77U);
+  options_.maps.push_back({"/job", dir_ / "work"});
+  EXPECT_TRUE(true_in_another_process([&] {
+    Restorer restorer = Restorer::read(records_, options_).value();
+    return restorer.claim() && restorer.open() && restorer.place({}) && take(5) == "put";
+  }));
+  EXPECT_EQ(contents_of("tmp/link"), "\0\0scratch"s);
+}
+
 TEST_F(Format, DamageIsAnErrorAndNeverACrash) {
   put(memfd_create("memory", 0), "contents");
   std::array<int, 2> fds{};

@@ -150,7 +150,9 @@ bool is_temporary(const Restoring& restoring, std::string_view saved) {
 
 bool is_carried(const Restoring& restoring, std::string_view saved) {
   return std::ranges::any_of(restoring.image.records.carried, [&](const Carried& carried) {
-    return carried.role != Role::stream && carried.copied && lies_in(carried.path, saved);
+    // A job's folder that is missing has moved, and one of its inputs would be no substitute for it.
+    const bool brings_it = carried.role == Role::input ? carried.path == saved : lies_in(carried.path, saved);
+    return carried.role != Role::stream && carried.copied && brings_it;
   });
 }
 

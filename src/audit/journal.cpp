@@ -72,8 +72,8 @@ void start_if_requested() {
     return log_error("{}", os_error("this process is not audited: can't write to {}", folder).message());
   journal = new Journal{.path = path};
   const std::string wanted = getenv(kCuptiVariable) != nullptr ? getenv(kCuptiVariable) : "";
-  const Result<std::string> cupti =
-      wanted == kNoCupti ? error("softgpu has no CUPTI, so nothing was timed") : start_cupti(wanted, append);
+  const char* why_not = getenv(kNoCuptiVariable);
+  const Result<std::string> cupti = why_not != nullptr ? Error{why_not} : start_cupti(wanted, append);
   append(cupti ? "cupti\t" + printable(*cupti) + "\n"
                : "no-cupti\t" + printable(cupti.error().message()) + "\n");
   std::atexit(finish);

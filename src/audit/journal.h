@@ -19,8 +19,8 @@
 namespace hkc::audit {
 
 inline constexpr const char* kFolderVariable = "_HKC_AUDIT";
-inline constexpr const char* kCuptiVariable = "_HKC_CUPTI";  // A file, or kNoCupti.
-inline constexpr const char* kNoCupti = "none";
+inline constexpr const char* kCuptiVariable = "_HKC_CUPTI";       // The library to load.
+inline constexpr const char* kNoCuptiVariable = "_HKC_NO_CUPTI";  // If set, why none is to be loaded.
 
 // If this process runs under `hkc audit`. Must come before the driver's cuInit.
 void start_if_requested();

@@ -249,7 +249,7 @@ HKC_ONE(cuTexRefSetMaxAnisotropy, settle)
 HKC_ONE(cuTexRefSetMipmapFilterMode, settle)
 HKC_ONE(cuTexRefSetMipmappedArray, settle)
 
-// Work in these contexts is ordered against other contexts' in ways that the ledger does not follow.
+// Work in these contexts is ordered against other contexts' in ways that hkc does not follow.
 HKC_ONE(cuGreenCtxCreate, stop_rewriting)
 HKC_ONE(cuCtxAttach, stop_rewriting)
 HKC_ONE(cuLaunchCooperativeKernelMultiDevice, stop_rewriting)

@@ -122,7 +122,8 @@ int survey(const Arguments& arguments) {
                       : Fd();
   const JournalFolder folder;
   setenv(audit::kFolderVariable, folder.path().c_str(), 1);
-  if (arguments.has("--softgpu")) setenv(audit::kCuptiVariable, audit::kNoCupti, 1);
+  if (arguments.has("--softgpu") && !arguments.has("--cupti"))
+    setenv(audit::kNoCuptiVariable, "softgpu has no CUPTI, so nothing was timed", 1);
   if (arguments.has("--cupti"))
     setenv(audit::kCuptiVariable, std::filesystem::absolute(arguments["--cupti"]).c_str(), 1);
   const int status = run_audited(arguments);

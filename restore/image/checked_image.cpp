@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "restore/image/large_files.h"
+#include "src/base/directory.h"
 #include "src/base/settings/settings.h"
 #include "src/host/process.h"
 #include "src/host/records/cpu.h"
@@ -27,6 +28,7 @@ CheckedImage::CheckedImage(image::Reader opened, host::files::RestoreOptions opt
 std::string CheckedImage::hand_over_values() const {
   Assignments entries = setting_variables();
   entries.push_back(fmt::format("{}={}", host::kImageKey, path));
+  entries.push_back(fmt::format("{}={}", host::kPrefixKey, install_prefix()));
   entries.push_back(fmt::format("{}={}", host::kGpuMapKey, gpus.gpu_map));
   if (!maps.empty()) entries.push_back(fmt::format("{}=1", host::files::kPathsMappedKey));
   std::string values;

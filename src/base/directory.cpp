@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <filesystem>
 
 #include "src/base/file.h"
@@ -31,7 +32,9 @@ Status make_folder(const std::string& folder) {
   return {};
 }
 
-std::string install_prefix() {
+namespace {
+
+std::string find_install_prefix() {
   Dl_info program{};
   dladdr(reinterpret_cast<void*>(getauxval(AT_PHDR)), &program);
   Dl_info self{};
@@ -45,5 +48,18 @@ std::string install_prefix() {
   const bool at_top = file.parent_path().filename() == "bin" || file.parent_path().filename() == "lib";
   return nested && !at_top ? above.parent_path() : above;
 }
+
+// What it points to is never freed.
+constinit std::atomic<const std::string*> known_prefix{nullptr};
+
+}  // namespace
+
+// It is found only once, since the library's path may be relative and the program may change its directory.
+std::string install_prefix() {
+  if (known_prefix == nullptr) set_install_prefix(find_install_prefix());
+  return *known_prefix;
+}
+
+void set_install_prefix(const std::string& prefix) { known_prefix = new std::string(prefix); }
 
 }  // namespace hkc

@@ -15,5 +15,7 @@ Status make_folder(const std::string& folder);
 
 // Where hkc is installed: the folder above the bin, lib or libexec that holds this program or library.
 std::string install_prefix();
+// For a restarted process, whose own install may have moved or gone.
+void set_install_prefix(const std::string& prefix);
 
 }  // namespace hkc

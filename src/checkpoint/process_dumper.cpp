@@ -55,7 +55,9 @@ Error describe_flaw(Flaw flaw, const Draft& draft) {
 }  // namespace
 
 ProcessDumper::ProcessDumper(Run& run, JobPart& job, DumpObserver& observer)
-    : run_(run), job_(job), observer_(observer), publisher_(install_prefix() + "/libexec/hkc/hkc-publish") {}
+    : run_(run), job_(job), observer_(observer) {
+  install_prefix();  // Has it found before the program can change its directory.
+}
 
 std::vector<Error> ProcessDumper::blockers() const {
   std::vector<Error> found = host::blockers();
@@ -100,6 +102,8 @@ void ProcessDumper::capture(Draft& draft) {
     return;
   }
   draft.restart = std::move(std::get<host::Restarted>(snapshot));
+  if (const auto prefix = draft.restart->values.find(host::kPrefixKey); prefix != draft.restart->values.end())
+    set_install_prefix(prefix->second);
   run_.restarted(draft);
   observer_.restarted(*draft.restart);
 }
@@ -109,14 +113,15 @@ PreparedExit ProcessDumper::prepare_exit(const Draft& draft) const {
   const store::Destination& to = draft.destination;
   const Announcement told =
       announcement(draft, fmt::format("{}/{}-{:06}.hkc", to.folder, to.stem, to.sequence));
+  const std::string publisher = install_prefix() + "/libexec/hkc/hkc-publish";
   const std::string warning = fmt::format(
       "the checkpoint is safe in {}, but {} has failed, so older images stay and the job's journal is not "
       "told; install hkc whole, with libexec beside lib",
-      to.folder, publisher_);
+      to.folder, publisher);
   return {.requested_ns =
               sys::kernel_clock(CLOCK_MONOTONIC) - static_cast<int64_t>(draft.request.elapsed_us()) * 1000,
           .publication = store::to_bytes(told.publication),
-          .publisher = publisher_,
+          .publisher = publisher,
           .announcement = to_hex(encode(told)),
           .warning = "hkc: warning: " + printable(warning) + "\n",
           .audience = observer_.audience()};

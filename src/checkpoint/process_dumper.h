@@ -44,8 +44,6 @@ class ProcessDumper final : public Dumper {
   Run& run_;
   JobPart& job_;
   DumpObserver& observer_;
-  // Found at the start, since the library's path may be relative and the program may change its directory.
-  const std::string publisher_;
 
   // Of the checkpoint in progress.
   host::Taken taken_;

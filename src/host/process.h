@@ -48,6 +48,7 @@ struct Restarted {
   std::map<std::string, std::string> values;
 };
 inline constexpr const char* kImageKey = "image";     // The absolute path of the image.
+inline constexpr const char* kPrefixKey = "prefix";   // Where hkc-restart is installed.
 inline constexpr const char* kGpuMapKey = "gpu_map";  // From restore::reserve_gpus().
 
 struct SnapshotOptions {

@@ -75,6 +75,16 @@ TEST_F(Exits, WithoutThePublisherTheImageIsSafeAndTheUserIsTold) {
   EXPECT_EQ(ask("count"), 2);
 }
 
+TEST_F(Exits, UseThePublisherOfTheInstallThatRestartedThem) {
+  std::filesystem::create_directory(folder_ / "lib");
+  std::filesystem::copy_file(built("lib/libhkc.so"), folder_ / "lib/libhkc.so");
+  start({{"LD_PRELOAD", folder_ / "lib/libhkc.so"}, {"HKC_KEEP", "1"}});
+  exit_by_checkpoint();
+  restart(image_);
+  ask("count");
+  EXPECT_THAT(exit_by_checkpoint(), HasSubstr("checkpoint saved"));
+}
+
 TEST_F(Exits, FindThePublisherAfterTheProgramHasChangedItsDirectory) {
   std::filesystem::create_directory_symlink(built("lib"), folder_ / "linked");
   start({{"LD_PRELOAD", "linked/libhkc.so"}, {"HKC_KEEP", "1"}});

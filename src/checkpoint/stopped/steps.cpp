@@ -1,5 +1,6 @@
 #include "src/checkpoint/stopped/steps.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@ namespace {
 bool run_program(const char* const* arguments) {
   const auto execute = [](void* given) -> int {
     const char* const environment[] = {nullptr};
+    sys::call(SYS_fcntl, STDERR_FILENO, F_SETFD, 0);  // The program may have made it close-on-exec.
     sys::call(SYS_execve, *static_cast<const char**>(given), given, environment);
     return kExitFailure;
   };

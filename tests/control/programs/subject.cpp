@@ -96,7 +96,7 @@ long start_allocating() {
     for (;;) {
       void* volatile block = malloc(50'000);
       void* volatile in_the_way = malloc(50'000);
-      block = realloc(block, 100'000);
+      if (void* grown = realloc(block, 100'000)) block = grown;
       free(in_the_way);
       free(block);
     }

@@ -52,6 +52,7 @@ struct Restarted {
 inline constexpr const char* kStartFolderKey = "start_folder";  // The manifest's, after any --map.
 inline constexpr const char* kImageKey = "image";               // The absolute path of the image.
 inline constexpr const char* kGpuMapKey = "gpu_map";            // From restore::reserve_gpus().
+inline constexpr const char* kPrefixKey = "prefix";             // Where hkc-restart is installed.
 
 struct SnapshotOptions {
   std::string run_lock;  // See files::SnapshotSettings.

@@ -6,6 +6,7 @@
 #include "src/history/recorder/contents.h"
 #include "src/history/recorder/kept_links.h"
 #include "src/history/recorder/lookup/opening.h"
+#include "src/history/recorder/state/arrival.h"
 #include "src/history/recorder/state/descriptors.h"
 #include "src/history/recorder/state/status.h"
 #include "src/history/recorder/target.h"
@@ -78,25 +79,8 @@ void record_new_file(Session& session, Pending& pending, const ResolvedPath& pat
                        {Action::created, path.view(), issued.id, {.mode = S_IFREG}, issued.index, use}))
     return;
   pending.new_name = path.hash();
+  pending.by_guest = session.is_guest();
   hold_tally(pending, *issued.tally);
-}
-
-void note_new_file(Session& session, Pending& pending, int fd) {
-  struct stat status = {};
-  // Another process may have been first. And a spawned child's open gives no descriptor here.
-  if (!identify(fd, status)) return;
-  pending.tally->inode = status.st_ino;
-  KnownFile* file = status.st_size == 0 ? Session::files().add(status, pending.new_name) : nullptr;
-  if (file == nullptr) return;
-  file->is_new = true;
-  file->uses = use_of(pending.change.flags);
-  file->tally = pending.tally;
-  if (session.is_guest() || file->uses == 0) return;
-  descriptors::store(fd, pending.generation,
-                     {.tally = file->tally,
-                      .appends = file->uses == kAppends,
-                      .is_new = true,
-                      .shares_disk = Session::is_on_historys_disk(status)});
 }
 
 void note_new_name(const Pending& pending) {
@@ -104,10 +88,7 @@ void note_new_name(const Pending& pending) {
   if (look_at_name(pending.change.at, status) != 0) return;
   // A second link leads to a file that was there before. A first is that of an O_TMPFILE.
   if (!S_ISDIR(status.st_mode) && status.st_nlink != 1) return;
-  if (KnownFile* file = Session::files().add(status, pending.new_name)) {
-    file->is_new = true;
-    file->old_end = 0;
-  }
+  NewFile{.status = status, .name = pending.new_name}.add_to(Session::files());
 }
 
 // The file comes from a place that is left alone, or goes to one.
@@ -187,14 +168,32 @@ void protect_rename(Session& session, Pending& pending) {
     file->name = to.hash();
 }
 
+void note_new_file(const Pending& pending, int fd) {
+  NewFile file{.generation = pending.generation,
+               .name = pending.new_name,
+               .uses = use_of(pending.change.flags),
+               .tally = pending.tally};
+  // A spawned child's open gives no descriptor here. And another process may have been first.
+  if (!identify(fd, file.status) || file.status.st_size != 0) return;
+  file.tally->inode = file.status.st_ino;
+  if (!arrival.offer(file)) {
+    const Session session;
+    if (session.has_turn() && file.generation == recorder_status.generation) file.add_to(Session::files());
+  }
+  if (pending.by_guest || file.uses == 0) return;
+  descriptors::store(fd, file.generation,
+                     {.tally = file.tally,
+                      .appends = file.uses == kAppends,
+                      .is_new = true,
+                      .shares_disk = Session::is_on_historys_disk(file.status)});
+}
+
 void finish_name_change(Session& session, Pending& pending, long result) {
   if (result < 0 && !session.lock_log()) return;
   if (pending.generation != recorder_status.generation) return;
   if (result < 0) {
     while (pending.frame_count > 0)
       session.add({.action = Action::cancelled, .number = pending.frames[--pending.frame_count]});
-  } else if (pending.change.kind == Change::Kind::open) {
-    note_new_file(session, pending, static_cast<int>(result));
   } else if (pending.change.kind == Change::Kind::create) {
     note_new_name(pending);
   }

@@ -12,7 +12,11 @@ void protect_create(Session& session, Pending& pending);
 void protect_remove(Session& session, Pending& pending);
 void protect_rename(Session& session, Pending& pending);
 
-// For a change that has frames. It cancels them, or takes note of the file that was made.
+// These are for a change that has frames.
+
+// An open has succeeded.
+void note_new_file(const Pending& pending, int fd);
+// Otherwise: cancels the frames, or takes note of the name that was made.
 void finish_name_change(Session& session, Pending& pending, long result);
 
 }  // namespace hkc::history

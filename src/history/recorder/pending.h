@@ -33,6 +33,7 @@ struct Pending {
   uint8_t frame_count = 0;
   std::array<uint64_t, 2> frames{};
   uint64_t new_name = 0;
+  bool by_guest = false;
   // The thread's own mask, while all signals stay blocked for the call.
   bool blocks_signals = false;
   sys::SignalSet mask = 0;

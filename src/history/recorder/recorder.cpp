@@ -124,9 +124,12 @@ bool end(long result) noexcept {
   bool has_made_room = false;
   if (is_recording() || pending.blocks_signals) {
     const int error = result < 0 ? errno : 0;
-    if (pending.change.kind == Change::Kind::open && result >= 0)
+    if (pending.change.kind == Change::Kind::open && result >= 0) {
       descriptors::note_opened(static_cast<int>(result));
-    if (pending.frame_count != 0 || pending.blocks_signals) end_name_change(pending, result);
+      if (pending.frame_count != 0) note_new_file(pending, static_cast<int>(result));
+    } else if (pending.frame_count != 0 || pending.blocks_signals) {
+      end_name_change(pending, result);
+    }
     if (pending.tally != nullptr) tally_result(pending, result);
     if (error == ENOSPC || error == EDQUOT) has_made_room = make_room_after(error);
   }

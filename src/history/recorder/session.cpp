@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <memory>
 
+#include "src/history/recorder/state/arrival.h"
 #include "src/history/recorder/state/status.h"
 #include "src/sys/futex.h"
 #include "src/sys/time.h"
@@ -72,6 +73,7 @@ Session::Session(sys::SignalSet threads_mask) : mask_(threads_mask) {
   if (recorder_status.recording && !is_guest_) known_tid = self;
   log_ = is_guest_ ? &state.guests_log : &state.log;
   take_turn(self);
+  if (has_turn_) arrival.deliver(recorder_status.generation, files());
 }
 
 void Session::take_turn(uint32_t self) {

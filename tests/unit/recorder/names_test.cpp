@@ -100,6 +100,20 @@ TEST_F(RecordedNames, APathFollowsItsRenamedFolder) {
               ElementsAre("created a/in/1", "created b/in/2", "renamed b c", "created c/in/3"));
 }
 
+TEST_F(RecordedNames, ARelativePathFollowsTheWorkingDirectory) {
+  for (const char* path : {"a/in", "b/in", "b/within"}) fs::create_directories(at(path));
+  checkpoint();
+  const auto make_files = [&] {
+    fs::current_path(at("a"));
+    for (const char* path : {"in/1", "in/2"}) hooked_open(path, O_WRONLY | O_CREAT);
+    fs::current_path(at("b"));
+    for (const char* path : {"in/3", "within/4", "in/5"}) hooked_open(path, O_WRONLY | O_CREAT);
+  };
+  ASSERT_EQ(in_child(make_files), 0);
+  EXPECT_THAT(name_changes(), ElementsAre("created a/in/1", "created a/in/2", "created b/in/3",
+                                          "created b/within/4", "created b/in/5"));
+}
+
 TEST_F(RecordedNames, ARenameAcrossTheEdgeOfAPlaceTouchesNothingInIt) {
   fs::create_directory(at("alone"));
   make("alone/in", "");

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <bitset>
+
 #include "src/sys/syscall.h"
 #include "src/sys/text.h"
 
@@ -40,9 +42,6 @@ bool matches_name(std::string_view pattern, std::string_view name) {
 // Matches `pattern` with the names from `start` on. Returns where the match ends, or 0 if there is none.
 size_t end_of_match(std::string_view pattern, std::string_view path, size_t start) {
   std::string_view rest = path.substr(start);
-  // Most patterns fail here.
-  if (!pattern.empty() && !rest.empty() && pattern[0] != rest[0] && pattern[0] != '*' && pattern[0] != '?')
-    return 0;
   while (!pattern.empty()) {
     if (rest.empty() || !matches_name(take_name(pattern), take_name(rest))) return 0;
   }
@@ -66,6 +65,16 @@ size_t end_of_deepest_match(char sign, std::string_view pattern, std::string_vie
   return 0;
 }
 
+// The characters with which the names in `path` start, and the wildcards.
+std::bitset<256> initials_of(std::string_view path) {
+  std::bitset<256> initials;
+  initials['*'] = initials['?'] = true;
+  for (size_t at = 1; at < path.size(); ++at) {
+    if (path[at - 1] == '/') initials[static_cast<uint8_t>(path[at])] = true;
+  }
+  return initials;
+}
+
 }  // namespace
 
 void Places::assign(std::string_view lines) {
@@ -75,11 +84,15 @@ void Places::assign(std::string_view lines) {
 
 bool Places::leave_alone(std::string_view path) const {
   if (!path.starts_with('/')) return true;
+  const std::bitset<256> initials = initials_of(path);
   size_t deepest = 1;
   bool left_alone = false;
   for (std::string_view lines = text(); !lines.empty();) {
     const std::string_view line = sys::take_line(lines);
-    if (line.size() < 2) continue;
+    // Most patterns fail by their first letter.
+    const size_t first = line.find_first_not_of('/', 1);
+    if (line.size() < 2 || (first != std::string_view::npos && !initials[static_cast<uint8_t>(line[first])]))
+      continue;
     if (const size_t end = end_of_deepest_match(line[0], line.substr(1), path); end >= deepest) {
       deepest = end;
       left_alone = line[0] != '-';

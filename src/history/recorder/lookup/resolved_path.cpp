@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <span>
 
 #include "src/base/hash.h"
 #include "src/history/format/layout.h"
@@ -15,10 +16,18 @@
 namespace hkc::history {
 namespace {
 
-// `at` ends in a slash.
+// Whether `at`, which ends in a slash, spells out `path`, perhaps from the working directory.
+bool spells(At at, std::string_view path, std::span<char> room) {
+  std::string_view given = at.path;
+  given.remove_suffix(1);
+  if (given == path) return true;
+  if (at.folder != AT_FDCWD || !path.ends_with(given)) return false;
+  path.remove_suffix(given.size());
+  const long size = sys::call(SYS_getcwd, room.data(), room.size());
+  return size > 0 && path.ends_with('/') && path.substr(0, path.size() - 1) == room.data();
+}
+
 bool is_same_folder(At at, const char* path) {
-  const std::string_view given = at.path;
-  if (given.substr(0, given.size() - 1) == path) return true;
   struct stat first = {};
   struct stat second = {};
   return sys::call(SYS_newfstatat, at.folder, at.path, &first, 0) == 0 &&
@@ -52,10 +61,11 @@ int ResolvedPath::of_target(At at) {
 // another process has put in the place of one of its parents, so it is trusted only for a moment.
 int ResolvedPath::of_subfolder(At at) {
   const int64_t now = sys::time_of_day();
+  const char* last = last_folder_.text.data();
   if (last_folder_.size != 0 && std::abs(now - last_folder_.found_at) < 2 * sys::kMillisecond &&
-      is_same_folder(at, last_folder_.text.data())) {
+      (spells(at, last, working_folder_) || is_same_folder(at, last))) {
     size_ = last_folder_.size;
-    std::copy_n(last_folder_.text.data(), size_ + 1, text_.data());
+    std::copy_n(last, size_ + 1, text_.data());
     return 0;
   }
   if (const int error = of_target(at)) return error;

@@ -41,6 +41,7 @@ class ResolvedPath {
     size_t size = 0;
     int64_t found_at = 0;
   } last_folder_;
+  std::array<char, PATH_MAX> working_folder_{};
   std::array<char, PATH_MAX> text_{};
   size_t size_ = 0;
   std::array<char, 2 * PATH_MAX> link_{};

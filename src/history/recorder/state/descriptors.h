@@ -1,6 +1,7 @@
 // What is known about the program's descriptors, so that most writes need no system call.
 //
-// Any thread may read it at any time. Only the thread whose turn it is (session.h) stores a descriptor.
+// Any thread may read it at any time. A descriptor is stored by the thread that has just opened it, or else
+// by the one whose turn it is (session.h).
 #pragma once
 
 #include <cstdint>

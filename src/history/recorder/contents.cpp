@@ -45,7 +45,7 @@ void look_at_disk(Session& session, uint64_t bytes) {
   if (std::cmp_greater_equal(recorder_status.bytes_to_next_look.load(), bytes)) return;
   recorder_status.bytes_to_next_look =
       INT64_MAX;  // Until the next epoch, if nothing is recorded in this one.
-  if (session.lock_log()) Session::room().leave_disk_for(session.log(), bytes);
+  if (session.lock_log()) Room::leave_disk_for(session.log(), bytes);
 }
 
 // Threads that write at one descriptor's offset push each other along. So before a write asks where that is,

@@ -87,10 +87,16 @@ bool is_overtaken(const Pending& pending) {
   if (session.has_turn()) finish_name_change(session, pending, result);
 }
 
-[[gnu::noinline]] bool make_room_after(int error) {
+[[gnu::noinline]] bool make_room_after(const Change& change, int error) {
   Session session;
   session.lock_log();
-  return session.holds_log() && Session::room().give_back_after(session.log(), error);
+  if (!session.holds_log()) return false;
+  // It may have been another disk that was full.
+  struct stat file = {};
+  const bool is_our_disk = sys::call(SYS_fstat, change.fd, &file) == 0
+                               ? Session::is_on_historys_disk(file)
+                               : error == EDQUOT || Room::is_disk_full(session.log());
+  return is_our_disk && Room::give_some_back(session.log());
 }
 
 }  // namespace
@@ -131,7 +137,7 @@ bool end(long result) noexcept {
       end_name_change(pending, result);
     }
     if (pending.tally != nullptr) tally_result(pending, result);
-    if (error == ENOSPC || error == EDQUOT) has_made_room = make_room_after(error);
+    if (error == ENOSPC || error == EDQUOT) has_made_room = make_room_after(pending.change, error);
   }
   release(pending);
   fence_for_handlers();

@@ -3,7 +3,6 @@
 #include <sys/statfs.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <utility>
 
 #include "src/history/recorder/state/status.h"
@@ -14,8 +13,11 @@ namespace {
 // What is free on the history's disk beyond a reserve for the program, which may be less than nothing.
 int64_t spare_bytes(Log& log) {
   constexpr uint64_t kLargestReserve = 256 << 20;
+  constexpr uint64_t kReservedInodes = 16;
   struct statfs disk = {};
   if (sys::call(SYS_fstatfs, log.folder_fd(), &disk) != 0 || disk.f_blocks == 0) return INT64_MAX;
+  // Kept files hold on to inodes too.
+  if (disk.f_files != 0 && disk.f_ffree < kReservedInodes) return -1;
   return static_cast<int64_t>(disk.f_bavail * disk.f_frsize -
                               std::min(kLargestReserve, disk.f_blocks * disk.f_frsize / 16));
 }
@@ -91,16 +93,14 @@ Room::Answer Room::make(Log& log, uint64_t bytes, bool takes_disk) {
 }
 
 void Room::leave_disk_for(Log& log, uint64_t bytes) {
-  while (std::cmp_less(spare_bytes(log), bytes) && (drop_oldest(log) || drop_current(log))) {
+  while (std::cmp_less(spare_bytes(log), bytes) && give_some_back(log)) {
   }
   // Others write to the disk too, so it looks again long before this room can be used up.
   recorder_status.bytes_to_next_look = std::clamp<int64_t>(spare_bytes(log) / 4, 64 << 10, 64 << 20);
 }
 
-bool Room::give_back_after(Log& log, int error) {
-  // Then it was another disk that was full.
-  if (error == ENOSPC && spare_bytes(log) > 0) return false;
-  return drop_oldest(log) || drop_current(log);
-}
+bool Room::is_disk_full(Log& log) { return spare_bytes(log) <= 0; }
+
+bool Room::give_some_back(Log& log) { return drop_oldest(log) || drop_current(log); }
 
 }  // namespace hkc::history

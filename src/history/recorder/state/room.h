@@ -28,14 +28,15 @@ class Room {
   void ask_for_checkpoint();
 
   // The program is about to write `bytes` on the history's disk.
-  void leave_disk_for(Log& log, uint64_t bytes);
-  // The program's call has failed with ENOSPC or EDQUOT. True if that was worth giving room back for.
-  bool give_back_after(Log& log, int error);
+  static void leave_disk_for(Log& log, uint64_t bytes);
+  static bool is_disk_full(Log& log);
+  // False if nothing is left to give.
+  static bool give_some_back(Log& log);
 
  private:
   uint64_t bytes_of_older_epochs(Log& log);
-  bool drop_oldest(Log& log);
-  bool drop_current(Log& log);
+  static bool drop_oldest(Log& log);
+  static bool drop_current(Log& log);
 
   uint64_t limit_ = 0;
   void (*ask_)() = nullptr;

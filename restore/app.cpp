@@ -41,11 +41,12 @@ void load(AddressSpace& memory, const CheckedImage& checked, bool in_namespaces)
   await_one_thread();
 }
 
-[[noreturn]] void take_over(AddressSpace& memory, CheckedImage& checked, uint32_t flags, int& errors) {
+[[noreturn]] void take_over(AddressSpace& memory, CheckedImage& checked, const Channel& channel,
+                            uint32_t flags, int& errors) {
   const host::ProcessRecord& record = checked.saved.record;
   fault_point("restart-files").value();
   checked.files->open().value();
-  // Ranks may share an output file, which none may write until all have cut it back.
+  // Ranks may share an output file, which none may write until all have opened it, or cut it back.
   if (checked.proxy) agree_through(checked.proxy.get(), 0, {}).value();
   memory.map_shared_files(*checked.files);
   if (flags & host::kOriginalIds) continue_clocks(record.monotonic_ns, record.boottime_ns);
@@ -56,6 +57,7 @@ void load(AddressSpace& memory, const CheckedImage& checked, bool in_namespaces)
   for (int* fd : {&program, &errors, &proxy}) {
     if (*fd >= 0) keep.push_back(fd);
   }
+  channel.send(Message::Kind::taking_over);
   checked.files->place(keep).value();
   close(std::exchange(errors, -1));
   memory.take_over(program, flags);
@@ -90,14 +92,14 @@ void become_app(CheckedImage& checked, Channel& channel, uint32_t hand_over_flag
   die_with_parent();
   std::string values = checked.hand_over_values();
   if (checked.proxy) values += fmt::format("{}={}", ranks::kProxyKey, checked.proxy.get()) + '\0';
-  AddressSpace memory(checked.saved, checked.maps, values);
+  AddressSpace memory(checked.saved, checked.large_file_maps, values);
   const Status loaded = attempt([&] { load(memory, checked, hand_over_flags & host::kOriginalIds); });
   if (!loaded) give_up(channel, Message::Kind::failed, loaded.error());
   channel.send(Message::Kind::loaded);
   if (channel.receive().kind != Message::Kind::go) _exit(kExitFailure);
 
   int errors = fcntl(STDERR_FILENO, F_DUPFD, checked.files->first_free());
-  const Status failure = attempt([&] { take_over(memory, checked, hand_over_flags, errors); });
+  const Status failure = attempt([&] { take_over(memory, checked, channel, hand_over_flags, errors); });
   dup2(errors, STDERR_FILENO);
   log_error("{}", failure.error().message());
   _exit(kExitFailure);

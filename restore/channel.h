@@ -13,9 +13,10 @@ namespace hkc::restore {
 struct Message {
   enum class Kind : char {
     closed,         // The other side has gone.
-    no_namespaces,  // To hkc-restart, as are the next four. `text` says why.
+    no_namespaces,  // To hkc-restart, as are the next five. `text` says why.
     failed,         // Nothing has been touched. `text` says why.
     loaded,         // From the process that becomes the app.
+    taking_over,    // From the same. Unless this has come, the program has not run.
     ended,          // From init. `text` is the app's wait status.
     outlived,       // The same, but init stays for processes that the app left.
     go,             // To the app.

@@ -28,22 +28,27 @@ Fd copy_above_the_apps(int fd, const CheckedImage& checked) {
 Status restart_rank(Rank& rank, const std::string& path, const Options& options) {
   std::optional<CheckedImage> checked;
   std::optional<Launch> launch;
+  std::vector<std::string> changes;
   Status all = rank.agree(attempt([&] {
     image::Reader reader = image::Reader::open(path, {.any_owner = options.any_owner}).value();
     const host::files::RestoreOptions files = options.files_for(reader);
     checked.emplace(std::move(reader), files);
     if (options.check) {
-      checked->files->check().value();
+      changes = checked->check();
       return checked->reader.verify().value();
     }
-    checked->files->claim().value();
+    checked->claim();
     checked->proxy = copy_above_the_apps(rank.socket(), *checked);
     launch.emplace(*checked);
   }));
+  // No rank undoes unless all can go on, and none goes on until all have undone.
+  if (all && launch) all = rank.agree(launch->undo());
   if (all && launch) launch->supervise();
   if (launch) launch->abandon();
-  if (all && rank.rank() == 0)
+  if (all && rank.rank() == 0) {
     std::printf("%s can be restarted here\n", printable(store::checkpoint_name(path)).c_str());
+    for (const std::string& change : changes) std::printf("it would %s\n", change.c_str());
+  }
   return all;
 }
 

@@ -26,7 +26,7 @@ void hold_signals() {
       ~(signal_bit(SIGINT) | signal_bit(SIGTERM) | signal_bit(SIGHUP) | signal_bit(SIGQUIT)));
 }
 
-Launch::Launch(CheckedImage& checked) {
+Launch::Launch(CheckedImage& checked) : files_(*checked.files) {
   Message message = start(checked, true);
   if (message.kind == Message::Kind::no_namespaces) {
     why_no_namespaces_ = message.text;
@@ -69,6 +69,7 @@ int Launch::reap_child() {
 void Launch::abandon() {
   channel_.reset();
   reap_child();
+  files_.roll_back();
 }
 
 void Launch::supervise() {
@@ -83,7 +84,9 @@ void Launch::supervise() {
   // An app that closes one of these means its reader or writer to notice.
   close(STDIN_FILENO);
   close(STDOUT_FILENO);
-  end_like(await_end());
+  const int status = await_end();
+  if (!has_taken_over_ || status == W_EXITCODE(kExitFailure, 0)) files_.roll_back();
+  end_like(status);
 }
 
 int Launch::await_end() {
@@ -91,13 +94,17 @@ int Launch::await_end() {
   sigfillset(&all);
   const Fd signals(signalfd(-1, &all, SFD_CLOEXEC));
   const bool under_init = app_ != child_;
-  pollfd sources[] = {{signals.get(), POLLIN, 0}, {under_init ? channel_->fd() : -1, POLLIN, 0}};
+  pollfd sources[] = {{signals.get(), POLLIN, 0}, {channel_->fd(), POLLIN, 0}};
   for (;;) {
     int status = 0;
-    if (!under_init && waitpid(child_, &status, WNOHANG) == child_) return status;
+    if (sources[1].fd < 0 && waitpid(child_, &status, WNOHANG) == child_) return status;
     poll(sources, std::size(sources), -1);
     if (sources[1].revents) {
       const Message message = channel_->receive();
+      has_taken_over_ |= message.kind == Message::Kind::taking_over;
+      // With no init, this is the last that the channel carries.
+      if (!under_init) sources[1].fd = -1;
+      if (!under_init || message.kind == Message::Kind::taking_over) continue;
       if (message.kind != Message::Kind::outlived) status = reap_child();
       return message.kind == Message::Kind::closed ? status : std::stoi(message.text);
     }

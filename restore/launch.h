@@ -14,9 +14,12 @@ class Launch {
   // Returns once the image is in memory and has verified; fail()s otherwise. Nothing has been touched.
   explicit Launch(CheckedImage& checked);
 
-  // Lets the app run, passes signals on, and ends as the app does.
+  // Takes the files back to the checkpoint.
+  Status undo() { return files_.undo({child_, app_}); }
+  // Lets the app run, passes signals on, and ends as the app does. If it fails to start, the files go back to
+  // how they were found.
   [[noreturn]] void supervise();
-  // Instead: ends the process that has loaded the image.
+  // Instead: ends the process that has loaded the image, and puts the files back.
   void abandon();
 
  private:
@@ -24,9 +27,11 @@ class Launch {
   int await_end();
   int reap_child();
 
+  host::files::Restorer& files_;
   std::optional<Channel> channel_;
   pid_t child_ = 0;  // The app, or the init above it.
   pid_t app_ = 0;
+  bool has_taken_over_ = false;
   std::string why_no_namespaces_;
 };
 

@@ -28,17 +28,22 @@ void restart(const std::string& path, const Options& options) {
   const host::files::RestoreOptions files = options.files_for(reader);
   CheckedImage checked(std::move(reader), files);
   if (options.check) {
-    checked.files->check().value();
+    const std::vector<std::string> changes = checked.check();
     checked.reader.verify().value();
     std::printf("%s can be restarted here\n", printable(path).c_str());
+    for (const std::string& change : changes) std::printf("it would %s\n", change.c_str());
     return;
   }
   if (const uint32_t ranks = checked.reader.manifest().ranks) {
     fail(error("{} is one rank's image from an MPI job", path)
              .advise(fmt::format("restart its set with mpirun -np {} hkc-restart", ranks)));
   }
-  checked.files->claim().value();
-  Launch(checked).supervise();
+  checked.claim();
+  Launch launch(checked);
+  const Status undone = launch.undo();
+  if (undone) launch.supervise();
+  launch.abandon();
+  fail(undone.error());
 }
 
 bool verifies(const std::string& path) {

@@ -24,7 +24,8 @@ struct Flag {
 
 std::vector<Flag> flag_table() {
   return {
-      {{"--check", "", "Only say whether this machine could restart it (status 0 or 1)"},
+      {{"--check", "",
+        "Only say whether this machine could restart it (status 0 or 1), and what that would undo"},
        [](Options& to, const char*) { to.check = true; }},
       {{"--map", "OLD=NEW", "The file or folder OLD is now at NEW; may be repeated"},
        [](Options& to, const char* value) {

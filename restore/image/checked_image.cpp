@@ -5,6 +5,7 @@
 #include "restore/image/large_files.h"
 #include "src/base/directory.h"
 #include "src/base/settings/settings.h"
+#include "src/history/moves/moves.h"
 #include "src/host/process.h"
 #include "src/host/records/cpu.h"
 #include "src/host/records/files.h"
@@ -15,14 +16,36 @@ CheckedImage::CheckedImage(image::Reader opened, host::files::RestoreOptions opt
     : reader(std::move(opened)),
       saved(SavedProcess::read(reader).value()),
       path(std::filesystem::absolute(reader.path())),
-      maps(options.maps),
       file_records(reader.blob(host::kFilesSection).value()) {
   host::check_cpu(saved.record.cpu, host::this_cpu()).value();
   // First, since it has the better words for another driver.
   gpus = reserve_gpus(reader.manifest().device).value();
-  check_large_files(saved, maps).value();
   options.image_path = path;
   files.emplace(host::files::Restorer::read(file_records, std::move(options)).value());
+  maps = files->maps();
+}
+
+std::vector<std::string> CheckedImage::check() {
+  std::vector<std::string> changes = files->check().value();
+  find_large_files();
+  return changes;
+}
+
+void CheckedImage::claim() {
+  files->claim().value();
+  find_large_files();
+}
+
+// They are mapped before the undo, so one that the job has since renamed or deleted is taken from where it
+// is.
+void CheckedImage::find_large_files() {
+  large_file_maps = maps;
+  for (const host::MappingRecord& mapping : saved.mappings) {
+    if (mapping.kind != host::MappingKind::private_file) continue;
+    const std::string name = saved.text(mapping.name);
+    large_file_maps.push_back({name, files->present_path(name).value()});
+  }
+  check_large_files(saved, large_file_maps).value();
 }
 
 std::string CheckedImage::hand_over_values() const {
@@ -33,6 +56,10 @@ std::string CheckedImage::hand_over_values() const {
   entries.push_back(fmt::format("{}={}", host::kStartFolderKey,
                                 host::files::map_path(maps, reader.manifest().start_folder)));
   if (!maps.empty()) entries.push_back(fmt::format("{}=1", host::files::kPathsMappedKey));
+  for (const host::files::PathMap& map : maps)
+    entries.push_back(
+        fmt::format("{}={}{}{}", history::kMovedKey, map.from, history::kMoveSeparator, map.to));
+  entries.push_back(fmt::format("{}={}", host::files::kHistoryKey, files->history_folder()));
   std::string values;
   for (const std::string& entry : entries) values += entry + '\0';
   return values;

@@ -13,6 +13,10 @@ struct CheckedImage {
   // fail()s with the reason why the image can't be restarted here. Its memory has yet to be verified.
   CheckedImage(image::Reader opened, host::files::RestoreOptions options);
 
+  // These examine the files, as Restorer's do, and fail() if they are not fit. Call one of them.
+  std::vector<std::string> check();
+  void claim();
+
   // For HandOver::values.
   std::string hand_over_values() const;
 
@@ -20,10 +24,14 @@ struct CheckedImage {
   SavedProcess saved;
   std::string path;  // Absolute.
   std::vector<host::files::PathMap> maps;
+  std::vector<host::files::PathMap> large_file_maps;
   std::string file_records;
   std::optional<host::files::Restorer> files;
   GpuReservation gpus;
   Fd proxy;  // For a rank of an MPI job. It keeps its number in the app.
+
+ private:
+  void find_large_files();
 };
 
 }  // namespace hkc::restore

@@ -4,7 +4,8 @@ hkc_stopped_library(hkc_host_process DIRS stopped/common stopped/memory stopped/
 hkc_stopped_library(hkc_host_stopped SCRATCH_HEAP DIRS stopped stopped/descriptors stopped/files stopped/kinds
                     USES hkc_host_process hkc_history_hooks)
 
-hkc_library(hkc_host DIRS . records restart restart/kinds suspension
-            USES hkc_host_stopped hkc_history_options hkc_elf hkc_image hkc_base ${CMAKE_DL_LIBS})
+hkc_library(hkc_host DIRS . records restart restart/kinds restart/rewind restart/tails suspension
+            USES hkc_host_stopped hkc_history_offer hkc_history_options hkc_history_undo hkc_elf hkc_image
+                 hkc_base ${CMAKE_DL_LIBS})
 hkc_compile_apart(operator_new.cpp)
 target_link_options(hkc_host INTERFACE LINKER:--undefined=hkc_replaces_operator_new)

@@ -58,20 +58,29 @@ enum class Action : uint8_t {
   overwritten,
   // Tally `number` of tally.`other` follows a process's writes to the file, from now on.
   tallied,
-  // The change whose frame is at offset `number` of this log failed.
+  // The change whose frame is at offset `number` of this log failed, or was rolled back. A restart may
+  // mean the log that is `length` epochs earlier.
   cancelled,
   // Changes to `path` from here on can't be undone, for the reason in `other`. An empty path means all files.
   lost,
-  // A restart has begun to undo, and records its own changes as the job does.
+  // A restart has begun to go back to epoch `number`, and sets things aside in the folder `other`. It records
+  // its own changes as the job does, but keeps old bytes in that folder, and gives their whole path in
+  // `other`.
   undo_began,
-  // It has finished: the job's files are as when epoch `number` began.
+  // It has finished, at the time `length`: the job's files are as when epoch `number` began. With kNoEpoch it
+  // has left them as they were.
   undo_ended,
-  // What earlier records call `path`, and all below it, is called `other` from here on.
+  // Follows undo_began. What that restart's image calls `path`, and all below it, is called `other` from here
+  // on.
   moved,
   // The restarted program runs.
   resumed,
+  // A restart cuts `path`, a `before`, back to `number` bytes. The rest is in the file `other`.
+  cut,
 };
-constexpr Action last_value(Action) { return Action::resumed; }
+constexpr Action last_value(Action) { return Action::cut; }
+
+inline constexpr uint64_t kNoEpoch = UINT64_MAX;
 
 // What a process does with a file.
 enum Use : uint8_t {
@@ -80,7 +89,7 @@ enum Use : uint8_t {
   kSetsAttributes = 4,
   kMaps = 8,     // Through a shared mapping, so the file changes at times that no tally shows.
   kStream = 16,  // It is the launcher's standard output or error. Writes to it are tallied in runs.
-  kUndoes = 32,  // The process is a restart.
+  kUndoes = 32,  // The process is a restart, which gives the file the size `number`.
 };
 
 // What stat() said.

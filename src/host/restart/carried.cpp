@@ -11,7 +11,6 @@
 #include <set>
 
 #include "src/base/log.h"
-#include "src/host/restart/named_files.h"
 #include "src/host/restart/unlinked_files.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/sys/time.h"

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "src/base/log.h"
 #include "src/host/stopped/descriptors/system.h"
@@ -28,24 +29,29 @@ Liveness take_lock(int fd) {
   return run;
 }
 
-bool has_open_for_writing(const std::string& process, const struct stat& file) {
-  const auto fds = names_in(process + "/fd");
-  return fds && std::ranges::any_of(*fds, [&](const std::string& fd) {
-           const std::string link = process + "/fd/" + fd;
-           // The link's own mode tells how the file is open, and spares most files a stat that could hang.
-           struct stat status{};
-           return lstat(link.c_str(), &status) == 0 && (status.st_mode & S_IWUSR) != 0 &&
-                  stat(link.c_str(), &status) == 0 && same_inode(status, file);
-         });
+using FileId = std::pair<dev_t, ino_t>;
+
+void add_open_for_writing(const std::string& process, std::set<FileId>& files) {
+  for (const std::string& fd : names_in(process + "/fd").value_or(std::vector<std::string>{})) {
+    const std::string link = process + "/fd/" + fd;
+    // The link's own mode tells how the file is open, and spares most files a stat that could hang.
+    struct stat status{};
+    if (lstat(link.c_str(), &status) == 0 && (status.st_mode & S_IWUSR) != 0 &&
+        stat(link.c_str(), &status) == 0)
+      files.emplace(status.st_dev, status.st_ino);
+  }
 }
 
-bool has_mapped_for_writing(const std::string& process, const struct stat& file) {
+void add_mapped_for_writing(const std::string& process, std::set<FileId>& files) {
   const std::string maps = read_small_file(process + "/maps");
-  const std::string id =
-      fmt::format(" {:02x}:{:02x} {} ", major(file.st_dev), minor(file.st_dev), file.st_ino);
-  return std::ranges::any_of(split(maps, "\n"), [&](std::string_view line) {
-    return line.find(id) != std::string_view::npos && line.find(" rw-s ") != std::string_view::npos;
-  });
+  for (const std::string_view line : split(maps, "\n")) {
+    if (line.find(" rw-s ") == std::string_view::npos) continue;
+    // The range, the permissions, the offset, the device's two numbers, and the inode.
+    const std::vector<std::string_view> words = split(line, " :");
+    if (words.size() > 5)
+      files.emplace(makedev(sys::to_number(words[3], 16), sys::to_number(words[4], 16)),
+                    sys::to_number(words[5]));
+  }
 }
 
 }  // namespace
@@ -68,14 +74,26 @@ RunClaim claim_run(std::span<const std::string> paths, bool take) {
   return claim;
 }
 
-std::optional<std::string> find_writer(const struct stat& file, pid_t except) {
+Writers::ByInode Writers::scan() const {
+  ByInode found;
   const std::string self = read_link("/proc/self");
-  for (const std::string& pid : names_in("/proc").value_or(std::vector<std::string>{})) {
-    const std::string process = "/proc/" + pid;
-    if (sys::to_number(pid) == 0 || pid == self || pid == std::to_string(except)) continue;
-    if (!has_open_for_writing(process, file) && !has_mapped_for_writing(process, file)) continue;
-    const std::string name = read_small_file(process + "/comm");
-    return fmt::format("process {} ({})", pid, printable(name.substr(0, name.find('\n'))));
+  for (const std::string& name : names_in("/proc").value_or(std::vector<std::string>{})) {
+    const auto pid = static_cast<pid_t>(sys::to_number(name));
+    if (pid == 0 || name == self || std::ranges::count(own_, pid) != 0) continue;
+    std::set<FileId> files;
+    add_open_for_writing("/proc/" + name, files);
+    add_mapped_for_writing("/proc/" + name, files);
+    for (const FileId& file : files) found.emplace(file, pid);
+  }
+  return found;
+}
+
+std::optional<std::string> Writers::find(const struct stat& file, pid_t except) const {
+  if (!by_inode_) by_inode_ = scan();
+  for (auto [each, end] = by_inode_->equal_range({file.st_dev, file.st_ino}); each != end; ++each) {
+    if (each->second == except) continue;
+    const std::string name = read_small_file(fmt::format("/proc/{}/comm", each->second));
+    return fmt::format("process {} ({})", each->second, printable(name.substr(0, name.find('\n'))));
   }
   return std::nullopt;
 }

@@ -1,5 +1,8 @@
-// The rule for files that have a name: whether a restart may use each, and how it is brought back to the
-// checkpoint. For hkc-restart; everything here fails by fail().
+// The image's own table of files that have a name: whether a restart may use each, and what must be repaired.
+//
+// With a file history, the table is the check on what the undo will leave, and catches what no hook saw.
+// Without one, it is all that there is, and output files are cut back by it. For hkc-restart; everything here
+// fails by fail().
 #pragma once
 
 #include <vector>
@@ -16,15 +19,15 @@ struct Repair {
   File file;
 };
 
-// Refuses the restart. Under an override, it only warns.
-void object_to_restart(const RestoreOptions& options, const Error& objection);
+Error still_alive(const std::string& path);
 
-// Changes nothing. `later` are the files that the append journal has for this image.
-std::vector<Repair> plan_repairs(const Restoring& restoring, const std::vector<File>& later, Liveness run);
-// Whether `file` has the size and contents that it had, as far as can be known.
+// Changes nothing. `later` are the files that a format 1 run has first appended to after the image.
+std::vector<Repair> plan_repairs(const Restoring& restoring, const std::vector<File>& later, Liveness run,
+                                 bool has_history);
+
+// Whether the file that is at `path` now begins with what `file` held, as far as can be known.
+bool starts_as_it_did(const File& file, const std::string& path, const struct stat& status);
+// And whether it holds nothing more.
 bool is_unchanged(const File& file, const std::string& path, const struct stat& status);
-
-// Whatever this cuts or overwrites is first made safe beside the image.
-void carry_out(const Repair& repair, const Restoring& restoring);
 
 }  // namespace hkc::host::files

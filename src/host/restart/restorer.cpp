@@ -6,13 +6,20 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdio>
+#include <filesystem>
+#include <ranges>
 #include <set>
 #include <thread>
 
 #include "src/base/log.h"
-#include "src/host/restart/journal_reader.h"
+#include "src/host/restart/carried.h"
 #include "src/host/restart/named_files.h"
 #include "src/host/restart/opener.h"
+#include "src/host/restart/rewind/rewind.h"
+#include "src/host/restart/stream_start.h"
+#include "src/host/restart/tails/journal_reader.h"
+#include "src/host/restart/tails/tails.h"
 #include "src/host/restart/unlinked_files.h"
 #include "src/host/stopped/descriptors/system.h"
 
@@ -40,7 +47,8 @@ rlimit descriptor_limit() {
 
 struct Findings {
   RunClaim claim;
-  std::vector<Repair> repairs;
+  std::optional<HistoryChoice> history;
+  std::vector<Repair> repairs;  // Only where there is no history.
 };
 
 }  // namespace
@@ -49,14 +57,20 @@ struct Restorer::State {
   Restoring restoring;
   std::set<int> numbers;  // The app's.
   std::optional<Findings> findings;
+  std::optional<Rewind> rewind;
   std::vector<Fd> opened;  // By index of Records::descriptions.
   std::vector<Fd> mapped;  // By index of Records::mapped.
   std::vector<int> handed_out;
+  std::vector<std::string> unpacked;
 
   const Records& records() const { return restoring.image.records; }
   int first_free() const { return std::max(numbers.empty() ? 0 : *numbers.rbegin(), STDERR_FILENO) + 1; }
 
-  Findings examine(bool take) const;
+  Findings examine_all(bool take);
+  void examine(Findings& found);
+  std::array<std::string, 2> lock_places() const;
+  void check_directory() const;
+  void undo(std::vector<pid_t> own);
   Fd aside(int fd) const;
   void repair(bool creations) const;
   void open_directory();
@@ -66,25 +80,60 @@ struct Restorer::State {
   void place(std::span<int* const> keep);
 };
 
-Findings Restorer::State::examine(bool take) const {
+// Unless the files can go back, it fails. It leaves `rewind` planned if there is a history.
+void Restorer::State::examine(Findings& found) {
+  const Liveness run = found.claim.run;
+  if (found.history) {
+    rewind.emplace(restoring, *found.history, run);
+    rewind->object();
+  }
+  check_directory();
+  check_carried(restoring, [&](const std::string& path) { return restoring.look(path).has_value(); });
+  const std::vector<File> later =
+      restoring.image.version == 1 ? read_journal(lock_places(), records().journal) : std::vector<File>();
+  found.repairs = plan_repairs(restoring, later, run, found.history && found.history->is_complete);
+  if (!rewind) return;
+  for (const Repair& repair : std::exchange(found.repairs, {})) rewind->add(repair);
+}
+
+Findings Restorer::State::examine_all(bool take) {
   if (const rlim_t most = descriptor_limit().rlim_max; static_cast<rlim_t>(first_free()) > most) {
     fail(error("the program had descriptor {} open, and the limit here is {}", first_free() - 1, most)
              .advise("raise it with ulimit -n"));
   }
-  if (!records().directory.empty()) {
-    const std::string directory = restoring.path(records().directory);
-    require_path(directory, "working directory");
-    must(access((directory + "/.").c_str(), X_OK), "enter the working directory " + printable(directory));
-  }
-  const std::string& lock = records().run_lock;
-  const std::array places{restoring.path(lock),
-                          fmt::format("{}/{}", parent_of(restoring.options.image_path), name_of(lock))};
-  Findings made{claim_run(places, take)};
-  made.repairs = plan_repairs(restoring, read_journal(places, records().journal), made.claim.run);
+  rewind.reset();
+  restoring.writers = Writers();
+  restoring.start_matches.clear();
+  Findings found{claim_run(lock_places(), take)};
+  found.history = choose_history(restoring, found.claim.run);
+  examine(found);
   for (const Description& description : records().descriptions) {
     if (const auto check = opener_of(description.kind).check) check(description, restoring);
   }
-  return made;
+  return found;
+}
+
+std::array<std::string, 2> Restorer::State::lock_places() const {
+  const std::string& lock = records().run_lock;
+  return {restoring.path(lock), fmt::format("{}/{}", parent_of(restoring.options.image_path), name_of(lock))};
+}
+
+void Restorer::State::check_directory() const {
+  const std::string& saved = records().directory;
+  const std::string directory = restoring.path(saved);
+  if (saved.empty() || (!restoring.look(directory) && is_carried(restoring, saved))) return;
+  restoring.require(directory, "working directory");
+  if (restoring.present_path(directory) == directory)
+    must(access((directory + "/.").c_str(), X_OK), "enter the working directory " + printable(directory));
+}
+
+// Loading the image may have taken long, and another rank may have had its turn, so this plans again.
+void Restorer::State::undo(std::vector<pid_t> own) {
+  undo_in_turn(*findings->history, records().history, [&](history::Turn& turn) {
+    restoring.writers = Writers(own);
+    examine(*findings);
+    rewind->carry_out(turn);
+  });
 }
 
 // A copy of `fd` at a number that is not the app's: above them all, or failing that in a gap.
@@ -121,13 +170,14 @@ void Restorer::State::open_mapped() {
 }
 
 void Restorer::State::open() {
-  if (!findings) findings = examine(true);
+  rewind.reset();
   rlimit limit = descriptor_limit();
   constexpr rlim_t kSpare = 64;
   const rlim_t needed = first_free() + 3 * (records().descriptions.size() + records().files.size()) + kSpare;
   limit.rlim_cur = std::clamp(needed, limit.rlim_cur, limit.rlim_max);
   setrlimit(RLIMIT_NOFILE, &limit);
 
+  unpack_carried(restoring, unpacked);
   open_directory();
   repair(true);
   for (const File& file : records().files) {
@@ -142,6 +192,7 @@ void Restorer::State::open() {
     if (const Fd& fd = restoring.unlinked[index]) finish_unlinked(fd.get(), records().files[index]);
   }
   repair(false);
+  refill_streams(restoring);
 }
 
 void Restorer::State::close_all_but(std::span<int* const> keep) const {
@@ -189,7 +240,17 @@ Restorer::~Restorer() = default;
 
 Result<Restorer> Restorer::read(std::string_view records, RestoreOptions options) {
   return attempt([&] {
-    auto state = std::make_unique<State>(State{{decode_records(records), std::move(options)}});
+    for (PathMap& map : options.maps) {
+      // The history knows files by their real paths.
+      std::error_code missing;
+      if (const std::string real = std::filesystem::canonical(map.to, missing); real.size() > 1)
+        map.to = real;
+    }
+    auto state = std::make_unique<State>();
+    Restoring& restoring = state->restoring = {decode_records(records), std::move(options)};
+    if (const std::optional<PathMap> map = moved_temporary_folder(restoring))
+      restoring.options.maps.push_back(*map);
+    unlink_inputs_without_a_place(restoring);
     for (const Description& description : state->records().descriptions) {
       opener_of(description.kind);
       state->numbers.insert(description.fds.begin(), description.fds.end());
@@ -198,16 +259,50 @@ Result<Restorer> Restorer::read(std::string_view records, RestoreOptions options
   });
 }
 
-Status Restorer::check() const {
-  return once_free([&] { state_->examine(false); });
+Result<std::vector<std::string>> Restorer::check() const {
+  return once_free([&] {
+    const Findings found = state_->examine_all(false);
+    std::vector<std::string> lines = state_->rewind ? state_->rewind->describe() : std::vector<std::string>();
+    for (const Repair& repair : found.repairs) lines.push_back(describe(repair, state_->restoring));
+    return lines;
+  });
 }
 
 Status Restorer::claim() {
-  return once_free([&] { state_->findings = state_->examine(true); });
+  return once_free([&] { state_->findings = state_->examine_all(true); });
+}
+
+Result<std::string> Restorer::present_path(std::string_view saved) const {
+  return attempt([&] {
+    const std::string path = state_->restoring.path(saved);
+    const std::string present = state_->restoring.present_path(path);
+    return present.empty() ? path : present;
+  });
+}
+
+const std::vector<PathMap>& Restorer::maps() const { return state_->restoring.options.maps; }
+
+std::string Restorer::history_folder() const {
+  return state_->findings->history ? state_->findings->history->folder : "";
+}
+
+Status Restorer::undo(std::vector<pid_t> own) {
+  if (!state_->findings->history) return {};
+  Status status = attempt([&] { state_->undo(std::move(own)); });
+  state_->rewind.reset();
+  return status;
+}
+
+void Restorer::roll_back() const {
+  if (state_->findings->history) files::roll_back(*state_->findings->history);
 }
 
 Status Restorer::open() {
-  return attempt([&] { state_->open(); });
+  Status status = attempt([&] { state_->open(); });
+  if (!status) {
+    for (const std::string& path : state_->unpacked | std::views::reverse) std::remove(path.c_str());
+  }
+  return status;
 }
 
 Result<int> Restorer::mapped_file(uint64_t device, uint64_t inode, bool writable) {

@@ -1,8 +1,10 @@
 // hkc-restart's side of the app's files: it brings back what a files::Snapshot saved.
 //
-// Restorer first examines the files and decides what to repair (named_files.h), which changes nothing. Then
-// it makes each descriptor again by its kind (opener.h), at a number out of the app's way. Output files are
-// cut back last, so that a failure before that leaves them as they were.
+// Restorer first plans how to undo what the job has done since (rewind.h), and checks the outcome against the
+// image's table of files (named_files.h). That changes nothing. Once the image is loaded it carries the plan
+// out, in steps that can be rolled back. Then it makes each descriptor again by its kind (opener.h), at a
+// number out of the app's way. Where there is no history, output files are cut back last (tails.h), so that a
+// failure before that leaves them as they were.
 #pragma once
 
 #include <cstdint>
@@ -25,15 +27,30 @@ class Restorer {
   Restorer(Restorer&&) noexcept;
   ~Restorer();
 
-  // Whether the restart could go ahead. Changes nothing.
-  Status check() const;
+  // Those of the options, and one for a temporary folder that has a new name.
+  const std::vector<PathMap>& maps() const;
+
+  // Whether the restart could go ahead, and if so one line for each change that it would make to files.
+  // Changes nothing.
+  Result<std::vector<std::string>> check() const;
 
   // In the process that stays in the foreground: check(), then counts the run as alive for as long as this
   // object lives, so that of two restarts at once only one gets the output files.
   Status claim();
 
+  // After either of those: where the file that the image calls `saved` lies until the undo.
+  Result<std::string> present_path(std::string_view saved) const;
+  // After claim(): the history that the app goes on with, or "".
+  std::string history_folder() const;
+
+  // Takes the files back to the checkpoint. `own` are the processes that have loaded the image. If it fails,
+  // the files are as it found them.
+  Status undo(std::vector<pid_t> own);
+  // If the restart fails after that. Under MPI any rank may do it, whichever one undid.
+  void roll_back() const;
+
   // The rest runs in the process that becomes the app, with one thread, in its final namespaces.
-  // Makes every object, at numbers out of the app's way, and last of all cuts output files back.
+  // Makes every object, at numbers out of the app's way.
   Status open();
 
   // A descriptor from which to map a SharedMapping again, contents in place. It is above the app's numbers,

@@ -2,10 +2,21 @@
 
 #include <fcntl.h>
 
+#include <set>
+
 #include "src/base/log.h"
+#include "src/history/undo/plan.h"
 #include "src/host/stopped/descriptors/system.h"
 
 namespace hkc::host::files {
+namespace {
+
+[[noreturn]] void fail_to_find(const std::string& path, std::string_view role) {
+  fail(os_error("can't find the {} {}", role, printable(path))
+           .advise("put it back, or say where it is now with --map OLD=NEW"));
+}
+
+}  // namespace
 
 Result<FilePolicy> parse_file_policy(std::string_view text) {
   for (const FilePolicy policy : {FilePolicy::check, FilePolicy::keep, FilePolicy::cut}) {
@@ -21,6 +32,36 @@ std::string_view name_of(FilePolicy policy) {
 std::string Restoring::path_of_file(uint32_t index) const {
   const File& file = image.file(index);
   return file.home == File::Home::named ? path(file.path) : path_of_fd(unlinked[index].get());
+}
+
+std::optional<struct stat> Restoring::look(const std::string& path) const {
+  if (plan != nullptr) {
+    if (const history::Inode* found = plan->find(path)) return history::status_of(*found);
+    errno = ENOENT;
+    return std::nullopt;
+  }
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 && lstat(path.c_str(), &status) != 0) return std::nullopt;
+  return status;
+}
+
+struct stat Restoring::require(const std::string& path, std::string_view role) const {
+  const std::optional<struct stat> status = look(path);
+  if (!status) fail_to_find(path, role);
+  return *status;
+}
+
+std::string Restoring::present_path(const std::string& path) const {
+  if (plan == nullptr) return path;
+  const history::Inode* found = plan->find(path);
+  return found == nullptr ? "" : found->source;
+}
+
+void object_to_restart(const RestoreOptions& options, const Error& objection) {
+  if (options.policy == FilePolicy::check) fail(objection);
+  // A restart examines the files again just before it undoes.
+  static std::set<std::string> said;
+  if (said.insert(objection.what).second) log_warning("{}", objection.what);
 }
 
 Fd reopen(const std::string& path, const Description& description) {
@@ -40,10 +81,7 @@ Fd with_flags(Fd fd, const Description& description) {
 
 struct stat require_path(const std::string& path, std::string_view role) {
   struct stat status{};
-  if (stat(path.c_str(), &status) != 0 && lstat(path.c_str(), &status) != 0) {
-    fail(os_error("can't find the {} {}", role, printable(path))
-             .advise("put it back, or say where it is now with --map OLD=NEW"));
-  }
+  if (stat(path.c_str(), &status) != 0 && lstat(path.c_str(), &status) != 0) fail_to_find(path, role);
   return status;
 }
 

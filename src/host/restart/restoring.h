@@ -10,7 +10,12 @@
 
 #include "src/base/file.h"
 #include "src/host/records/files.h"
+#include "src/host/restart/liveness.h"
 #include "src/host/restart/path_map.h"
+
+namespace hkc::history {
+class Plan;
+}
 
 namespace hkc::host::files {
 
@@ -33,6 +38,10 @@ struct RestoreOptions {
 struct Restoring {
   DecodedRecords image;
   RestoreOptions options;
+  // While the files are examined.
+  history::Plan* plan = nullptr;  // The undo that is still to come.
+  Writers writers;
+  mutable std::map<const File*, bool> start_matches;  // So that a second look reads nothing again.
   // From here on, what open() has made so far.
   Fd directory;
   std::vector<Fd> unlinked;                    // By index of Records::files.
@@ -40,9 +49,20 @@ struct Restoring {
   std::map<int, Fd> exceptions;  // Numbers that get something other than the rest of their description.
 
   std::string path(std::string_view saved) const { return map_path(options.maps, saved); }
+
+  // These take a mapped path, and answer for the files as they will be after the undo.
+  std::optional<struct stat> look(const std::string& path) const;
+  // Fails, with advice, unless `path` will exist.
+  struct stat require(const std::string& path, std::string_view role) const;
+  // Where it lies until the undo. Empty if that has yet to make it.
+  std::string present_path(const std::string& path) const;
+
   // A path by which to open one of Records::files.
   std::string path_of_file(uint32_t index) const;
 };
+
+// Refuses the restart. Under an override, it only warns.
+void object_to_restart(const RestoreOptions& options, const Error& objection);
 
 // Opens `path` as `description` had it open, without creating or cutting it.
 Fd reopen(const std::string& path, const Description& description);

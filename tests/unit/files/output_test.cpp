@@ -44,7 +44,7 @@ TEST_F(Output, ChangedEarlierPartIsRefusedUnlessOverridden) {
   ASSERT_EQ(pwrite(write_past_checkpoint(), "O", 1, 0), 1);
   die();
   EXPECT_TRUE(says(objection(), "/out has changed in the part written before"));
-  EXPECT_TRUE(says(objection(), "--files=cut"));
+  EXPECT_FALSE(says(objection(), "--files")) << "both overrides would corrupt it";
   options_.policy = FilePolicy::keep;
   restart();
   EXPECT_EQ(contents_of("out"), "One two ");

@@ -128,7 +128,7 @@ TEST_F(Regular, ChangedOrMissingInputIsReported) {
   EXPECT_EQ(objection(), "") << "a copy is as good";
   write_file("in", "BEFORE").value();
   EXPECT_TRUE(says(objection(), "/in has changed"));
-  EXPECT_TRUE(says(objection(), "--files=keep"));
+  EXPECT_TRUE(says(objection(), "--map OLD=NEW"));
   options_.policy = FilePolicy::keep;
   restart();
   EXPECT_EQ(take(input), "BEFORE");

@@ -134,7 +134,7 @@ std::string RoundTrip::refusal() {
 
 std::string RoundTrip::objection() {
   const Result<Restorer> restorer = Restorer::read(records_, options_);
-  const Status checked = restorer ? restorer->check() : restorer.error();
+  const Result<std::vector<std::string>> checked = restorer ? restorer->check() : restorer.error();
   return checked ? "" : checked.error().message();
 }
 

@@ -2,6 +2,7 @@
 
 #include "src/base/log.h"
 #include "src/host/records/kinds.h"
+#include "src/host/restart/carried.h"
 #include "src/host/restart/locks.h"
 #include "src/host/restart/opener.h"
 #include "src/host/restart/unlinked_files.h"
@@ -12,8 +13,10 @@ namespace {
 void check_path(const Description& description, const Restoring& restoring) {
   const auto saved = decode<Path>(description.state);
   if (saved.path.empty()) return;
-  require_path(restoring.path(saved.path), "open folder or path");
-  check_locks(saved.locks, restoring.path(saved.path), description);
+  const std::string path = restoring.path(saved.path);
+  if (!restoring.look(path) && is_carried(restoring, saved.path)) return;
+  restoring.require(path, "open folder or path");
+  check_locks(saved.locks, restoring.present_path(path), description);
 }
 
 Fd open_path(const Description& description, Restoring& restoring) {

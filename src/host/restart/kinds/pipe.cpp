@@ -3,6 +3,7 @@
 
 #include "src/base/log.h"
 #include "src/host/records/kinds.h"
+#include "src/host/restart/carried.h"
 #include "src/host/restart/opener.h"
 #include "src/host/stopped/descriptors/system.h"
 
@@ -16,8 +17,8 @@ void check_pipe(const Description& description, const Restoring& restoring) {
   const auto pipe = decode<Pipe>(description.state);
   if (pipe.path.empty()) return;
   const std::string path = restoring.path(pipe.path);
-  require_path(parent_of(path), "folder");
-  if (struct stat status{}; stat(path.c_str(), &status) == 0 && !S_ISFIFO(status.st_mode)) {
+  if (!is_carried(restoring, parent_of(pipe.path))) restoring.require(parent_of(path), "folder");
+  if (const std::optional<struct stat> status = restoring.look(path); status && !S_ISFIFO(status->st_mode)) {
     fail(error("{} is no longer a FIFO", printable(path)).advise("move it away"));
   }
 }

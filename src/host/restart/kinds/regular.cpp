@@ -31,7 +31,7 @@ void check_regular(const Description& description, const Restoring& restoring) {
   const auto regular = decode<Regular>(description.state);
   const File& file = restoring.image.file(regular.file);
   if (file.home == File::Home::named && !lock_is_given_again(regular, description, restoring)) {
-    check_locks(regular.locks, restoring.path(file.path), description);
+    check_locks(regular.locks, restoring.present_path(restoring.path(file.path)), description);
   }
 }
 

@@ -72,7 +72,7 @@ void bind_file(int fd, const Socket& saved, const Restoring& restoring) {
 void check_socket(const Description& description, const Restoring& restoring) {
   const auto saved = decode<Socket>(description.state);
   if (is_path(unix_name(saved.address))) {
-    require_path(parent_of(file_of(saved, restoring)), "folder");
+    restoring.require(parent_of(file_of(saved, restoring)), "folder");
     has_stale_file(file_of(saved, restoring));
   } else if (!saved.address.empty()) {
     bind_address(create(saved).get(), saved.address);

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "src/host/records/kinds.h"
-#include "src/host/restart/named_files.h"
 #include "src/host/restart/opener.h"
 #include "src/sys/pipe_position.h"
 

@@ -1,4 +1,4 @@
-#include "src/host/restart/journal_reader.h"
+#include "src/host/restart/tails/journal_reader.h"
 
 #include <fcntl.h>
 

@@ -1,0 +1,94 @@
+#include "src/history/undo/authorship.h"
+
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
+#include <algorithm>
+#include <array>
+
+#include "src/sys/time.h"
+
+namespace hkc::history {
+namespace {
+
+uint64_t total(const std::vector<OwnRun>& runs) {
+  uint64_t sum = 0;
+  for (const OwnRun& run : runs) sum += run.range.to - run.range.from;
+  return sum;
+}
+
+uint64_t own_bytes(const Usage& usage) { return usage.written + total(usage.appended); }
+
+// A file server has a clock of its own, and sets the time when the data reaches it.
+bool is_local(const std::string& path) {
+  constexpr std::array<uint32_t, 6> kLocal{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                           F2FS_SUPER_MAGIC, TMPFS_MAGIC,     OVERLAYFS_SUPER_MAGIC};
+  struct statfs system{};
+  return statfs(path.c_str(), &system) == 0 &&
+         std::ranges::count(kLocal, static_cast<uint32_t>(system.f_type));
+}
+
+}  // namespace
+
+bool only_appended(const Inode& file) {
+  const Usage& usage = file.usage;
+  if ((usage.uses & (kAppends | kMaps)) != kAppends || usage.overwritten || usage.written != 0) return false;
+  // It may first have opened the file in another way, as `touch` does.
+  return (usage.uses & kWrites) == 0 || (usage.appending_from == file.wanted.size &&
+                                         file.real_size() >= file.wanted.size + own_bytes(usage));
+}
+
+bool is_all_own_growth(const Inode& file) {
+  const Usage& usage = file.usage;
+  const uint64_t explained = std::min(file.wanted.size, usage.cut_to) + own_bytes(usage);
+  if (file.real_size() <= explained) return file.real_size() == explained;
+  // A write that a kill interrupts is either complete, or ends with a page.
+  const uint64_t rest = file.real_size() - explained;
+  const uint64_t in_flight = total(usage.in_flight);
+  const auto is_rest = [&](const OwnRun& run) { return run.range.to - run.range.from == rest; };
+  return rest == in_flight || std::ranges::any_of(usage.in_flight, is_rest) ||
+         (rest < in_flight && file.real_size() % sys::kPageSize == 0);
+}
+
+std::vector<OwnRun> own_runs(const Inode& file) {
+  std::vector<OwnRun> runs = file.usage.appended;
+  runs.insert(runs.end(), file.usage.in_flight.begin(), file.usage.in_flight.end());
+  if (file.usage.may_be_stale) {
+    const auto last = std::ranges::max_element(runs, {}, [](const OwnRun& run) { return run.range.to; });
+    runs.push_back(last == runs.end() ? OwnRun{{0, UINT64_MAX}}
+                                      : OwnRun{{last->range.to, UINT64_MAX}, last->writer});
+  }
+  for (OwnRun& run : runs)
+    run.range = {std::max(run.range.from, file.wanted.size), std::min(run.range.to, file.real_size())};
+  std::erase_if(runs, [](const OwnRun& run) { return run.range.from >= run.range.to; });
+  std::ranges::sort(runs, {}, [](const OwnRun& run) { return run.range.from; });
+  return runs;
+}
+
+bool has_foreign_appends(const Inode& file) {
+  const Usage& usage = file.usage;
+  return usage.appending_from && !usage.may_be_stale &&
+         file.real_size() > *usage.appending_from + own_bytes(usage) + total(usage.in_flight);
+}
+
+bool was_changed_later(const Inode& file) {
+  constexpr int64_t kTick = 10 * sys::kMillisecond;
+  constexpr int64_t kDoubt = 600 * sys::kSecond;
+  const Usage& usage = file.usage;
+  if ((usage.uses & (kMaps | kSetsAttributes)) != 0 || usage.last_write_ns == 0) return false;
+  if (usage.last_write_ns == INT64_MAX || file.real_size() == 0) return false;
+  const bool grew_unseen = file.real_size() > file.wanted.size + own_bytes(usage);
+  if (grew_unseen && (usage.uses & (kWrites | kAppends)) == kWrites) return false;
+  const int64_t late_ns = sys::to_nanoseconds(file.real.st_mtim) - usage.last_write_ns;
+  if (!usage.tallied && (usage.overwritten || file.real_size() != file.wanted.size)) return false;
+  return late_ns > kDoubt || (late_ns > kTick && !usage.may_be_stale && is_local(file.source));
+}
+
+bool was_replaced(const Inode& file) {
+  const Usage& usage = file.usage;
+  return usage.last_seen && usage.uses == 0 && usage.last_write_ns == 0 &&
+         usage.last_seen->inode != file.real.st_ino &&
+         usage.last_seen->modified_ns != sys::to_nanoseconds(file.real.st_mtim);
+}
+
+}  // namespace hkc::history

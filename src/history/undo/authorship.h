@@ -1,0 +1,26 @@
+// Whether all changes to a file were the job's, judged by its size and times against the job's tallies.
+#pragma once
+
+#include "src/history/undo/tree.h"
+
+namespace hkc::history {
+
+// Whether the job did nothing to the file's contents but append.
+bool only_appended(const Inode& file);
+
+// For such a file: whether the job's appends account for all of its growth.
+bool is_all_own_growth(const Inode& file);
+// The bytes beyond its wanted size that the job appended, or may have.
+std::vector<OwnRun> own_runs(const Inode& file);
+
+// For a file that the job rewrote and then appended to: whether it has grown by more than the job wrote.
+bool has_foreign_appends(const Inode& file);
+
+// Whether it was modified after the job's last write. Growth doesn't count if the job had it open for
+// writing, since the job's own calls may have passed no hook.
+bool was_changed_later(const Inode& file);
+
+// Whether a file that the job only renamed has given way to another.
+bool was_replaced(const Inode& file);
+
+}  // namespace hkc::history

@@ -1,0 +1,171 @@
+#include "src/history/undo/steps/roll_back.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <ranges>
+
+#include "src/base/fault.h"
+#include "src/base/log.h"
+#include "src/history/undo/contents.h"
+#include "src/history/undo/disk.h"
+#include "src/history/undo/paths.h"
+
+namespace hkc::history {
+namespace {
+
+struct Attempt {
+  std::vector<const Event*> steps;
+  std::vector<const Event*> claims;  // The undo_ended records.
+  std::vector<const Event*> notes;   // What the restarted process found open.
+  bool program_ran = false;
+};
+
+// `streams` are those that the process has as its standard output or error, where hkc says why it failed.
+bool changes_a_file(const Event& event, bool has_resumed, const std::set<std::string>& streams) {
+  const Record& record = event.record;
+  switch (record.action) {
+    case Action::touched: return has_resumed && (record.length & (kSetsAttributes | kMaps)) != 0;
+    case Action::tallied: return !streams.contains(record.path) && event.writes->tally.last_write_ns != 0;
+    case Action::began:
+    case Action::sealed:
+    case Action::overwritten:
+    case Action::lost: return has_resumed;
+    case Action::resumed:
+    case Action::cancelled: return false;
+    default: return true;
+  }
+}
+
+Attempt sort_events(const std::vector<Event>& events) {
+  Attempt found;
+  std::set<std::string> streams;
+  bool in_undo = false;
+  bool has_resumed = false;
+  for (const Event& event : events) {
+    const Record& record = event.record;
+    if (record.action == Action::undo_began || record.action == Action::undo_ended) {
+      in_undo = record.action == Action::undo_began;
+      if (!in_undo) found.claims.push_back(&event);
+    } else if (in_undo) {
+      if (record.action != Action::moved && record.action != Action::cancelled) found.steps.push_back(&event);
+    } else if (!found.claims.empty()) {
+      if (record.action == Action::touched && (record.length & kStream) != 0) streams.insert(record.path);
+      found.program_ran |= changes_a_file(event, has_resumed, streams);
+      has_resumed |= record.action == Action::resumed;
+      if (record.action > Action::sealed && record.action != Action::cancelled) found.notes.push_back(&event);
+    }
+  }
+  return found;
+}
+
+void write_back(const std::string& copy, uint64_t copy_starts_at, Range range, int out) {
+  const Fd source = open_file(copy, O_RDONLY).value();
+  write_range({}, source.get(), {range.from - copy_starts_at, range.to - copy_starts_at},
+              {out, range.from, UINT64_MAX});
+}
+
+void uncut(const Record& record) {
+  const Range tail{record.number, record.before.size};
+  if (is_copy_of_range(record.other, record.path, tail)) return;
+  const Fd file = open_exclusively(record.path);
+  if (state_at(record.path).size != tail.from) {
+    fail(error("{} has been written since it was cut back; the rest is in {}", printable(record.path),
+               printable(record.other)));
+  }
+  write_back(record.other, tail.from, tail, file.get());
+  set_time(record.path, record.before.modified_ns);
+}
+
+void unremove(const Record& record) {
+  if (exists(record.path)) return;
+  if (S_ISREG(record.before.mode)) {
+    copy_file(record.other, record.path);
+  } else {
+    make_name(record.path, record.before.mode, record.other);
+  }
+  set_attributes(record.path, record.before);
+}
+
+// The step may never have been carried out.
+void reverse(const Record& record) {
+  const std::string& path = record.path;
+  switch (record.action) {
+    case Action::created:
+      if (exists(path) && ((state_at(path).mode ^ record.before.mode) & S_IFMT) == 0)
+        require(std::remove(path.c_str()), "remove", path);
+      return;
+    case Action::renamed:
+      // If both are there, the move was either never made, or another process has taken the old name.
+      if (!exists(record.other) || (exists(path) && state_at(path).inode == record.before.inode)) return;
+      return move_name(record.other, path);
+    case Action::removed: return unremove(record);
+    case Action::cut: return uncut(record);
+    case Action::overwritten:
+      return write_back(record.other, 0, {record.number, record.number + record.length},
+                        open_file(path, O_WRONLY).value().get());
+    case Action::touched:
+      // Only a size that the undo set goes back. Any other is the work of another process.
+      if ((record.length & kWrites) != 0 && state_at(path).size > record.before.size &&
+          state_at(path).size <= record.number)
+        require(truncate(path.c_str(), static_cast<off_t>(record.before.size)), "set the size of", path);
+      return (record.length & kWrites) != 0 ? set_time(path, record.before.modified_ns)
+                                            : set_attributes(path, record.before);
+    default: return;
+  }
+}
+
+// What was set aside is in the job's files again.
+void tidy(const std::vector<const Event*>& steps, const std::string& undone) {
+  std::set<std::string, std::greater<>> folders;
+  for (const Event* step : steps) {
+    const Record& record = step->record;
+    const bool is_link = record.action == Action::removed && S_ISLNK(record.before.mode);
+    if (is_link || !is_within(record.other, undone)) continue;
+    if (record.action != Action::renamed) unlink(record.other.c_str());
+    for (std::string folder = parent_of(record.other);
+         is_within(folder, undone) && folders.insert(folder).second;)
+      folder = parent_of(folder);
+  }
+  for (const std::string& folder : folders) rmdir(folder.c_str());
+}
+
+}  // namespace
+
+bool roll_back(Turn& turn, Position since) {
+  const Timeline timeline = Timeline::read_as_written(turn.folder(), since);
+  const Attempt undo = sort_events(timeline.events());
+  if (undo.program_ran || undo.steps.empty()) return false;
+  // These would be untrue as soon as the first step is reversed.
+  for (const Event* event : undo.notes) turn.cancel(event->at);
+  for (const Event* event : undo.claims) turn.cancel(event->at);
+  turn.sync();
+
+  Status outcome;
+  Unsynced unsynced;
+  std::vector<const Event*> reversed;
+  for (const Event* step : undo.steps | std::views::reverse) {
+    const Record& record = step->record;
+    const Status status = attempt([&] {
+      fault_point(fmt::format("roll-back-{}", reversed.size() + 1)).value();
+      reverse(record);
+    });
+    if (!status && outcome) outcome = status;
+    // Earlier steps may rest on this one, unless it only cut a file.
+    if (!status && record.action != Action::cut) break;
+    if (!status) continue;
+    reversed.push_back(step);
+    unsynced.add_name(record.path);
+    if (record.action != Action::created) unsynced.add_contents(record.path);
+  }
+  unsynced.sync();
+  for (const Event* step : reversed) turn.cancel(step->at);
+  turn.sync();
+  outcome.value();
+  tidy(reversed, undone_folder(turn.folder()));
+  return true;
+}
+
+}  // namespace hkc::history

@@ -1,0 +1,279 @@
+#include "src/history/undo/walk.h"
+
+#include <algorithm>
+
+#include "src/history/undo/disk.h"
+
+namespace hkc::history {
+namespace {
+
+constexpr int64_t kUnknown = INT64_MAX;
+constexpr uint64_t kChangesContents = kWrites | kAppends | kMaps;
+
+bool has_type(const Entry& entry, const FileState& state) {
+  return ((entry.inode->wanted.mode ^ state.mode) & S_IFMT) == 0;
+}
+
+// Inode numbers are used again, and change when a folder is copied, so this does not go by them.
+bool looks_like(const Entry& entry, const FileState& state) {
+  const FileState& wanted = entry.inode->wanted;
+  return has_type(entry, state) && wanted.size == state.size && wanted.modified_ns == state.modified_ns;
+}
+
+// Of two names that a rename may have swapped or joined, whether `state` is still at the first.
+bool is_still_at(const Entry& first, const Entry& second, const FileState& state) {
+  if (second.inode->real.st_ino == state.inode) return first.inode == second.inode;
+  return looks_like(first, state) ? !looks_like(second, state) || first.inode->real.st_ino == state.inode
+                                  : first.is_folder() && first.inode->real.st_ino == state.inode;
+}
+
+std::string target_of(const Inode& link) { return link.is_real() ? read_target(link.source) : link.target; }
+
+// A record is written before its change, so each step first finds out whether that was ever made.
+class Walker {
+ public:
+  explicit Walker(Tree& tree) : tree_(tree) {}
+
+  void take_back(const Event& event);
+  Walked finish() { return std::move(walked_); }
+
+ private:
+  void created(const Event& event);
+  void discarded(const Record& record);
+  void removed(const Record& record);
+  Entry& take_kept(const Record& record);
+  void renamed(const Record& record);
+  void exchanged(const Record& record);
+  void touched(const Record& record);
+  void overwritten(const Event& event);
+  void cut(const Record& record);
+  void lost(const Record& record);
+
+  Inode& inode_at(const Record& record);
+  void put(Entry& entry, const std::string& path);
+
+  Tree& tree_;
+  Walked walked_;
+  int64_t undo_ended_ns_ = kUnknown;  // Of the undo whose records are being walked.
+};
+
+void add_writes(Usage& usage, const Writes& writes) {
+  const Tally& tally = writes.tally;
+  usage.tallied = true;
+  usage.may_be_stale |= writes.may_be_stale;
+  usage.written += tally.written;
+  usage.last_write_ns = std::max(usage.last_write_ns, tally.in_flight != 0 ? kUnknown : tally.last_write_ns);
+  // What a later restart has cut off is no longer in the file.
+  const auto add = [&](std::vector<OwnRun>& runs, uint64_t from, uint64_t to) {
+    if (to = std::min(to, usage.cut_to); from < to) runs.push_back({{from, to}, writes.writer});
+  };
+  add(usage.appended, tally.appended_from, tally.appended_to);
+  add(usage.in_flight, tally.appended_to, tally.appended_to + tally.in_flight);
+}
+
+// Call it before the file's size is taken back.
+void note_rewriting(Inode& inode) {
+  Usage& usage = inode.usage;
+  if ((usage.uses & kChangesContents) == kAppends) usage.appending_from = inode.wanted.size;
+}
+
+void Walker::take_back(const Event& event) {
+  const Record& record = event.record;
+  switch (record.action) {
+    case Action::created: return created(event);
+    case Action::discarded: return discarded(record);
+    case Action::removed: return removed(record);
+    case Action::renamed: return renamed(record);
+    case Action::exchanged: return exchanged(record);
+    case Action::touched: return touched(record);
+    case Action::overwritten: return overwritten(event);
+    case Action::cut: return cut(record);
+    case Action::tallied: return add_writes(inode_at(record).usage, *event.writes);
+    case Action::lost: return lost(record);
+    case Action::undo_ended: undo_ended_ns_ = static_cast<int64_t>(record.length); return;
+    case Action::undo_began: undo_ended_ns_ = kUnknown; return;
+    default: return;
+  }
+}
+
+Inode& Walker::inode_at(const Record& record) {
+  Entry* entry = tree_.find(record.path);
+  if (entry == nullptr) tree_.attach(*(entry = &tree_.make_missing({.mode = S_IFREG})), record.path);
+  return *entry->inode;
+}
+
+void Walker::put(Entry& entry, const std::string& path) {
+  if (Entry* occupant = tree_.find(path)) {
+    Tree::detach(*occupant);
+    if (!occupant->inode->missing) walked_.displaced.push_back(occupant);
+  }
+  tree_.attach(entry, path);
+  entry.wanted = true;
+}
+
+void Walker::created(const Event& event) {
+  const Record& record = event.record;
+  Entry* entry = tree_.find(record.path);
+  if (entry == nullptr || entry->parent == nullptr) return;
+  if (record.before.mode != 0 && !entry->inode->missing && !has_type(*entry, record.before)) return;
+  Tree::detach(*entry);
+  entry->doomed = true;
+  walked_.doomed.push_back(entry);
+  // Anything else may be one more name of an older file.
+  if ((record.length & kChangesContents) == 0) return;
+  Inode& inode = *entry->inode;
+  if ((record.length & kWrites) != 0) note_rewriting(inode);
+  inode.wanted.size = 0;
+  inode.usage.uses |= record.length;
+  if (event.writes) add_writes(inode.usage, *event.writes);
+}
+
+void Walker::discarded(const Record& record) {
+  const Entry* present = tree_.find(record.path);
+  if (present != nullptr && looks_like(*present, record.before)) return;
+  put(tree_.make_missing(record.before), record.path);
+}
+
+void Walker::removed(const Record& record) {
+  const FileState& before = record.before;
+  const Entry* present = tree_.find(record.path);
+  if (present != nullptr && !present->inode->missing && has_type(*present, before)) {
+    const Entry* kept = S_ISREG(before.mode) ? tree_.find(record.other) : nullptr;
+    const bool is_there = S_ISREG(before.mode)   ? looks_like(*present, before) ||
+                                                       (kept != nullptr && kept->inode == present->inode)
+                          : S_ISLNK(before.mode) ? target_of(*present->inode) == record.other
+                                                 : true;
+    if (is_there) return;
+  }
+  Entry& entry = S_ISREG(before.mode) ? take_kept(record) : tree_.make(before);
+  if (S_ISLNK(before.mode)) entry.inode->target = record.other;
+  put(entry, record.path);
+}
+
+Entry& Walker::take_kept(const Record& record) {
+  Entry* kept = tree_.find(record.other);
+  if (kept == nullptr) {
+    Entry& gone = tree_.make_missing(record.before);
+    gone.inode->usage.lost = "the history has given up its copy";
+    return gone;
+  }
+  Tree::detach(*kept);
+  Inode& inode = *kept->inode;
+  if (inode.missing) inode.usage.lost = "the history has given up its copy";
+  if (inode.real.st_ino != record.before.inode) {
+    // A copy, which has a mode and times of its own.
+    inode.wanted = record.before;
+    inode.sets_time = true;
+    inode.usage.last_write_ns = kUnknown;
+  }
+  return *kept;
+}
+
+void Walker::renamed(const Record& record) {
+  const Entry* from = tree_.find(record.path);
+  Entry* to = tree_.find(record.other);
+  if (from != nullptr && !from->inode->missing && (to == nullptr || is_still_at(*from, *to, record.before)))
+    return;
+  if (to == nullptr) to = &tree_.make_missing(record.before);
+  if (to->parent == nullptr && to->attached) return;
+  Tree::detach(*to);
+  if (std::optional<FileState>& seen = to->inode->usage.last_seen; !seen) seen = record.before;
+  put(*to, record.path);
+}
+
+void Walker::exchanged(const Record& record) {
+  Entry* first = tree_.find(record.path);
+  Entry* second = tree_.find(record.other);
+  if (first != nullptr && second != nullptr && is_still_at(*first, *second, record.before)) return;
+  if (first == nullptr) first = &tree_.make_missing({.mode = S_IFREG});
+  if (second == nullptr) second = &tree_.make_missing(record.before);
+  Tree::detach(*first);
+  Tree::detach(*second);
+  put(*first, record.other);
+  put(*second, record.path);
+}
+
+void Walker::touched(const Record& record) {
+  const FileState& before = record.before;
+  Inode& inode = inode_at(record);
+  Usage& usage = inode.usage;
+  if (inode.missing) inode.wanted.mode = before.mode;
+  if (((inode.wanted.mode ^ before.mode) & S_IFMT) != 0) {
+    usage.lost = "another process has replaced it";
+    return;
+  }
+  if ((record.length & kSetsAttributes) != 0) {
+    inode.wanted.mode = before.mode;
+    // If it has grown since, the time is that of another process's write.
+    if (inode.wanted.size == before.size || !S_ISREG(before.mode)) inode.sets_time = true;
+    inode.wanted.modified_ns = before.modified_ns;
+  }
+  if ((record.length & kChangesContents) != 0) {
+    if ((record.length & kUndoes) != 0) {
+      usage.last_write_ns = std::max(usage.last_write_ns, undo_ended_ns_);
+      const uint64_t end = std::min({record.number, inode.wanted.size, usage.cut_to});
+      if (before.size < end) usage.appended.push_back({{before.size, end}});
+    } else if ((record.length & kWrites) != 0) {
+      note_rewriting(inode);
+    }
+    inode.wanted.size = before.size;
+    inode.wanted.modified_ns = before.modified_ns;
+    usage.last_write_ns = std::max(usage.last_write_ns, before.modified_ns);
+  }
+  usage.uses |= (record.length & kUndoes) != 0 ? record.length & kSetsAttributes : record.length;
+}
+
+void Walker::overwritten(const Event& event) {
+  const Record& record = event.record;
+  Inode& inode = inode_at(record);
+  note_rewriting(inode);
+  inode.usage.uses |= kWrites;
+  inode.usage.overwritten = true;
+  inode.overlay.lay(record.number, event.data.empty()
+                                       ? Piece{record.length, nullptr, record.other, record.number}
+                                       : Piece{event.data.size(), event.data.data()});
+}
+
+void Walker::cut(const Record& record) {
+  Inode& inode = inode_at(record);
+  const Range tail{record.number, record.before.size};
+  if (inode.wanted.size >= tail.to && is_copy_of_range(record.other, inode.source, tail)) return;
+  inode.overlay.lay(tail.from, {.length = tail.to - tail.from, .file = record.other});
+  inode.wanted.size = tail.to;
+  inode.wanted.modified_ns = record.before.modified_ns;
+  inode.usage.cut_to = std::min(inode.usage.cut_to, tail.from);
+  inode.usage.last_write_ns = std::max(inode.usage.last_write_ns, undo_ended_ns_);
+}
+
+void Walker::lost(const Record& record) {
+  if (record.path.empty()) {
+    walked_.all_lost = record.other;
+    return;
+  }
+  Inode& inode = inode_at(record);
+  // It is written before the change, which may never have come.
+  const FileState now = file_state(inode.real);
+  if (record.before.mode != 0 && now.size == record.before.size &&
+      now.modified_ns == record.before.modified_ns)
+    return;
+  inode.usage.lost = record.other;
+}
+
+}  // namespace
+
+Walked walk_back(std::span<const Event> events, uint64_t epoch, Tree& tree) {
+  Walker walker(tree);
+  for (auto next = events.end(); next != events.begin();) {
+    const Event& event = *--next;
+    walker.take_back(event);
+    // A restart has already been to that epoch, so all that lies in between cancels out.
+    const uint64_t reached = event.record.number;
+    if (event.record.action == Action::undo_ended && reached >= epoch && reached != kNoEpoch) {
+      next = std::find_if(events.begin(), next, [&](const Event& each) { return each.at.epoch >= reached; });
+      walker.take_back({.record = {.action = Action::undo_began}});
+    }
+  }
+  return walker.finish();
+}
+
+}  // namespace hkc::history

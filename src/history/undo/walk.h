@@ -1,0 +1,21 @@
+// Takes the job's changes back in a Tree, from the last to the first.
+#pragma once
+
+#include <span>
+
+#include "src/history/undo/timeline.h"
+#include "src/history/undo/tree.h"
+
+namespace hkc::history {
+
+// What the walk could not settle by itself.
+struct Walked {
+  std::vector<Entry*> doomed;           // What the job made. Each comes before the folder that held it.
+  std::vector<Entry*> displaced;        // What others have put under a name that the job once used.
+  std::optional<std::string> all_lost;  // Why changes to any file may have gone unrecorded.
+};
+
+// Leaves `tree` as it was when `epoch` began. `events` start there.
+Walked walk_back(std::span<const Event> events, uint64_t epoch, Tree& tree);
+
+}  // namespace hkc::history

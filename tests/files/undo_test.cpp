@@ -1,0 +1,317 @@
+// A restart takes the job's files back to the checkpoint, and leaves the work of others alone.
+#include <fcntl.h>
+#include <gmock/gmock.h>
+
+#include "tests/files/shell_job.h"
+
+namespace hkc::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr const char* kFiles =
+    "mkdir -p d/e gone; for f in log state old a b d/e/f gone/g; do echo \"first $f\" >$f; done; ln -s old "
+    "link";
+constexpr const char* kChanges =
+    "echo more >>log; printf X 1<>state; echo new >tmp; mv tmp old; mv a c; mv b a; mv c b; mv d/e e; mv d "
+    "e/d; "
+    "rm -r gone link; mkdir -p made/below; echo made >made/below/m; chmod 600 log; ln state twin; mkfifo "
+    "fifo";
+
+// The images lie on the files' own file system, where hard links work, or on another.
+class Undo : public ShellJob, public testing::WithParamInterface<TempDir::Place> {
+ protected:
+  Undo() : ShellJob(GetParam()) {
+    other(kFiles);
+    saved_ = tree();
+    image_ = checkpoint();
+    job(kChanges);
+    changed_ = tree();
+  }
+
+  std::string image_;
+  Listing saved_;
+  Listing changed_;
+};
+
+TEST_P(Undo, EveryKindOfChangeGoesBackAndIsSetAside) {
+  for (int life = 1; life <= 3; ++life) {
+    kill();
+    restart(image_);
+    EXPECT_EQ(tree(), saved_);
+    EXPECT_EQ(undone("log.tail", life), "more\n");
+    EXPECT_EQ(undone("state", life), "Xirst state\n");
+    EXPECT_EQ(undone("old", life), "new\n");
+    EXPECT_EQ(undone("made/below/m", life), "made\n");
+    job(kChanges);
+    EXPECT_EQ(tree(), changed_);
+  }
+  EXPECT_THAT(finish().err, HasSubstr("what was undone is in " + beside_images(".undone") + "/3\n"));
+}
+
+TEST_P(Undo, EachImageIsReachedInAnyOrder) {
+  const std::string second = checkpoint();
+  job("echo again >>log; rm -r made; mv old a; echo short >state");
+  const std::string third = checkpoint();
+  const std::map<std::string, Listing> wanted{{image_, saved_}, {second, changed_}, {third, tree()}};
+  kill();
+  for (const std::string& image : {image_, third, second, image_, second, third, third, image_}) {
+    restart(image);
+    ASSERT_EQ(tree(), wanted.at(image)) << image;
+    job("echo stray >>log; echo stray >a; echo stray >stray");
+    kill();
+  }
+}
+
+TEST_P(Undo, CheckListsTheChangesAndMakesNone) {
+  kill();
+  const Outcome outcome = rewind(image_, {"--check"});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("it would cut " + folder_ / "log back to 10 bytes\n"));
+  EXPECT_THAT(outcome.out, HasSubstr("it would set aside " + folder_ / "made/below/m\n"));
+  EXPECT_THAT(outcome.out, HasSubstr("it would put back " + folder_ / "a from " + folder_ / "b\n"));
+  EXPECT_EQ(tree(), changed_);
+}
+
+TEST_P(Undo, AFailureAtAnyStepLeavesTheFilesAsFound) {
+  kill();
+  for (const char* fault : {"restart-files:error", "restart-files:kill", "undo-end:error"}) {
+    EXPECT_NE(rewind(image_, {}, fault).status, 0);
+    ASSERT_EQ(tree(), changed_) << fault;
+  }
+  int step = 1;
+  for (; rewind(image_, {}, fmt::format("undo-step-{}:error", step)).status == 125 && step < 99; step += 2)
+    ASSERT_EQ(tree(), changed_) << step;
+  EXPECT_GT(step, 20);
+  EXPECT_EQ(tree(), saved_);
+}
+
+TEST_P(Undo, ACrashAtAnyStepIsRepairedByTheNextTry) {
+  int step = 1;
+  for (bool crashed = true; crashed; ++step) {
+    kill();
+    crashed = rewind(image_, {}, fmt::format("undo-step-{}:kill", step)).status != 0;
+    if (step % 3 == 0) rewind(image_, {}, fmt::format("undo-step-{}:kill", step / 3));
+    restart(image_);
+    ASSERT_EQ(tree(), saved_) << step;
+    job(kChanges);
+  }
+  EXPECT_GT(step, 20);
+}
+
+INSTANTIATE_TEST_SUITE_P(Images, Undo, testing::Values(TempDir::Place::usual, TempDir::Place::memory),
+                         [](const auto& info) { return info.index == 0 ? "Beside" : "Elsewhere"; });
+
+class Others : public ShellJob {
+ protected:
+  void expect_refused(const std::string& image, const std::string& reason) const {
+    const Listing before = tree();
+    const Outcome outcome = rewind(image);
+    EXPECT_EQ(outcome.status, 125);
+    EXPECT_THAT(outcome.err, HasSubstr(reason));
+    EXPECT_THAT(outcome.err, Not(HasSubstr("--files")));
+    EXPECT_EQ(tree(), before);
+  }
+  // Dates the change well after the job's last write, whatever the clock's resolution.
+  void change_later(const std::string& command, const std::string& name) const {
+    other(command + "; touch -d '+1 hour' " + name);
+  }
+};
+
+TEST_F(Others, AFileThatTheyAlsoAppendToStaysAndRepeatsNothing) {
+  other("echo earlier >old");
+  const std::string image = checkpoint();
+  job("echo A1 >>old; echo A1 >>new");
+  other("echo B >>old; echo B >>new");
+  job("echo A2 >>old");
+  for (int life = 0; life < 2; ++life) {
+    kill();
+    restart(image);
+    job("echo A1 >>old; echo A1 >>new; echo A2 >>old; echo A3 >>old");
+    EXPECT_EQ(contents("old"), "earlier\nA1\nB\nA2\nA3\n");
+    EXPECT_EQ(contents("new"), "A1\nB\n");
+  }
+}
+
+TEST_F(Others, WhatTheyAppendAfterAnInterruptedUndoStays) {
+  other("echo earlier >log");
+  const std::string image = checkpoint();
+  job("echo A >>log");
+  kill();
+  EXPECT_NE(rewind(image, {}, "undo-end:kill").status, 0);
+  other("echo B >>log");
+  restart(image);
+  job("echo A >>log");
+  EXPECT_EQ(contents("log"), "earlier\nB\nA\n");
+}
+
+TEST_F(Others, TheirFileKeepsAFolderThatTheJobMade) {
+  const std::string image = checkpoint();
+  job("mkdir -p out/deep; echo ours >out/ours");
+  other("echo theirs >out/deep/theirs");
+  kill();
+  restart(image);
+  EXPECT_EQ(contents("out/deep/theirs"), "theirs\n");
+  EXPECT_FALSE(std::filesystem::exists(folder_ / "out/ours"));
+  job("mkdir out");
+}
+
+TEST_F(Others, ANameThatTheJobHadFinishedWithIsTheirs) {
+  const std::string image = checkpoint();
+  job("echo ours >lock; rm lock");
+  other("echo theirs >lock");
+  kill();
+  EXPECT_EQ(rewind(image).status, 0);
+  EXPECT_EQ(contents("lock"), "theirs\n");
+}
+
+TEST_F(Others, ANameThatTheyHaveTakenIsRefusedUntilItIsFree) {
+  other("echo input >in");
+  const std::string image = checkpoint();
+  job("rm in");
+  other("echo theirs >in");
+  kill();
+  expect_refused(image, "another process has written " + folder_ / "in");
+  other("mv in theirs");
+  EXPECT_EQ(rewind(image).status, 0);
+  EXPECT_EQ(contents("in"), "input\n");
+}
+
+TEST_F(Others, TheirChangeInPlaceIsRefused) {
+  other("echo 0123456789 >data");
+  const std::string image = checkpoint();
+  job("printf J 1<>data; echo result >made");
+  kill();
+  other("cp -p made copy");
+  change_later("printf X 1<>made", "made");
+  expect_refused(image, folder_ / "made has changed since the program last wrote it");
+  other("mv copy made");
+  change_later("printf JX 1<>data", "data");
+  expect_refused(image, folder_ / "data has changed since the program last wrote it");
+}
+
+TEST_F(Others, AFileThatTheyHaveOpenForWritingIsRefused) {
+  const std::string image = checkpoint();
+  job("echo result >made");
+  kill();
+  const Fd held = open_file(folder_ / "made", O_WRONLY).value();
+  expect_refused(image, "is still writing the output file " + folder_ / "made");
+}
+
+TEST_F(Others, ALiveRunIsRefusedAndKeepUndoesNothing) {
+  const std::string image = checkpoint();
+  job("echo line >>log");
+  expect_refused(image, "the run is still alive, and may be writing the output file " + folder_ / "log");
+  Child beside(restart_command(image, {"--files=keep"}));
+  beside.write_input("echo beside >beside\n");
+  beside.close_input();
+  EXPECT_EQ(beside.wait().status, 0);
+  EXPECT_EQ(contents("log"), "line\n");
+  kill();
+  EXPECT_EQ(rewind(image).status, 0);
+  EXPECT_FALSE(std::filesystem::exists(folder_ / "log"));
+  EXPECT_EQ(contents("beside"), "beside\n");
+}
+
+TEST_F(Others, AMappedCopyGoesBackByItself) {
+  other(kFiles);
+  const Listing saved = tree();
+  const std::string image = checkpoint();
+  job(kChanges);
+  const Listing changed = tree();
+  const TempDir copy;
+  other("cp -a . " + copy.path());
+  const std::vector<std::string> map{"--map", folder_.path() + "=" + copy.path()};
+  for (int life = 0; life < 2; ++life) {
+    Child beside(restart_command(image, map));
+    beside.write_input(":\n");
+    beside.await_out("step");
+    EXPECT_EQ(list_tree(copy.path()), saved);
+    beside.write_input("echo own >own; rm a\n");
+    beside.close_input();
+    EXPECT_EQ(beside.wait().status, 0);
+  }
+  EXPECT_EQ(tree(), changed);
+  kill();
+  EXPECT_EQ(rewind(image).status, 0);
+  EXPECT_EQ(tree(), saved);
+  EXPECT_EQ(read_file(copy / "own").value(), "own\n");
+}
+
+using Places = Others;
+
+TEST_F(Places, AFolderMayMoveAgainAndAgain) {
+  other(kFiles);
+  const Listing saved = tree();
+  const std::string image = checkpoint();
+  const TempDir elsewhere;
+  std::string place = folder_.path();
+  for (const char* name : {"second", "third"}) {
+    job(kChanges);
+    kill();
+    std::filesystem::rename(std::exchange(place, elsewhere / name), elsewhere / name);
+    restart(image, {"--map", folder_.path() + "=" + place});
+    EXPECT_EQ(list_tree(place), saved);
+  }
+}
+
+TEST_F(Places, TheWorkingDirectoryAndOpenFilesComeBack) {
+  job("mkdir work; cd work; echo one >in; exec 3>out 4<in; echo first >&3");
+  const std::string image = checkpoint();
+  job("echo lost >&3; mv out ../result; rm in; cd ..; rmdir work; echo lost >&3");
+  kill();
+  restart(image);
+  job("cat <&4 >&3");
+  EXPECT_EQ(contents("work/out"), "first\none\n");
+  EXPECT_FALSE(std::filesystem::exists(folder_ / "result"));
+}
+
+using History = Others;
+
+TEST_F(History, DamageAndAnotherWriterAreRefused) {
+  const std::string image = checkpoint();
+  job("echo 1 >first; echo 2 >second; echo 3 >third");
+  kill();
+  const std::string log = beside_images(".history") + "/1/log";
+  const std::string whole = read_file(log).value();
+  std::string damaged = whole;
+  damaged[damaged.find("second")] = 'S';
+  write_file(log, damaged).value();
+  expect_refused(image, log + " is damaged");
+  EXPECT_EQ(read_file(log).value(), damaged);
+
+  write_file(log, whole + whole.substr(0, 20)).value();
+  ASSERT_EQ(chmod(log.c_str(), DEFFILEMODE), 0);
+  expect_refused(image, "others can write to it");
+  ASSERT_EQ(chmod(log.c_str(), S_IRUSR | S_IWUSR), 0);
+  EXPECT_EQ(rewind(image).status, 0) << "half a record at the end is no damage";
+  EXPECT_EQ(tree(), Listing());
+}
+
+TEST_F(History, AFileThatItNoLongerKeepsIsRefusedByName) {
+  other("echo input >in");
+  const std::string image = checkpoint();
+  job("rm in");
+  kill();
+  std::filesystem::remove_all(beside_images(".history") + "/1/kept");
+  expect_refused(image, "the changes to " + folder_ / "in since the checkpoint can't be undone");
+}
+
+TEST_F(History, WithoutOneOpenFilesAreCutBackAndANewOneBegins) {
+  job("exec 3>out; echo first >&3");
+  const std::string image = checkpoint();
+  job("echo lost >&3");
+  kill();
+  std::filesystem::remove_all(beside_images(".history"));
+  for (int life = 0; life < 2; ++life) {
+    restart(image);
+    EXPECT_EQ(tree().size(), 1U);
+    EXPECT_EQ(contents("out"), "first\n");
+    job("echo lost >&3; echo made >made");
+    kill();
+  }
+}
+
+}  // namespace
+}  // namespace hkc::test

@@ -1,0 +1,1 @@
+hkc_test(undo_test USES hkc_history_undo)

@@ -40,6 +40,7 @@ TEST_P(Undo, EveryKindOfChangeGoesBackAndIsSetAside) {
     kill();
     restart(image_);
     EXPECT_EQ(tree(), saved_);
+    EXPECT_EQ(std::filesystem::hard_link_count(folder_ / "state"), 1U);
     EXPECT_EQ(undone("log.tail", life), "more\n");
     EXPECT_EQ(undone("state", life), "Xirst state\n");
     EXPECT_EQ(undone("old", life), "new\n");

@@ -40,7 +40,7 @@ enum class Action : uint8_t {
   // The last of a log whose next epoch has begun.
   sealed,
   // Nothing was at `path`. For a file that is made by opening it, `length` has Use bits, and `other` and
-  // `number` name a tally as in `tallied`.
+  // `number` name a tally as in `tallied`. For a hard link, `other` is the path of the file, if it has one.
   created,
   // What was at `path` had been made in this epoch, and is gone. It was a `before`.
   discarded,
@@ -77,8 +77,10 @@ enum class Action : uint8_t {
   resumed,
   // A restart cuts `path`, a `before`, back to `number` bytes. The rest is in the file `other`.
   cut,
+  // A restart deletes `path`, which is one more name of the file `other`.
+  unlinked,
 };
-constexpr Action last_value(Action) { return Action::cut; }
+constexpr Action last_value(Action) { return Action::unlinked; }
 
 inline constexpr uint64_t kNoEpoch = UINT64_MAX;
 

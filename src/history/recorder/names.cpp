@@ -124,7 +124,12 @@ void protect_create(Session& session, Pending& pending) {
   ResolvedPath& path = Session::work().path;
   if (!is_missing(look_at_name(at, status), at) || !resolve_name(session, at, path) || !session.lock_log())
     return;
-  if (session.add_for(pending, {Action::created, path.view()})) pending.new_name = path.hash();
+  const At from = pending.change.to;
+  ResolvedPath& source = Session::work().other;
+  const bool is_link = from.path != nullptr && look_at_name(from, status) == 0 && S_ISREG(status.st_mode) &&
+                       source.of_name(from) == 0;
+  if (session.add_for(pending, {Action::created, path.view(), is_link ? source.view() : ""}))
+    pending.new_name = path.hash();
 }
 
 void protect_remove(Session& session, Pending& pending) {

@@ -21,7 +21,7 @@ Placement place(const Entry& entry, const std::string& borrowed) {
   const Entry* folder = entry.parent;
   while (!stays_put(*folder)) folder = folder->parent;
   const Inode& inode = *entry.inode;
-  const std::string& source = entry.origin;
+  const std::string& source = entry.real_path();
   const bool is_copy = S_ISREG(inode.wanted.mode) && (!inode.is_real() || belongs_to(source, borrowed) ||
                                                       !share_a_mount(parent_of(source), folder->origin));
   return {&entry, entry.path(), folder->origin, is_copy};
@@ -42,6 +42,21 @@ bool has_new_attributes(const Inode& inode) {
   const FileState real = file_state(inode.real);
   const bool restores_time = inode.sets_time || !inode.overlay.empty();
   return inode.wanted.mode != real.mode || (restores_time && inode.wanted.modified_ns != real.modified_ns);
+}
+
+void find_spare_links(Tree& tree, Changes& changes, const std::string& history, const std::string& borrowed) {
+  const std::set<const Entry*> leaving(changes.leaving.begin(), changes.leaving.end());
+  std::map<const Inode*, const Entry*> holders;
+  for (const Entry& entry : tree.entries()) {
+    if (entry.inode->real.st_nlink > 1 && !entry.origin.empty() && !leaving.contains(&entry) && entry.is_reachable() &&
+        !belongs_to(entry.path(), history) && !belongs_to(entry.origin, borrowed))
+      holders.emplace(entry.inode, &entry);
+  }
+  std::erase_if(changes.leaving, [&](const Entry* entry) {
+    const auto [holder, is_first] = holders.emplace(entry->inode, entry);
+    if (!is_first) changes.spare_links.emplace_back(entry, holder->second);
+    return !is_first;
+  });
 }
 
 }  // namespace
@@ -80,6 +95,7 @@ Changes compare(Tree& tree, const std::string& history, const std::string& borro
     }
     if (has_new_attributes(inode)) changes.with_new_attributes.push_back(&entry);
   }
+  find_spare_links(tree, changes, history, borrowed);
   std::ranges::sort(changes.arriving, {}, &Placement::path);
   return changes;
 }
@@ -90,6 +106,7 @@ std::vector<ListedChange> list_changes(const Changes& changes) {
     list.push_back({path, fmt::format("{} {}{}", verb, printable(path), rest)});
   };
   for (const Entry* entry : changes.leaving) add(entry->origin, "set aside");
+  for (const auto& [entry, twin] : changes.spare_links) add(entry->origin, "remove the hard link");
   for (const Placement& placement : changes.arriving) {
     const std::string& origin = placement.entry->origin;
     add(placement.path, "put back", origin.empty() ? "" : " from " + printable(origin));

@@ -11,7 +11,7 @@ struct Edit {
   std::vector<Range> differing;  // Below both its real and its wanted size.
 
   const Inode& file() const { return *entry->inode; }
-  const std::string& real_path() const { return entry->origin; }
+  const std::string& real_path() const { return entry->real_path(); }
   bool only_cuts() const { return differing.empty() && file().wanted.size < file().real_size(); }
 };
 
@@ -25,12 +25,10 @@ struct Placement {
 struct Changes {
   std::vector<Edit> edits;
   std::vector<const Entry*> leaving;  // They are set aside.
+  // Names that are simply deleted, each with another name of its file that stays or is set aside.
+  std::vector<std::pair<const Entry*, const Entry*>> spare_links;
   std::vector<Placement> arriving;    // They are moved or made. A folder comes before what it holds.
   std::vector<const Entry*> with_new_attributes;
-
-  bool empty() const {
-    return edits.empty() && leaving.empty() && arriving.empty() && with_new_attributes.empty();
-  }
 };
 
 // What lies in `history` is not set aside again. `borrowed`, if given, is another run's history, which is

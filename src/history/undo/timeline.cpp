@@ -91,6 +91,11 @@ bool names_kept_file(const Record& record) {
          (record.action == Action::removed && S_ISREG(record.before.mode));
 }
 
+bool names_tally(const Record& record) {
+  return record.action == Action::tallied ||
+         (record.action == Action::created && !record.other.empty() && !record.other.starts_with('/'));
+}
+
 bool other_is_path(const Record& record) {
   const bool is_link = record.action == Action::removed && S_ISLNK(record.before.mode);
   return record.other.starts_with('/') && !is_link && record.action != Action::began &&
@@ -189,7 +194,7 @@ void Timeline::read_log(const std::string& folder, uint64_t epoch, bool follows_
     Record& record = event.record;
     if (record.action == Action::cancelled) cancelled.insert({epoch - record.length, record.number});
     if (names_kept_file(record)) record.other = epoch_folder + "/kept/" + record.other;
-    if (record.action == Action::tallied || (record.action == Action::created && !record.other.empty()))
+    if (names_tally(record))
       event.writes = tallies.find(record.other, record.number);
   }
   if (has_frame_after(log, offset)) fail_as_damaged(path, "is damaged");

@@ -77,6 +77,8 @@ struct Entry {
   // Whether path() leads to it.
   bool is_reachable() const;
   bool has_moved() const { return parent != home || (home != nullptr && !origin.ends_with("/" + name)); }
+  // A path that leads to its inode now, if that is on the disk.
+  const std::string& real_path() const { return origin.empty() ? inode->source : origin; }
   bool is_folder() const { return S_ISDIR(inode->wanted.mode); }
 };
 
@@ -98,6 +100,8 @@ class Tree {
   // A detached name for something that is not on the disk.
   Entry& make(const FileState& state);
   Entry& make_missing(const FileState& state);
+  // One more name for a file.
+  Entry& make_link(Inode& inode);
 
   // The name must be free. Folders on the way that are not there are added as missing.
   void attach(Entry& entry, std::string_view path);

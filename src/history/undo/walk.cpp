@@ -42,6 +42,7 @@ class Walker {
   void discarded(const Record& record);
   void removed(const Record& record);
   Entry& take_kept(const Record& record);
+  void unlinked(const Record& record);
   void renamed(const Record& record);
   void exchanged(const Record& record);
   void touched(const Record& record);
@@ -83,6 +84,7 @@ void Walker::take_back(const Event& event) {
     case Action::created: return created(event);
     case Action::discarded: return discarded(record);
     case Action::removed: return removed(record);
+    case Action::unlinked: return unlinked(record);
     case Action::renamed: return renamed(record);
     case Action::exchanged: return exchanged(record);
     case Action::touched: return touched(record);
@@ -119,7 +121,8 @@ void Walker::created(const Event& event) {
   Tree::detach(*entry);
   entry->doomed = true;
   walked_.doomed.push_back(entry);
-  // Anything else may be one more name of an older file.
+  // For a hard link, this lets the Tree see that the file has another name.
+  if (record.other.starts_with('/')) tree_.find(record.other);
   if ((record.length & kChangesContents) == 0) return;
   Inode& inode = *entry->inode;
   if ((record.length & kWrites) != 0) note_rewriting(inode);
@@ -167,6 +170,13 @@ Entry& Walker::take_kept(const Record& record) {
     inode.usage.last_write_ns = kUnknown;
   }
   return *kept;
+}
+
+void Walker::unlinked(const Record& record) {
+  const Entry* present = tree_.find(record.path);
+  const Entry* twin = tree_.find(record.other);
+  if (present != nullptr && twin != nullptr && present->inode == twin->inode) return;
+  put(twin != nullptr ? tree_.make_link(*twin->inode) : tree_.make_missing(record.before), record.path);
 }
 
 void Walker::renamed(const Record& record) {

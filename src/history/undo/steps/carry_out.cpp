@@ -58,7 +58,7 @@ class Executor {
 
   void run() {
     for (const auto phase : {&Executor::gain_access, &Executor::edit_files, &Executor::stage_new_files,
-                             &Executor::take_names_out, &Executor::put_names_in, &Executor::set_modes}) {
+                             &Executor::drop_links, &Executor::take_names_out, &Executor::put_names_in, &Executor::set_modes}) {
       (this->*phase)();
       run_steps();
     }
@@ -74,6 +74,7 @@ class Executor {
   void gain_access();
   void edit_files();
   void stage_new_files();
+  void drop_links();
   void take_names_out();
   void put_names_in();
   void set_modes();
@@ -146,6 +147,7 @@ void Executor::open_up(const Entry* entry) {
 void Executor::gain_access() {
   for (const Edit& edit : changes_.edits) open_up(edit.entry);
   for (const Entry* entry : changes_.leaving) open_up(entry->home);
+  for (const auto& [entry, twin] : changes_.spare_links) open_up(entry->home);
   for (const Placement& placement : changes_.arriving) {
     const Entry* entry = placement.entry;
     if (!placement.is_copy) open_up(entry->home);
@@ -186,14 +188,21 @@ const std::string& Executor::stage(const Placement& placement) {
 void Executor::stage_new_files() {
   std::map<const Inode*, std::string> copies;
   for (const Placement& placement : changes_.arriving) {
-    if (!placement.is_copy) continue;
     const Inode& file = *placement.entry->inode;
+    if (!placement.is_copy && !(file.is_real() && placement.entry->origin.empty())) continue;
     const std::string& path = stage(placement);
     // The names of one file share one copy.
-    std::string twin = copies.try_emplace(&file, path).first->second;
-    add({Action::created, path, "", {.mode = S_IFREG}}, [&file, path, twin = std::move(twin)] {
+    std::string twin = placement.is_copy ? copies.try_emplace(&file, path).first->second : file.source;
+    add({Action::created, path, twin == path ? "" : twin, {.mode = S_IFREG}}, [&file, path, twin] {
       if (twin == path || link(twin.c_str(), path.c_str()) != 0) write_copy(file, path);
     });
+  }
+}
+
+void Executor::drop_links() {
+  for (const auto& [entry, twin] : changes_.spare_links) {
+    const std::string& path = entry->origin;
+    add({Action::unlinked, path, twin->origin, state_at(path)}, [&path] { require(unlink(path.c_str()), "remove", path); });
   }
 }
 

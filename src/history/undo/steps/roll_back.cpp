@@ -102,6 +102,9 @@ void reverse(const Record& record) {
       if (!exists(record.other) || (exists(path) && state_at(path).inode == record.before.inode)) return;
       return move_name(record.other, path);
     case Action::removed: return unremove(record);
+    case Action::unlinked:
+      if (!exists(path)) require(link(record.other.c_str(), path.c_str()), "make", path);
+      return;
     case Action::cut: return uncut(record);
     case Action::overwritten:
       return write_back(record.other, 0, {record.number, record.number + record.length},
@@ -124,6 +127,7 @@ void tidy(const std::vector<const Event*>& steps, const std::string& undone) {
     const Record& record = step->record;
     const bool is_link = record.action == Action::removed && S_ISLNK(record.before.mode);
     if (is_link || !is_within(record.other, undone)) continue;
+    if (record.action == Action::unlinked || record.action == Action::created) continue;
     if (record.action != Action::renamed) unlink(record.other.c_str());
     for (std::string folder = parent_of(record.other);
          is_within(folder, undone) && folders.insert(folder).second;)

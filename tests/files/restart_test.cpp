@@ -117,7 +117,7 @@ TEST(FilesRestart, AChangedOutputNeedsTheOverride) {
   job.kill();
   const std::string edited = "S" + first.substr(1) + "\n";
   write_file(job.folder() / "plain.out", edited + "later\n").value();
-  expect_refused(job.restart_command(), "--files=cut");
+  expect_refused(job.restart_command(), "plain.out has changed in the part written before the checkpoint");
   EXPECT_EQ(*read_file(job.folder() / "plain.out"), edited + "later\n");
   job.restart({"--files=cut"});
   job.finish();
@@ -132,7 +132,7 @@ TEST(FilesRestart, AClosedOutputThatIsGoneOnlyGetsAWarning) {
   std::filesystem::remove(job.folder() / "reopened.out");
   const Outcome outcome = run(job.restart_command());
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_NE(outcome.err.find("reopened.out, which the program had appended to, is gone"), std::string::npos)
+  EXPECT_NE(outcome.err.find("reopened.out, which the program had written, is gone"), std::string::npos)
       << outcome.err;
 }
 

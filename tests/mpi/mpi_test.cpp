@@ -314,6 +314,22 @@ TEST_F(Mpi, AFileThatAllRanksFirstAppendToLaterRepeatsNothing) {
   EXPECT_EQ(read_file(folder_ / "log").value(), "rank 0\nrank 1\nrank 2\n");
 }
 
+TEST_F(Mpi, ARankThatFailsAfterAnotherHasUndoneLeavesTheFilesAsFound) {
+  start_ready(mpirun(2) + under_hkc() + subject("late-log")).checkpoint();
+  tell("append");
+  job_->await_err("appended");
+  job_->kill_a_rank();
+  const std::string found = read_file(folder_ / "log").value();
+  start(mpirun(1) + restart() + Words{":", "-np", "1", "env", "HKC_FAULT=restart-files:error"} + restart());
+  const Outcome failed = job_->wait();
+  EXPECT_NE(failed.status, 0);
+  EXPECT_THAT(failed.err, HasSubstr("what was undone is in"));
+  EXPECT_EQ(read_file(folder_ / "log").value(), found);
+  start(mpirun(2) + restart());
+  finish();
+  EXPECT_EQ(read_file(folder_ / "log").value(), "rank 0\nrank 1\n");
+}
+
 TEST_F(Mpi, AnOpenFileBlocksCheckpointsByName) {
   start_ready(mpirun(2) + under_hkc() + subject("file"));
   EXPECT_THAT(job_->request(), HasSubstr("refused: rank 0 and 1 more: the MPI-IO file field.dat is open"));

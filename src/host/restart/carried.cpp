@@ -31,19 +31,10 @@ bool can_be_made(const std::string& path) {
   return access(nearest.c_str(), W_OK | X_OK) == 0;
 }
 
-// Whether the temporary folder is gone, or is another one of the same name.
-bool is_folder_replaced(const Restoring& restoring) {
-  const Records& records = restoring.image.records;
-  const std::string folder = restoring.path(records.temporary_folder);
-  if (!is_there(folder)) return true;
-  if (records.temporary_folder_born_ns == 0) return records.boot_id != boot_id();
-  return born_ns(folder) != records.temporary_folder_born_ns;
-}
-
 // What is only presumed to be the job's may be another program's, which has since deleted it. So it comes
 // back only if the folder has been lost or emptied.
 bool is_folder_lost(const Restoring& restoring) {
-  return is_folder_replaced(restoring) ||
+  return has_new_temporary_folder(restoring) ||
          std::ranges::none_of(restoring.image.records.carried, [&](const Carried& carried) {
            return carried.role >= Role::temporary && is_there(restoring.path(carried.path));
          });
@@ -111,6 +102,14 @@ bool is_the_same(const Carried& carried, const std::string& path, const Restorin
 
 }  // namespace
 
+bool has_new_temporary_folder(const Restoring& restoring) {
+  const Records& records = restoring.image.records;
+  const std::string folder = restoring.path(records.temporary_folder);
+  if (!is_there(folder)) return true;
+  if (records.temporary_folder_born_ns == 0) return records.boot_id != boot_id();
+  return born_ns(folder) != records.temporary_folder_born_ns;
+}
+
 std::optional<PathMap> moved_temporary_folder(const Restoring& restoring) {
   const Records& records = restoring.image.records;
   const std::string& folder = records.temporary_folder;
@@ -156,7 +155,7 @@ bool is_carried(const Restoring& restoring, std::string_view saved) {
 }
 
 void check_carried(const Restoring& restoring, const std::function<bool(const std::string&)>& exists) {
-  const bool replaced = is_folder_replaced(restoring);
+  const bool replaced = has_new_temporary_folder(restoring);
   for (const Carried& carried : restoring.image.records.carried) {
     const std::string path = restoring.path(carried.path);
     const bool needed = carried.role == Role::temporary || (carried.role == Role::presumed && replaced);
@@ -171,7 +170,7 @@ void check_carried(const Restoring& restoring, const std::function<bool(const st
 
 void unpack_carried(const Restoring& restoring, std::vector<std::string>& made) {
   const Records& records = restoring.image.records;
-  const bool replaced = is_folder_replaced(restoring);
+  const bool replaced = has_new_temporary_folder(restoring);
   const bool lost = is_folder_lost(restoring);
   std::set<std::string_view> checked_by_hash;
   for (const File& file : records.files) {

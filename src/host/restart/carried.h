@@ -12,6 +12,8 @@
 
 namespace hkc::host::files {
 
+// Whether the job's TMPDIR is gone, or is another folder of the same name.
+bool has_new_temporary_folder(const Restoring& restoring);
 // The job's TMPDIR is made again under its old name. Where that can't be done, or where the job's large files
 // have been copied into the new job's TMPDIR, this maps it to that one.
 std::optional<PathMap> moved_temporary_folder(const Restoring& restoring);

@@ -211,9 +211,21 @@ std::optional<Action> Examiner::plan_stream(const File& file) const {
   if (policy_ == FilePolicy::cut || (ended && will_start_as_it_did(file, path, *status) &&
                                      !restoring_.writers.find(*status, silent_parent(*status))))
     return Action::cut;
-  log_warning("{} may have other writers, so it keeps what the program printed after the checkpoint",
-              printable(path));
+  warn_once(printable(path) + " may have other writers, so it keeps what the program printed after the checkpoint");
   return std::nullopt;
+}
+
+void warn_of_missing_outputs(const Restoring& restoring) {
+  std::set<std::string_view> carried;
+  for (const Carried& each : restoring.image.records.carried) carried.insert(each.path);
+  std::vector<std::string> gone;
+  for (const File& file : restoring.image.records.files) {
+    if (file.closed && !restoring.look(restoring.path(file.path)) && !carried.contains(file.path))
+      gone.push_back(restoring.path(file.path));
+  }
+  if (gone.empty()) return;
+  warn_once(fmt::format("{}, which the program had written, is gone{}", printable(gone[0]),
+                        gone.size() == 1 ? "" : fmt::format(", and so are {} more", gone.size() - 1)));
 }
 
 }  // namespace
@@ -241,6 +253,7 @@ std::vector<Repair> plan_repairs(const Restoring& restoring, const std::vector<F
     listed.insert(file.path);
     if (const auto action = examiner.examine(file)) repairs.push_back({*action, file});
   }
+  if (restoring.image.version != 1) warn_of_missing_outputs(restoring);
   for (const File& file : later) {
     if (listed.contains(file.path)) continue;
     if (const auto action = examiner.plan_later(file)) repairs.push_back({*action, file});

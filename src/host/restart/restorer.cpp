@@ -121,7 +121,11 @@ std::array<std::string, 2> Restorer::State::lock_places() const {
 void Restorer::State::check_directory() const {
   const std::string& saved = records().directory;
   const std::string directory = restoring.path(saved);
-  if (saved.empty() || (!restoring.look(directory) && is_carried(restoring, saved))) return;
+  if (saved.empty()) return;
+  // One that the job did not make, and that has gone by itself, has probably been moved.
+  const bool comes_back = std::ranges::count(records().carried, saved, &Carried::path) != 0 ||
+                          (has_new_temporary_folder(restoring) && is_carried(restoring, saved));
+  if (comes_back && !restoring.look(directory)) return;
   restoring.require(directory, "working directory");
   if (restoring.present_path(directory) == directory)
     must(access((directory + "/.").c_str(), X_OK), "enter the working directory " + printable(directory));

@@ -57,11 +57,14 @@ std::string Restoring::present_path(const std::string& path) const {
   return found == nullptr ? "" : found->source;
 }
 
+void warn_once(const std::string& text) {
+  static std::set<std::string> said;
+  if (said.insert(text).second) log_warning("{}", text);
+}
+
 void object_to_restart(const RestoreOptions& options, const Error& objection) {
   if (options.policy == FilePolicy::check) fail(objection);
-  // A restart examines the files again just before it undoes.
-  static std::set<std::string> said;
-  if (said.insert(objection.what).second) log_warning("{}", objection.what);
+  warn_once(objection.what);
 }
 
 Fd reopen(const std::string& path, const Description& description) {

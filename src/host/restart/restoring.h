@@ -61,6 +61,8 @@ struct Restoring {
   std::string path_of_file(uint32_t index) const;
 };
 
+// A restart examines the files more than once.
+void warn_once(const std::string& text);
 // Refuses the restart. Under an override, it only warns.
 void object_to_restart(const RestoreOptions& options, const Error& objection);
 

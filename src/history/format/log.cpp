@@ -8,9 +8,11 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "src/base/hash.h"
 #include "src/history/format/copy.h"
 #include "src/history/format/size_limit.h"
 #include "src/sys/io.h"
+#include "src/sys/proc.h"
 #include "src/sys/time.h"
 
 namespace hkc::history {
@@ -30,8 +32,14 @@ void sync_folder(int folder, const char* path) {
 
 }  // namespace
 
+uint32_t this_machine() {
+  char buffer[36];
+  return hash_bytes(sys::read_proc("/proc/sys/kernel/random/boot_id", buffer)).low;
+}
+
 int Log::open(std::string_view folder, IfMissing if_missing) {
   close();
+  machine_ = this_machine();
   if (folder.size() >= folder_path_.size()) return ENAMETOOLONG;
   std::char_traits<char>::move(folder_path_.data(), folder.data(), folder.size());
   folder_path_[folder.size()] = 0;
@@ -172,7 +180,9 @@ std::optional<RecordView> Log::first_record() {
 }
 
 int Log::write_frame(int fd, const RecordView& record, std::string_view data, FrameEnd end, uint64_t& size) {
-  const std::string_view encoded = encode_record(record, encoded_);
+  RecordView stamped = record;
+  stamped.machine = machine_;
+  const std::string_view encoded = encode_record(stamped, encoded_);
   if (encoded.empty()) return ENAMETOOLONG;
   FrameHeader header{static_cast<uint32_t>(encoded.size()), static_cast<uint32_t>(data.size()),
                      frame_check(encoded, data)};
@@ -256,7 +266,8 @@ int Log::follow_with(RecordView began, uint64_t first) {
   const int error = catch_up();
   if (error != 0 && error != ENOENT) return error;
   if (error == 0) {
-    if (const auto latest = first_record(); latest && latest->number == began.number) return 0;
+    if (const auto latest = first_record(); latest && latest->number == began.number)
+      return latest->machine == machine_ ? 0 : append({.action = Action::resumed});
     began.before.size = size_;
   }
   if (const int failure = make_epoch(began, error == 0 ? epoch_ + 1 : first)) return failure;

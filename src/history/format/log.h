@@ -18,6 +18,9 @@
 
 namespace hkc::history {
 
+// A number for this boot of this machine.
+uint32_t this_machine();
+
 class Log {
  public:
   // It has no destructor, so that a global one serves until the process ends. Call close().
@@ -93,6 +96,7 @@ class Log {
   HeldFd log_;
   bool has_locks_ = false;
   bool on_nfs_ = false;
+  uint32_t machine_ = 0;
   uint64_t epoch_ = 0;
   uint64_t size_ = 0;
   uint64_t last_appended_at_ = 0;

@@ -73,7 +73,7 @@ enum class Action : uint8_t {
   // Follows undo_began. What that restart's image calls `path`, and all below it, is called `other` from here
   // on.
   moved,
-  // The restarted program runs.
+  // The restarted program runs. Or a rank has joined an epoch that was begun on another machine.
   resumed,
   // A restart cuts `path`, a `before`, back to `number` bytes. The rest is in the file `other`.
   cut,
@@ -113,8 +113,9 @@ struct BasicRecord {
   FileState before;
   uint64_t number = 0;
   uint64_t length = 0;
+  uint32_t machine = 0;  // The writer's this_machine(), which the Log fills in.
 
-  void fields(auto& io) { io(action, path, other, before, number, length); }
+  void fields(auto& io) { io(action, path, other, before, number, length, machine); }
 };
 using Record = BasicRecord<std::string>;
 using RecordView = BasicRecord<std::string_view>;

@@ -1,11 +1,8 @@
 #include "src/history/undo/authorship.h"
 
-#include <linux/magic.h>
-#include <sys/statfs.h>
-
 #include <algorithm>
-#include <array>
 
+#include "src/history/undo/machines.h"
 #include "src/sys/time.h"
 
 namespace hkc::history {
@@ -18,15 +15,6 @@ uint64_t total(const std::vector<OwnRun>& runs) {
 }
 
 uint64_t own_bytes(const Usage& usage) { return usage.written + total(usage.appended); }
-
-// A file server has a clock of its own, and sets the time when the data reaches it.
-bool is_local(const std::string& path) {
-  constexpr std::array<uint32_t, 6> kLocal{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-                                           F2FS_SUPER_MAGIC, TMPFS_MAGIC,     OVERLAYFS_SUPER_MAGIC};
-  struct statfs system{};
-  return statfs(path.c_str(), &system) == 0 &&
-         std::ranges::count(kLocal, static_cast<uint32_t>(system.f_type));
-}
 
 }  // namespace
 
@@ -81,7 +69,8 @@ bool was_changed_later(const Inode& file) {
   if (grew_unseen && (usage.uses & (kWrites | kAppends)) == kWrites) return false;
   const int64_t late_ns = sys::to_nanoseconds(file.real.st_mtim) - usage.last_write_ns;
   if (!usage.tallied && (usage.overwritten || file.real_size() != file.wanted.size)) return false;
-  return late_ns > kDoubt || (late_ns > kTick && !usage.may_be_stale && is_local(file.source));
+  // A file server has a clock of its own, and sets the time when the data reaches it.
+  return late_ns > kDoubt || (late_ns > kTick && !usage.may_be_stale && is_on_local_disk(file.source));
 }
 
 bool was_replaced(const Inode& file) {

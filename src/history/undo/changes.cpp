@@ -48,8 +48,8 @@ void find_spare_links(Tree& tree, Changes& changes, const std::string& history, 
   const std::set<const Entry*> leaving(changes.leaving.begin(), changes.leaving.end());
   std::map<const Inode*, const Entry*> holders;
   for (const Entry& entry : tree.entries()) {
-    if (entry.inode->real.st_nlink > 1 && !entry.origin.empty() && !leaving.contains(&entry) && entry.is_reachable() &&
-        !belongs_to(entry.path(), history) && !belongs_to(entry.origin, borrowed))
+    if (entry.inode->real.st_nlink > 1 && !entry.origin.empty() && !leaving.contains(&entry) &&
+        entry.is_reachable() && !belongs_to(entry.path(), history) && !belongs_to(entry.origin, borrowed))
       holders.emplace(entry.inode, &entry);
   }
   std::erase_if(changes.leaving, [&](const Entry* entry) {

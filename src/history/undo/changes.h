@@ -27,7 +27,7 @@ struct Changes {
   std::vector<const Entry*> leaving;  // They are set aside.
   // Names that are simply deleted, each with another name of its file that stays or is set aside.
   std::vector<std::pair<const Entry*, const Entry*>> spare_links;
-  std::vector<Placement> arriving;    // They are moved or made. A folder comes before what it holds.
+  std::vector<Placement> arriving;  // They are moved or made. A folder comes before what it holds.
   std::vector<const Entry*> with_new_attributes;
 };
 

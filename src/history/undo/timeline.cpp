@@ -194,8 +194,7 @@ void Timeline::read_log(const std::string& folder, uint64_t epoch, bool follows_
     Record& record = event.record;
     if (record.action == Action::cancelled) cancelled.insert({epoch - record.length, record.number});
     if (names_kept_file(record)) record.other = epoch_folder + "/kept/" + record.other;
-    if (names_tally(record))
-      event.writes = tallies.find(record.other, record.number);
+    if (names_tally(record)) event.writes = tallies.find(record.other, record.number);
   }
   if (has_frame_after(log, offset)) fail_as_damaged(path, "is damaged");
   // A log that was given up may have become shorter.

@@ -41,6 +41,9 @@ struct Event {
   std::string_view data;
   Position at;
   std::optional<Writes> writes;  // If the record names a tally.
+  // The files that it concerns, if the job ran on several machines (machines.h).
+  enum class Scope : uint8_t { all, shared, local, none };
+  Scope scope = Scope::all;
 };
 
 // Everything here fails by fail(), as it does if the history is damaged or is not this user's alone.
@@ -58,6 +61,7 @@ class Timeline {
   static Timeline read_as_written(const std::string& folder, Position since);
 
   const std::vector<Event>& events() const { return events_; }
+  std::vector<Event>& events() { return events_; }
   // The end of the last good frame that was read.
   Position end() const { return end_; }
   // The folders of the epochs that were read.

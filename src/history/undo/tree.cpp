@@ -74,7 +74,9 @@ Entry* Tree::load(Entry& folder, std::string_view name) {
   return &entries_.emplace_back(Entry{inode, path, &folder, &folder, std::string(name)});
 }
 
-Entry& Tree::make_link(Inode& inode) { return entries_.emplace_back(Entry{.inode = &inode, .attached = false}); }
+Entry& Tree::make_link(Inode& inode) {
+  return entries_.emplace_back(Entry{.inode = &inode, .attached = false});
+}
 
 Entry& Tree::make(const FileState& state) { return make_link(inodes_.emplace_back(Inode{.wanted = state})); }
 

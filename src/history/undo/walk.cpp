@@ -273,15 +273,23 @@ void Walker::lost(const Record& record) {
 
 Walked walk_back(std::span<const Event> events, uint64_t epoch, Tree& tree) {
   Walker walker(tree);
-  for (auto next = events.end(); next != events.begin();) {
-    const Event& event = *--next;
+  // The events from these on have cancelled out, for shared files and for this machine's own.
+  size_t shared_end = events.size();
+  size_t local_end = events.size();
+  for (size_t index = events.size(); index-- > 0;) {
+    const Event& event = events[index];
+    const bool is_shared = event.scope != Event::Scope::local && index < shared_end;
+    const bool is_local = event.scope != Event::Scope::shared && index < local_end;
+    if (!is_shared && !is_local && event.record.action != Action::undo_began) continue;
     walker.take_back(event);
-    // A restart has already been to that epoch, so all that lies in between cancels out.
+    // A restart has already been to that epoch, so nothing in between matters.
     const uint64_t reached = event.record.number;
-    if (event.record.action == Action::undo_ended && reached >= epoch && reached != kNoEpoch) {
-      next = std::find_if(events.begin(), next, [&](const Event& each) { return each.at.epoch >= reached; });
-      walker.take_back({.record = {.action = Action::undo_began}});
-    }
+    if (event.record.action != Action::undo_ended || reached < epoch || reached == kNoEpoch) continue;
+    const size_t start = std::ranges::find_if(events.first(index),
+                                              [&](const Event& each) { return each.at.epoch >= reached; }) -
+                         events.begin();
+    if (is_shared) shared_end = start;
+    if (is_local) local_end = start;
   }
   return walker.finish();
 }

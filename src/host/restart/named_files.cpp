@@ -62,11 +62,8 @@ Error changed_output(const File& file, const std::string& path, const struct sta
 
 class Examiner {
  public:
-  Examiner(const Restoring& restoring, Liveness run, bool has_history)
-      : restoring_(restoring),
-        policy_(restoring.options.policy),
-        run_(run),
-        cuts_(policy_ == FilePolicy::cut || !has_history) {}
+  Examiner(const Restoring& restoring, Liveness run, const HistoryTest& has_history)
+      : restoring_(restoring), policy_(restoring.options.policy), run_(run), has_history_(has_history) {}
 
   std::optional<Action> examine(const File& file) const;
   std::optional<Action> plan_later(const File& file) const;
@@ -80,17 +77,21 @@ class Examiner {
 
   bool will_start_as_it_did(const File& file, const std::string& path, const struct stat& status) const;
   struct stat require_regular(const std::string& path, std::string_view role, int access_mode) const;
+  // A history knows whose bytes a file has gained, so the table cuts only without one.
+  bool cuts(const File& file) const {
+    return policy_ == FilePolicy::cut || !has_history_(restoring_.path(file.path));
+  }
   void object(const Error& objection) const { object_to_restart(restoring_.options, objection); }
 
   const Restoring& restoring_;
   const FilePolicy policy_;
   const Liveness run_;
-  const bool cuts_;  // Otherwise the history knows whose bytes a file has gained.
+  const HistoryTest& has_history_;
 };
 
 std::optional<Action> Examiner::examine(const File& file) const {
   if (file.home != File::Home::named) return std::nullopt;
-  if (file.stream) return cuts_ ? plan_stream(file) : std::nullopt;
+  if (file.stream) return cuts(file) ? plan_stream(file) : std::nullopt;
   if (file.closed && restoring_.image.version == 1) return plan_appended(file);
   if (file.written && !file.closed) return plan_output(file);
   file.closed ? check_closed(file) : check_input(file);
@@ -159,12 +160,12 @@ std::optional<Action> Examiner::plan_output(const File& file) const {
   }
   const struct stat status = require_regular(path, "output file", W_OK);
   std::optional<Action> action;
-  if (size_of(status) > file.size && (cuts_ || file.copied)) action = Action::cut;
+  if (size_of(status) > file.size && (cuts(file) || file.copied)) action = Action::cut;
   if (!will_start_as_it_did(file, path, status)) {
     if (file.copied) action = Action::rewrite;
     if (!file.copied) object(changed_output(file, path, status));
   }
-  const bool must_be_alone = action || (run_ == Liveness::unknown && cuts_);
+  const bool must_be_alone = action || (run_ == Liveness::unknown && cuts(file));
   if (const auto writer = must_be_alone ? restoring_.writers.find(status) : std::nullopt)
     object({fmt::format("{} is still writing the output file {}", *writer, printable(path)), kEndIt, EBUSY});
   return policy_ == FilePolicy::keep ? std::nullopt : action;
@@ -211,7 +212,8 @@ std::optional<Action> Examiner::plan_stream(const File& file) const {
   if (policy_ == FilePolicy::cut || (ended && will_start_as_it_did(file, path, *status) &&
                                      !restoring_.writers.find(*status, silent_parent(*status))))
     return Action::cut;
-  warn_once(printable(path) + " may have other writers, so it keeps what the program printed after the checkpoint");
+  warn_once(printable(path) +
+            " may have other writers, so it keeps what the program printed after the checkpoint");
   return std::nullopt;
 }
 
@@ -245,7 +247,7 @@ bool is_unchanged(const File& file, const std::string& path, const struct stat& 
 }
 
 std::vector<Repair> plan_repairs(const Restoring& restoring, const std::vector<File>& later, Liveness run,
-                                 bool has_history) {
+                                 const HistoryTest& has_history) {
   const Examiner examiner(restoring, run, has_history);
   std::vector<Repair> repairs;
   std::set<std::string_view> listed;

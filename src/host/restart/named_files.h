@@ -5,6 +5,7 @@
 // fails by fail().
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "src/host/restart/liveness.h"
@@ -21,9 +22,12 @@ struct Repair {
 
 Error still_alive(const std::string& path);
 
+// Whether a file history covers a path.
+using HistoryTest = std::function<bool(const std::string&)>;
+
 // Changes nothing. `later` are the files that a format 1 run has first appended to after the image.
 std::vector<Repair> plan_repairs(const Restoring& restoring, const std::vector<File>& later, Liveness run,
-                                 bool has_history);
+                                 const HistoryTest& has_history);
 
 // Whether the file that is at `path` now begins with what `file` held, as far as can be known.
 bool starts_as_it_did(const File& file, const std::string& path, const struct stat& status);

@@ -91,7 +91,8 @@ void Restorer::State::examine(Findings& found) {
   check_carried(restoring, [&](const std::string& path) { return restoring.look(path).has_value(); });
   const std::vector<File> later =
       restoring.image.version == 1 ? read_journal(lock_places(), records().journal) : std::vector<File>();
-  found.repairs = plan_repairs(restoring, later, run, found.history && found.history->is_complete);
+  found.repairs = plan_repairs(restoring, later, run,
+                               [&](const std::string& path) { return rewind && rewind->knows(path); });
   if (!rewind) return;
   for (const Repair& repair : std::exchange(found.repairs, {})) rewind->add(repair);
 }

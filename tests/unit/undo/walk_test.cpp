@@ -6,6 +6,7 @@
 #include "src/base/file.h"
 #include "src/history/undo/changes.h"
 #include "src/history/undo/disk.h"
+#include "src/history/undo/machines.h"
 #include "src/history/undo/review.h"
 #include "tests/support/paths.h"
 
@@ -82,6 +83,23 @@ TEST_F(Walk, AnExchangeGoesBack) {
   const std::string second = file("second", "22");
   add({Action::exchanged, first, second, state_at(second)});
   EXPECT_THAT(plan(), ElementsAre("put back first from second", "put back second from first"));
+}
+
+TEST_F(Walk, EachMachineUndoesItsOwnLocalFiles) {
+  if (!is_on_local_disk(folder_.path())) GTEST_SKIP() << "the temporary folder is on no local disk";
+  const std::string ours = file("ours", "");
+  const std::string theirs = file("theirs", "");
+  for (const uint32_t undone_on : {2, 1}) {
+    add({.action = Action::created, .path = ours, .machine = 1});
+    EXPECT_FALSE(spans_machines(events_));
+    add({.action = Action::created, .path = theirs, .machine = 2});
+    add({.action = Action::undo_began, .machine = undone_on});
+    add({.action = Action::undo_ended, .machine = undone_on});
+    EXPECT_TRUE(spans_machines(events_));
+    keep_to_machine(events_, 1, LocalDisks("/proc/history"));
+    EXPECT_EQ(plan(),
+              undone_on == 1 ? std::vector<std::string>() : std::vector<std::string>{"set aside ours"});
+  }
 }
 
 TEST_F(Walk, AnAppendThatWasUnderWayIsTheJobsOnlyIfItsSizeFits) {

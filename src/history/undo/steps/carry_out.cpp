@@ -57,8 +57,9 @@ class Executor {
       : changes_(changes), turn_(turn), aside_folder_(aside_folder), aside_(aside_folder, unsynced_) {}
 
   void run() {
-    for (const auto phase : {&Executor::gain_access, &Executor::edit_files, &Executor::stage_new_files,
-                             &Executor::drop_links, &Executor::take_names_out, &Executor::put_names_in, &Executor::set_modes}) {
+    for (const auto phase :
+         {&Executor::gain_access, &Executor::edit_files, &Executor::stage_new_files, &Executor::drop_links,
+          &Executor::take_names_out, &Executor::put_names_in, &Executor::set_modes}) {
       (this->*phase)();
       run_steps();
     }
@@ -202,7 +203,8 @@ void Executor::stage_new_files() {
 void Executor::drop_links() {
   for (const auto& [entry, twin] : changes_.spare_links) {
     const std::string& path = entry->origin;
-    add({Action::unlinked, path, twin->origin, state_at(path)}, [&path] { require(unlink(path.c_str()), "remove", path); });
+    add({Action::unlinked, path, twin->origin, state_at(path)},
+        [&path] { require(unlink(path.c_str()), "remove", path); });
   }
 }
 

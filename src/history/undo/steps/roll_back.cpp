@@ -11,6 +11,7 @@
 #include "src/base/log.h"
 #include "src/history/undo/contents.h"
 #include "src/history/undo/disk.h"
+#include "src/history/undo/machines.h"
 #include "src/history/undo/paths.h"
 
 namespace hkc::history {
@@ -139,7 +140,8 @@ void tidy(const std::vector<const Event*>& steps, const std::string& undone) {
 }  // namespace
 
 bool roll_back(Turn& turn, Position since) {
-  const Timeline timeline = Timeline::read_as_written(turn.folder(), since);
+  Timeline timeline = Timeline::read_as_written(turn.folder(), since);
+  keep_to_machine(timeline.events(), this_machine(), LocalDisks(turn.folder()));
   const Attempt undo = sort_events(timeline.events());
   if (undo.program_ran || undo.steps.empty()) return false;
   // These would be untrue as soon as the first step is reversed.

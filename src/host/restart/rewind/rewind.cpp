@@ -61,6 +61,7 @@ Rewind::Rewind(Restoring& restoring, HistoryChoice choice, Liveness run)
       choice_(std::move(choice)),
       run_(run),
       surroundings_(restoring, choice_, run),
+      disks_(choice_.folder),
       plan_(read_timeline(), restoring.image.records.history.epoch, surroundings_) {
   restoring_.plan = &plan_;
 }
@@ -78,7 +79,19 @@ history::Timeline Rewind::read_timeline() {
     timeline = {};
   }
   timeline.read(choice_.folder, mark, map_path);
+  if (history::spans_machines(timeline.events())) {
+    const uint32_t machine = history::this_machine();
+    // What another rank on this machine has just recorded does not make it one of the old ones.
+    is_new_machine_ = std::ranges::none_of(timeline.events(), [&](const Event& event) {
+      return event.record.machine == machine && event.at < choice_.since;
+    });
+    history::keep_to_machine(timeline.events(), machine, disks_);
+  }
   return timeline;
+}
+
+bool Rewind::knows(const std::string& path) const {
+  return choice_.is_complete && !(is_new_machine_ && disks_.hold(path));
 }
 
 bool Rewind::has_lost_all() const {

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "src/history/undo/machines.h"
 #include "src/history/undo/plan.h"
 #include "src/history/undo/steps/turn.h"
 #include "src/host/restart/named_files.h"
@@ -19,6 +20,8 @@ class Rewind {
   Rewind& operator=(const Rewind&) = delete;
   ~Rewind();
 
+  // Whether the history knows of all that the job has done to `path` since the image.
+  bool knows(const std::string& path) const;
   bool has_lost_all() const;
 
   // Refuses the restart if something is in the way. Under an override, it only warns.
@@ -42,7 +45,9 @@ class Rewind {
   const HistoryChoice choice_;
   const Liveness run_;
   const Surroundings surroundings_;
-  std::string first_unknown_;  // A file that has changed in an epoch after one that was deleted.
+  const history::LocalDisks disks_;
+  bool is_new_machine_ = false;  // The job ran on several, and this is none of them.
+  std::string first_unknown_;    // A file that has changed in an epoch after one that was deleted.
   history::Plan plan_;
 };
 

@@ -88,6 +88,34 @@ TEST_P(Undo, AFailureAtAnyStepLeavesTheFilesAsFound) {
   EXPECT_EQ(tree(), saved_);
 }
 
+// As when the driver refuses to give the GPU's state back.
+TEST_P(Undo, AFailureAfterTheThreadsRunIsRolledBackUnlessTheyChangedAFile) {
+  kill();
+  restart(image_);
+  child_->write_input("exit 125\n");
+  EXPECT_EQ(child_->wait().status, 125);
+  EXPECT_EQ(tree(), changed_);
+  restart(image_);
+  child_->write_input("echo late >>a; exit 125\n");
+  EXPECT_EQ(child_->wait().status, 125);
+  saved_["a"] += "late\n";
+  EXPECT_EQ(tree(), saved_);
+}
+
+TEST_P(Undo, ACrashWhileRollingBackIsRepairedByTheNextTry) {
+  for (int step = 1; step < 24; step += 4) {
+    kill();
+    Command command = restart_command(image_);
+    command.env["HKC_FAULT"] = fmt::format("roll-back-{}:kill", step);
+    Child failing(command);
+    failing.write_input("exit 125\n");
+    EXPECT_EQ(failing.wait().status, 128 + SIGKILL);
+    restart(image_);
+    ASSERT_EQ(tree(), saved_) << step;
+    job(kChanges);
+  }
+}
+
 TEST_P(Undo, ACrashAtAnyStepIsRepairedByTheNextTry) {
   int step = 1;
   for (bool crashed = true; crashed; ++step) {
@@ -190,6 +218,16 @@ TEST_F(Others, TheirChangeInPlaceIsRefused) {
   other("mv copy made");
   change_later("printf JX 1<>data", "data");
   expect_refused(image, folder_ / "data has changed since the program last wrote it");
+}
+
+TEST_F(Others, ALargerFileInPlaceOfTheJobsIsRefused) {
+  const std::string image = checkpoint();
+  job("echo result >made");
+  kill();
+  other("sleep 0.05; sed -i s/result/corrected-result/ made");
+  if (run({{"stat", "-c", "%W", folder_ / "made"}}).out == "0\n")
+    GTEST_SKIP() << "files have no time of birth";
+  expect_refused(image, folder_ / "made has changed since the program last wrote it");
 }
 
 TEST_F(Others, AFileThatTheyHaveOpenForWritingIsRefused) {

@@ -79,8 +79,10 @@ enum class Action : uint8_t {
   cut,
   // A restart deletes `path`, which is one more name of the file `other`.
   unlinked,
+  // A restart has made all of its earlier steps. Of those up to the next such record, it may have made any.
+  undo_phase,
 };
-constexpr Action last_value(Action) { return Action::unlinked; }
+constexpr Action last_value(Action) { return Action::undo_phase; }
 
 inline constexpr uint64_t kNoEpoch = UINT64_MAX;
 

@@ -65,12 +65,17 @@ bool was_changed_later(const Inode& file) {
   const Usage& usage = file.usage;
   if ((usage.uses & (kMaps | kSetsAttributes)) != 0 || usage.last_write_ns == 0) return false;
   if (usage.last_write_ns == INT64_MAX || file.real_size() == 0) return false;
-  const bool grew_unseen = file.real_size() > file.wanted.size + own_bytes(usage);
-  if (grew_unseen && (usage.uses & (kWrites | kAppends)) == kWrites) return false;
-  const int64_t late_ns = sys::to_nanoseconds(file.real.st_mtim) - usage.last_write_ns;
   if (!usage.tallied && (usage.overwritten || file.real_size() != file.wanted.size)) return false;
-  // A file server has a clock of its own, and sets the time when the data reaches it.
-  return late_ns > kDoubt || (late_ns > kTick && !usage.may_be_stale && is_on_local_disk(file.source));
+  const auto is_late = [&](int64_t time_ns) {
+    // A file server has a clock of its own, and sets the time when the data reaches it.
+    const int64_t late_ns = time_ns - usage.last_write_ns;
+    return late_ns > kDoubt || (late_ns > kTick && !usage.may_be_stale && is_on_local_disk(file.source));
+  };
+  if (!is_late(sys::to_nanoseconds(file.real.st_mtim))) return false;
+  const bool grew_unseen = (usage.uses & (kWrites | kAppends)) == kWrites &&
+                           file.real_size() > file.wanted.size + own_bytes(usage);
+  // A larger file that has taken its place is no growth.
+  return !grew_unseen || (usage.was_written && is_late(birth_of(file.source)));
 }
 
 bool was_replaced(const Inode& file) {

@@ -109,6 +109,7 @@ void Executor::run_steps() {
   std::vector<std::vector<Position>> frames;
   size_t done = 0;
   const Status status = attempt([&] {
+    turn_.append({.action = Action::undo_phase});
     for (const Step& step : steps_) {
       frames.emplace_back();
       for (const Record& record : step.records) frames.back().push_back(turn_.append(record));

@@ -17,8 +17,10 @@
 namespace hkc::history {
 namespace {
 
+using Steps = std::vector<const Event*>;
+
 struct Attempt {
-  std::vector<const Event*> steps;
+  std::vector<Steps> phases;
   std::vector<const Event*> claims;  // The undo_ended records.
   std::vector<const Event*> notes;   // What the restarted process found open.
   bool program_ran = false;
@@ -50,8 +52,11 @@ Attempt sort_events(const std::vector<Event>& events) {
     if (record.action == Action::undo_began || record.action == Action::undo_ended) {
       in_undo = record.action == Action::undo_began;
       if (!in_undo) found.claims.push_back(&event);
+    } else if (record.action == Action::undo_phase) {
+      found.phases.emplace_back();
     } else if (in_undo) {
-      if (record.action != Action::moved && record.action != Action::cancelled) found.steps.push_back(&event);
+      const bool is_step = record.action != Action::moved && record.action != Action::cancelled;
+      if (is_step && !found.phases.empty()) found.phases.back().push_back(&event);
     } else if (!found.claims.empty()) {
       if (record.action == Action::touched && (record.length & kStream) != 0) streams.insert(record.path);
       found.program_ran |= changes_a_file(event, has_resumed, streams);
@@ -59,6 +64,7 @@ Attempt sort_events(const std::vector<Event>& events) {
       if (record.action > Action::sealed && record.action != Action::cancelled) found.notes.push_back(&event);
     }
   }
+  std::erase_if(found.phases, [](const Steps& steps) { return steps.empty(); });
   return found;
 }
 
@@ -121,8 +127,31 @@ void reverse(const Record& record) {
   }
 }
 
+// Adds to `reversed`, and leaves the first failure in `outcome`. Returns whether earlier phases may follow.
+bool reverse_phase(const Steps& phase, Steps& reversed, Status& outcome) {
+  Unsynced unsynced;
+  bool may_go_on = true;
+  for (auto step = phase.rbegin(); may_go_on && step != phase.rend(); ++step) {
+    const Record& record = (*step)->record;
+    const Status status = attempt([&] {
+      fault_point(fmt::format("roll-back-{}", reversed.size() + 1)).value();
+      reverse(record);
+    });
+    if (status) {
+      reversed.push_back(*step);
+      unsynced.add_name(record.path);
+      if (record.action != Action::renamed && S_ISREG(record.before.mode)) unsynced.add_contents(record.path);
+    } else {
+      if (outcome) outcome = status;
+      may_go_on = record.action == Action::cut;  // No other step rests on a cut.
+    }
+  }
+  unsynced.sync();
+  return may_go_on;
+}
+
 // What was set aside is in the job's files again.
-void tidy(const std::vector<const Event*>& steps, const std::string& undone) {
+void tidy(const Steps& steps, const std::string& undone) {
   std::set<std::string, std::greater<>> folders;
   for (const Event* step : steps) {
     const Record& record = step->record;
@@ -143,32 +172,22 @@ bool roll_back(Turn& turn, Position since) {
   Timeline timeline = Timeline::read_as_written(turn.folder(), since);
   keep_to_machine(timeline.events(), this_machine(), LocalDisks(turn.folder()));
   const Attempt undo = sort_events(timeline.events());
-  if (undo.program_ran || undo.steps.empty()) return false;
+  if (undo.program_ran || undo.phases.empty()) return false;
   // These would be untrue as soon as the first step is reversed.
   for (const Event* event : undo.notes) turn.cancel(event->at);
   for (const Event* event : undo.claims) turn.cancel(event->at);
   turn.sync();
 
   Status outcome;
-  Unsynced unsynced;
-  std::vector<const Event*> reversed;
-  for (const Event* step : undo.steps | std::views::reverse) {
-    const Record& record = step->record;
-    const Status status = attempt([&] {
-      fault_point(fmt::format("roll-back-{}", reversed.size() + 1)).value();
-      reverse(record);
-    });
-    if (!status && outcome) outcome = status;
-    // Earlier steps may rest on this one, unless it only cut a file.
-    if (!status && record.action != Action::cut) break;
-    if (!status) continue;
-    reversed.push_back(step);
-    unsynced.add_name(record.path);
-    if (record.action != Action::created) unsynced.add_contents(record.path);
+  Steps reversed;
+  for (const Steps& phase : undo.phases | std::views::reverse) {
+    const size_t first = reversed.size();
+    const bool may_go_on = reverse_phase(phase, reversed, outcome);
+    // A walk can tell which steps stand only within one phase, so the next waits until these are cancelled.
+    for (const Event* step : std::span(reversed).subspan(first)) turn.cancel(step->at);
+    turn.sync();
+    if (!may_go_on) break;
   }
-  unsynced.sync();
-  for (const Event* step : reversed) turn.cancel(step->at);
-  turn.sync();
   outcome.value();
   tidy(reversed, undone_folder(turn.folder()));
   return true;

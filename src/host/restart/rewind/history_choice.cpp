@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "src/base/codec.h"
+#include "src/base/hash.h"
 #include "src/base/settings/settings.h"
+#include "src/history/options/options.h"
 #include "src/history/undo/paths.h"
 #include "src/history/undo/steps/turn.h"
 #include "src/host/stopped/descriptors/system.h"
@@ -61,6 +62,16 @@ std::string name_branch(const std::string& source, const history::Mark& mark, st
                      static_cast<uint32_t>(hash_bytes(key).low), history::kHistoryExtension);
 }
 
+// It gives the recorder the options that the run had, or else the present ones.
+history::Record first_record(const history::Timeline& source, const history::Mark& mark) {
+  history::Record began{.action = history::Action::began, .number = mark.id};
+  const std::vector<history::Event>& events = source.events();
+  const bool is_known = !events.empty() && events[0].record.action == history::Action::began;
+  began.other = is_known ? events[0].record.other : history::places_for(settings());
+  began.length = is_known ? events[0].record.length : settings().history_limit;
+  return began;
+}
+
 }  // namespace
 
 std::optional<HistoryChoice> choose_history(const Restoring& restoring, Liveness run) {
@@ -81,12 +92,11 @@ std::optional<HistoryChoice> choose_history(const Restoring& restoring, Liveness
              (are_one(source, mark.folder) && writes_to_copies(restoring, timeline))) {
     choice = {name_branch(source, mark, options.maps), source};
   }
-  choice.is_branch = choice.folder != source;
+  if (choice.folder != source) choice.began = first_record(timeline, mark);
   const std::string needed = is_reachable(choice.folder) ? choice.folder : parent_of(choice.folder);
-  const bool is_optional =
-      options.policy == FilePolicy::keep || (choice.is_branch && choice.borrowed.empty());
+  const bool is_optional = options.policy == FilePolicy::keep || (choice.began && choice.borrowed.empty());
   if (is_optional && access(needed.c_str(), W_OK) != 0) return std::nullopt;
-  if (choice.is_branch) {
+  if (choice.began) {
     timeline = {};
     timeline.read(choice.folder, mark, map_path);
     choice.is_complete =

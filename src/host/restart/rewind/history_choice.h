@@ -14,7 +14,7 @@ namespace hkc::host::files {
 struct HistoryChoice {
   std::string folder;    // Where the undo and the restarted process are recorded.
   std::string borrowed;  // For a branch, the image's history if there is one. It is only read.
-  bool is_branch = false;
+  std::optional<history::Record> began;  // For a branch, its first record.
   bool is_complete = true;  // Together, the two know of all that the job has done since the image.
   bool in_use = false;      // A live process records in `folder`.
   history::Position since;  // The end of `folder` before this restart.

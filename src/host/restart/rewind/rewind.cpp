@@ -6,8 +6,6 @@
 
 #include "src/base/fault.h"
 #include "src/base/log.h"
-#include "src/base/settings/settings.h"
-#include "src/history/options/options.h"
 #include "src/history/repeats/offer/offer.h"
 #include "src/history/undo/disk.h"
 #include "src/history/undo/paths.h"
@@ -197,12 +195,9 @@ void Rewind::offer_repeats() const {
 void undo_in_turn(const HistoryChoice& choice, const history::Mark& mark,
                   const std::function<void(history::Turn&)>& undo) {
   constexpr int kTries = 8;
-  std::optional<history::Record> began;
-  if (choice.is_branch)
-    began = {Action::began, "", history::places_for(settings()), {}, mark.id, settings().history_limit};
   for (int tries = 1;; ++tries) {
     const Status status = attempt([&] {
-      history::Turn turn(choice.folder, began ? &*began : nullptr, mark.epoch);
+      history::Turn turn(choice.folder, choice.began ? &*choice.began : nullptr, mark.epoch);
       undo(turn);
     });
     if (status) return;

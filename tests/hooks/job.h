@@ -1,4 +1,4 @@
-// A program under libhkc that answers each line of its input with "done" and a number, on its standard error.
+// A program under libhkc that answers each line of its input with "result" and a number, on its standard error.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -19,12 +19,12 @@ class HookedJob : public testing::Test {
   void start(std::vector<std::string> argv = {built("programs/obey")}) {
     child_.emplace(Command{
         std::move(argv), {{"LD_PRELOAD", built("lib/libhkc.so")}, {"HKC_DIR", images_.path()}}, folder_});
-    child_->await_err("done");
+    child_->await_err("result");
   }
   int order(const std::string& line) {
     child_->write_input(line + "\n");
-    const std::string answer = child_->await_err("done ");
-    return std::stoi(answer.substr(answer.find("done ") + 5));
+    const std::string answer = child_->await_err("result ");
+    return std::stoi(answer.substr(answer.find("result ") + 7));
   }
   void checkpoint() {
     constexpr std::string_view kSaved = "checkpoint saved: ";

@@ -204,7 +204,7 @@ int main(int count, char** arguments) {
     for (const Way& way : kWays) prepare(way.name);
   }
   if (part == "prepare") return 0;
-  fputs("done 0\n", stderr);
+  fputs("result 0\n", stderr);
   if (part.empty() && getchar() == EOF) return 0;
   int failures = 0;
   for (const Way& way : kWays) {
@@ -213,7 +213,7 @@ int main(int count, char** arguments) {
     ++failures;
     break;
   }
-  fprintf(stderr, "done %d\n", failures);
+  fprintf(stderr, "result %d\n", failures);
   while (part.empty() && getchar() != EOF) {
   }
   return failures;

@@ -1,4 +1,4 @@
-// Carries out each line of its input, "VERB ARGUMENT", and answers "done" and the result.
+// Carries out each line of its input, "VERB ARGUMENT", and answers "result" and a number.
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
@@ -86,12 +86,12 @@ static int obey(const char* verb, char* text) {
 
 int main(void) {
   char line[4096];
-  fputs("done 0\n", stderr);
+  fputs("result 0\n", stderr);
   while (fgets(line, sizeof line, stdin)) {
     char* text = line;
     line[strcspn(line, "\n")] = '\0';
     const char* verb = strsep(&text, " ");
-    fprintf(stderr, "done %d\n", obey(verb, text));
+    fprintf(stderr, "result %d\n", obey(verb, text));
   }
   return 0;
 }

@@ -2,10 +2,6 @@
 
 #include "src/history/moves/moves.h"
 #include "src/host/stopped/process/brief_step.h"
-#include "src/sys/syscall.h"
-
-// The linker's names for the ends of this library's code.
-extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
 
 namespace hkc::hijack {
 
@@ -19,18 +15,9 @@ extern "C" long hkc_hooked_system_call(int number, long a, long b, long c, long 
       .run();
 }
 
-bool is_ours(const void* caller) {
-  const auto* address = static_cast<const char*>(caller);
-  return address >= __ehdr_start && address < __etext;
-}
-
 void Hook::prepare(bool has_function) {
   if (has_function) find_all(next);
   if (number != kNoSystemCall) hkc_system_call_hooks[number] = this;
-}
-
-long Hook::run(const void* caller, const Words& words) {
-  return Call(*this, words, !is_ours(caller), false).run();
 }
 
 history::At Call::path(int which) const {
@@ -41,15 +28,7 @@ history::At Call::path(int which) const {
   return {has_folder ? argument<int>(index - 1) : AT_FDCWD, argument<const char*>(index)};
 }
 
-long Call::operator()() const {
-  const auto [a, b, c, d, e, f] = words_;
-  if (is_raw_ || (hook_.number != kNoSystemCall && !hook_.next.found()))
-    return from_raw(sys::call(hook_.number, a, b, c, d, e, f));
-  return hook_.next(a, b, c, d, e, f);
-}
-
-long Call::run() {
-  if (hook_.shape.place_of('p') == 0 || !is_apps_) return hook_.handler(*this);
+long Call::run_with_paths() {
   host::begin_brief_step();
   const long result = history::has_moves() ? run_with_moved_paths() : hook_.handler(*this);
   host::end_brief_step();

@@ -15,13 +15,15 @@
 // that needs unwinding, since the thread may be cancelled in the call.
 #pragma once
 
-#include <sys/syscall.h>
-
 #include <array>
 #include <string_view>
 
 #include "hijack/libc/next.h"
 #include "src/history/recorder/recorder.h"
+#include "src/sys/syscall.h"
+
+// The linker's names for the ends of this library's code.
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
 
 namespace hkc::hijack {
 
@@ -95,7 +97,7 @@ class Call {
   // Makes the call. If the function returns an int, only the lower half counts.
   long operator()() const;
   // Handles the call.
-  long run();
+  long run() { return hook_.shape.place_of('p') != 0 && is_apps_ ? run_with_paths() : hook_.handler(*this); }
   // Goes through another hook in its place.
   long forward_to(Hook& other, const Words& words) const { return Call(other, words, is_apps_, false).run(); }
 
@@ -119,6 +121,7 @@ class Call {
   }
 
  private:
+  long run_with_paths();
   long run_with_moved_paths();
 
   Hook& hook_;
@@ -128,7 +131,22 @@ class Call {
 };
 
 // Whether `caller` lies in libhkc.
-bool is_ours(const void* caller);
+inline bool is_ours(const void* caller) {
+  const auto* address = static_cast<const char*>(caller);
+  return address >= __ehdr_start && address < __etext;
+}
+
+// These are inline because each frame that a system call returns through costs a mispredicted branch.
+[[gnu::always_inline]] inline long Hook::run(const void* caller, const Words& words) {
+  return Call(*this, words, !is_ours(caller), false).run();
+}
+
+[[gnu::always_inline]] inline long Call::operator()() const {
+  const auto [a, b, c, d, e, f] = words_;
+  if (is_raw_ || (hook_.number != kNoSystemCall && !hook_.next.found()))
+    return from_raw(sys::call(hook_.number, a, b, c, d, e, f));
+  return hook_.next(a, b, c, d, e, f);
+}
 
 // The handler of a call that only has to follow moves.
 inline long looks_up(Call& call) { return call(); }

@@ -1,4 +1,5 @@
-// A program under libhkc that answers each line of its input with "result" and a number, on its standard error.
+// A program under libhkc that answers each line of its input with "result" and a number, on its standard
+// error.
 #pragma once
 
 #include <gtest/gtest.h>

@@ -28,7 +28,7 @@ Change write_of(int fd, int64_t offset, uint64_t length) {
 
 int64_t offset_of(const Call& call) { return call.get<int64_t>('@', Change::kAtFileOffset); }
 
-long writes(Call& call) {
+[[gnu::flatten]] long writes(Call& call) {
   const iovec data = {call.get<void*>('b'), call.get<size_t>('n')};
   const auto write = [&](size_t skipped) {
     return transfer_all(call.fd(), POLLOUT, data.iov_len - skipped, [&](size_t done) {

@@ -80,6 +80,32 @@ TEST_F(RepeatedAppends, ThatDifferAreWrittenAsWholeLinesWithOneWarning) {
   EXPECT_EQ(contents("log"), "old\nsame\nhkc: a message\ntime 1\nother\ntime 2\nmore\n");
 }
 
+TEST_F(RepeatedAppends, ThatDifferFromThoseOfALaterLifeAreWarnedOfToo) {
+  begin();
+  order_all({"write log same|"});
+  append_as_another("other\n");
+  crash();
+  order_all({"write log same|", "write log 1|"});
+  append_as_another("other\n");
+  crash();
+  order_all({"write log same|", "write log 2|"});
+  EXPECT_EQ(count_warnings(), 1);
+}
+
+// A limit on the file's size ends the program inside its write, and the test then completes that write.
+TEST_F(RepeatedAppends, IncludeTheWriteInWhichTheJobDied) {
+  begin();
+  order_all({"write log a|"});
+  append_as_another("other\n");
+  child_->write_input("die-in log b|\n");
+  EXPECT_EQ(child_->wait().status, 128 + SIGXFSZ);
+  append_as_another("b\n");
+  restart();
+  order_all({"write log a|", "write log b|", "write log b|"});
+  EXPECT_EQ(count_warnings(), 0);
+  EXPECT_EQ(contents("log"), "old\na\nother\nb\nb\n");
+}
+
 TEST_F(RepeatedAppends, IncludeStandardOutput) {
   begin({"/bin/sh", "-c", "exec \"$0\" >>log", built("programs/obey")});
   order_all({"say a"});

@@ -4,14 +4,13 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <atomic>
 #include <climits>
 #include <utility>
 
 #include "src/history/recorder/epochs.h"
 #include "src/history/recorder/recorder.h"
-#include "src/history/repeats/table.h"
+#include "src/history/repeats/matcher.h"
 #include "src/sys/io.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/signals.h"
@@ -20,10 +19,7 @@
 namespace hkc::history {
 namespace {
 
-using repeats::Range;
 using TablePath = sys::FixedText<PATH_MAX>;
-
-constexpr uint64_t kNoRange = UINT64_MAX;
 
 // The table, locked against other processes and threads. No checkpoint may find it open, so it blocks
 // signals.
@@ -67,8 +63,7 @@ struct Progress {
   dev_t device = 0;
   ino_t inode = 0;
   bool is_done = false;
-  uint64_t last_range = kNoRange;  // The one that it last repeated from.
-  uint64_t open_line = 0;          // How many bytes it has left out since the last newline.
+  repeats::Position position;
 };
 
 // It is never destroyed, since the program may append while it exits. Zeros make an empty vector.
@@ -79,113 +74,6 @@ sys::MappedVector<Progress>& followed_files() {
 }
 
 constinit std::atomic<size_t> unfinished_files = 0;
-
-// Compares one write with the ranges of one file.
-class Matcher {
- public:
-  Matcher(repeats::Table& table, repeats::File& file, Progress& progress)
-      : table_(table), file_(file), progress_(progress) {}
-
-  // Returns how much of `data` repeats the ranges.
-  uint64_t take(std::string_view data) {
-    uint64_t taken = 0;
-    while (taken < data.size()) {
-      Range* range = find(data.substr(taken));
-      if (range == nullptr) break;
-      const std::string_view same = data.substr(taken, range->left());
-      const size_t newline = same.rfind('\n');
-      if (range != last_range()) progress_.open_line = 0;
-      progress_.open_line =
-          newline == same.npos ? progress_.open_line + same.size() : same.size() - newline - 1;
-      progress_.last_range = range - all_ranges();
-      range->from += same.size();
-      taken += same.size();
-      pass_messages(*range);
-    }
-    while (!is_used_up() && pending().front().left() == 0) ++file_.first;
-    return taken;
-  }
-
-  bool is_used_up() const { return file_.first == file_.end; }
-
-  // The process is about to append something else to `fd`. That is no surprise if only other processes have
-  // anything left to repeat.
-  void diverge(int fd) {
-    if (is_used_up() || (last_range() != nullptr && own_next() == nullptr)) return;
-    begin_line_again(fd);
-    if (std::exchange(file_.has_diverged, 1) != 0) return;
-    const sys::FixedText<PATH_MAX + 256> line(
-        "hkc: warning: {} keeps what the job appended after its checkpoint, since others append to it too; "
-        "the job now appends something else, so it may hold both\n",
-        table_.at(file_.path));
-    sys::call(SYS_write, 2, line.c_str(), line.view().size());
-  }
-
- private:
-  std::span<Range> pending() const { return table_.ranges_of(file_); }
-  Range* all_ranges() const { return pending().data() - file_.first; }
-  Range* last_range() const {
-    return progress_.last_range == kNoRange ? nullptr : all_ranges() + progress_.last_range;
-  }
-  std::string_view bytes_of(const Range& range) const {
-    return {table_.at(range.copy_end - range.left()), range.left()};
-  }
-
-  bool begins_alike(const Range& range, std::string_view data) const {
-    return range.left() != 0 && bytes_of(range).substr(0, data.size()) == data.substr(0, range.left());
-  }
-
-  // hkc's own lines on standard error are not repeated.
-  void pass_messages(Range& range) {
-    for (size_t end = 0;
-         bytes_of(range).starts_with("hkc: ") && (end = bytes_of(range).find('\n') + 1) != 0;) {
-      range.from += end;
-      if (&range == last_range()) progress_.open_line = 0;
-    }
-  }
-
-  // The next range of the process that this one has turned out to be.
-  Range* own_next() const {
-    if (last_range() == nullptr) return nullptr;
-    for (Range* range = last_range(); range < all_ranges() + file_.end; ++range) {
-      if (range->writer == last_range()->writer && range->left() != 0) return range;
-    }
-    return nullptr;
-  }
-
-  Range* find(std::string_view data) {
-    if (Range* own = own_next(); own != nullptr && begins_alike(*own, data)) return own;
-    for (Range& range : pending()) {
-      pass_messages(range);
-      if (begins_alike(range, data)) return &range;
-    }
-    return is_used_up() ? nullptr : past_heading(pending().front(), data);
-  }
-
-  // A program may write a heading only to an empty file, which this one no longer is.
-  Range* past_heading(Range& range, std::string_view data) const {
-    const size_t newline = bytes_of(range).find('\n');
-    if (range.from != 0 || newline == std::string_view::npos) return nullptr;
-    Range rest = range;
-    rest.from = newline + 1;
-    if (!begins_alike(rest, data)) return nullptr;
-    range = rest;
-    return &range;
-  }
-
-  // The start of a line of text may have been left out before its end proved to differ.
-  void begin_line_again(int fd) const {
-    if (progress_.open_line == 0) return;
-    const std::string_view start(bytes_of(*last_range()).data() - progress_.open_line, progress_.open_line);
-    if (start.find('\0') != std::string_view::npos) return;
-    begin({.kind = Change::Kind::write, .fd = fd, .length = start.size()});
-    end(std::max(sys::call(SYS_write, fd, start.data(), start.size()), -1L));
-  }
-
-  repeats::Table& table_;
-  repeats::File& file_;
-  Progress& progress_;
-};
 
 Progress* progress_of(int folder, const char* path) {
   struct stat status{};
@@ -215,7 +103,7 @@ void finish(Progress& progress) {
   const OpenTable open;
   repeats::File* file = file_of(open, progress);
   if (file == nullptr) return 0;
-  Matcher matcher(*open.get(), *file, progress);
+  repeats::Matcher matcher(*open.get(), *file, progress.position);
   uint64_t skipped = 0;
   bool differs = false;
   for (const iovec& piece : pieces) {

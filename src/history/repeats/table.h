@@ -23,6 +23,8 @@ struct Range {
   uint64_t from = 0;  // It rises as they are repeated.
   uint64_t to = 0;
   uint64_t writer = 0;
+  // If not 0, the process died in a write of this size, which may be anywhere in the range, or nowhere.
+  uint64_t in_flight = 0;
   uint64_t copy_end = 0;  // Where their copy ends in the table.
 
   uint64_t left() const { return to - from; }

@@ -40,7 +40,7 @@ bool is_all_own_growth(const Inode& file) {
 
 std::vector<OwnRun> own_runs(const Inode& file) {
   std::vector<OwnRun> runs = file.usage.appended;
-  runs.insert(runs.end(), file.usage.in_flight.begin(), file.usage.in_flight.end());
+  for (const OwnRun& run : file.usage.in_flight) runs.push_back({run.range, run.writer, true});
   if (file.usage.may_be_stale) {
     const auto last = std::ranges::max_element(runs, {}, [](const OwnRun& run) { return run.range.to; });
     runs.push_back(last == runs.end() ? OwnRun{{0, UINT64_MAX}}

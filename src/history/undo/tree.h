@@ -20,6 +20,7 @@ namespace hkc::history {
 struct OwnRun {
   Range range;
   uint64_t writer = 0;
+  bool was_in_flight = false;
 };
 
 // What the logs say of the job's use of a file. It tells the job's changes from those of others.

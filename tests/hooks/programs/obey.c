@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -41,6 +42,13 @@ static int fork_and_exec(char** arguments) {
   return await_child(child);
 }
 
+static ssize_t die_in_write(int fd, const char* text, size_t size) {
+  const struct rlimit nothing = {0, 0};
+  if (write(fd, text, 0) != 0 || setrlimit(RLIMIT_CORE, &nothing) || setrlimit(RLIMIT_FSIZE, &nothing))
+    return -1;
+  return write(fd, text, size);
+}
+
 // `text` is "FILE WORDS". A bar in the words is a newline.
 static int append(const char* how, char* text) {
   FILE* file = fopen(strsep(&text, " "), "a");
@@ -50,6 +58,7 @@ static int append(const char* how, char* text) {
   const struct iovec pieces[] = {{text, 1}, {text + 1, size - 1}};
   ssize_t written = 0;
   if (!strcmp(how, "fwrite")) written = fwrite(text, 1, size, file);
+  if (!strcmp(how, "die-in")) written = die_in_write(fileno(file), text, size);
   if (!strcmp(how, "write")) written = write(fileno(file), text, size);
   if (!strcmp(how, "writev")) written = writev(fileno(file), pieces, 2);
   return fclose(file) != 0 || written != size;

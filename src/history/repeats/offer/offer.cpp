@@ -31,6 +31,35 @@ RangesByPath read_index(const std::string& path, const MapPath& map_path) {
   return found;
 }
 
+void remove_overlaps(std::vector<repeats::Range>& ranges, uint64_t file_size) {
+  std::ranges::sort(ranges, {}, &repeats::Range::from);
+  uint64_t covered = 0;
+  for (repeats::Range& range : ranges) {
+    range.from = std::max(range.from, covered);
+    range.to = std::min(range.to, file_size);
+    covered = std::max(covered, range.to);
+  }
+  std::erase_if(ranges, [](const repeats::Range& range) { return range.from >= range.to; });
+}
+
+// Where writes that were in flight can have come to lie: between the `sure` ranges, which are in order.
+std::vector<repeats::Range> gaps_for(const std::vector<repeats::Range>& in_flight,
+                                     const std::vector<repeats::Range>& sure, uint64_t file_size) {
+  std::vector<repeats::Range> gaps;
+  for (repeats::Range rest : in_flight) {
+    const auto add_until = [&](uint64_t end) {
+      end = std::min({end, rest.to, file_size});
+      if (end >= rest.from + rest.in_flight) gaps.push_back({rest.from, end, rest.writer, rest.in_flight});
+    };
+    for (const repeats::Range& range : sure) {
+      add_until(range.from);
+      rest.from = std::max(rest.from, range.to);
+    }
+    add_until(file_size);
+  }
+  return gaps;
+}
+
 // Sorts the ranges, and drops what is listed twice or is not in the file.
 void tidy(RangesByPath& all) {
   for (auto& [path, ranges] : all) {
@@ -40,14 +69,13 @@ void tidy(RangesByPath& all) {
       ranges.resize(S_ISDIR(status.st_mode) && !ranges.empty() ? 1 : 0);
       continue;
     }
-    std::ranges::sort(ranges, {}, &repeats::Range::from);
-    uint64_t covered = 0;
-    for (repeats::Range& range : ranges) {
-      range.from = std::max(range.from, covered);
-      range.to = std::min(range.to, size);
-      covered = std::max(covered, range.to);
-    }
-    std::erase_if(ranges, [](const repeats::Range& range) { return range.from >= range.to; });
+    std::vector<repeats::Range> in_flight;
+    std::ranges::copy_if(ranges, std::back_inserter(in_flight), &repeats::Range::in_flight);
+    std::erase_if(ranges, [](const repeats::Range& range) { return range.in_flight != 0; });
+    remove_overlaps(ranges, size);
+    const std::vector<repeats::Range> gaps = gaps_for(in_flight, ranges, size);
+    ranges.insert(ranges.end(), gaps.begin(), gaps.end());
+    std::ranges::stable_sort(ranges, {}, &repeats::Range::from);
   }
   std::erase_if(all, [](const auto& entry) { return entry.second.empty(); });
 }
@@ -113,7 +141,13 @@ RangesByPath remember(const std::string& folder, uint64_t epoch, const std::vect
                       const MapPath& map_path) {
   const std::string path = fmt::format("{}/{}/{}", folder, epoch, repeats::kFileName);
   RangesByPath all = read_index(path, map_path);
-  for (const OwnAppend& range : added) all[range.path].push_back({range.from, range.to, range.writer});
+  // How much others may have appended just before a write.
+  constexpr uint64_t kReach = 1 << 20;
+  for (const OwnAppend& own : added) {
+    all[own.path].push_back(own.was_in_flight
+                                ? repeats::Range{own.from, own.to + kReach, own.writer, own.to - own.from}
+                                : repeats::Range{own.from, own.to, own.writer});
+  }
   tidy(all);
   if (!all.empty()) write_table(path, all, false);
   return all;

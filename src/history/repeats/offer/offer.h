@@ -17,6 +17,8 @@ struct OwnAppend {
   uint64_t from = 0;
   uint64_t to = 0;
   uint64_t writer = 0;  // The same for all ranges of one process.
+  // The process died during this write. Others may have come before it, and it may not have been made.
+  bool was_in_flight = false;
 };
 
 using MapPath = std::function<std::string(std::string_view)>;

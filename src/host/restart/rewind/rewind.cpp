@@ -186,7 +186,7 @@ void Rewind::offer_repeats() const {
   for (const history::Shared& shared : plan_.verdict().shared) {
     if (shared.is_folder) ranges.push_back({shared.path + "/"});
     for (const history::OwnRun& run : shared.own)
-      ranges.push_back({shared.path, run.range.from, run.range.to, run.writer});
+      ranges.push_back({shared.path, run.range.from, run.range.to, run.writer, run.was_in_flight});
   }
   const auto map_path = [&](std::string_view path) { return restoring_.path(path); };
   history::offer_repeats(choice_.folder, restoring_.image.records.history.epoch, ranges, map_path).value();

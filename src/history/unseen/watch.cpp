@@ -151,6 +151,9 @@ void Watch::list(std::string_view path) {
 void Watch::list_folder(const char* path) {
   struct stat status{};
   sys::call(SYS_lstat, path, &status);
+  // A folder such as /tmp changes all the time. Only what the arguments name there is watched.
+  if ((status.st_mode & S_ISVTX) != 0 && path != directory_.bytes())
+    return append_entry(listing_, {.kind = ListingEntry::exempt, .path = path});
   bool is_whole = entries_ < kMostEntries;
   const auto add_name = [&](std::string_view name) {
     is_whole = is_whole && entries_ < kMostEntries;

@@ -34,7 +34,7 @@ Result<image::Reader> open_verified(const std::string& path) {
 
 std::string Snapshots::job() const {
   const bool is_named = !settings().job.empty() && settings().job != inherited_job_;
-  return !is_named ? default_job_ : jobs::job_name(settings().job, {});
+  return !is_named ? default_job_ : jobs::job_name(settings().job, {}, "");
 }
 
 store::SnapshotFolder Snapshots::folder() const { return {settings().dir, job(), task_.rank}; }

@@ -8,6 +8,7 @@
 
 #include "src/buffers/buffer.h"
 #include "src/jobs/name.h"
+#include "src/jobs/place.h"
 #include "src/store/snapshot_folder.h"
 
 namespace hkc::buffers {
@@ -30,7 +31,8 @@ class Snapshots {
 
   // A script may run one program on many inputs, and each must have snapshots of its own.
   const std::string inherited_job_ = jobs::environment_value(jobs::kDerivedJobVariable);
-  const std::string default_job_ = jobs::job_name("", jobs::own_command_line());
+  const std::string default_job_ =
+      jobs::job_name("", jobs::own_command_line(), jobs::this_place(".").start_folder);
   const jobs::Task task_ = jobs::this_task();
   std::map<std::string, Span> spans_;
   std::optional<uint64_t> sequence_;  // Ranks count in step, through failures too.

@@ -7,13 +7,13 @@
 
 #include "src/base/fault.h"
 #include "src/base/version.h"
-#include "src/checkpoint/requests/channel.h"
 #include "src/history/recorder/epochs.h"
 #include "src/history/repeats/repeats.h"
 #include "src/host/records/files.h"
 #include "src/image/reader.h"
 #include "src/jobs/name.h"
 #include "src/jobs/place.h"
+#include "src/store/folders.h"
 #include "src/store/store.h"
 
 namespace hkc::checkpoint {
@@ -21,17 +21,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string new_uuid() {
-  const std::string key = random_key();
-  return fmt::format("{}-{}-4{}-8{}-{}", key.substr(0, 8), key.substr(8, 4), key.substr(13, 3),
-                     key.substr(17, 3), key.substr(20));
-}
-
 }  // namespace
 
 Run::Run() : stem_(fmt::format("{}-{}", jobs::plain_name(program_invocation_short_name), getpid())) {
   std::error_code ignored;
-  identity_ = {.run = new_uuid(),
+  identity_ = {.run = store::new_uuid(),
                .program = fs::read_symlink("/proc/self/exe", ignored),
                .arguments = jobs::own_command_line(),
                .version = version(),

@@ -4,11 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <sstream>
 #include <thread>
 
+#include "src/base/bytes.h"
 #include "src/base/log.h"
 
 namespace hkc::jobs {
@@ -37,6 +39,23 @@ Locked lock_within(int fd, off_t byte, std::chrono::milliseconds patience) {
   return Locked::yes;
 }
 
+constexpr std::string_view kJournalExtension = ".journal";
+
+std::string as_words(const Place& place) {
+  const auto word = [](const std::string& path) { return path.empty() ? "-" : to_hex(path); };
+  return word(place.start_folder) + " " + word(place.image_folder) + " .";
+}
+
+// The full stop shows that the line is whole.
+bool read_place(std::istream& words, Place& place) {
+  for (std::string* path : {&place.start_folder, &place.image_folder}) {
+    if (!(words >> *path)) return false;
+    *path = path->find_first_not_of("0123456789abcdef") == std::string::npos ? from_hex(*path) : "";
+  }
+  char stop = 0;
+  return words >> stop && stop == '.';
+}
+
 class HistoryReader {
  public:
   // A line that was cut short, or that a later release wrote, is passed over.
@@ -50,14 +69,12 @@ class HistoryReader {
     if (kind == "started" && words >> number >> word) started(number, word == "supervised");
     if (kind == "ended" && words >> number >> word) ended(number / 1000.0, word);
     if (kind == "abandoned" && words >> word >> number) history.abandoned.emplace(word, number);
-    if (kind == "snapshot") ++history.snapshots;
+    if (kind == "snapshot") ++history.snapshots, history.undoable_starts.clear();
     if (kind == "discarded") history.snapshots = 0;
     SavedRun saved;
-    if (kind == "saved" && words >> word >> saved.run >> saved.stem >> saved.under_script) {
-      history.last_saved[word] = saved;
-      const bool is_other_task = word.find("+rank") != std::string::npos && !word.ends_with("+rank0");
-      if (saved.under_script || is_other_task) watched_by_others_.insert(saved.run);
-    }
+    if (kind == "saved" && words >> word >> saved.run >> saved.stem >> saved.under_script) note(word, saved);
+    if (Place place; kind == "place" && read_place(words, place)) history.places.push_back(place);
+    if (kind == "undoable" && words >> number) undoable(number, words);
     if (kind == "gpu-fault" && history.gpu_fault.empty()) std::getline(words >> std::ws, history.gpu_fault);
     Finish finish;
     if (kind == "finished" && words >> finish.run >> finish.rank >> finish.ranks >> finish.allocation)
@@ -67,6 +84,23 @@ class HistoryReader {
   History history;
 
  private:
+  void note(const std::string& job, const SavedRun& saved) {
+    history.last_saved[job] = saved;
+    const bool is_task = job.find("+rank") != std::string::npos;
+    if (saved.under_script || (is_task && !job.ends_with("+rank0"))) watched_by_others_.insert(saved.run);
+    std::erase_if(history.undoable_starts, [&](const auto& each) {
+      return !is_task || job.ends_with(fmt::format("+rank{}", each.first));
+    });
+  }
+
+  void undoable(uint32_t rank, std::istream& words) {
+    history.undoable_starts.erase(rank);
+    UndoableStart start;
+    if (words >> start.folder >> start.launch && read_place(words, start.place) &&
+        start.folder.find('/') == std::string::npos)
+      history.undoable_starts[rank] = start;
+  }
+
   void started(uint64_t unix_ms, bool supervised) {
     history.running_since_ms = unix_ms;
     history.supervised = supervised;
@@ -95,6 +129,7 @@ class HistoryReader {
       ranks_finished_[key].insert(finish.rank);
       return ranks_finished_[key].size() >= finish.ranks;
     };
+    if (finish.run != "-") history.undoable_starts.clear();
     if (finish.run != "-" && all_done(finish.run)) history.finished_runs.insert(finish.run);
     if (finish.allocation != "-") history.task_finished_in[finish.rank] = finish.allocation;
     if (finish.allocation != "-" && all_done(finish.allocation)) history.finished_in = finish.allocation;
@@ -129,7 +164,14 @@ Status append_line(const std::string& path, const std::string& line, int flags) 
 }
 
 Journal::Journal(const std::string& folder, const std::string& job)
-    : job_(job), path_(fmt::format("{}/.{}.journal", folder, job)) {}
+    : job_(job), path_(fmt::format("{}/.{}{}", folder, job, kJournalExtension)) {}
+
+std::optional<std::string> Journal::job_of(std::string_view name) {
+  if (!name.starts_with('.') || !name.substr(1).ends_with(kJournalExtension)) return std::nullopt;
+  return std::string(name.substr(1, name.size() - 1 - kJournalExtension.size()));
+}
+
+bool Journal::exists() const { return access(path_.c_str(), F_OK) == 0; }
 
 Result<History> Journal::read() const {
   const Result<std::string> text = read_file(path_);
@@ -171,6 +213,18 @@ Status Journal::note_finish(const Finish& finish) const {
                      fmt::format("finished {} {} {} {}", word(finish.run), finish.rank, finish.ranks,
                                  word(finish.allocation)),
                      O_CREAT);
+}
+
+Status Journal::note_place(const Place& place) const {
+  const Result<History> history = read();
+  if (history && std::ranges::count(history->places, place) != 0) return {};
+  return append_line(path_, "place " + as_words(place), O_CREAT);
+}
+
+Status Journal::note_undoable(uint32_t rank, const std::optional<UndoableStart>& start) const {
+  const std::string rest =
+      start ? fmt::format("{} {} {}", start->folder, start->launch, as_words(start->place)) : "no";
+  return append_line(path_, fmt::format("undoable {} {}", rank, rest), O_CREAT);
 }
 
 Status Journal::note_end(double seconds, End end) const {

@@ -8,9 +8,11 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "src/base/error.h"
 #include "src/base/file.h"
+#include "src/jobs/place.h"
 
 namespace hkc::jobs {
 
@@ -19,6 +21,13 @@ struct SavedRun {
   std::string run;
   std::string stem;           // Of its images' names.
   bool under_script = false;  // Then the status that `hkc run` sees is not the program's.
+};
+
+// A start from the beginning, whose changes to files can be undone.
+struct UndoableStart {
+  std::string folder;  // The name of its file history in HKC_DIR.
+  std::string launch;  // Task::launch.
+  Place place;
 };
 
 struct History {
@@ -35,6 +44,9 @@ struct History {
   std::map<uint32_t, std::string> task_finished_in;      // By rank, whatever became of the other tasks.
   std::map<std::string, SavedRun> last_saved;            // By the job name in its images.
   std::set<std::pair<std::string, uint64_t>> abandoned;  // A run and a sequence number.
+  std::vector<Place> places;                             // Where the job has run.
+  // By rank. A start is no longer undoable once it has saved an image or a snapshot.
+  std::map<uint32_t, UndoableStart> undoable_starts;
 };
 
 struct Finish {
@@ -51,6 +63,10 @@ class Journal {
  public:
   Journal(const std::string& folder, const std::string& job);
 
+  // The job whose journal has this file name, if it is one.
+  static std::optional<std::string> job_of(std::string_view name);
+
+  bool exists() const;
   // Empty if there is no journal.
   Result<History> read() const;
 
@@ -59,9 +75,12 @@ class Journal {
   // Holds the lock together with the job's other processes. Empty if there is no journal.
   Fd share() const;
 
-  // These two make the journal if need be. The others do nothing without one.
+  // These four make the journal if need be. The others do nothing without one.
   Status note_start(bool supervised) const;
   Status note_finish(const Finish& finish) const;
+  Status note_place(const Place& place) const;
+  // With no `start`, this rank's last one is no longer undoable.
+  Status note_undoable(uint32_t rank, const std::optional<UndoableStart>& start) const;
   Status note_end(double seconds, End end) const;
   Status note_gpu_fault(const std::string& what) const;
   Status note_saved(const std::string& job, const SavedRun& saved) const;

@@ -6,7 +6,6 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
-#include <filesystem>
 
 #include "src/base/file.h"
 #include "src/base/hash.h"
@@ -41,12 +40,12 @@ const Task& this_task() {
   return task;
 }
 
-std::string job_name(const std::string& given, const std::vector<std::string>& command) {
+std::string job_name(const std::string& given, const std::vector<std::string>& command,
+                     const std::string& start_folder) {
   constexpr size_t kLongestProgram = 32;
   std::string name = given;
   if (name.empty()) {
-    std::error_code ignored;
-    std::string identity = std::filesystem::current_path(ignored);
+    std::string identity = start_folder;
     for (const std::string& word : command) identity += '\0' + word;
     const std::string program = command.empty() ? "" : command[0].substr(command[0].rfind('/') + 1);
     name = plain_name(program).substr(0, kLongestProgram) + "-" + short_hash(identity);

@@ -27,9 +27,10 @@ inline constexpr const char* kDerivedJobVariable = "_HKC_DERIVED_JOB";
 // Names the file history in which a job's first process records from its start, if that folder exists.
 inline constexpr const char* kStartHistoryVariable = "_HKC_START_HISTORY";
 
-// `given`, or else a name made from the command, the working directory and Slurm's job id. The id of a Slurm
-// array task is added to either.
-std::string job_name(const std::string& given, const std::vector<std::string>& command);
+// `given`, or else a name made from the command, the folder in which it starts and Slurm's job id. The id of
+// a Slurm array task is added to either.
+std::string job_name(const std::string& given, const std::vector<std::string>& command,
+                     const std::string& start_folder);
 
 // The name in the images of a program without MPI, of which a launcher may have started several copies.
 std::string own_job_name(const std::string& job, const Task& task);

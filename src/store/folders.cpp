@@ -66,6 +66,12 @@ void make_for(std::string_view setting, const std::string& folder) {
 
 }  // namespace
 
+std::string new_uuid() {
+  const std::string key = random_digits() + random_digits();
+  return fmt::format("{}-{}-4{}-8{}-{}", key.substr(0, 8), key.substr(8, 4), key.substr(13, 3),
+                     key.substr(17, 3), key.substr(20));
+}
+
 void replace_file(const std::string& path, std::string_view bytes) {
   const std::string draft = fmt::format("{}/.{}.draft", folder_of(path), random_digits());
   const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL).value();

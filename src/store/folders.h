@@ -41,6 +41,9 @@ void remember_local_dir(const std::string& shared, const std::string& local_dir)
 // The HKC_DIR that an image belongs to: its own folder, unless it lies in node-local storage.
 std::string home_folder(const std::string& image);
 
+// A random name for a run or a history. fail()s on an error.
+std::string new_uuid();
+
 // The names in a folder, or none if it can't be listed.
 std::vector<std::string> names_in(const std::string& folder);
 

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <set>
-
 #include "src/base/file.h"
 #include "src/store/folders.h"
 #include "src/store/listing.h"
@@ -26,7 +24,7 @@ std::string run_lock_path(const std::string& folder, const std::string& run, std
   return fmt::format("{}/.{}.alive", folder, ImageName{run, rank}.stem_and_rank());
 }
 
-void remove_stale_locks(const std::string& folder) {
+std::set<std::string> remove_stale_locks(const std::string& folder) {
   constexpr size_t kUuidLength = 36;
   const std::vector<std::string> names = names_in(folder);
   std::set<std::string> dead_runs;
@@ -35,18 +33,18 @@ void remove_stale_locks(const std::string& folder) {
     const std::string lock = run_lock_path(folder, run);
     if (run.size() == kUuidLength && name_of(lock) == name && is_unlocked(lock)) dead_runs.insert(run);
   }
-  if (dead_runs.empty()) return;
+  if (dead_runs.empty()) return {};
   const Result<std::vector<ListedImage>> images = list_folder(folder);
-  if (!images) return;
+  if (!images) return {};
   for (const ListedImage& image : *images) {
     // One that can't be opened may be of any run.
-    if (image.damage) return;
+    if (image.damage) return {};
     dead_runs.erase(image.manifest.run);
   }
   for (const Note& note : read_notes(folder, names)) dead_runs.erase(note.checkpoint.run);
-  for (const std::string& run : dead_runs) {
-    if (const std::string lock = run_lock_path(folder, run); is_unlocked(lock)) unlink(lock.c_str());
-  }
+  std::erase_if(dead_runs, [&](const std::string& run) { return !is_unlocked(run_lock_path(folder, run)); });
+  for (const std::string& run : dead_runs) unlink(run_lock_path(folder, run).c_str());
+  return dead_runs;
 }
 
 }  // namespace hkc::store

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 
 namespace hkc::store {
@@ -13,6 +14,7 @@ std::string run_lock_path(const std::string& folder, const std::string& run,
                           std::optional<uint32_t> rank = std::nullopt);
 
 // Removes the locks of runs without MPI that are dead, and that have neither an image nor a note in `folder`.
-void remove_stale_locks(const std::string& folder);
+// Returns those runs.
+std::set<std::string> remove_stale_locks(const std::string& folder);
 
 }  // namespace hkc::store

@@ -7,6 +7,7 @@
 #include "src/base/directory.h"
 #include "src/base/log.h"
 #include "src/store/expiry.h"
+#include "src/store/histories.h"
 #include "src/store/levels/collective.h"
 #include "src/store/levels/flush_process.h"
 #include "src/store/locks.h"
@@ -101,11 +102,13 @@ void publish(const Publication& publication) {
   const Result<ImageInfo> image = describe_image(publication.image);
   if (!image) return warn_unless(image.error(), "replaces no older image");
   const Checkpoint& current = image->checkpoint;
-  if (publication.first) remove_stale_locks(publication.dir);
+  if (publication.first) remove_stale_runs(publication);
   warn_unless(attempt([&] { delete_expired_alone(publication, current); }), "replaces no older image");
-  if (!publication.is_on_node()) return;
-  warn_unless(write_note(publication, {current, name, {publication.node}}), "is not noted in HKC_DIR");
-  warn_unless(attempt([&] { flush_if_due(publication, current); }), "is not flushed");
+  if (publication.is_on_node())
+    warn_unless(write_note(publication, {current, name, {publication.node}}), "is not noted in HKC_DIR");
+  warn_unless(attempt([&] { expire_histories(publication, current, {}); }), "replaces no file history");
+  if (publication.is_on_node())
+    warn_unless(attempt([&] { flush_if_due(publication, current); }), "is not flushed");
 }
 
 }  // namespace hkc::store

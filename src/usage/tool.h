@@ -20,8 +20,9 @@ struct Option {
 };
 
 struct Arguments {
-  std::map<std::string, std::string> given;  // By Option::name.
-  std::vector<std::string> program;          // The CMD... of a command that runs one.
+  std::map<std::string, std::string> given;               // By Option::name. The last value counts.
+  std::map<std::string, std::vector<std::string>> every;  // All values, for flags that may be repeated.
+  std::vector<std::string> program;                       // The CMD... of a command that runs one.
 
   bool has(const std::string& name) const { return given.contains(name); }
   const std::string& operator[](const std::string& name) const { return given.at(name); }

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "src/image/reader.h"
 #include "tests/control/subject.h"
 
 namespace hkc::test {
@@ -250,7 +251,8 @@ TEST_F(Shortages, TailsGoWithTheirImageAndLocksWithTheirRun) {
     Words names;
     for (const auto& entry : fs::directory_iterator(folder_ / "hkc-images")) {
       const std::string extension = entry.path().extension();
-      if (extension != ".hkc" && extension != ".journal") names.push_back(extension);
+      if (extension != ".hkc" && extension != ".journal" && extension != ".history")
+        names.push_back(extension);
     }
     std::ranges::sort(names);
     return names;
@@ -263,6 +265,8 @@ TEST_F(Shortages, TailsGoWithTheirImageAndLocksWithTheirRun) {
   restart(first);
   const std::string second = checkpoint();
   finish();
+  // An image without a history leaves what a restart cuts off in such a file.
+  write_file(first + ".tail-output", "cut off").value();
   EXPECT_THAT(others(), ElementsAre(".alive", ".tail-output"));
   restart(second);
   const std::string third = checkpoint();
@@ -280,8 +284,12 @@ TEST_F(Shortages, TailsGoWithTheirImageAndLocksWithTheirRun) {
   finish();
   fs::rename(folder_ / "aside", third);
   EXPECT_THAT(checkpoint_another_run(), ElementsAre(".alive"));
+  const std::string history =
+      folder_ / ("hkc-images/." + image::Reader::open(third)->manifest().run + ".history");
+  EXPECT_TRUE(fs::exists(history));
   fs::remove(third);
   EXPECT_THAT(checkpoint_another_run(), ElementsAre());
+  EXPECT_FALSE(fs::exists(history));
 }
 
 }  // namespace

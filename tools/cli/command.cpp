@@ -72,7 +72,9 @@ int dispatch(const Tool& tool, std::vector<std::string> words) {
   if (!known) return wrong_usage("the command must come first", typed);
   if (command->runs_program && arguments.program.empty()) return wrong_usage("no program to run", typed);
   for (const auto& [name, option] : options[command->name]) {
-    if (option->count() > 0) arguments.given[name] = option->results().back();
+    if (option->count() == 0) continue;
+    arguments.every[name] = option->results();
+    arguments.given[name] = option->results().back();
   }
 
   const Result<int> status = attempt([&] { return command->run(arguments); });

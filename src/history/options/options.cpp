@@ -75,7 +75,9 @@ std::string places_for(const Settings& settings) {
     lines += name.find('/') == std::string::npos && name != "." ? sign + name + '\n' : line_for(sign, name);
   }
   // The program's own files may lie among the images.
-  return lines + line_for('+', fs::path(settings.dir) / "*.hkc") + std::string(kOwnNames);
+  for (const char* own : {"*.hkc", ".*.journal", "failures.jsonl"})
+    lines += line_for('+', fs::path(settings.dir) / own);
+  return lines + std::string(kOwnNames);
 }
 
 void apply_settings() {

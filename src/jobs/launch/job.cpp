@@ -11,6 +11,8 @@
 #include "src/base/process/relay.h"
 #include "src/image/describe.h"
 #include "src/jobs/failure_log.h"
+#include "src/jobs/launch/fresh_start.h"
+#include "src/jobs/launch/input_relay.h"
 #include "src/jobs/launch/parent.h"
 #include "src/jobs/launch/resume_point.h"
 
@@ -46,6 +48,14 @@ bool is_before_a_requeue(const std::string& allocation) {
   return !now.empty() && allocation != now && allocation.starts_with(now.substr(0, now.find('/') + 1));
 }
 
+// A launcher reads ahead of its ranks, so an image can't tell how much of the input they had been given.
+std::unique_ptr<InputRelay> relay_input(const Job& job, const Task& task) {
+  if (!job.supervision || job.has_launcher) return nullptr;
+  const Settings& settings = job.settings;
+  return InputRelay::make({settings.dir, settings.history_limit != 0 ? settings.history_limit : UINT64_MAX},
+                          [&] { return oldest_checkpoint_ns(settings, task); });
+}
+
 class Runner {
  public:
   explicit Runner(const Job& job)
@@ -53,7 +63,9 @@ class Runner {
         settings_(job.settings),
         journal_(settings_.dir, settings_.job),
         recovery_(job.supervision.value_or(Patience{})),
-        parent_(settings_, job.has_launcher) {}
+        parent_(settings_, job.has_launcher),
+        fresh_start_(settings_, task_, journal_),
+        input_(relay_input(job, task_)) {}
 
   // Returns the status to end with, as waitpid() gives it.
   int run() {
@@ -64,6 +76,7 @@ class Runner {
       return 0;
     }
     if (leads() && history.running_since_ms) log_lost_start(history);
+    if (leads()) warn_unless(journal_.note_place(this_place(settings_.dir)));
     for (;;) {
       const int wait_status = run_once();
       if (!goes_on_after(shell_status(wait_status)))
@@ -82,7 +95,7 @@ class Runner {
     return own != history.task_finished_in.end() && is_before_a_requeue(own->second) &&
            std::ranges::any_of(history.last_saved,
                                [&](const auto& each) { return each.first != settings_.job; }) &&
-           !find_resume_point(settings_, task_, history, {});
+           !find_resume_point(settings_, task_, history);
   }
 
   // A script may exit 0 whatever became of its program, which notes its own finish.
@@ -113,20 +126,65 @@ class Runner {
   }
 
   int run_once() {
-    from_ = find_resume_point(settings_, task_, journal_.read().value(), refused_);
+    from_ = find_resume_point(settings_, task_, journal_.read().value());
     newest_before_ = newest_sequence();
     if (leads()) {
       if (from_)
         log_info("resuming the job {} from checkpoint {}", settings_.job, from_->checkpoint.sequence);
       warn_unless(journal_.note_start(job_.supervision.has_value()));
     }
-    // A fresh start reads its input again.
-    if (!from_ && input_offset_ >= 0) lseek(STDIN_FILENO, input_offset_, SEEK_SET);
+    ran_ = 0;
+    if (from_) {
+      fresh_start_.cancel();
+    } else if (const Status ready = prepare_fresh_start(); !ready) {
+      log_error("{}", ready.error().message());
+      return W_EXITCODE(kExitFailure, 0);
+    }
+    const int input = input_ ? input_->open() : STDIN_FILENO;
     const Clock::time_point start = Clock::now();
-    const int status =
-        parent_.run([&] { from_ ? job_.restart(from_->restart_arguments(settings_)) : job_.start(); });
+    const int status = parent_.run([&] { become_job(input); }, [&](int fd) { work_until_readable(fd); });
     ran_ = std::chrono::duration<double>(Clock::now() - start).count();
+    if (input_) input_->close();
     return status;
+  }
+
+  Status prepare_fresh_start() {
+    if (input_ && !input_->has_whole_input()) {
+      return error("there was no room to keep the standard input that the program has read")
+          .advise("take checkpoints, or give the input as a file");
+    }
+    if (input_offset_ >= 0) lseek(STDIN_FILENO, input_offset_, SEEK_SET);
+    const Clock::time_point deadline = Clock::now() + settings_.timeout;
+    while (fresh_start_.awaits_first_rank() && parent_.stop_signal() == 0) {
+      if (Clock::now() > deadline)
+        return error("rank 0 has not put the job's files back in time")
+            .advise("see its message, or raise HKC_TIMEOUT");
+      parent_.pause(std::chrono::milliseconds(50));
+    }
+    return fresh_start_.prepare(job_.files);
+  }
+
+  void become_job(int input) const {
+    if (input != STDIN_FILENO) dup2(input, STDIN_FILENO);
+    if (!from_) return job_.start();
+    // The paths in an image that this process has seen saved are mapped already.
+    host::files::RestoreOptions files = job_.files;
+    if (from_->checkpoint.created_ns / 1'000'000 > started_ms_) files.maps.clear();
+    job_.restart(from_->restart_arguments(settings_, files));
+  }
+
+  void work_until_readable(int fd) {
+    for (;;) {
+      std::vector<pollfd> awaited{{fd, POLLIN, 0}};
+      if (input_) std::ranges::copy(input_->awaited(), back_inserter(awaited));
+      const std::optional<Clock::time_point> deadline = fresh_start_.deadline();
+      const auto left =
+          std::chrono::ceil<std::chrono::milliseconds>(deadline.value_or(Clock::now()) - Clock::now());
+      poll(awaited.data(), awaited.size(), deadline ? std::max<int>(left.count(), 0) : -1);
+      if (deadline && Clock::now() >= *deadline) fresh_start_.expire();
+      if (input_) input_->pump();
+      if (awaited[0].revents != 0) return;
+    }
   }
 
   bool goes_on_after(int status) {
@@ -146,6 +204,7 @@ class Runner {
     } else if (status == 0) {
       note_finish();
     }
+    fresh_start_.end(status == 0);
     if (!leads()) return false;
     if (status == 0 || (as_asked && !faulted)) {
       warn_unless(journal_.note_end(ran_, End::cleanly));
@@ -205,7 +264,8 @@ class Runner {
     parent_.end_descendants();
     const Response response =
         recovery_.after({record.from.value_or(0), newest_before_, record.newest.value_or(0), snapshots});
-    const bool goes_back = response.distrust && go_back(record.cause);
+    // After a refusal an older image might be accepted, but only because it knows less of the job's files.
+    const bool goes_back = response.distrust && record.cause != Cause::refused && go_back();
     record.action = response.give_up ? "give-up" : goes_back ? "go-back" : "restart";
     record.wait_s = std::chrono::duration<double>(response.wait).count();
     warn_unless(log_failure(settings_.dir, record));
@@ -223,28 +283,26 @@ class Runner {
     return stop == 0;
   }
 
-  // A refusal may lie with this machine, so it is held against a checkpoint only until all have been tried.
-  bool go_back(Cause cause) {
+  bool go_back() const {
     const store::Checkpoint& failing = from_->checkpoint;
     std::set<uint64_t> passed_over = from_->passed_over;
     passed_over.insert(failing.sequence);
-    if (!newest_of_run(settings_, failing.run, passed_over)) {
-      refused_.clear();
-      return false;
-    }
-    refused_.insert(failing.sequence);
-    if (cause != Cause::refused) warn_unless(journal_.note_abandoned(failing.run, failing.sequence));
-    return true;
+    if (!newest_of_run(settings_, failing.run, passed_over)) return false;
+    const Status noted = journal_.note_abandoned(failing.run, failing.sequence);
+    warn_unless(noted);
+    return static_cast<bool>(noted);
   }
 
   const Job& job_;
   const Settings& settings_;
   const Task task_ = this_task();
   const off_t input_offset_ = lseek(STDIN_FILENO, 0, SEEK_CUR);
+  const uint64_t started_ms_ = unix_time_ms();
   Journal journal_;
   Recovery recovery_;
   Parent parent_;
-  std::set<uint64_t> refused_;
+  FreshStart fresh_start_;
+  const std::unique_ptr<InputRelay> input_;
   bool was_stopped_ = false;
 
   // Of the last start.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "src/base/settings/settings.h"
+#include "src/host/restart/restoring.h"
 #include "src/jobs/launch/recovery.h"
 
 namespace hkc::jobs {
@@ -15,6 +16,7 @@ struct Job {
   Settings settings;
   std::optional<Patience> supervision;  // Without it, a failure is only logged.
   bool has_launcher = false;            // The children are mpirun or the like.
+  host::files::RestoreOptions files;    // --files and --map.
   // Each execs, in a child: the program, or hkc-restart with these arguments.
   std::function<void()> start;
   std::function<void(const std::vector<std::string>&)> restart;

@@ -1,6 +1,7 @@
 #include "src/jobs/launch/parent.h"
 
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -83,7 +84,10 @@ Parent::Parent(Settings settings, bool launcher) : settings_(std::move(settings)
   if (settings_.exit_signal != 0) sigaddset(&stopping_, settings_.exit_signal);
 }
 
-int Parent::run(const std::function<void()>& become) {
+int Parent::run(const std::function<void()>& become, const std::function<void(int)>& await_readable) {
+  const sigset_t all = all_signals();
+  const Fd signals(signalfd(-1, &all, SFD_CLOEXEC));
+  if (!signals) fail(os_error("can't wait for signals"));
   const pid_t self = getpid();
   const pid_t child = fork();
   if (child < 0) fail(os_error("can't start a process"));
@@ -100,12 +104,12 @@ int Parent::run(const std::function<void()>& become) {
     if (!became) log_error("{}", became.error().message());
     _exit(kExitFailure);
   }
-  const sigset_t all = all_signals();
   for (;;) {
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
       if (ended == child) return status;
     }
+    await_readable(signals.get());
     siginfo_t info{};
     if (sigwaitinfo(&all, &info) < 0 || info.si_signo == SIGCHLD) continue;
     // One of our own writes raised it.

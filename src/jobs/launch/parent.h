@@ -18,8 +18,9 @@ class Parent {
   Parent(Settings settings, bool launcher);
 
   // Calls `become` in a child, which dies if this process does. Passes signals on until the child has ended,
-  // and returns its status as waitpid() gives it.
-  int run(const std::function<void()>& become);
+  // and returns its status as waitpid() gives it. `await_readable` waits for a descriptor, and may work
+  // meanwhile.
+  int run(const std::function<void()>& become, const std::function<void(int)>& await_readable);
   // A killed program's last image may still be on its way.
   void await_writers();
   // Ends whatever the children have left running.

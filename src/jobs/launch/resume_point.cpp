@@ -2,6 +2,7 @@
 
 #include "src/base/directory.h"
 #include "src/image/format.h"
+#include "src/store/histories.h"
 #include "src/store/recovery/recover.h"
 
 namespace hkc::jobs {
@@ -25,8 +26,13 @@ const SavedRun* last_saved_run(const Settings& settings, const Task& task, const
   return found == history.last_saved.end() ? nullptr : &found->second;
 }
 
-std::vector<std::string> ResumePoint::restart_arguments(const Settings& settings) const {
-  std::vector<std::string> arguments{"--run=" + checkpoint.run};
+std::vector<std::string> ResumePoint::restart_arguments(const Settings& settings,
+                                                        const host::files::RestoreOptions& files) const {
+  std::vector<std::string> arguments{"--run=" + checkpoint.run, "--here",
+                                     fmt::format("--files={}", name_of(files.policy))};
+  const auto as_path = [](const std::string& path) { return path.empty() ? "/" : path; };
+  for (const host::files::PathMap& map : files.maps)
+    arguments.push_back(fmt::format("--map={}={}", as_path(map.from), as_path(map.to)));
   for (const uint64_t sequence : passed_over) arguments.push_back(fmt::format("--skip={}", sequence));
   arguments.push_back(settings.dir);
   return arguments;
@@ -48,8 +54,21 @@ std::optional<store::Checkpoint> newest_of_run(const Settings& settings, const s
   return store::newest_checkpoint(settings, settings.dir, {.accept = is_left, .this_node = false}).value();
 }
 
+std::optional<uint64_t> oldest_checkpoint_ns(const Settings& settings, const Task& task) {
+  std::optional<uint64_t> oldest;
+  const Status listed = attempt([&] {
+    const std::optional<store::Checkpoint> newest = newest_of_job(settings, task);
+    if (!newest) return;
+    const auto folders = store::Folders::find(settings.dir, settings.local_dir, store::node_name(settings));
+    for (const store::Checkpoint& each : store::known_checkpoints(folders)) {
+      if (each.run == newest->run) oldest = std::min(oldest.value_or(UINT64_MAX), each.created_ns);
+    }
+  });
+  return listed ? oldest : std::nullopt;
+}
+
 std::optional<ResumePoint> find_resume_point(const Settings& settings, const Task& task,
-                                             const History& history, std::set<uint64_t> refused) {
+                                             const History& history) {
   const std::optional<store::Checkpoint> newest = newest_of_job(settings, task);
   if (!newest || history.finished_runs.contains(newest->run)) {
     const SavedRun* saved = last_saved_run(settings, task, history);
@@ -57,12 +76,13 @@ std::optional<ResumePoint> find_resume_point(const Settings& settings, const Tas
       refuse_if_images_remain(settings, *saved);
     return std::nullopt;
   }
+  std::set<uint64_t> abandoned;
   for (const auto& [run, sequence] : history.abandoned) {
-    if (run == newest->run) refused.insert(sequence);
+    if (run == newest->run) abandoned.insert(sequence);
   }
   // Even a doubtful checkpoint is better than a fresh start, which would overwrite the job's output.
-  const std::optional<store::Checkpoint> trusted = newest_of_run(settings, newest->run, refused);
-  return trusted ? ResumePoint{*trusted, std::move(refused)} : ResumePoint{*newest};
+  const std::optional<store::Checkpoint> trusted = newest_of_run(settings, newest->run, abandoned);
+  return trusted ? ResumePoint{*trusted, std::move(abandoned)} : ResumePoint{*newest};
 }
 
 }  // namespace hkc::jobs

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "src/base/settings/settings.h"
+#include "src/host/restart/restoring.h"
 #include "src/jobs/journal.h"
 #include "src/jobs/name.h"
 #include "src/store/sets.h"
@@ -18,7 +19,8 @@ struct ResumePoint {
   std::set<uint64_t> passed_over;
 
   // hkc-restart still goes further back by itself if that checkpoint is damaged or lost.
-  std::vector<std::string> restart_arguments(const Settings& settings) const;
+  std::vector<std::string> restart_arguments(const Settings& settings,
+                                             const host::files::RestoreOptions& files) const;
 };
 
 // All fail() if the folder can't be read.
@@ -26,11 +28,14 @@ std::optional<store::Checkpoint> newest_of_job(const Settings& settings, const T
 std::optional<store::Checkpoint> newest_of_run(const Settings& settings, const std::string& run,
                                                const std::set<uint64_t>& passed_over);
 
+// When the oldest checkpoint of the job's newest run was asked for. Nothing if there is none, or on an error.
+std::optional<uint64_t> oldest_checkpoint_ns(const Settings& settings, const Task& task);
+
 const SavedRun* last_saved_run(const Settings& settings, const Task& task, const History& history);
 
 // Nothing means a fresh start. Only the job's newest run counts, unless it has finished. Ranks all get the
 // same answer without a word between them, since it can't change before every one of them has started.
 std::optional<ResumePoint> find_resume_point(const Settings& settings, const Task& task,
-                                             const History& history, std::set<uint64_t> refused);
+                                             const History& history);
 
 }  // namespace hkc::jobs

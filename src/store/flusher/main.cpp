@@ -9,6 +9,7 @@
 #include "src/base/bytes.h"
 #include "src/base/log.h"
 #include "src/store/expiry.h"
+#include "src/store/histories.h"
 #include "src/store/levels/collective.h"
 #include "src/store/levels/flush.h"
 #include "src/store/levels/protection.h"
@@ -75,6 +76,8 @@ class Flusher {
                     [&](Clock::time_point time) { return pace_until(time, newest->sequence); }))
       return;
     Expiry(alone_, folders_, Survey(alone_, folders_, stem_ + "-"), publication_, *newest).delete_in_shared();
+    if (const Status expired = attempt([&] { expire_histories(publication_, *newest, {}); }); !expired)
+      log_warning("{} replaces no file history: {}", image.info.name, printable(expired.error().message()));
     log_info("flushed to the shared level: {}/{}", printable(folders_.shared), image.info.name);
   }
 

@@ -7,10 +7,10 @@
 
 #include "src/base/log.h"
 #include "src/store/expiry.h"
+#include "src/store/histories.h"
 #include "src/store/levels/collective.h"
 #include "src/store/levels/flush.h"
 #include "src/store/levels/protection.h"
-#include "src/store/locks.h"
 
 namespace hkc::store {
 namespace {
@@ -135,7 +135,7 @@ class Keeper::State {
     prefix_ = parsed->stem + "-";
     folders_ = Folders::find(mine.dir, mine.local_dir, mine.node);
     if (peers_.rank() == 0) {
-      if (mine.first) remove_stale_locks(mine.dir);
+      if (mine.first) remove_stale_runs(mine);
       if (const Status noted = write_note(mine, {*current_, name, nodes}); !noted)
         warn(noted.error().message());
     }
@@ -182,9 +182,21 @@ class Keeper::State {
     // A flush under way may have brought a base that nothing there needs yet.
     if (!flushing_) kept_bytes = std::max(kept_bytes, expiry.delete_in_shared(abandoned_));
     if (peers_.rank() == 0) room_.check(kept_bytes, publication_);
+    if (may_expire_histories(publication_)) expire_history();
     if (!flushing_ && !abandoned_.contains(*current_) &&
         is_due_at(survey, Level::shared, publication_.levels.shared))
       start_flush(survey);
+  }
+
+  void expire_history() const {
+    const Survey survey(peers_, folders_, prefix_);
+    const bool may_miss_one =
+        std::ranges::any_of(survey.damaged(), [](const FileError& file) { return file.os_error != 0; });
+    if (peers_.rank() != 0 || may_miss_one) return;
+    std::set<Checkpoint> on_nodes;
+    for (const auto& [checkpoint, images] : survey.checkpoints()) on_nodes.insert(checkpoint);
+    const Status expired = attempt([&] { expire_histories(publication_, *current_, on_nodes); });
+    if (!expired) warn(fmt::format("{} replaces no file history: {}", name_, expired.error().message()));
   }
 
   void start_flush(const Survey& survey) {

@@ -35,6 +35,7 @@ void take_inner_flags(Arguments& arguments) {
     arguments.given[option->name] = value_follows                 ? *++word
                                     : equals == std::string::npos ? "true"
                                                                   : word->substr(equals + 1);
+    arguments.every[option->name].push_back(arguments[option->name]);
   }
   words.erase(words.begin(), word != words.end() && *word == "--" ? word + 1 : word);
   if (words.empty()) fail(error("the ranks' hkc run is given no program"));
@@ -54,6 +55,8 @@ Words with_environment(const Words& launcher, const Arguments& arguments) {
   Words words = joined(joined(launcher, {"env"}), setting_variables());
   words.push_back(fmt::format("{}={}", kClaimedJobVariable, jobs::environment_value("HKC_JOB")));
   words.push_back(fmt::format("{}=", jobs::kDerivedJobVariable));
+  words.push_back(fmt::format("{}={}", jobs::kStartHistoryVariable,
+                              jobs::environment_value(jobs::kStartHistoryVariable)));
   if (arguments.has("--softgpu"))
     words.push_back("LD_LIBRARY_PATH=" + jobs::environment_value("LD_LIBRARY_PATH"));
   return words;
@@ -77,11 +80,20 @@ std::optional<jobs::Patience> read_supervision(const Arguments& arguments) {
   return patience;
 }
 
+host::files::RestoreOptions read_file_flags(const Arguments& arguments) {
+  host::files::RestoreOptions options;
+  if (arguments.has("--files")) options.policy = host::files::parse_file_policy(arguments["--files"]).value();
+  for (const std::string& map : arguments.has("--map") ? arguments.every.at("--map") : Words())
+    options.maps.push_back(host::files::parse_path_map(map).value());
+  return options;
+}
+
 }  // namespace
 
 void run_as_job(Arguments arguments) {
   const Words launcher = take_launcher(arguments);
-  jobs::Job job{export_settings(arguments), read_supervision(arguments), !launcher.empty()};
+  jobs::Job job{export_settings(arguments), read_supervision(arguments), !launcher.empty(),
+                read_file_flags(arguments)};
   if (job.settings.exit_signal == 0 && job.settings.signal != SIGTERM &&
       trim(jobs::environment_value("HKC_EXIT_SIGNAL")).empty()) {
     setenv("HKC_EXIT_SIGNAL", "TERM", 1);
@@ -89,9 +101,8 @@ void run_as_job(Arguments arguments) {
   }
   setenv(kClaimedJobVariable, job.settings.job.c_str(), 1);
 
-  const Words before = launcher.empty() ? Words() : with_environment(launcher, arguments);
   const auto launch = [&](const Words& words) {
-    const Words command = joined(before, words);
+    const Words command = launcher.empty() ? words : joined(with_environment(launcher, arguments), words);
     execute(command[0], command);
   };
   const std::string bin = install_prefix() + "/bin/";

@@ -17,6 +17,7 @@
 #include "src/base/settings/values.h"
 #include "src/control/protocol.h"
 #include "src/jobs/journal.h"
+#include "src/jobs/launch/moved_name.h"
 #include "src/jobs/name.h"
 #include "src/ranks/libraries.h"
 #include "tools/hkc/commands.h"
@@ -115,12 +116,21 @@ Fd claim_named_job(const Settings& settings) {
   return jobs::Journal(settings.dir, settings.job).claim().value();
 }
 
+bool resumes(const Arguments& arguments) {
+  return is_on(arguments, "--resume") || is_on(arguments, "--supervise");
+}
+
 int run(const Arguments& arguments) {
   if (!is_on(arguments, "--supervise") && (arguments.has("--retries") || arguments.has("--backoff")))
     fail(error("--retries and --backoff need --supervise"));
-  if (is_on(arguments, "--resume") || is_on(arguments, "--supervise")) run_as_job(arguments);
+  if (resumes(arguments)) run_as_job(arguments);
+  if (arguments.has("--files") || arguments.has("--map"))
+    fail(error("--files and --map need --resume or --supervise"));
   const Settings settings = export_settings(arguments);
   hold_signal(settings.signal);
+  // Only a supervisor's ranks share its history.
+  if (!launcher_place() || settings.job != jobs::environment_value(kClaimedJobVariable))
+    unsetenv(jobs::kStartHistoryVariable);
   const Fd lock = claim_named_job(settings);
   become_program(arguments.program);
 }
@@ -140,7 +150,11 @@ Settings export_settings(const Arguments& arguments) {
     if (arguments.has(spec.flag())) setenv(std::string(spec.name).c_str(), arguments[spec.flag()].c_str(), 1);
   }
   const Settings given = load_settings(setting_variables()).value();
-  const std::string job = jobs::job_name(given.job, arguments.program);
+  const std::string start_folder = jobs::this_place(given.dir).start_folder;
+  const std::string job = given.job.empty() && resumes(arguments)
+                              ? jobs::name_to_resume(given.dir, arguments.program)
+                              : jobs::job_name(given.job, arguments.program, start_folder);
+  setenv(jobs::kStartFolderVariable, start_folder.c_str(), 1);
   setenv("HKC_JOB", job.c_str(), 1);
   setenv(jobs::kDerivedJobVariable, given.job.empty() ? job.c_str() : "", 1);
   // A wrapper script may change its directory before it starts the real program.
@@ -177,7 +191,11 @@ Command run_command() {
            {"--resume", "", "Go on from the job's newest checkpoint, if it has one and has not finished"},
            {"--supervise", "", "As --resume, and again after each crash, kill, lost rank or GPU fault"},
            {"--retries", "COUNT", "Give up after so many restarts in a row that get no further; default 8"},
-           {"--backoff", "TIME", "The wait before the first of those, which then doubles; default 250ms"}},
+           {"--backoff", "TIME", "The wait before the first of those, which then doubles; default 250ms"},
+           {"--map", "OLD=NEW", "When resuming: the file or folder OLD is now at NEW; may be repeated"},
+           {"--files", "POLICY",
+            "When resuming: what to do about files that have changed, as for hkc-restart\nTakes check, keep "
+            "or cut"}},
       .run = run,
       .failure_status = kExitFailure,
       .runs_program = true};

@@ -4,6 +4,7 @@
 
 #include "restore/image/large_files.h"
 #include "src/base/directory.h"
+#include "src/base/process/memory.h"
 #include "src/base/settings/settings.h"
 #include "src/history/moves/moves.h"
 #include "src/host/process.h"
@@ -11,12 +12,29 @@
 #include "src/host/records/files.h"
 
 namespace hkc::restore {
+namespace {
+
+// They hold the contents of files, so unlike other records they are bounded only by memory.
+std::string read_file_records(const image::Reader& reader) {
+  const image::Section* section = reader.find(host::kFilesSection);
+  if (section == nullptr || section->extents.size() != 1 || section->extents[0].address != 0)
+    return reader.blob(host::kFilesSection).value();
+  const uint64_t size = section->extents[0].size;
+  if (size > available_memory())
+    fail(error("the image holds {} MiB of files, and there is less memory free", size >> 20));
+  std::string bytes(size, '\0');
+  const image::Target target{0, size, bytes.data(), true};
+  reader.read(host::kFilesSection, {&target, 1}).value();
+  return bytes;
+}
+
+}  // namespace
 
 CheckedImage::CheckedImage(image::Reader opened, host::files::RestoreOptions options)
     : reader(std::move(opened)),
       saved(SavedProcess::read(reader).value()),
       path(std::filesystem::absolute(reader.path())),
-      file_records(reader.blob(host::kFilesSection).value()) {
+      file_records(read_file_records(reader)) {
   host::check_cpu(saved.record.cpu, host::this_cpu()).value();
   // First, since it has the better words for another driver.
   gpus = reserve_gpus(reader.manifest().device).value();

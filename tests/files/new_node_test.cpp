@@ -156,9 +156,11 @@ TEST_F(NewNode, OutputThatARequeueEmptiedGetsItsFirstPartBack) {
   checkpoint();
   ask("echo lost");
   kill();
-  for (const auto& [before, wanted] : {std::pair{"", "banner\nfirst part\nrest\n"},
-                                       {"banner\n", "banner\nfirst part\nrest\n"},
-                                       {"banner\nagain\n", "banner\nagain\nfirst part\nrest\n"}}) {
+  for (const auto& [before, wanted] :
+       {std::pair{"", "banner\nfirst part\nrest\n"},
+        {"banner\n", "banner\nfirst part\nrest\n"},
+        {"banner\nagain\n", "banner\nagain\nfirst part\nrest\n"},
+        {"banner\nhkc: not the first part\n", "banner\nhkc: not the first part\nfirst part\nrest\n"}}) {
     write_file(folder_ / "out", before).value();
     restart(*before == '\0' ? ">out" : ">>out");
     ask("echo rest");

@@ -29,7 +29,8 @@ std::string_view missing_part(std::string_view printed, std::string_view held) {
   // A file that has not shrunk was changed in some other way than by being emptied.
   const bool was_emptied =
       (held.size() < printed.size() && held.size() <= kLongestPreamble) || has_only_lines_of_hkc(held);
-  return was_emptied && held.find(printed) == std::string_view::npos ? printed : "";
+  const bool is_refilled = held.find(fmt::format("\n{}", printed)) != std::string_view::npos;
+  return was_emptied && !is_refilled ? printed : "";
 }
 
 void refill(const Carried& stream, int fd, uint64_t size, const Restoring& restoring) {

@@ -24,6 +24,17 @@ class Failures : public SubjectTest {
     ask("count");
     return asked.err;
   }
+
+  // The file history goes on once a snapshot has begun it, and so does the run's lock.
+  long descriptors_of_the_history() const {
+    long count = 0;
+    for (const auto& entry : std::filesystem::directory_iterator(fmt::format("/proc/{}/fd", child_->pid()))) {
+      std::error_code closed;
+      const std::string path = std::filesystem::read_symlink(entry, closed);
+      count += path.find(".history") != std::string::npos || path.ends_with(".alive") ? 1 : 0;
+    }
+    return count;
+  }
 };
 
 const Words kPoints{"checkpoint.folder",   "checkpoint.freeze", "checkpoint.open", "checkpoint.suspend",
@@ -37,7 +48,9 @@ TEST_F(Failures, AnErrorAtAnyStepLeavesTheProgramAsItWas) {
     const long descriptors = settled("descriptors");
     refusal();
     refusal(true);
-    EXPECT_EQ(settled("descriptors"), descriptors);
+    const long after = settled("descriptors");
+    EXPECT_EQ(after - descriptors, descriptors_of_the_history());
+    EXPECT_LE(after - descriptors, 4);
     EXPECT_EQ(finish().status, 0);
     EXPECT_THAT(images(), IsEmpty());
   }

@@ -77,6 +77,7 @@ std::vector<unsigned> SubjectTest::images(const std::string& folder) const {
   const Result<Words> names = list_directory(folder.empty() ? folder_ / "hkc-images" : folder);
   std::vector<unsigned> numbers;
   for (const std::string& name : names ? *names : Words()) {
+    if (name.ends_with(".alive") || name.ends_with(".history")) continue;
     numbers.push_back(name.ends_with(".hkc") ? std::stoul(name.substr(name.rfind('-') + 1)) : 0);
   }
   std::ranges::sort(numbers);

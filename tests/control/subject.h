@@ -36,7 +36,8 @@ class SubjectTest : public testing::Test {
   void begin_checkpoint();
   // The path in the next line that says an image is safe.
   std::string await_saved();
-  // The sequence numbers of the images in `folder`, by default the usual one. Any other file is 0.
+  // The sequence numbers of the images in `folder`, by default the usual one. Any other file is 0,
+  // except for a run's lock and its file history.
   std::vector<unsigned> images(const std::string& folder = "") const;
 
   TempDir folder_{TempDir::Place::memory};

@@ -131,6 +131,7 @@ TEST_F(Running, ARequestDuringExitChangesNothing) {
   }
   std::error_code none;
   for (const auto& file : std::filesystem::directory_iterator(folder_ / "hkc-images", none)) {
+    if (file.path().extension() == ".alive" || file.path().extension() == ".history") continue;
     EXPECT_EQ(run(restart({file.path()})).status, 0) << file;
   }
 }

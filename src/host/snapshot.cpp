@@ -49,6 +49,7 @@ std::variant<Taken, Restarted> take_snapshot(image::Writer& writer, const Snapsh
                          .free_memory = free_memory,
                          .carry_limit = settings().carry_limit,
                          .epoch = options.epoch});
+  if (!files.is_ready()) fail(with_os_error("can't get memory to save the program's files", ENOMEM));
   auto [ended, clones_end] = make_own_pipe();
 
   Capture capture(writer, files, std::move(clones_end),

@@ -48,7 +48,8 @@ class Shortages : public SubjectTest {
     }
     std::error_code no_folder;
     for (const auto& entry : fs::directory_iterator(folder_ / "hkc-images", no_folder))
-      EXPECT_THAT(entry.path().extension().string(), AnyOf(".hkc", ".journal", ".alive", ".history")) << entry.path();
+      EXPECT_THAT(entry.path().extension().string(), AnyOf(".hkc", ".journal", ".alive", ".history"))
+          << entry.path();
   }
 
   void limit(decltype(RLIMIT_AS) resource, rlim_t value) {

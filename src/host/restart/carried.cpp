@@ -130,7 +130,7 @@ void unlink_inputs_without_a_place(Restoring& restoring) {
   Records& records = restoring.image.records;
   std::erase_if(records.carried, [&](const Carried& carried) {
     const std::string path = restoring.path(carried.path);
-    if (carried.role != Role::input || is_there(path) || can_be_made(path)) return false;
+    if (carried.role != Role::input || !carried.copied || is_there(path) || can_be_made(path)) return false;
     for (File& file : records.files) {
       if (file.path != carried.path || file.home != File::Home::named || file.size != carried.size) continue;
       file.home = File::Home::unlinked;

@@ -118,6 +118,7 @@ int Snapshot::finish() noexcept {
   Records& records = captured_->records;
   records.run_lock = settings_.run_lock;
   records.boot_id = boot_id();
+  captured_->carrier.enter_in(records);
   int sync_error = 0;
   const bool done = run_aside([&] {
     Past past(records.history);
@@ -125,7 +126,7 @@ int Snapshot::finish() noexcept {
     sync_error = captured_->files.hash_and_sync(past);
   });
   if (sync_error != 0) return sync_error;
-  // At the limit on processes the files stay unhashed, but they must be on their disks.
+  // At the limit on processes the files stay unread, but they must be on their disks.
   if (!done) sys::call(SYS_sync);
   captured_->files.move_into(records);
   return blobs_.append(encode_records(records)) ? 0 : ENOMEM;

@@ -34,6 +34,8 @@ class Snapshot {
  public:
   // Before threads stop.
   explicit Snapshot(SnapshotSettings settings) : settings_(std::move(settings)) {}
+  // False if it could not get the memory that it falls back on.
+  bool is_ready() const { return heap_.has_reserve(); }
 
   // While threads are stopped. The records hold all that these mappings need, so their pages need no saving.
   void add_mapping(const SharedMapping& mapping) noexcept;

@@ -28,6 +28,9 @@ class ScratchHeap {
   ScratchHeap& operator=(const ScratchHeap&) = delete;
   ~ScratchHeap();
 
+  // Without its reserve, it must not be used.
+  bool has_reserve() const { return !reserve_.failed(); }
+
   // Null outside a Scope.
   static ScratchHeap* current() { return in_scope; }
 

@@ -136,7 +136,7 @@ uint64_t Carrier::share_of(Role role) const {
   return role == Role::input ? limit_ / 16 : role == Role::stream ? limit_ / 4 : limit_;
 }
 
-void Carrier::pack(Past& past, sys::MappedVector<char>& blobs, Records& records) {
+void Carrier::enter_in(Records& records) const {
   records.temporary_folder = folder_;
   records.temporary_folder_born_ns = folder_.empty() ? 0 : born_ns(folder_);
   for (const Item& item : items_) {
@@ -150,6 +150,9 @@ void Carrier::pack(Past& past, sys::MappedVector<char>& blobs, Records& records)
                                .copied = !has_contents && item.listed_whole,
                                .target = item.target});
   }
+}
+
+void Carrier::pack(Past& past, sys::MappedVector<char>& blobs, Records& records) {
   const size_t start = blobs.size();
   for (const Role role : {Role::input, Role::stream, Role::temporary, Role::presumed}) {
     const size_t end = std::min(start + limit_, blobs.size() + share_of(role));
@@ -164,9 +167,6 @@ void Carrier::pack(Past& past, sys::MappedVector<char>& blobs, Records& records)
       blobs.resize(before);
     }
   }
-  // An input that does not travel is in the table of files like any other.
-  std::erase_if(records.carried,
-                [](const Carried& each) { return each.role == Role::input && !each.copied; });
 }
 
 }  // namespace hkc::host::files

@@ -23,7 +23,8 @@ class Carrier {
   // After that, for each named file that the app has open or mapped.
   void add_open(const SeenFile& seen, const File& file);
 
-  // In the writer, under run_aside().
+  // In the writer: enters them all, and then, under run_aside(), copies those that fit.
+  void enter_in(Records& records) const;
   void pack(Past& past, sys::MappedVector<char>& blobs, Records& records);
 
  private:

@@ -53,14 +53,13 @@ class NewNode : public testing::Test {
 
   TempDir folder_;
   const std::string temporary_ = folder_ / "job.1";
+  std::optional<Child> child_;
 
  private:
   void launch(std::vector<std::string> argv, const std::string& redirection, const Environment& env) {
     argv.insert(argv.begin(), {"/bin/sh", "-c", "exec \"$@\" " + redirection, "sh"});
     child_.emplace(Command{argv, env, folder_.path()});
   }
-
-  std::optional<Child> child_;
 };
 
 TEST_F(NewNode, WhatTheJobAndItsChildrenMadeInTmpdirComesBackAsItWas) {
@@ -150,6 +149,25 @@ TEST_F(NewNode, ASmallInputTravelsAndALargeOneIsKnownByItsContents) {
   EXPECT_EQ(ask("read -r small <&3; read -r large <&4; answer=$small$large"), "2b");
 }
 
+TEST_F(NewNode, TmpdirFollowsALargeInputThatWasCopiedIntoTheNewJobs) {
+  const auto stage = [&](const std::string& job) {
+    fs::create_directory(folder_ / job);
+    write_file(folder_ / (job + "/large"), "a\nb\n").value();
+    fs::resize_file(folder_ / (job + "/large"), 5 << 20);
+  };
+  stage("job.1");
+  start("", {{"HKC_CARRY_LIMIT", "1M"}});
+  ask("exec 3<$TMPDIR/large; read -r <&3; echo made >$TMPDIR/small");
+  checkpoint();
+  kill();
+  fs::remove_all(temporary_);
+  stage("job.2");
+  restart("", {{"TMPDIR", folder_ / "job.2"}});
+  EXPECT_EQ(ask("read -r large <&3; read -r small <$TMPDIR/small; answer=$large-$small"), "b-made");
+  EXPECT_EQ(contents("job.2/small"), "made\n");
+  EXPECT_FALSE(fs::exists(temporary_));
+}
+
 TEST_F(NewNode, OutputThatARequeueEmptiedGetsItsFirstPartBack) {
   start(">out");
   ask("echo banner; echo first part");
@@ -191,6 +209,15 @@ TEST_F(NewNode, AFileThatOnlyTheHistoryStillLinksToIsAnUnlinkedFile) {
   restart();
   EXPECT_EQ(ask("echo three >&3; answer=$(echo $(cat /dev/fd/3))"), "one two three");
   EXPECT_FALSE(fs::exists(folder_ / "scratch"));
+}
+
+TEST_F(NewNode, AHistoryThatIsNearlyFullTakesACheckpointOfItsOwn) {
+  write_file(folder_ / "data", std::string(5 << 20, 'x')).value();
+  start("", {{"HKC_HISTORY_LIMIT", "8M"}});
+  ask("");
+  checkpoint();
+  child_->write_input("echo short >data\n");
+  child_->await_err("000002.hkc");
 }
 
 }  // namespace

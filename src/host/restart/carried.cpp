@@ -116,7 +116,7 @@ std::optional<PathMap> moved_temporary_folder(const Restoring& restoring) {
   const char* variable = std::getenv("TMPDIR");
   if (folder.empty() || restoring.path(folder) != folder || is_there(folder)) return std::nullopt;
   std::error_code failed;
-  const PathMap map{folder, std::filesystem::canonical(variable != nullptr ? variable : "/tmp", failed)};
+  PathMap map{folder, std::filesystem::canonical(variable != nullptr ? variable : "/tmp", failed)};
   const auto is_staged_again = [&](const File& file) {
     return file.home == File::Home::named && lies_in(file.path, folder) &&
            !is_carried(restoring, file.path) && is_there(map_path({&map, 1}, file.path));

@@ -1,5 +1,6 @@
 // What the writer finds out about files while the app runs on.
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <random>
 
@@ -10,6 +11,7 @@
 #include "src/host/stopped/files/written.h"
 #include "src/host/stopped/memory/hash_cache.h"
 #include "src/sys/text.h"
+#include "tests/support/seccomp.h"
 #include "tests/unit/files/round_trip.h"
 
 namespace hkc::host::files {
@@ -143,6 +145,21 @@ TEST_F(Hashing, AClosedFileIsEnteredUnlessTheAppChangesItMeanwhile) {
   EXPECT_FALSE(saved("busy"));
   EXPECT_FALSE(saved("deleted"));
   for (const char* name : {"finished", "busy"}) note_removed(AT_FDCWD, name);
+}
+
+TEST_F(Hashing, NoImageCountsOnAClosedFileThatFailsToReachItsDisk) {
+  // The first is known by its name, and the second as what a child may have written.
+  for (const int call : {SYS_fdatasync, SYS_syncfs}) {
+    write_file("finished", "result").value();
+    EXPECT_TRUE(true_in_another_process([&] {
+      call == SYS_fdatasync ? note_written(AT_FDCWD, "finished") : note_unseen_writer();
+      test::refuse_call(call, EIO);
+      Snapshot snapshot({.run_lock = image_folder() + "/.run.alive", .free_memory = UINT64_MAX});
+      const std::vector<int> fds = *list_fds();
+      for (const int fd : fds) close(fd);
+      return snapshot.capture() && snapshot.finish() == EIO;
+    })) << call;
+  }
 }
 
 }  // namespace

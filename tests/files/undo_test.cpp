@@ -308,6 +308,22 @@ TEST_F(Places, TheWorkingDirectoryAndOpenFilesComeBack) {
 
 using History = Others;
 
+TEST_F(History, AFileThatASecondRunWroteAlikeGetsItsOldTimeBack) {
+  other("echo 0123456789 >data");
+  const std::string first = checkpoint();
+  job("truncate -s 4 data");
+  const std::string second = checkpoint();
+  const auto time = std::filesystem::last_write_time(folder_ / "data");
+  kill();
+  restart(first);
+  job("sleep 0.05; truncate -s 4 data");
+  kill();
+  EXPECT_EQ(rewind(second).status, 0);
+  EXPECT_EQ(std::filesystem::last_write_time(folder_ / "data"), time);
+  EXPECT_EQ(rewind(first).status, 0);
+  EXPECT_EQ(contents("data"), "0123456789\n");
+}
+
 TEST_F(History, DamageAndAnotherWriterAreRefused) {
   const std::string image = checkpoint();
   job("echo 1 >first; echo 2 >second; echo 3 >third");

@@ -30,6 +30,10 @@ bool is_all_own_growth(const Inode& file) {
   const Usage& usage = file.usage;
   const uint64_t explained = std::min(file.wanted.size, usage.cut_to) + own_bytes(usage);
   if (file.real_size() <= explained) return file.real_size() == explained;
+  // The job may have died just before a write, and another process may have appended as many bytes. So the
+  // rest counts as the job's only if it came right after the job's last write.
+  constexpr int64_t kRightAfter = 20 * sys::kMillisecond;
+  if (sys::to_nanoseconds(file.real.st_mtim) - usage.last_seen_write_ns > kRightAfter) return false;
   // A write that a kill interrupts is either complete, or ends with a page.
   const uint64_t rest = file.real_size() - explained;
   const uint64_t in_flight = total(usage.in_flight);
@@ -75,7 +79,7 @@ bool was_changed_later(const Inode& file) {
   const bool grew_unseen = (usage.uses & (kWrites | kAppends)) == kWrites &&
                            file.real_size() > file.wanted.size + own_bytes(usage);
   // A larger file that has taken its place is no growth.
-  return !grew_unseen || (usage.was_written && is_late(birth_of(file.source)));
+  return !grew_unseen || (usage.last_seen_write_ns != 0 && is_late(birth_of(file.source)));
 }
 
 bool was_replaced(const Inode& file) {

@@ -97,6 +97,9 @@ void Reviewer::review_files() {
 
 bool Reviewer::review_file(Inode& file, const std::string& path, bool is_doomed) {
   file.overlay.clip(file.wanted.size);
+  // Its time goes back even if its contents have ended as they began, or a later restart would find it too
+  // new.
+  file.sets_time |= file.usage.last_seen_write_ns != 0 || file.usage.overwritten;
   const Stream stream = circumstances_.as_stream(path, file, (file.usage.uses & kStream) != 0);
   if (stream != Stream::no) return !is_doomed && review_stream(file, path, stream);
   if (only_appended(file)) return review_appended(file, path, is_doomed);

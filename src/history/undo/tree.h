@@ -28,7 +28,7 @@ struct Usage {
   uint64_t uses = 0;  // Use bits.
   bool overwritten = false;
   bool tallied = false;
-  bool was_written = false;  // By a call that a hook saw.
+  int64_t last_seen_write_ns = 0;  // Of a call that a hook saw to its end. 0 if there was none.
   bool may_be_stale = false;
   int64_t last_write_ns = 0;  // No change of the job's is later. INT64_MAX if that is not known.
   uint64_t written = 0;       // Bytes, other than by appending.

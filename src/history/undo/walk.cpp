@@ -61,7 +61,7 @@ class Walker {
 void add_writes(Usage& usage, const Writes& writes) {
   const Tally& tally = writes.tally;
   usage.tallied = true;
-  usage.was_written |= tally.last_write_ns != 0;
+  usage.last_seen_write_ns = std::max(usage.last_seen_write_ns, tally.last_write_ns);
   usage.may_be_stale |= writes.may_be_stale;
   usage.written += tally.written;
   usage.last_write_ns = std::max(usage.last_write_ns, tally.in_flight != 0 ? kUnknown : tally.last_write_ns);

@@ -26,7 +26,7 @@ class Walk : public testing::Test, Circumstances {
   void add(Record record) { events_.push_back({std::move(record)}); }
   void add_appends(const std::string& path, uint64_t old_size, Tally tally, bool may_be_stale = false) {
     add({Action::touched, path, "", {S_IFREG, old_size}, 0, kAppends});
-    tally.last_write_ns = state_at(path).modified_ns;
+    tally.last_write_ns += state_at(path).modified_ns;
     events_.push_back({{Action::tallied, path}, {}, {}, Writes{tally, 1, may_be_stale}});
   }
 
@@ -102,11 +102,14 @@ TEST_F(Walk, EachMachineUndoesItsOwnLocalFiles) {
   }
 }
 
-TEST_F(Walk, AnAppendThatWasUnderWayIsTheJobsOnlyIfItsSizeFits) {
+TEST_F(Walk, AnAppendThatWasUnderWayIsTheJobsOnlyIfItsSizeAndTimeFit) {
   const std::string log = file("log", "old A1 A2 ");
   add_appends(log, 4, {.appended_from = 4, .appended_to = 7, .in_flight = 3});
   EXPECT_THAT(plan(), ElementsAre("cut log back to 4 bytes"));
   add_appends(log, 4, {.appended_from = 4, .appended_to = 7, .in_flight = 5});
+  EXPECT_THAT(plan(), IsEmpty());
+  add_appends(log, 4,
+              {.last_write_ns = -1'000'000'000, .appended_from = 4, .appended_to = 7, .in_flight = 3});
   EXPECT_THAT(plan(), IsEmpty());
 }
 

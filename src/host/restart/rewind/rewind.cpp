@@ -18,7 +18,6 @@
 namespace hkc::host::files {
 namespace {
 
-using history::Action;
 using history::Event;
 using Reach = history::Timeline::Reach;
 
@@ -33,13 +32,31 @@ std::string find_unverified(const history::Timeline& timeline, const Surrounding
   std::set<std::string> streams;
   for (const Event& event : timeline.events()) {
     const history::Record& record = event.record;
-    if (record.action == Action::touched && (record.length & history::kStream) != 0)
+    if (record.action == history::Action::touched && (record.length & history::kStream) != 0)
       streams.insert(record.path);
-    if (record.path.empty() || record.action == Action::moved || streams.contains(record.path)) continue;
+    if (record.path.empty() || record.action == history::Action::moved || streams.contains(record.path))
+      continue;
     if (!surroundings.is_verified(record.path) && !surroundings.is_in_history(record.path))
       return record.path;
   }
   return "";
+}
+
+// The first in full, and the paths of the next few.
+Error sum_up(const std::vector<history::Obstacle>& obstacles) {
+  constexpr size_t kMostNamed = 4;
+  std::set<std::string> others;
+  for (const history::Obstacle& obstacle : obstacles) {
+    if (!obstacle.path.empty() && obstacle.path != obstacles[0].path) others.insert(printable(obstacle.path));
+  }
+  Error first = obstacles[0].error;
+  if (others.empty()) return first;
+  std::string list;
+  for (const std::string& path : others | std::views::take(kMostNamed))
+    list += (list.empty() ? "" : ", ") + path;
+  if (others.size() > kMostNamed) list += fmt::format(" and {} more", others.size() - kMostNamed);
+  first.what += fmt::format(" (nor can {} go back)", list);
+  return first;
 }
 
 void report(const history::Changes& changes, const std::string& aside, bool has_image) {
@@ -105,8 +122,9 @@ void Rewind::object() {
               printable(first_unknown_))
             .advise("restart from a later checkpoint"));
   }
-  for (const history::Obstacle& obstacle : plan_.verdict().obstacles)
-    object_to_restart(restoring_.options, obstacle.error);
+  const std::vector<history::Obstacle>& obstacles = plan_.verdict().obstacles;
+  if (restoring_.options.policy == FilePolicy::check && !obstacles.empty()) fail(sum_up(obstacles));
+  for (const history::Obstacle& obstacle : obstacles) object_to_restart(restoring_.options, obstacle.error);
 }
 
 void Rewind::object_to_live_run() {
@@ -147,8 +165,8 @@ std::vector<std::string> Rewind::describe() {
 std::string Rewind::choose_aside_folder() const {
   const std::string undone = history::undone_folder(choice_.folder);
   for (const Event& event : plan_.timeline().events() | std::views::reverse) {
-    if (event.record.action == Action::undo_ended) break;
-    if (event.record.action == Action::undo_began && history::is_within(event.record.other, undone))
+    if (event.record.action == history::Action::undo_ended) break;
+    if (event.record.action == history::Action::undo_began && history::is_within(event.record.other, undone))
       return event.record.other;
   }
   for (int serial = 1;; ++serial) {
@@ -161,8 +179,8 @@ void Rewind::carry_out(history::Turn& turn) {
   const history::Changes changes = plan_.changes(choice_.folder, choice_.borrowed);
   const std::string aside = choose_aside_folder();
   turn.repair();
-  turn.append({.action = Action::undo_began, .other = aside, .number = epoch});
-  for (const PathMap& map : restoring_.options.maps) turn.append({Action::moved, map.from, map.to});
+  turn.append({.action = history::Action::undo_began, .other = aside, .number = epoch});
+  for (const PathMap& map : restoring_.options.maps) turn.append({history::Action::moved, map.from, map.to});
   // With a live run beside it, this one may have missed a write.
   const bool reaches_epoch = restoring_.options.policy != FilePolicy::keep && !choice_.in_use;
   for (const std::string& folder : plan_.timeline().epoch_folders()) {
@@ -174,7 +192,7 @@ void Rewind::carry_out(history::Turn& turn) {
   }
   if (!choice_.in_use) offer_repeats();
   fault_point("undo-end").value();
-  turn.append({.action = Action::undo_ended,
+  turn.append({.action = history::Action::undo_ended,
                .number = reaches_epoch ? epoch : history::kNoEpoch,
                .length = static_cast<uint64_t>(sys::kernel_clock(CLOCK_REALTIME))});
   for (const std::string& warning : plan_.verdict().warnings) log_warning("{}", warning);

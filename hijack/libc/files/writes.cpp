@@ -88,6 +88,9 @@ long truncates(Call& call) {
 Change allocation(const Call& call) {
   const int mode = call.get<int>('o');
   const auto length = call.get<uint64_t>('n');
+  // It cuts nothing, and what it adds is no append, even on a descriptor with O_APPEND.
+  if ((mode & ~FALLOC_FL_UNSHARE_RANGE) == 0)
+    return {.kind = Change::Kind::resize, .fd = call.fd(), .length = kToTheEnd};
   if ((mode & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_UNSHARE_RANGE)) == 0)
     return write_of(call.fd(), offset_of(call), 0);
   const bool shifts = (mode & (FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE)) != 0;

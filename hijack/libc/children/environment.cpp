@@ -82,7 +82,7 @@ class ListWriter {
       put(list.substr(path.size(), 1));
       list.remove_prefix(std::min(list.size(), path.size() + 1));
     }
-    put({"", 1});
+    put(std::string_view("\0", 1));
     return room_.empty() ? nullptr : start;
   }
 

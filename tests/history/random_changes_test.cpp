@@ -35,8 +35,9 @@ TEST(RandomChanges, EndWithTheUndisturbedTree) {
   for (uint64_t seed = first; seed < first + trials; ++seed) {
     const std::string fault = Trial(seed, steps, counts).run();
     if (fault.empty()) continue;
-    ADD_FAILURE() << (trials == 1 ? shrink(seed, steps, fault)
-                                  : fmt::format("TEST_SEED={} TEST_TRIALS=1 narrows this down:\n{}", seed, fault));
+    ADD_FAILURE() << (trials == 1
+                          ? shrink(seed, steps, fault)
+                          : fmt::format("TEST_SEED={} TEST_TRIALS=1 narrows this down:\n{}", seed, fault));
   }
   std::printf(
       "%lu trials: %u checkpoints; %u kills, %u of them soon after a restart began and %u inside an undo; "

@@ -128,12 +128,13 @@ class Renamer {
   using Restarts = std::vector<std::vector<Move>>;
 
   std::string present(std::string path) const {
-    // The history's own folders are known by their names, wherever they were.
-    for (const std::string& own : own_folders_) {
-      const std::string_view name = std::string_view(own).substr(own.rfind('/'));
-      const size_t at = path.rfind(name);
-      if (at != std::string::npos && is_within(path.substr(at), name))
-        return own + path.substr(at + name.size());
+    // The history's own folders are known by their names, wherever they were. The first name counts, since
+    // what was set aside from kept/ has both in its path.
+    for (size_t at = 0; at != std::string::npos; at = path.find('/', at + 1)) {
+      for (const std::string& own : own_folders_) {
+        const std::string_view name = std::string_view(own).substr(own.rfind('/'));
+        if (is_within(std::string_view(path).substr(at), name)) return own + path.substr(at + name.size());
+      }
     }
     for (auto restart = moves_.rbegin(); restart != moves_.rend(); ++restart) {
       const Move* best = nullptr;

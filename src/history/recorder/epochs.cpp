@@ -131,7 +131,9 @@ int join_parent(std::string_view value) noexcept {
   for (uint64_t& inode : stream_inodes) inode = sys::take_number(value);
   // The parent shares the offsets of all that this process inherits.
   descriptors::note_child();
-  return join(value);
+  const int error = join(value);
+  Session::room().close_for_requests();
+  return error;
 }
 
 void stop_recording() noexcept {

@@ -14,6 +14,7 @@
 #include "src/history/recorder/state/descriptors.h"
 #include "src/history/recorder/state/status.h"
 #include "src/sys/fd_turns.h"
+#include "src/sys/time.h"
 
 namespace hkc::history {
 namespace {
@@ -58,7 +59,16 @@ void protect_in(Session& session, Pending& pending) {
   pending.generation = recorder_status.generation;
 }
 
+// A fast writer would pass the limit before the checkpoint that it has asked for could stop it.
+void await_checkpoint() {
+  constexpr int kMostNaps = 3000;  // The clock may be set back.
+  for (int naps = 0;
+       naps < kMostNaps && !sys::on_own_thread && sys::time_of_day() < recorder_status.wait_until; ++naps)
+    sys::nap(sys::kMillisecond);
+}
+
 [[gnu::noinline]] void protect_slowly(Pending& pending) {
+  if (recorder_status.wait_until != 0) await_checkpoint();
   Session session;
   protect_in(session, pending);
   pending.under_way = true;

@@ -125,10 +125,7 @@ bool Session::lock_log_within(int64_t patience_ns) {
   }
   if (error != 0) return false;
   holds_lock_ = true;
-  if (log().epoch() != state.epoch) {
-    follow_log();
-    room().open_for_requests(0);
-  }
+  if (log().epoch() != state.epoch) follow_log();
   return !log().is_given_up();
 }
 
@@ -213,6 +210,7 @@ void Session::start_recording() {
 
 void Session::stop_recording() {
   recorder_status.recording = false;
+  room().close_for_requests();
   forget_files();
   log().close();
 }
@@ -237,6 +235,7 @@ void Session::reset_after_fork() {
   state.turn = 0;
   if (!recorder_status.recording) return;
   state.process = sys::own_pid();
+  room().close_for_requests();
   own_tallies.retire();
   abandon_tables();
 }

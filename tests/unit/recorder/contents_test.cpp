@@ -162,6 +162,7 @@ TEST_F(RecordedContents, TheRunsOfRacingThreadsAddUp) {
   const Fd file = hooked_open(path, O_WRONLY | O_APPEND);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (int count = 0; count < 4; ++count)
       threads.emplace_back([&] {
         for (int line = 0; line < 500; ++line) hooked_write(file, "line\n");

@@ -1,6 +1,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 
+#include "src/history/recorder/state/status.h"
 #include "tests/unit/recorder/recording.h"
 
 namespace hkc::history {
@@ -27,13 +28,27 @@ TEST_F(HistoryRoom, HalfTheLimitAsksForOneCheckpoint) {
   delete_old("a", kLimit / 3);
   EXPECT_EQ(requests, 0);
   delete_old("b", kLimit / 3);
-  delete_old("c", kLimit / 6);
+  delete_old("c", kLimit / 20);
   EXPECT_EQ(requests, 1);
+}
+
+TEST_F(HistoryRoom, NearTheLimitAChangeWaitsForTheCheckpoint) {
+  checkpoint(kLimit);
+  delete_old("a", kLimit / 2);
+  EXPECT_EQ(recorder_status.wait_until, 0);
+  delete_old("b", kLimit / 3);
+  EXPECT_NE(recorder_status.wait_until, 0);
+  checkpoint(kLimit);
+  EXPECT_EQ(recorder_status.wait_until, 0);
 }
 
 TEST_F(HistoryRoom, WhatChildrenKeepCountsToo) {
   checkpoint(kLimit);
-  EXPECT_EQ(in_child([&] { delete_old("a", kLimit * 2 / 3); }), 0);
+  EXPECT_EQ(in_child([&] {
+              delete_old("a", kLimit * 2 / 3);
+              EXPECT_EQ(requests, 0);
+            }),
+            0);
   look_at_limit();
   EXPECT_EQ(requests, 1);
 }
@@ -72,6 +87,7 @@ TEST_F(HistoryRoom, AFileThatDoesNotFitIsLostByName) {
 }
 
 TEST_F(HistoryRoom, TheLogItselfStaysUnderTheLimit) {
+  on_checkpoint_wanted(nullptr);
   checkpoint(10'000);
   for (int number = 0; number < 200; ++number) hooked_open(at(std::to_string(number)), O_WRONLY | O_CREAT);
   EXPECT_LT(fs::file_size(in_epoch("log")), 10'000);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "src/history/recorder/state/status.h"
+#include "src/sys/time.h"
 
 namespace hkc::history {
 namespace {
@@ -25,18 +26,30 @@ int64_t spare_bytes(Log& log) {
 }  // namespace
 
 void Room::start_epoch() {
-  may_ask_ = false;
+  close_for_requests();
   older_bytes_ = UINT64_MAX;
   recorder_status.bytes_to_next_look = 0;
 }
 
 void Room::open_for_requests(uint64_t bytes_at_start) {
-  may_ask_ = true;
+  may_ask_ = may_wait_ = true;
   bytes_at_start_ = std::min(bytes_at_start, limit());
 }
 
-void Room::ask_for_checkpoint() {
-  if (ask_ != nullptr && std::exchange(may_ask_, false)) ask_();
+void Room::close_for_requests() {
+  may_ask_ = may_wait_ = false;
+  recorder_status.wait_until = 0;
+}
+
+void Room::seek_checkpoint(uint64_t needed, uint64_t log_size) {
+  // A restart reads the whole log, which grows even if the program only makes and deletes one file.
+  constexpr uint64_t kSlowLog = 256 << 20;
+  constexpr int64_t kLongestWait = 3 * sys::kSecond;
+  if (ask_ == nullptr) return;
+  const uint64_t quarter = (limit() - bytes_at_start_) / 4;
+  if ((needed > limit() - 2 * quarter || log_size > kSlowLog) && std::exchange(may_ask_, false)) ask_();
+  if (needed > limit() - quarter && needed <= limit() && std::exchange(may_wait_, false))
+    recorder_status.wait_until = sys::time_of_day() + kLongestWait;
 }
 
 uint64_t Room::bytes_of_older_epochs(Log& log) {
@@ -73,11 +86,8 @@ bool Room::drop_current(Log& log) {
 }
 
 Room::Answer Room::make(Log& log, uint64_t bytes, bool takes_disk) {
-  // A restart reads the whole log, which grows even if the program only makes and deletes one file.
-  constexpr uint64_t kSlowLog = 256 << 20;
   const uint64_t needed = log.size() + log.kept_bytes() + bytes;
-  if (needed > bytes_at_start_ + (limit() - bytes_at_start_) / 2 || log.size() > kSlowLog)
-    ask_for_checkpoint();
+  seek_checkpoint(needed, log.size());
   if (needed > limit()) return Answer::over_limit;
   if (bytes == 0) return Answer::fits;
   while (older_bytes_ > limit() - needed && bytes_of_older_epochs(log) > limit() - needed &&

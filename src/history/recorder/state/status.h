@@ -12,6 +12,8 @@ struct RecorderStatus {
   std::atomic<uint32_t> generation{1};
   // How much more the program may write before the recorder looks at the disk's free room again.
   std::atomic<int64_t> bytes_to_next_look{0};
+  // Until this time of day, changes wait for a checkpoint, since the history is about to reach its limit.
+  std::atomic<int64_t> wait_until{0};
 };
 
 inline constinit RecorderStatus recorder_status;

@@ -248,6 +248,9 @@ void Walker::overwritten(const Event& event) {
 void Walker::cut(const Record& record) {
   Inode& inode = inode_at(record);
   const Range tail{record.number, record.before.size};
+  if (inode.wanted.size == tail.to && inode.wanted.modified_ns == record.before.modified_ns &&
+      !exists(record.other))
+    return;
   if (inode.wanted.size >= tail.to && is_copy_of_range(record.other, inode.source, tail)) return;
   inode.overlay.lay(tail.from, {.length = tail.to - tail.from, .file = record.other});
   inode.wanted.size = tail.to;

@@ -171,7 +171,8 @@ bool Reviewer::has_old_bytes(const Inode& file, const std::string& path) {
 }
 
 void Reviewer::check_authorship(const Inode& file, const std::string& path) {
-  if (!was_changed_later(file) && !was_replaced(file)) return;
+  // A file that was deleted before the checkpoint may still have been written through a mapping.
+  if (circumstances_.is_in_history(path) || (!was_changed_later(file) && !was_replaced(file))) return;
   const int64_t last_known =
       file.usage.last_write_ns ? file.usage.last_write_ns : file.usage.last_seen->modified_ns;
   if (birth_of(file.source) > last_known && circumstances_.may_be_a_copy(file.source, last_known)) return;

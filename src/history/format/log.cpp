@@ -194,7 +194,10 @@ int Log::write_frame(int fd, const RecordView& record, std::string_view data, Fr
   size = sizeof header + encoded.size() + data.size() + sizeof end;
   const long written = sys::call(SYS_writev, fd, parts, std::size(parts));
   if (written < 0) return without_size_signal(-written);
-  return static_cast<uint64_t>(written) == size ? 0 : ENOSPC;
+  if (static_cast<uint64_t>(written) == size) return 0;
+  // Only the next write tells why this one was short.
+  const long next = sys::call(SYS_write, fd, "", 1);
+  return next < 0 ? without_size_signal(-next) : ENOSPC;
 }
 
 int Log::append(const RecordView& record, std::string_view data, uint64_t kept_bytes) {

@@ -147,6 +147,7 @@ bool protect_from_cache(Pending& pending) {
   }
   if (change.kind != Kind::write || (change.flags & O_APPEND) != 0 || !destroys_nothing(pending, facts))
     return false;
+  if (!facts.appends && !facts.is_stream && has_paused(*facts.tally)) return false;
   if (facts.shares_disk && !spend_disk_budget(expected_bytes(change))) return false;
   hold_for_write(pending, facts);
   return true;

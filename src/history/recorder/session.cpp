@@ -55,6 +55,7 @@ void cut_off() {
 
 sys::FixedText<160> with_error(std::string_view reason, int error) {
   if (error == ENOSPC || error == EDQUOT) return sys::FixedText<160>("the disk was full");
+  if (error == EFBIG) return sys::FixedText<160>("{} under the limit of ulimit -f", reason);
   return sys::FixedText<160>(error != 0 ? "{} (error {})" : "{}", reason, error);
 }
 

@@ -6,6 +6,7 @@
 #include "src/history/recorder/kept_links.h"
 #include "src/history/recorder/lookup/opening.h"
 #include "src/sys/io.h"
+#include "src/sys/time.h"
 
 namespace hkc::history {
 
@@ -74,12 +75,15 @@ bool Target::find_kept_path() {
 
 bool Target::recall(int fd) {
   fd_ = fd;
-  file_ = identify(fd, status_) ? Session::files().find(status_) : nullptr;
-  return file_ != nullptr && file_->tally != nullptr && file_->name != 0;
+  file_ = sys::call(SYS_fstat, fd, &status_) == 0 ? Session::files().find(status_) : nullptr;
+  return file_ != nullptr && file_->tally != nullptr && file_->name != 0 && !was_written_by_another();
 }
 
 bool Target::touch(uint8_t uses) {
+  // A restart can tell whether that was one of the job's.
+  if ((uses & kWrites) != 0 && was_written_by_another()) change_manner();
   if ((uses & ~file_->uses) == 0) return true;
+  file_->touched_ns = sys::to_nanoseconds(status_.st_mtim);
   if (((uses | file_->uses) & (kWrites | kAppends)) == (kWrites | kAppends)) change_manner();
   file_->uses |= uses;
   if (!session_.add({.action = Action::touched, .path = path(), .before = state_of(status_), .length = uses}))
@@ -99,6 +103,13 @@ void Target::change_manner() {
   file_->uses &= ~(kWrites | kAppends);
   file_->tally = nullptr;
   descriptors::forget(0, UINT_MAX);
+}
+
+bool Target::was_written_by_another() const {
+  const Tally* tally = file_->tally;
+  return (file_->uses & (kWrites | kMaps | kStream)) == kWrites && tally != nullptr &&
+         tally->in_flight == 0 &&
+         sys::to_nanoseconds(status_.st_mtim) > std::max(tally->last_write_ns + kTickNs, file_->touched_ns);
 }
 
 bool Target::start_tally(ByteRange run) {

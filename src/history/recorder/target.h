@@ -44,6 +44,7 @@ class Target {
   bool find_path(At at, bool follows_link);
   bool find_kept_path();
   void change_manner();
+  bool was_written_by_another() const;
   ByteRange widened(ByteRange range) const;
   bool save_in_frame(ByteRange range);
   bool save_in_file(ByteRange range);

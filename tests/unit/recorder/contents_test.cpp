@@ -3,6 +3,9 @@
 #include <random>
 #include <thread>
 
+#include "src/history/recorder/state/descriptors.h"
+#include "src/history/recorder/state/status.h"
+#include "src/history/recorder/state/tallies.h"
 #include "tests/support/seccomp.h"
 #include "tests/unit/recorder/recording.h"
 
@@ -89,6 +92,22 @@ TEST_F(RecordedContents, AWriteThatAnotherPushesAlongIsStillProtected) {
   EXPECT_EQ(undone(path), "0123456789");
 }
 
+TEST_F(RecordedContents, AnotherProcesssWriteBetweenTwoOfTheJobsIsRecorded) {
+  const std::string path = make("db", "0123");
+  checkpoint();
+  const Fd file = hooked_open(path, O_RDWR);
+  hooked_write(file, "a", 0);
+  usleep(30'000);
+  hooked_write(file, "b", 0);
+  EXPECT_EQ(records(Action::touched).size(), 1);
+  usleep(200'000);
+  ASSERT_EQ(pwrite(file.get(), "!", 1, 3), 1);
+  hooked_write(file, "c", 0);
+  ASSERT_EQ(records(Action::touched).size(), 2);
+  EXPECT_GT(records(Action::touched)[1].before.modified_ns,
+            tally_of(records(Action::tallied)[0]).last_write_ns);
+}
+
 TEST_F(RecordedContents, TruncatingAndMappingSaveWhatTheyCanDestroy) {
   const std::string emptied = make("emptied", "old");
   const std::string mapped = make("mapped", std::string(4096, 'a') + "b");
@@ -102,15 +121,19 @@ TEST_F(RecordedContents, TruncatingAndMappingSaveWhatTheyCanDestroy) {
   EXPECT_EQ(records(Action::overwritten)[1].data, "b");
 }
 
-TEST_F(RecordedContents, WritesThatDestroyNothingMakeNoSystemCall) {
+TEST_F(RecordedContents, WritesThatDestroyNothingTakeTheFastPath) {
   const std::string path = make("data", "old");
   const auto write_undisturbed = [](const Fd& file) {
     hooked_write(file, "1");
     hooked_write(file, "2");
-    // Without these, any slow path would have to record the loss of the file, or could not count the write.
-    for (const int call : {SYS_fstat, SYS_statx, SYS_newfstatat, SYS_lseek, SYS_fcntl, SYS_readlink})
-      test::refuse_call(call, EIO);
-    for (int count = 0; count < 98; ++count) hooked_write(file, "3");
+    // The slow path starts with this, so it could not count a write. No write must seem to follow a pause.
+    test::refuse_call(SYS_fcntl, EIO);
+    for (int count = 0; count < 98; ++count) {
+      descriptors::Facts facts;
+      ASSERT_TRUE(descriptors::load(file.get(), recorder_status.generation, facts));
+      distrust_times(*facts.tally);
+      hooked_write(file, "3");
+    }
   };
   checkpoint();
   EXPECT_EQ(in_child([&] {

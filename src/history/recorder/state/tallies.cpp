@@ -82,6 +82,13 @@ void distrust_times(Tally& tally) {
   std::atomic_ref(tally.last_write_ns).store(INT64_MAX / 2, std::memory_order_relaxed);
 }
 
+bool has_paused(Tally& tally) {
+  timespec now = {};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  return sys::to_nanoseconds(now) - std::atomic_ref(tally.last_write_ns).load(std::memory_order_relaxed) >
+         kTickNs;
+}
+
 void add_to(uint64_t& counter, uint64_t amount) { std::atomic_ref(counter) += amount; }
 
 bool extend_run(Tally& tally, uint64_t from, uint64_t to) {

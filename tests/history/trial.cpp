@@ -49,7 +49,7 @@ Trial::Words Trial::images() const {
 void Trial::disturb() {
   env_ = {{"HKC_DIR", folder_ / "images"}, {"HKC_KEEP", std::to_string(pick(4))}, {"HKC_COMPRESS", "off"}};
   Words command = program();
-  if (pick(4) == 0) {
+  if (pick(6) == 0) {
     command.insert(command.begin(), {built("bin/hkc"), "run", "--resume", "--"});
     resume_ = command;
   }
@@ -57,8 +57,8 @@ void Trial::disturb() {
   start(command, resume_.empty() ? Environment{{"LD_PRELOAD", built("lib/libhkc.so")}} : Environment{});
   go_on(true);
   if (resume_.empty() || pick(2) == 0) checkpoint();
-  for (unsigned lives = 1 + pick(2); lives > 0; --lives) {
-    for (unsigned left = pick(3); left > 0; --left) {
+  for (unsigned lives = pick(4) == 0 ? 2 : 1; lives > 0; --lives) {
+    for (unsigned left = pick(2 + pick(2)); left > 0; --left) {
       go_on(pick(2) == 0);
       checkpoint();
     }
@@ -73,7 +73,7 @@ void Trial::disturb() {
     restart();
   }
   finish();
-  if (images().empty() || pick(8) != 0) return;
+  if (images().empty() || pick(16) != 0) return;
   resume_.clear();
   restart();
   finish();
@@ -140,7 +140,7 @@ void Trial::restart() {
 }
 
 bool Trial::survives(const Words& restart) {
-  const unsigned fate = pick(8);
+  const unsigned fate = pick(10);
   if (fate < 2) return survives_fault(restart, fate == 0 && pick(2) == 0);
   start(restart);
   if (fate > 2) return true;

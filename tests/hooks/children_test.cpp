@@ -74,7 +74,8 @@ TEST_F(Children, AStaticOnesOutputIsUndone) {
 }
 
 TEST_F(Children, AFileThatAStaticOneChangedIsRefusedByName) {
-  EXPECT_EQ(order("system mkdir elsewhere; cd elsewhere; '" + static_writer_ + "' '" + path("data") + "'"), 0);
+  EXPECT_EQ(order("system mkdir elsewhere; cd elsewhere; '" + static_writer_ + "' '" + path("data") + "'"),
+            0);
   expect_refusal_for("data");
 }
 

@@ -1,9 +1,23 @@
 #include "hijack/libc/hook.h"
 
+#include "src/driver/driver.h"
 #include "src/history/moves/moves.h"
 #include "src/host/stopped/process/brief_step.h"
 
+// The linker's names for the ends of this library's code.
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
+
 namespace hkc::hijack {
+
+Caller caller_at(const void* return_address) {
+  const auto* code = static_cast<const char*>(return_address);
+  if (code >= __ehdr_start && code < __etext) return Caller::hkc;
+  if (!driver::contains(code)) return Caller::app;
+  // A callback of the app's that ends by jumping to a hook returns to the driver too. But the driver calls
+  // that through a pointer of its own, and libc by name: directly, or through its table of imports.
+  const std::string_view last(code - 6, 6);
+  return last[1] == '\xe8' || last.starts_with("\xff\x15") ? Caller::driver : Caller::app;
+}
 
 // By number, for syscall.S.
 extern "C" {
@@ -11,7 +25,8 @@ constinit std::array<Hook*, kSystemCalls> hkc_system_call_hooks{};
 }
 
 extern "C" long hkc_hooked_system_call(int number, long a, long b, long c, long d, long e, long f) {
-  return Call(*hkc_system_call_hooks[number], {a, b, c, d, e, f}, !is_ours(__builtin_return_address(0)), true)
+  return Call(*hkc_system_call_hooks[number], {a, b, c, d, e, f}, caller_at(__builtin_return_address(0)),
+              true)
       .run();
 }
 

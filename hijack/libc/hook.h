@@ -3,7 +3,7 @@
 // On x86-64 all their arguments are words in registers, so one definition serves any of them. A row gives the
 // function's name, its shape, and the handler that it shares with its kin:
 //
-//   HKC_CALL(unlinkat, "dp", removes)
+//   HKC_WRAPPER(unlinkat, "dp", removes)
 //
 // The shape has a letter for each argument, by which the handler asks for it:
 //
@@ -22,9 +22,6 @@
 #include "src/history/recorder/recorder.h"
 #include "src/sys/syscall.h"
 
-// The linker's names for the ends of this library's code.
-extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
-
 namespace hkc::hijack {
 
 class Call;
@@ -32,6 +29,10 @@ using Words = std::array<long, 6>;
 
 inline constexpr long kSystemCalls = 512;
 inline constexpr long kNoSystemCall = -1;
+
+// Only the app's files belong to the job.
+enum class Caller : uint8_t { app, hkc, driver };
+Caller caller_at(const void* return_address);
 
 // For each letter of a shape, the first argument that has it, counted from 1.
 class Shape {
@@ -67,11 +68,11 @@ struct Hook {
 // A call that has reached a hook.
 class Call {
  public:
-  Call(Hook& hook, const Words& words, bool is_apps, bool is_raw)
-      : hook_(hook), words_(words), is_apps_(is_apps), is_raw_(is_raw) {}
+  Call(Hook& hook, const Words& words, Caller caller, bool is_raw)
+      : hook_(hook), words_(words), caller_(caller), is_raw_(is_raw) {}
 
-  // False for hkc's own calls.
-  bool is_apps() const { return is_apps_; }
+  bool is_apps() const { return caller_ == Caller::app; }
+  bool is_hkcs() const { return caller_ == Caller::hkc; }
 
   template <class T>
   T argument(size_t index) const {
@@ -97,14 +98,16 @@ class Call {
   // Makes the call. If the function returns an int, only the lower half counts.
   long operator()() const;
   // Handles the call.
-  long run() { return hook_.shape.place_of('p') != 0 && is_apps_ ? run_with_paths() : hook_.handler(*this); }
+  long run() {
+    return hook_.shape.place_of('p') != 0 && !is_hkcs() ? run_with_paths() : hook_.handler(*this);
+  }
   // Goes through another hook in its place.
-  long forward_to(Hook& other, const Words& words) const { return Call(other, words, is_apps_, false).run(); }
+  long forward_to(Hook& other, const Words& words) const { return Call(other, words, caller_, false).run(); }
 
   // Calls `make`, which returns less than 0 for a failure, and has the history record `change` around it.
   template <class Make>
   long recorded(const history::Change& change, const Make& make) const {
-    return is_apps_ ? record(change, make) : make();
+    return is_apps() ? record(change, make) : make();
   }
   // The same for a function that returns an int.
   int recorded(const history::Change& change) const {
@@ -126,19 +129,13 @@ class Call {
 
   Hook& hook_;
   Words words_;
-  bool is_apps_;
+  Caller caller_;
   bool is_raw_;
 };
 
-// Whether `caller` lies in libhkc.
-inline bool is_ours(const void* caller) {
-  const auto* address = static_cast<const char*>(caller);
-  return address >= __ehdr_start && address < __etext;
-}
-
 // These are inline because each frame that a system call returns through costs a mispredicted branch.
 [[gnu::always_inline]] inline long Hook::run(const void* caller, const Words& words) {
-  return Call(*this, words, !is_ours(caller), false).run();
+  return Call(*this, words, caller_at(caller), false).run();
 }
 
 [[gnu::always_inline]] inline long Call::operator()() const {
@@ -166,8 +163,8 @@ inline long looks_up(Call& call) { return call(); }
   }
 
 // A function that takes the arguments of the system call with its name. syscall() reaches the handler too.
-#define HKC_CALL(name, shape, handler) HKC_HOOK_ROW(name, nullptr, SYS_##name, shape, handler)
-#define HKC_CALL_AS(name, number, shape, handler) HKC_HOOK_ROW(name, nullptr, number, shape, handler)
+#define HKC_WRAPPER(name, shape, handler) HKC_HOOK_ROW(name, nullptr, SYS_##name, shape, handler)
+#define HKC_WRAPPER_OF(name, number, shape, handler) HKC_HOOK_ROW(name, nullptr, number, shape, handler)
 // A function with no such system call.
 #define HKC_FUNCTION(name, shape, handler) HKC_HOOK_ROW(name, nullptr, kNoSystemCall, shape, handler)
 // One that libc has in several versions, or only for old programs.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "src/driver/real_dlsym.h"
+#include "src/elf/loaded_object.h"
 
 namespace hkc::driver {
 namespace {
@@ -21,7 +22,7 @@ struct Library {
   std::array<void*, kEntryPoints> exports{};
   std::vector<std::pair<const void*, Id>> by_address;
   void* handle = nullptr;
-  void* base = nullptr;
+  std::optional<elf::LoadedObject> object;
   std::string path;
 };
 
@@ -46,7 +47,7 @@ bool open_with(int flags) {
   Dl_info info{};
   if (!found->by_address.empty() && dladdr(found->by_address.front().first, &info) != 0) {
     std::array<char, PATH_MAX> resolved{};
-    found->base = info.dli_fbase;
+    found->object = elf::LoadedObject::holding(found->by_address.front().first);
     found->path = realpath(info.dli_fname, resolved.data()) != nullptr ? resolved.data() : info.dli_fname;
   }
   const Library* none = nullptr;
@@ -88,8 +89,9 @@ std::optional<Id> entry_point_at(const void* address) {
 const std::string& path() { return library.load()->path; }
 
 bool contains(const void* address) {
-  Dl_info info{};
-  return library.load() != nullptr && dladdr(address, &info) != 0 && info.dli_fbase == library.load()->base;
+  const Library* loaded = library.load();
+  return loaded != nullptr && loaded->object &&
+         loaded->object->holds(reinterpret_cast<uintptr_t>(address), 1);
 }
 
 bool is_unknown_export(const char* name) {

@@ -27,7 +27,7 @@ bool is_unknown_export(const char* name);
 // The file that the driver was loaded from, with links resolved.
 const std::string& path();
 
-// Whether `address` lies in the driver's code. False until one is attached.
+// Whether `address` lies in the driver's code. False until one is attached. It takes no lock.
 bool contains(const void* address);
 
 // Never null: an entry point that the driver lacks returns an error. Loads the driver if need be.

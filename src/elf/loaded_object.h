@@ -39,6 +39,7 @@ class LoadedObject {
   // Rises whenever an object is loaded.
   static uint64_t load_count();
 
+  bool holds(uintptr_t address, uint64_t size) const;
   std::vector<std::string_view> needed_libraries() const;
   std::vector<Symbol> undefined_symbols() const;
   std::vector<Symbol> defined_functions() const;
@@ -51,7 +52,6 @@ class LoadedObject {
  private:
   LoadedObject(uintptr_t base, std::span<const Elf64_Phdr> segments) : base_(base), segments_(segments) {}
 
-  bool holds(uintptr_t address, uint64_t size) const;
   bool is_read_only(uintptr_t address) const;
   template <class T>
   std::span<const T> array_at(uintptr_t address, uint64_t count) const;

@@ -296,7 +296,7 @@ TEST_F(Suspension, NorDoesAnExitAfterASnapshot) {
 TEST_F(Suspension, NorDoesASupervisorThatClearsUpAfterAFailure) {
   // The first try leaves the program behind, and dies.
   const std::string script =
-      R"(test -e tried && exit; touch tried; exec 3<&0; "$0" <&3 3<&- & until test -e die; do sleep 0.02; done; kill -9 $$)";
+      R"(test -e die && exit; exec 3<&0; "$0" <&3 3<&- & until test -e die; do sleep 0.02; done; kill -9 $$)";
   Holder& holder = start(
       {}, {"env", "-u", "LD_PRELOAD", built("bin/hkc"), "run", "--supervise", "--", "sh", "-c", script});
   const std::string image = holder.checkpoint();

@@ -93,10 +93,10 @@ int exec_list(Hook& hook, const char* program, const char* first, va_list rest, 
 
 }  // namespace
 
-HKC_CALL(execve, "xae", execs)
+HKC_WRAPPER(execve, "xae", execs)
 HKC_FUNCTION(execvpe, "xae", execs_from_path)
 HKC_FUNCTION(fexecve, "fae", execs_by_descriptor)
-HKC_CALL(execveat, "fxae", execs_by_descriptor)
+HKC_WRAPPER(execveat, "fxae", execs_by_descriptor)
 HKC_FUNCTION(execv, "xa", execs_here)
 HKC_FUNCTION(execvp, "xa", execs_here_from_path)
 

@@ -73,6 +73,6 @@ HKC_FUNCTION(waitid, "", waits_for_status)
 HKC_FUNCTION(wait, "", waits)
 HKC_FUNCTION(waitpid, "", waits)
 HKC_FUNCTION(wait3, "", waits)
-HKC_CALL(wait4, "", waits)
+HKC_WRAPPER(wait4, "", waits)
 
 }  // namespace hkc::hijack

@@ -66,13 +66,13 @@ constexpr long kCloseRange = 436;
 
 }  // namespace
 
-HKC_CALL(dup, "f", duplicates)
-HKC_CALL(dup2, "f", duplicates)
-HKC_CALL(dup3, "f", duplicates)
-HKC_CALL(fcntl, "f", controls_descriptor)
-HKC_CALL(lseek, "f@o", seeks)
-HKC_CALL(close, "f", closes)
-HKC_CALL_AS(close_range, kCloseRange, "fn", closes_range)
+HKC_WRAPPER(dup, "f", duplicates)
+HKC_WRAPPER(dup2, "f", duplicates)
+HKC_WRAPPER(dup3, "f", duplicates)
+HKC_WRAPPER(fcntl, "f", controls_descriptor)
+HKC_WRAPPER(lseek, "f@o", seeks)
+HKC_WRAPPER(close, "f", closes)
+HKC_WRAPPER_OF(close_range, kCloseRange, "fn", closes_range)
 HKC_FUNCTION(closefrom, "f", closes_range)
 
 HKC_ALIAS(fcntl64, fcntl)

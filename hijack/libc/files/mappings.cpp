@@ -109,10 +109,10 @@ long remaps(Call& call) {
 
 }  // namespace
 
-HKC_CALL(mmap, "-n-of@", maps)
-HKC_CALL(mprotect, "bno", protects)
-HKC_CALL(pkey_mprotect, "bno", protects)
-HKC_CALL(mremap, "bn", remaps)
+HKC_WRAPPER(mmap, "-n-of@", maps)
+HKC_WRAPPER(mprotect, "bno", protects)
+HKC_WRAPPER(pkey_mprotect, "bno", protects)
+HKC_WRAPPER(mremap, "bn", remaps)
 
 HKC_ALIAS(mmap64, mmap)
 

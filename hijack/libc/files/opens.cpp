@@ -47,7 +47,7 @@ int record_open(const Call& call, history::At at, int flags, const Open& open) {
 }
 
 long open_with(Call& call, int flags) {
-  if (sys::on_own_thread && !call.is_apps()) return open_high(call);
+  if (sys::on_own_thread && call.is_hkcs()) return open_high(call);
   return record_open(call, call.path(), flags, [&] { return static_cast<int>(in_turn(call)); });
 }
 
@@ -139,9 +139,9 @@ constexpr long kOpenat2 = 437;
 
 }  // namespace
 
-HKC_CALL(open, "po", opens)
-HKC_CALL(openat, "dpo", opens)
-HKC_CALL(creat, "p", creates_file)
+HKC_WRAPPER(open, "po", opens)
+HKC_WRAPPER(openat, "dpo", opens)
+HKC_WRAPPER(creat, "p", creates_file)
 HKC_SYSTEM_CALL(openat2, kOpenat2, "dpb", opens_by_struct)
 HKC_FUNCTION(__open_2, "po", opens)
 HKC_FUNCTION(__openat_2, "dpo", opens)

@@ -88,7 +88,8 @@ int print_to(int fd, int fortify, const char* format, va_list arguments) {
   va_end(again);
   long written = size < 0 || text == nullptr ? -1 : 0;
   for (long done = 0; done < size && written >= 0; done += written)
-    written = Call(hook_write, {fd, reinterpret_cast<long>(text + done), size - done}, true, false).run();
+    written =
+        Call(hook_write, {fd, reinterpret_cast<long>(text + done), size - done}, Caller::app, false).run();
   if (text != small) free(text);
   return written < 0 ? -1 : size;
 }

@@ -112,7 +112,7 @@ const Way kWays[] = {
     WAY(fdopen, put(fdopen(old(), "r+"))),
     WAY(freopen, put(freopen("old", "w", fopen("other", "r")))),
     WAY(freopen_same, put(freopen(nullptr, "w", fopen("old", "r")))),
-    STEPS(rewind, FILE* file = fdopen(past_the_end(), "r+"); rewind(file); return put(file)),
+    STEPS(fseek, FILE* file = fdopen(past_the_end(), "r+"); return fseek(file, 0, SEEK_SET) == 0 && put(file)),
     STEPS(fputws, FILE* file = fopen("old", "r+"); return fputws(L"new", file) >= 0 && fclose(file) == 0),
     WAY(dprintf, dprintf(old(), "%*d", 2000, 1) == 2000),
 

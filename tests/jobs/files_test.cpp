@@ -1,6 +1,7 @@
 // What hkc run --resume and --supervise do about the job's files, and what becomes of their history.
 #include <csignal>
 #include <filesystem>
+#include <list>
 
 #include "tests/jobs/steps.h"
 
@@ -83,15 +84,15 @@ TEST_F(JobFiles, KeepStartsAfreshOnTheFilesAsTheyAre) {
 }
 
 TEST_F(JobFiles, TasksUndoTheirOwnStarts) {
-  const auto task = [&](const std::string& rank, const char* launch) {
-    return resume({"append=log" + rank, "die-once=died" + rank}, {{"HKC_JOB", "one"},
-                                                                  {"SLURM_PROCID", rank},
-                                                                  {"SLURM_STEP_NUM_TASKS", "2"},
-                                                                  {"SLURM_STEP_ID", launch}})
-        .status;
-  };
-  for (const char* rank : {"0", "1"}) EXPECT_EQ(task(rank, "1"), kKilled);
-  for (const char* rank : {"0", "1"}) EXPECT_EQ(task(rank, "2"), 0);
+  for (const auto& [launch, status] : {std::pair("1", kKilled), {"2", 0}}) {
+    std::list<Child> tasks;
+    for (const std::string rank : {"1", "0"}) {
+      tasks.emplace_back(
+          steps(hkc_run({"--resume", "--job=one"}), {"append=log" + rank, "die-once=died" + rank},
+                {{"SLURM_PROCID", rank}, {"SLURM_STEP_NUM_TASKS", "2"}, {"SLURM_STEP_ID", launch}}));
+    }
+    for (Child& task : tasks) EXPECT_EQ(task.wait().status, status);
+  }
   EXPECT_EQ(text("log0") + text("log1"), "1\n1\n");
 }
 

@@ -49,5 +49,21 @@ TEST(MpiSupervised, OutlivesALostRankAndARequestToExitAndIsNotResumedOnceFinishe
   EXPECT_THAT(afresh.err, testing::AllOf(HasSubstr("ready"), testing::Not(HasSubstr("resuming"))));
 }
 
+TEST(MpiSupervised, ACrashBeforeTheFirstCheckpointIsUndoneForAllRanks) {
+  const TempDir folder(TempDir::Place::memory);
+  // The mark is in a version control folder, which no undo touches.
+  const char* script = R"(
+    echo $OMPI_COMM_WORLD_RANK >>log
+    until [ $(wc -l <log) -ge 2 ]; do sleep 0.05; done
+    if [ $OMPI_COMM_WORLD_RANK = 1 ] && mkdir -p .git && mkdir .git/died; then kill -9 $$; fi)";
+  const Outcome outcome =
+      MpiJob(Words{built("bin/hkc"), "run", "--supervise", "--"} + mpirun(2) + Words{"sh", "-c", script},
+             folder)
+          .wait();
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, testing::HasSubstr("restarting"));
+  EXPECT_THAT(read_file(folder / "log").value(), testing::AnyOf("0\n1\n", "1\n0\n")) << outcome.err;
+}
+
 }  // namespace
 }  // namespace hkc::test

@@ -33,10 +33,11 @@ void follow_shortened_streams() {
 
 }  // namespace
 
-bool FreshStart::awaits_first_rank() const {
-  if (task_.rank == 0 || !task_.launch_is_known) return false;
+bool FreshStart::awaits_ranks(uint32_t count) const {
+  if (task_.count == 1 || !task_.launch_is_known) return false;
   const std::map<uint32_t, UndoableStart> starts = journal_.read()->undoable_starts;
-  return starts.contains(task_.rank) && starts.contains(0) && starts.at(0).launch != task_.launch;
+  return std::any_of(starts.begin(), starts.lower_bound(count),
+                     [&](const auto& each) { return each.second.launch != task_.launch; });
 }
 
 Status FreshStart::prepare(const host::files::RestoreOptions& options) {

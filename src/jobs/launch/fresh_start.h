@@ -24,8 +24,8 @@ class FreshStart {
   FreshStart(const Settings& settings, Task task, const Journal& journal)
       : settings_(settings), task_(std::move(task)), journal_(journal) {}
 
-  // Whether rank 0 has yet to undo its last start. An MPI job has most of its changes in that history.
-  bool awaits_first_rank() const;
+  // Whether one of the first so many ranks has yet to undo its last start.
+  bool awaits_ranks(uint32_t count) const;
   // Undoes the last start, and has the next one recorded. An error names the file that can't be put back.
   Status prepare(const host::files::RestoreOptions& options);
   // For a restart from an image.

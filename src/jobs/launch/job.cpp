@@ -154,14 +154,25 @@ class Runner {
           .advise("take checkpoints, or give the input as a file");
     }
     if (input_offset_ >= 0) lseek(STDIN_FILENO, input_offset_, SEEK_SET);
+    // Each rank's history has what it did before MPI_Init, and rank 0's has all that came later.
+    if (!leads()) {
+      if (Status undone = await_undo(1); !undone) return undone;
+    }
+    const Status prepared = fresh_start_.prepare(job_.files);
+    return prepared ? await_undo(task_.count) : prepared;
+  }
+
+  Status await_undo(uint32_t ranks) {
     const Clock::time_point deadline = Clock::now() + settings_.timeout;
-    while (fresh_start_.awaits_first_rank() && parent_.stop_signal() == 0) {
-      if (Clock::now() > deadline)
-        return error("rank 0 has not put the job's files back in time")
-            .advise("see its message, or raise HKC_TIMEOUT");
+    while (fresh_start_.awaits_ranks(ranks)) {
+      if (parent_.stop_signal() != 0) return error("a signal came before the job's files were put back");
+      if (Clock::now() > deadline) {
+        return error("another task has not put the job's files back in time")
+            .advise("see its message, raise HKC_TIMEOUT, or give all tasks --files=keep");
+      }
       parent_.pause(std::chrono::milliseconds(50));
     }
-    return fresh_start_.prepare(job_.files);
+    return {};
   }
 
   void become_job(int input) const {

@@ -220,6 +220,27 @@ TEST_F(Others, TheirChangeInPlaceIsRefused) {
   expect_refused(image, folder_ / "data has changed since the program last wrote it");
 }
 
+TEST_F(Others, ALogThatTheJobOnlyTouchedKeepsTheirLines) {
+  other("echo earlier >log");
+  const std::string image = checkpoint();
+  job("touch log; mkdir -p made/__pycache__; : >made/__pycache__/m.pyc");
+  other("echo B >>log");
+  kill();
+  EXPECT_EQ(rewind(image).status, 0);
+  EXPECT_EQ(contents("log"), "earlier\nB\n");
+  EXPECT_FALSE(std::filesystem::exists(folder_ / "made"));
+}
+
+TEST_F(Others, TheirChangeBetweenTheJobsWritesIsRefused) {
+  other("echo 0123456789 >data");
+  const std::string image = checkpoint();
+  job("sh -c 'printf A 1<>data'");
+  other("sleep 0.05; printf BB 1<>data");
+  job("sh -c 'printf C 1<>data'");
+  kill();
+  expect_refused(image, "another process has changed " + folder_ / "data between");
+}
+
 TEST_F(Others, ALargerFileInPlaceOfTheJobsIsRefused) {
   const std::string image = checkpoint();
   job("echo result >made");

@@ -20,10 +20,12 @@ uint64_t own_bytes(const Usage& usage) { return usage.written + total(usage.appe
 
 bool only_appended(const Inode& file) {
   const Usage& usage = file.usage;
-  if ((usage.uses & (kAppends | kMaps)) != kAppends || usage.overwritten || usage.written != 0) return false;
-  // It may first have opened the file in another way, as `touch` does.
-  return (usage.uses & kWrites) == 0 || (usage.appending_from == file.wanted.size &&
-                                         file.real_size() >= file.wanted.size + own_bytes(usage));
+  if ((usage.uses & kMaps) != 0 || usage.overwritten || usage.written != 0) return false;
+  // `touch` opens a file for writing, and only sets its time.
+  if (!usage.may_have_rewritten)
+    return (usage.uses & kAppends) != 0 ||
+           (usage.uses & (kWrites | kSetsAttributes)) == (kWrites | kSetsAttributes);
+  return usage.appending_from == file.wanted.size && file.real_size() >= file.wanted.size + own_bytes(usage);
 }
 
 bool is_all_own_growth(const Inode& file) {
@@ -63,8 +65,7 @@ bool has_foreign_appends(const Inode& file) {
          file.real_size() > *usage.appending_from + own_bytes(usage) + total(usage.in_flight);
 }
 
-bool was_changed_later(const Inode& file) {
-  constexpr int64_t kTick = 10 * sys::kMillisecond;
+bool was_changed_later(const Inode& file, bool is_verified, int64_t last_sign_of_life_ns) {
   constexpr int64_t kDoubt = 600 * sys::kSecond;
   const Usage& usage = file.usage;
   if ((usage.uses & (kMaps | kSetsAttributes)) != 0 || usage.last_write_ns == 0) return false;
@@ -73,13 +74,25 @@ bool was_changed_later(const Inode& file) {
   const auto is_late = [&](int64_t time_ns) {
     // A file server has a clock of its own, and sets the time when the data reaches it.
     const int64_t late_ns = time_ns - usage.last_write_ns;
-    return late_ns > kDoubt || (late_ns > kTick && !usage.may_be_stale && is_on_local_disk(file.source));
+    return late_ns > kDoubt || (late_ns > kClockTick && !usage.may_be_stale && is_on_local_disk(file.source));
   };
   if (!is_late(sys::to_nanoseconds(file.real.st_mtim))) return false;
   const bool grew_unseen = (usage.uses & (kWrites | kAppends)) == kWrites &&
                            file.real_size() > file.wanted.size + own_bytes(usage);
+  // Only a hash can show that whoever made it grow has left its old bytes alone. And once the hooks have seen
+  // the job write a file, later growth is more likely another's.
+  const bool may_be_own = own_bytes(usage) == 0
+                              ? file.wanted.size == 0 || usage.overwritten
+                              : sys::to_nanoseconds(file.real.st_mtim) <= last_sign_of_life_ns;
+  if (!is_verified && !may_be_own) return true;
   // A larger file that has taken its place is no growth.
   return !grew_unseen || (usage.last_seen_write_ns != 0 && is_late(birth_of(file.source)));
+}
+
+bool was_changed_in_between(const Inode& file) {
+  const Usage& usage = file.usage;
+  return usage.seen_after_a_use && usage.seen_modified_ns != 0 && usage.overwritten &&
+         usage.uses == kWrites && is_on_local_disk(file.source);
 }
 
 bool was_replaced(const Inode& file) {

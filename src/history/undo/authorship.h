@@ -16,9 +16,11 @@ std::vector<OwnRun> own_runs(const Inode& file);
 // For a file that the job rewrote and then appended to: whether it has grown by more than the job wrote.
 bool has_foreign_appends(const Inode& file);
 
-// Whether it was modified after the job's last write. Growth doesn't count if the job had it open for
-// writing, since the job's own calls may have passed no hook.
-bool was_changed_later(const Inode& file);
+// Whether it was modified after the job's last write. Growth may be the work of calls that passed no hook, if
+// the job had the file open for writing.
+bool was_changed_later(const Inode& file, bool is_verified, int64_t last_sign_of_life_ns);
+// Whether it was modified between two of the job's writes.
+bool was_changed_in_between(const Inode& file);
 
 // Whether a file that the job only renamed has given way to another.
 bool was_replaced(const Inode& file);

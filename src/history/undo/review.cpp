@@ -36,6 +36,7 @@ class Reviewer {
   void check_authorship(const Inode& file, const std::string& path);
   void share(const Inode& file, const std::string& path);
 
+  void doom_bytecode(Entry& folder);
   void settle_doomed(Entry& entry);
   bool holds_foreign_names(const Entry& folder);
   void keep_in_place(Entry& entry);
@@ -49,10 +50,12 @@ class Reviewer {
   Tree& tree_;
   const Circumstances& circumstances_;
   std::set<const Inode*> staying_;
+  int64_t last_sign_of_life_ns_ = 0;
   Verdict verdict_;
 };
 
 Verdict Reviewer::run(const Walked& walked) {
+  last_sign_of_life_ns_ = walked.last_sign_of_life_ns;
   for (Entry* entry : walked.displaced) keep_in_place(*entry);
   review_files();
   for (Entry* entry : walked.doomed) settle_doomed(*entry);
@@ -172,7 +175,15 @@ bool Reviewer::has_old_bytes(const Inode& file, const std::string& path) {
 
 void Reviewer::check_authorship(const Inode& file, const std::string& path) {
   // A file that was deleted before the checkpoint may still have been written through a mapping.
-  if (circumstances_.is_in_history(path) || (!was_changed_later(file) && !was_replaced(file))) return;
+  if (circumstances_.is_in_history(path)) return;
+  if (was_changed_in_between(file)) {
+    return object(path, error("another process has changed {} between the program's writes to it",
+                              printable(file.source))
+                            .advise("restart from a later checkpoint, or run the job afresh"));
+  }
+  if (!was_changed_later(file, circumstances_.is_verified(path), last_sign_of_life_ns_) &&
+      !was_replaced(file))
+    return;
   const int64_t last_known =
       file.usage.last_write_ns ? file.usage.last_write_ns : file.usage.last_seen->modified_ns;
   if (birth_of(file.source) > last_known && circumstances_.may_be_a_copy(file.source, last_known)) return;
@@ -180,7 +191,23 @@ void Reviewer::check_authorship(const Inode& file, const std::string& path) {
                    .advise(kUseCopies));
 }
 
+// The history leaves Python's cache alone. But in a folder that the job made, it would keep the folder there.
+void Reviewer::doom_bytecode(Entry& folder) {
+  Entry* cache = tree_.child(folder, "__pycache__");
+  if (cache == nullptr || !cache->is_folder() || cache->has_moved()) return;
+  for (const std::string& name : list_directory(cache->origin).value()) {
+    Entry* file = name.ends_with(".pyc") ? tree_.child(*cache, name) : nullptr;
+    if (file == nullptr || file->is_folder()) continue;
+    Tree::detach(*file);
+    file->doomed = true;
+  }
+  Tree::detach(*cache);
+  cache->doomed = true;
+  settle_doomed(*cache);
+}
+
 void Reviewer::settle_doomed(Entry& entry) {
+  if (entry.is_folder()) doom_bytecode(entry);
   const bool holds_foreign = entry.is_folder() && holds_foreign_names(entry);
   const bool holds_survivors = std::ranges::any_of(entry.children, [](const auto& each) {
     return each.second != nullptr && !each.second->inode->missing;

@@ -19,6 +19,7 @@
 #include "src/history/undo/paths.h"
 #include "src/history/unseen/listing/leftovers.h"
 #include "src/sys/text.h"
+#include "src/sys/time.h"
 
 namespace hkc::history {
 namespace {
@@ -197,6 +198,8 @@ void Timeline::read_log(const std::string& folder, uint64_t epoch, bool follows_
     if (names_kept_file(record)) record.other = epoch_folder + "/kept/" + record.other;
     if (names_tally(record)) event.writes = tallies.find(record.other, record.number);
   }
+  if (struct stat status{}; !found.empty() && stat(path.c_str(), &status) == 0)
+    found.back().written_ns = sys::to_nanoseconds(status.st_mtim);
   if (has_frame_after(log, offset)) fail_as_damaged(path, "is damaged");
   // A log that was given up may have become shorter.
   const bool has_began = !found.empty() && found.front().record.action == Action::began;

@@ -44,6 +44,7 @@ struct Event {
   // The files that it concerns, if the job ran on several machines (machines.h).
   enum class Scope : uint8_t { all, shared, local, none };
   Scope scope = Scope::all;
+  int64_t written_ns = 0;  // Known only for the last of a log.
 };
 
 // Everything here fails by fail(), as it does if the history is damaged or is not this user's alone.

@@ -16,6 +16,9 @@
 
 namespace hkc::history {
 
+// File times and the clock may differ by this much.
+inline constexpr int64_t kClockTick = 10'000'000;
+
 // A run of bytes that one of the job's processes appended.
 struct OwnRun {
   Range range;
@@ -28,7 +31,12 @@ struct Usage {
   uint64_t uses = 0;  // Use bits.
   bool overwritten = false;
   bool tallied = false;
-  int64_t last_seen_write_ns = 0;  // Of a call that a hook saw to its end. 0 if there was none.
+  int64_t last_seen_write_ns = 0;   // Of a call that a hook saw to its end. 0 if there was none.
+  bool may_have_rewritten = false;  // It has done more than open the file for writing.
+  bool last_tally_is_idle = false;  // The one that the walk has just passed.
+  int64_t seen_modified_ns =
+      0;  // The latest time that a process found on it, and that no tally explains yet.
+  bool seen_after_a_use = false;  // The job had used it before that time.
   bool may_be_stale = false;
   int64_t last_write_ns = 0;  // No change of the job's is later. INT64_MAX if that is not known.
   uint64_t written = 0;       // Bytes, other than by appending.

@@ -38,6 +38,7 @@ class Walker {
   Walked finish() { return std::move(walked_); }
 
  private:
+  void note_sign_of_life(const Event& event);
   void created(const Event& event);
   void discarded(const Record& record);
   void removed(const Record& record);
@@ -55,12 +56,17 @@ class Walker {
 
   Tree& tree_;
   Walked walked_;
+  bool in_last_life_ = true;          // An undo gives files times that no tally explains.
   int64_t undo_ended_ns_ = kUnknown;  // Of the undo whose records are being walked.
 };
 
 void add_writes(Usage& usage, const Writes& writes) {
   const Tally& tally = writes.tally;
   usage.tallied = true;
+  usage.last_tally_is_idle = tally.last_write_ns == 0 && tally.in_flight == 0;
+  if (tally.in_flight != 0 || writes.may_be_stale ||
+      tally.last_write_ns + kClockTick >= usage.seen_modified_ns)
+    usage.seen_modified_ns = 0;
   usage.last_seen_write_ns = std::max(usage.last_seen_write_ns, tally.last_write_ns);
   usage.may_be_stale |= writes.may_be_stale;
   usage.written += tally.written;
@@ -79,8 +85,22 @@ void note_rewriting(Inode& inode) {
   if ((usage.uses & kChangesContents) == kAppends) usage.appending_from = inode.wanted.size;
 }
 
+// A process of the job has found the file with this time, before it changed it.
+void note_time_found(Usage& usage, int64_t modified_ns) {
+  usage.seen_after_a_use = usage.seen_modified_ns > modified_ns + kClockTick;
+  usage.seen_modified_ns = std::max(usage.seen_modified_ns, modified_ns);
+}
+
+void Walker::note_sign_of_life(const Event& event) {
+  int64_t& latest = walked_.last_sign_of_life_ns;
+  if (event.record.action < Action::cancelled) latest = std::max(latest, event.written_ns);
+  if (event.writes && event.writes->tally.last_write_ns < kUnknown / 2)
+    latest = std::max(latest, event.writes->tally.last_write_ns);
+}
+
 void Walker::take_back(const Event& event) {
   const Record& record = event.record;
+  note_sign_of_life(event);
   switch (record.action) {
     case Action::created: return created(event);
     case Action::discarded: return discarded(record);
@@ -94,7 +114,10 @@ void Walker::take_back(const Event& event) {
     case Action::tallied: return add_writes(inode_at(record).usage, *event.writes);
     case Action::lost: return lost(record);
     case Action::undo_ended: undo_ended_ns_ = static_cast<int64_t>(record.length); return;
-    case Action::undo_began: undo_ended_ns_ = kUnknown; return;
+    case Action::undo_began:
+      undo_ended_ns_ = kUnknown;
+      in_last_life_ = false;
+      return;
     default: return;
   }
 }
@@ -127,6 +150,7 @@ void Walker::created(const Event& event) {
   if ((record.length & kChangesContents) == 0) return;
   Inode& inode = *entry->inode;
   if ((record.length & kWrites) != 0) note_rewriting(inode);
+  inode.usage.may_have_rewritten |= (record.length & kWrites) != 0;
   inode.wanted.size = 0;
   inode.usage.uses |= record.length;
   if (event.writes) add_writes(inode.usage, *event.writes);
@@ -226,7 +250,10 @@ void Walker::touched(const Record& record) {
       if (before.size < end) usage.appended.push_back({{before.size, end}});
     } else if ((record.length & kWrites) != 0) {
       note_rewriting(inode);
+      usage.may_have_rewritten |= !usage.last_tally_is_idle;
     }
+    usage.last_tally_is_idle = false;
+    if (in_last_life_ && (record.length & kUndoes) == 0) note_time_found(usage, before.modified_ns);
     inode.wanted.size = before.size;
     inode.wanted.modified_ns = before.modified_ns;
     usage.last_write_ns = std::max(usage.last_write_ns, before.modified_ns);

@@ -10,6 +10,7 @@ namespace hkc::history {
 
 // What the walk could not settle by itself.
 struct Walked {
+  int64_t last_sign_of_life_ns = 0;
   std::vector<Entry*> doomed;           // What the job made. Each comes before the folder that held it.
   std::vector<Entry*> displaced;        // What others have put under a name that the job once used.
   std::optional<std::string> all_lost;  // Why changes to any file may have gone unrecorded.

@@ -48,11 +48,12 @@ class Walk : public testing::Test, Circumstances {
   test::TempDir folder_;
   std::vector<Event> events_;
   Verdict verdict_;
+  bool is_in_image_ = false;
 
  private:
   std::optional<std::string> find_writer(const struct stat&) const override { return std::nullopt; }
   bool is_in_history(const std::string&) const override { return false; }
-  bool is_verified(const std::string&) const override { return false; }
+  bool is_verified(const std::string&) const override { return is_in_image_; }
   bool may_be_missing(const std::string&) const override { return false; }
   bool may_be_a_copy(const std::string&, int64_t) const override { return false; }
   Stream as_stream(const std::string&, const Inode&, bool) const override { return Stream::no; }
@@ -125,6 +126,10 @@ TEST_F(Walk, AfterAMachineHasFailedUntalliedAppendsStayAndMayBeTheJobs) {
 
 TEST_F(Walk, GrowthThatNoHookSawIsTheJobsUnlessItWasAppending) {
   const std::string path = file("out", "old new");
+  add({Action::touched, path, "", {S_IFREG, 3, 1}, 0, kWrites});
+  events_.push_back({{Action::tallied, path}, {}, {}, Writes{}});
+  EXPECT_THAT(plan(), testing::Contains(HasSubstr("out has changed"))) << "nothing vouches for its old bytes";
+  is_in_image_ = true;
   add({Action::touched, path, "", {S_IFREG, 3, 1}, 0, kWrites});
   EXPECT_THAT(plan(), ElementsAre("cut out back to 3 bytes"));
   add({Action::touched, path, "", {S_IFREG, 3, 1}, 0, kAppends});

@@ -133,10 +133,10 @@ void InputRelay::pump() {
   trim();
 }
 
+// The write end stays open. A process that a script has left behind must not take its input for complete.
 void InputRelay::close() {
   take_consumed();
   read_end_.reset();
-  write_end_.reset();
   position_holder_.reset();
 }
 

@@ -13,9 +13,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The lines are those of places.h. Files at the top of /dev/shm are shared memory, which an image holds.
+// The lines are those of places.h.
 constexpr std::string_view kUsualPlaces =
-    "+/dev\n+/proc\n+/sys\n-/dev/shm/*/*\n"
+    "+/dev\n+/proc\n+/sys\n-/dev/shm/*\n+/dev/shm/sem.*\n"
     // Installed software.
     "+/usr/bin\n+/usr/lib*\n+/usr/share\n+/usr/local/bin\n+/usr/local/lib*\n+/usr/local/share\n"
     "+site-packages\n+dist-packages\n+__pycache__\n+conda-meta\n=bin\n=lib\n=lib64\n=include\n=share\n=etc\n="

@@ -186,6 +186,7 @@ void protect_contents(Session& session, Pending& pending) {
   const bool sets_attributes = change.kind == Kind::attributes;
   const bool follows_link = !sets_attributes || (change.flags & AT_SYMLINK_NOFOLLOW) == 0;
   if (sets_attributes && change.fd < 0 && passes_as_new(change.at, follows_link)) return;
+  if (change.fd >= 0 || change.kind == Kind::map) target.pass_over_shared_memory();
   if (!target.find(change.fd, change.at, follows_link, sets_attributes)) return;
 
   uint8_t uses = kWrites;

@@ -77,7 +77,7 @@ int resume_after_restart(std::string_view folder) noexcept;
 bool owns_descriptor(int fd) noexcept;
 // Whether all of this file's hard links are the history's, so that to the program it is deleted.
 bool keeps_link_to(const struct stat& file) noexcept;
-// Whether changes to this absolute path go unrecorded.
+// Whether changes to this absolute path may go unrecorded.
 bool is_left_alone(std::string_view path) noexcept;
 
 }  // namespace hkc::history

@@ -46,6 +46,8 @@ bool Target::find_path(At at, bool follows_link) {
                     : follows_link ? resolved.of_target(at)
                                    : resolved.of_name(at);
   if (!is_recorded(session_, resolved, error, fd_ >= 0 ? nullptr : at.path)) return false;
+  if (passes_shared_memory_ && may_be_shared_memory(path()) && Session::files().find(status_) == nullptr)
+    return false;
   if (path().ends_with(" (deleted)")) {
     struct stat named = {};
     is_deleted_ = sys::call(SYS_lstat, resolved.c_str(), &named) != 0 || named.st_ino != status_.st_ino;

@@ -21,6 +21,8 @@ class Target {
   // Finds the file at `fd` or else `at`, and locks the log. False if its changes are not recorded, or the
   // program's call is bound to fail. Files other than regular ones count only with `any_type`.
   bool find(int fd, At at, bool follows_link = true, bool any_type = false);
+  // Makes find() pass over what may have come from shm_open(), unless the program has used it as a file.
+  void pass_over_shared_memory() { passes_shared_memory_ = true; }
   // In place of find(), for a descriptor that has been through it in this generation. It takes no lock, and
   // only facts(), has_saved() and file() may follow.
   bool recall(int fd);
@@ -54,6 +56,7 @@ class Target {
   Session& session_;
   int fd_ = -1;
   struct stat status_ = {};
+  bool passes_shared_memory_ = false;
   bool is_deleted_ = false;
   KnownFile* file_ = nullptr;
 };

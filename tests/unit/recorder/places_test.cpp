@@ -38,9 +38,9 @@ TEST_F(PlacesLeftAlone, ByDefault) {
       "job", "none",
       {"home/.cache", "home/.cache/a/b", "home/.nv/x", "models/x", "job/.git/index", "x/site-packages/y.py",
        "conda/bin/tool", "job/lib/x", "job/__pycache__/a.pyc", "torchinductor_me/x", "job/hkc-images/a.hkc",
-       "job/.0a1b2c3d-0000-4000-8000-0123456789ab.history/1/log", "/proc/1/x", "/dev/shm/segment"},
+       "job/.0a1b2c3d-0000-4000-8000-0123456789ab.history/1/log", "/proc/1/x", "/dev/shm/sem.name"},
       {"home/.cached", "home/out", "job/.gitignore", "job/out", "other/bin/tool", "job/hkc-images/out.txt",
-       "job/a.hkc", "job/.bash.history", "/dev/shm/folder/file", "/usr/src/app/out"});
+       "job/a.hkc", "job/.bash.history", "/dev/shm/file", "/usr/src/app/out"});
 }
 
 TEST_F(PlacesLeftAlone, AJobInsideOneKeepsItsOwnFolder) {
@@ -53,6 +53,20 @@ TEST_F(PlacesLeftAlone, TheSettingAddsAndRemoves) {
   expect("job", "./scratch/ : *.l?ck:-.git:-~/.cache/mine:" + at("link"),
          {"job/scratch/a", "x/a.lock", "home/.cache/other", "db/table"},
          {"scratch/a", "x/a.locked", "job/.git/index", "home/.cache/mine/a"});
+}
+
+TEST_F(PlacesLeftAlone, SharedMemoryIsRecordedOnlyIfItIsUsedAsAFile) {
+  std::string path = "/dev/shm/hkc-test-XXXXXX";
+  const Fd segment(mkstemp(path.data()));
+  ASSERT_EQ(write(segment.get(), "old", 3), 3);
+  set_options({places_for({})});
+  epoch_ = begin_epoch(folder(), 1).epoch;
+  note_open_for_writing(segment.get());
+  hooked({.kind = Kind::map, .fd = segment.get(), .offset = 0, .length = 3}, [] { return 0; });
+  EXPECT_EQ(records().size(), 1);
+  hooked_write(hooked_open(path, O_WRONLY), "new");
+  EXPECT_EQ(undone(path), "old");
+  unlink(path.c_str());
 }
 
 TEST(PlacesSetting, ABadValueIsRefused) {

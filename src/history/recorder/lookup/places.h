@@ -18,6 +18,12 @@
 
 namespace hkc::history {
 
+// Whether shm_open() could have made this file. An image holds those that are in use.
+inline bool may_be_shared_memory(std::string_view path) {
+  constexpr std::string_view kFolder = "/dev/shm/";
+  return path.starts_with(kFolder) && path.find('/', kFolder.size()) == std::string_view::npos;
+}
+
 class Places {
  public:
   // Whole lines that don't fit are dropped.

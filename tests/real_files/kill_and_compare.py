@@ -62,7 +62,7 @@ class Job:
             time.sleep(0.002)
 
 
-def disturbed(hkc, command, job, seconds, chance):
+def disturbed(hkc, command, job, seconds, chance, wanted):
     """Returns the status of the resumed run, or None if the program ended before it could be killed."""
     line = [hkc, "run", "--resume", "--dir", job.top / "images", "--", *command]
     process = job.start(line)
@@ -83,7 +83,10 @@ def disturbed(hkc, command, job, seconds, chance):
                 raise SystemExit(asked.stderr)
             return None
     process.kill()
-    return job.start(line).wait() if process.wait() == -9 else None
+    # A program that is killed in its exit handlers has finished, and the same line would run it afresh.
+    if process.wait() != -9 or tree(job.folder) == wanted:
+        return None
+    return job.start(line).wait()
 
 
 def check(hkc, name, command, scratch):
@@ -98,7 +101,7 @@ def check(hkc, name, command, scratch):
     killed = wrong = 0
     for seed in range(5 * MOMENTS):
         job = Job(scratch)
-        status = disturbed(hkc, command, job, seconds, random.Random(seed))
+        status = disturbed(hkc, command, job, seconds, random.Random(seed), wanted)
         if status is None:
             continue
         got = tree(job.folder)

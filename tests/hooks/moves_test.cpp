@@ -35,7 +35,8 @@ TEST_F(MovedJob, LooksUpAndChangesFilesByTheirOldPaths) {
   EXPECT_EQ(order("look-up " + first_ + "2"), 9);
   EXPECT_EQ(order("write " + first_ + "//data new|"), 0);
   EXPECT_EQ(order("mkdir " + first_ + "/made"), 0);
-  EXPECT_EQ(contents("data"), "old\nnew\n");
+  EXPECT_EQ(order("write ./../../job/data up|"), 0);  // From bin, where the look-up has led.
+  EXPECT_EQ(contents("data"), "old\nnew\nup\n");
   EXPECT_TRUE(std::filesystem::exists(path("made")));
   EXPECT_FALSE(std::filesystem::exists(first_));
 }

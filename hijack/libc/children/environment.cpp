@@ -135,6 +135,13 @@ bool preloads_hkc(List environment) {
   return value_in(environment, kPreload).find("libhkc") != std::string_view::npos;
 }
 
+bool is_inherited_as_it_is(List environment) {
+  const auto is_there = [&](const char* own) {
+    return std::ranges::count(entries_of(environment), own) != 0;
+  };
+  return !history::has_moves() && preloads_hkc(environment) && std::ranges::all_of(own_entries(), is_there);
+}
+
 // The loader takes a space for a separator. After a chroot() or on another machine, the library may be gone.
 bool can_add_preload() {
   history::PathBuffer moved;

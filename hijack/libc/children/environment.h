@@ -23,6 +23,8 @@ bool has_inheritance();
 // Empty if there is no such variable. `prefix` is its name and the equals sign.
 std::string_view value_in(List environment, std::string_view prefix);
 bool preloads_hkc(List environment);
+// Whether a child needs no change to `environment`.
+bool is_inherited_as_it_is(List environment);
 // Whether libhkc can be added to an environment that lacks it.
 bool can_add_preload();
 

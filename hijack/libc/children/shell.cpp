@@ -41,7 +41,8 @@ long runs_shell(Call& call) {
   if (command == nullptr || !call.is_apps()) return call();
   note_launch();
   const int before = errno;
-  char* const longer = has_inheritance() ? with_inheritance(command) : nullptr;
+  char* const longer =
+      has_inheritance() && !is_inherited_as_it_is(environ) ? with_inheritance(command) : nullptr;
   errno = before;
   if (longer != nullptr) call.set('b', longer);
   const long result = call();

@@ -67,6 +67,11 @@ bool make_absolute(std::string_view path, PathBuffer& buffer) {
     start = sys::call(SYS_getcwd, buffer.data(), buffer.size());
     if (start <= 0 || buffer[0] != '/') return false;
     buffer[start - 1] = '/';
+    // The working directory's name has no symbolic links, so its parents can be read off it.
+    while (path.starts_with("../") || path.starts_with("./") || path.starts_with('/')) {
+      if (take_until(path, '/') == ".." && start > 1)
+        start = std::string_view(buffer.data(), start - 1).rfind('/') + 1;
+    }
   }
   if (start + path.size() >= buffer.size()) return false;
   *std::ranges::copy(path, buffer.data() + start).out = '\0';

@@ -177,6 +177,11 @@ void Watch::start(pid_t pid) {
   const WatchedPath folder = watch_folder();
   if (folder.view().empty()) return;
   list(WatchedPath("{}", directory_.bytes()).view());
+  // A child may have gone down from the job's own folder, which by default holds the image folder.
+  std::string_view job = current_folder();
+  for (int level = 0; level < 2; ++level) job = job.substr(0, job.rfind('/'));
+  if (!job.empty() && directory_.bytes().starts_with(joined(job, "").view()))
+    list(WatchedPath("{}", job).view());
   // Level by level, so that the limit cuts off what lies deepest.
   for (size_t at = 0; at < folders_to_list_.size();) {
     const WatchedPath next("{}", folders_to_list_.data() + at);

@@ -374,6 +374,15 @@ TEST_F(History, AFileThatItNoLongerKeepsIsRefusedByName) {
   expect_refused(image, "the changes to " + folder_ / "in since the checkpoint can't be undone");
 }
 
+TEST_F(History, WithoutOneAClosedFileThatHasGrownIsRefused) {
+  job("echo first >>log");
+  const std::string image = checkpoint();
+  job("echo lost >>log");
+  kill();
+  std::filesystem::remove_all(beside_images(".history"));
+  expect_refused(image, folder_ / "log has grown");
+}
+
 TEST_F(History, WithoutOneOpenFilesAreCutBackAndANewOneBegins) {
   job("exec 3>out; echo first >&3");
   const std::string image = checkpoint();

@@ -254,7 +254,7 @@ void Reviewer::keep_in_place(Entry& entry) {
                        .advise("move it elsewhere"));
       keep_in_place(*rival);
     }
-  } else if (job_moved_it && !entry.doomed) {
+  } else if (job_moved_it && !entry.doomed && !circumstances_.is_in_history(entry.origin)) {
     object_as_lost(entry.origin, "another process has made or moved it");
   }
   Tree::attach(entry, *entry.home, name);

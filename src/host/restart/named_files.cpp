@@ -138,7 +138,7 @@ void Examiner::check_closed(const File& file) const {
   const std::optional<struct stat> status = restoring_.look(path);
   if (policy_ == FilePolicy::keep || !status || !S_ISREG(status->st_mode) || status->st_ino != file.inode)
     return;
-  if (size_of(*status) > file.size && restoring_.image.records.history.folder.empty()) {
+  if (size_of(*status) > file.size && !has_history_(path)) {
     object(error("the output file {} has grown, and no file history says by whose writes", printable(path))
                .advise(kPutItBack));
   }

@@ -30,7 +30,9 @@ Fd create(const File& file, const Restoring& restoring) {
     return must_open(memfd_create(file.path.c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING), "make a memfd");
   }
   // Where it was, since the app may count on that file system's room, or link the file into it.
-  if (Fd fd = create_in(parent_of(restoring.path(file.path)))) return fd;
+  std::string folder = parent_of(restoring.path(file.path));
+  while (folder.size() > 1 && access(folder.c_str(), F_OK) != 0) folder = parent_of(folder);
+  if (Fd fd = folder.size() > 1 ? create_in(folder) : Fd()) return fd;
   return must_open(create_in(temporary_folder()).release(), "make a temporary file");
 }
 

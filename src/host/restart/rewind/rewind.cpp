@@ -139,6 +139,8 @@ void Rewind::object_to_live_run() {
     return !path.empty() && (choice_.in_use || !surroundings_.is_mapped(path));
   });
   if (in_use != paths.end()) object_to_restart(restoring_.options, still_alive(*in_use));
+  if (choice_.in_use && run_ == Liveness::dead)
+    warn_once("a child of the old run is still alive, and what it writes may be written twice");
 }
 
 void Rewind::add(const Repair& repair) {

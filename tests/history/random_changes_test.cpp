@@ -39,10 +39,12 @@ TEST(RandomChanges, EndWithTheUndisturbedTree) {
                           ? shrink(seed, steps, fault)
                           : fmt::format("TEST_SEED={} TEST_TRIALS=1 narrows this down:\n{}", seed, fault));
   }
+  EXPECT_LE(counts.refused, 2 + trials / 20);
   std::printf(
-      "%lu trials: %u checkpoints; %u kills, %u of them soon after a restart began and %u inside an undo; "
+      "%lu trials, %u of them refused by name: %u checkpoints; %u kills, %u of them soon after a restart "
+      "began and %u inside an undo; "
       "%u restarts from an older image, and %u with none\n",
-      trials, counts.checkpoints, counts.kills, counts.kills_in_restart, counts.kills_in_undo,
+      trials, counts.refused, counts.checkpoints, counts.kills, counts.kills_in_restart, counts.kills_in_undo,
       counts.older_images, counts.fresh_starts);
 }
 

@@ -14,6 +14,15 @@ using namespace std::chrono_literals;
 constexpr unsigned kSteps = 64;
 constexpr int kKilled = 128 + SIGKILL;
 
+// hkc refuses these by the file's name (docs/files.md). Any other refusal is a fault.
+bool is_known_limit(const std::string& text) {
+  return std::ranges::any_of(
+      std::array{"an earlier restart has cut it back, and another process has appended",
+                 "it was written through a name that had been deleted",
+                 "which now has a name in another folder"},
+      [&](const char* words) { return text.find(words) != std::string::npos; });
+}
+
 }  // namespace
 
 Trial::Trial(uint64_t seed, uint64_t steps, Counts& counts)
@@ -30,6 +39,10 @@ std::string Trial::run() {
     return harm + compare_trees(describe_tree(folder_ / "expected"), describe_tree(folder_ / "job"));
   });
   if (faults && faults->empty()) return "";
+  if (!faults && is_known_limit(faults.error().what + events_) && other_->withdraw().empty()) {
+    ++counts_.refused;
+    return "";
+  }
   return fmt::format("{}\nThe events:\n{}\nThe changes:\n{}", faults ? *faults : faults.error().what, events_,
                      undisturbed.out);
 }

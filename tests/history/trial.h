@@ -17,6 +17,7 @@
 namespace hkc::test {
 
 struct Counts {
+  unsigned refused = 0;  // Trials that ended at one of hkc's known limits.
   unsigned checkpoints = 0;
   unsigned kills = 0;
   unsigned kills_in_restart = 0;

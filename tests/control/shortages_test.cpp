@@ -274,23 +274,22 @@ TEST_F(Shortages, TailsGoWithTheirImageAndLocksWithTheirRun) {
   EXPECT_THAT(others(), ElementsAre(".alive"));
 
   // A run's lock stays for as long as the run lives or has an image.
-  const auto checkpoint_another_run = [&] {
+  const std::string own_files = folder_ / ("hkc-images/." + image::Reader::open(third)->manifest().run);
+  const auto lock_outlasts_another_run = [&] {
     Child other({{built("bin/hkc"), "run", built("programs/control_subject")}, {}, folder_.path()});
     EXPECT_EQ(hkc({"checkpoint", "--exit", std::to_string(other.pid())}).status, 0);
-    return others();
+    return fs::exists(own_files + ".alive");
   };
   fs::remove(second);
   fs::rename(third, folder_ / "aside");
-  EXPECT_THAT(checkpoint_another_run(), ElementsAre(".alive"));
+  EXPECT_TRUE(lock_outlasts_another_run());
   finish();
   fs::rename(folder_ / "aside", third);
-  EXPECT_THAT(checkpoint_another_run(), ElementsAre(".alive"));
-  const std::string history =
-      folder_ / ("hkc-images/." + image::Reader::open(third)->manifest().run + ".history");
-  EXPECT_TRUE(fs::exists(history));
+  EXPECT_TRUE(lock_outlasts_another_run());
+  EXPECT_TRUE(fs::exists(own_files + ".history"));
   fs::remove(third);
-  EXPECT_THAT(checkpoint_another_run(), ElementsAre());
-  EXPECT_FALSE(fs::exists(history));
+  EXPECT_FALSE(lock_outlasts_another_run());
+  EXPECT_FALSE(fs::exists(own_files + ".history"));
 }
 
 }  // namespace

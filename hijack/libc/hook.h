@@ -73,6 +73,8 @@ class Call {
 
   bool is_apps() const { return caller_ == Caller::app; }
   bool is_hkcs() const { return caller_ == Caller::hkc; }
+  // Whether this libc has the function.
+  bool has_function() const { return hook_.next.found() != nullptr; }
 
   template <class T>
   T argument(size_t index) const {
@@ -91,6 +93,7 @@ class Call {
   void set(char letter, T value) {
     set_argument(hook_.shape.place_of(letter) - 1, value);
   }
+  bool has(char letter) const { return hook_.shape.place_of(letter) != 0; }
   int fd() const { return get<int>('f', -1); }
   // The first or second path.
   history::At path(int which = 0) const;

@@ -37,6 +37,53 @@ TEST_F(Children, JoinHoweverTheyAreStarted) {
   EXPECT_EQ(contents("data"), "old\n");
 }
 
+TEST_F(Children, StartFromAThreadWithTheSmallestStack) {
+  for (const bool has_environment : {true, false}) {
+    if (!has_environment) order("clearenv");
+    for (const char* verb : {"system", "popen", "spawn", "vfork"})
+      EXPECT_EQ(order(fmt::format("small-stack {} echo new >>data", verb)), 0) << verb;
+  }
+  EXPECT_EQ(order("small-stack spawn-to-out " + static_writer_), 0);
+  const Outcome restarted = kill_and_restart();
+  EXPECT_EQ(restarted.status, 0) << restarted.err;
+  EXPECT_EQ(contents("data"), "old\n");
+}
+
+TEST_F(Children, JoinWhenStartedWithAPidfd) {
+  const int result = order("pidfd-spawn echo new >>data");
+  if (result == ENOSYS) GTEST_SKIP() << "this kernel has no pidfds";
+  EXPECT_EQ(contents("data"), "old\nnew\n");
+  EXPECT_EQ(kill_and_restart().status, 0);
+  EXPECT_EQ(contents("data"), "old\n");
+}
+
+TEST_F(Children, AStaticOneWithAPidfdIsWatched) {
+  const int result = order("pidfd-spawn-on-data " + static_writer_);
+  if (result == ENOSYS) GTEST_SKIP() << "this kernel has no pidfds";
+  EXPECT_EQ(result, 0);
+  expect_refusal_for("data");
+}
+
+TEST_F(Children, JoinWhenRunThroughTheLoader) {
+  for (const char* options : {"", "--library-path /nowhere"})
+    EXPECT_EQ(order(fmt::format("system env -i /lib64/ld-linux-x86-64.so.2 {} /bin/sh -c 'echo new >>data'",
+                                options)),
+              0);
+  EXPECT_EQ(contents("data"), "old\nnew\nnew\n");
+  const Outcome restarted = kill_and_restart();
+  EXPECT_EQ(restarted.status, 0) << restarted.err;
+  EXPECT_EQ(contents("data"), "old\n");
+}
+
+TEST_F(Children, GivingUpRootRefusesTheRestart) {
+  // For anybody else the call fails, and so prevents nothing.
+  const bool is_root = geteuid() == 0;
+  order("seteuid 12345");
+  const Outcome restarted = kill_and_restart();
+  EXPECT_EQ(restarted.status, is_root ? 125 : 0);
+  EXPECT_EQ(restarted.err.find("as another user") != std::string::npos, is_root) << restarted.err;
+}
+
 TEST_F(Children, JoinAfterARestartToo) {
   for (int life = 0; life < 2; ++life) {
     EXPECT_EQ(order("system echo new >>data"), 0);

@@ -15,7 +15,9 @@ namespace hkc::test {
 
 class HookedJob : public testing::Test {
  protected:
-  HookedJob() { std::filesystem::create_directory(folder_); }
+  explicit HookedJob(TempDir::Place images = TempDir::Place::memory) : images_(images) {
+    std::filesystem::create_directory(folder_);
+  }
 
   void start(std::vector<std::string> argv = {built("programs/obey")}) {
     child_.emplace(Command{
@@ -58,7 +60,7 @@ class HookedJob : public testing::Test {
   void put(const std::string& name, std::string_view text) const { write_file(path(name), text).value(); }
 
   TempDir top_;
-  TempDir images_{TempDir::Place::memory};
+  TempDir images_;
   std::string folder_ = std::filesystem::canonical(top_.path()) / "job";
   std::string image_;
   std::optional<Child> child_;

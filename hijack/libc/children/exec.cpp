@@ -43,7 +43,7 @@ void start_watch(const Program& program, List arguments) {
 
 // `name` leads to the program, but need not be the call's own way to name it.
 [[gnu::noinline]] long exec_with_inheritance(Call& call, const char* name, bool search) {
-  const Program program(name, search, call.get<List>('e'));
+  const Program program(name, search, call.get<List>('a'), call.get<List>('e'));
   if (name == call.get<const char*>('x')) call.set('x', program.path());
   const bool is_watched = program.exists() && !program.is_seen() && history::is_recording();
   if (is_watched) start_watch(program, call.get<List>('a'));
@@ -54,8 +54,8 @@ void start_watch(const Program& program, List arguments) {
 
 long exec_named(Call& call, const char* name, bool search) {
   if (call.is_apps()) note_launch();
-  return call.is_apps() && has_inheritance() ? exec_with_inheritance(call, name, search)
-                                             : exec(call, nullptr);
+  if (!call.is_apps() || !has_inheritance()) return exec(call, nullptr);
+  return on_lasting_stack(entries_in(call), [&] { return exec_with_inheritance(call, name, search); });
 }
 
 long execs(Call& call) { return exec_named(call, call.get<const char*>('x'), false); }

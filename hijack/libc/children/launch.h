@@ -4,6 +4,8 @@
 #include <alloca.h>
 
 #include "hijack/libc/children/program.h"
+#include "hijack/libc/children/spare_stack.h"
+#include "hijack/libc/hook.h"
 #include "src/history/unseen/watch.h"
 
 namespace hkc::hijack {
@@ -13,6 +15,11 @@ void note_launch();
 
 // Adds what the arguments name, and the descriptors that outlive an exec.
 void watch_launch(history::Watch& watch, List arguments);
+
+// How many arguments and variables the call has.
+inline size_t entries_in(const Call& call) {
+  return entries_of(call.get<List>('a')).size() + entries_of(call.get<List>('e')).size();
+}
 
 // Calls `launch` with the arguments and the environment that `program` is to get. It is null for a child that
 // has nothing to inherit.

@@ -19,6 +19,7 @@ using LongPath = sys::FixedText<PATH_MAX>;
 // It holds the loader's name and the notes, and nearly always the names of the libraries.
 constexpr size_t kHeadSize = 64 << 10;
 constexpr int kMostInterpreters = 4;
+constexpr const char* kSystemLoader = "/lib64/ld-linux-x86-64.so.2";
 
 bool is_runnable(const char* path, struct stat& status) {
   return sys::call(SYS_stat, path, &status) == 0 && S_ISREG(status.st_mode) &&
@@ -52,13 +53,30 @@ bool is_go(std::string_view head) { return head.find("\4\0\0\0Go\0\0"sv) != std:
 // Another loader may belong to another C library, and AddressSanitizer ends a program in which it isn't
 // first.
 bool tolerates_preload(std::string_view head) {
-  return loader_of(head) == "/lib64/ld-linux-x86-64.so.2" &&
-         head.find("libasan.so") == std::string_view::npos;
+  return loader_of(head) == kSystemLoader && head.find("libasan.so") == std::string_view::npos;
+}
+
+// It looks like a static program, but heeds LD_PRELOAD.
+bool is_system_loader(const char* path) {
+  struct stat given{};
+  struct stat loader{};
+  return sys::call(SYS_stat, path, &given) == 0 && sys::call(SYS_stat, kSystemLoader, &loader) == 0 &&
+         given.st_dev == loader.st_dev && given.st_ino == loader.st_ino;
+}
+
+// Null if the loader is to search for it, or has options that are not known here.
+const char* program_for_loader(List arguments) {
+  const std::span<char* const> all = entries_of(arguments);
+  size_t index = 1;
+  while (index < all.size() && (all[index] == "--library-path"sv || all[index] == "--argv0"sv)) index += 2;
+  return index < all.size() && all[index][0] != '-' && strchr(all[index], '/') != nullptr ? all[index]
+                                                                                          : nullptr;
 }
 
 }  // namespace
 
-Program::Program(const char* name, bool search, List environment, const char* directory) : path_(name) {
+Program::Program(const char* name, bool search, List arguments, List environment, const char* directory)
+    : path_(name) {
   if (name == nullptr) return;
   if (search && strchr(name, '/') == nullptr) {
     find(name);
@@ -66,8 +84,15 @@ Program::Program(const char* name, bool search, List environment, const char* di
   } else if (name[0] == '/' || directory == nullptr) {
     path_ = history::follow_moves(name, found_);
   }
-  examine(path_[0] == '/' || directory == nullptr ? path_ : LongPath("{}/{}", directory, path_).c_str(),
-          environment, 0);
+  const auto from_directory = [&](const char* path) {
+    return path[0] == '/' || directory == nullptr ? LongPath("{}", path) : LongPath("{}/{}", directory, path);
+  };
+  const LongPath path = from_directory(path_);
+  examine(path.c_str(), environment, 0);
+  if (!exists_ || is_seen_ || !is_system_loader(path.c_str())) return;
+  if (const char* loaded = program_for_loader(arguments))
+    examine(from_directory(loaded).c_str(), environment, 1);
+  exists_ = true;
 }
 
 void Program::find(const char* name) {

@@ -14,7 +14,7 @@ class Program {
  public:
   // A `name` with no slash is looked for in PATH, if `search` says so. `directory` is where the child starts,
   // if that is not here.
-  Program(const char* name, bool search, List environment, const char* directory = nullptr);
+  Program(const char* name, bool search, List arguments, List environment, const char* directory = nullptr);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 

@@ -23,7 +23,7 @@ std::string quoted(std::string_view text) {
 // libc gives the shell `environ`. If that lacks something, the shell has to set it and start again. Returns
 // that command, from malloc, or null.
 [[gnu::noinline]] char* with_inheritance(const char* command) noexcept {
-  const Program shell("/bin/sh", false, environ);
+  const Program shell("/bin/sh", false, nullptr, environ);
   if (!shell.is_seen())
     history::note_lost(nullptr, "the job ran a shell command, whose changes hkc could not see");
   std::vector<char*> room(room_for(environ));
@@ -36,32 +36,45 @@ std::string quoted(std::string_view text) {
   return strdup(("export" + settings + "; exec /bin/sh -c " + quoted(command) + " sh").c_str());
 }
 
+void end_watches() {
+  if (!history::is_recording()) return;
+  on_spare_stack(0, [] {
+    history::settle_watches();
+    return 0;
+  });
+}
+
 long runs_shell(Call& call) {
   const char* command = call.get<const char*>('b');
   if (command == nullptr || !call.is_apps()) return call();
   note_launch();
   const int before = errno;
-  char* const longer =
-      has_inheritance() && !is_inherited_as_it_is(environ) ? with_inheritance(command) : nullptr;
+  char* longer = nullptr;
+  if (has_inheritance() && !is_inherited_as_it_is(environ)) {
+    on_lasting_stack(0, [&] {
+      longer = with_inheritance(command);
+      return 0;
+    });
+  }
   errno = before;
   if (longer != nullptr) call.set('b', longer);
   const long result = call();
   free(longer);
   note_launch();  // Again, since an epoch may have begun just before the child did.
-  history::settle_watches();
+  end_watches();
   return result;
 }
 
 long waits(Call& call) {
   const long result = call();
-  if (static_cast<int>(result) > 0 && call.is_apps()) history::settle_watches();
+  if (static_cast<int>(result) > 0 && call.is_apps()) end_watches();
   return result;
 }
 
 // These may return 0 when a child has ended.
 long waits_for_status(Call& call) {
   const long result = call();
-  if (static_cast<int>(result) >= 0 && call.is_apps()) history::settle_watches();
+  if (static_cast<int>(result) >= 0 && call.is_apps()) end_watches();
   return result;
 }
 

@@ -6,13 +6,14 @@
 #include "hijack/libc/children/launch.h"
 #include "hijack/libc/hook.h"
 #include "src/sys/mapped_vector.h"
+#include "src/sys/proc.h"
 #include "src/sys/signals.h"
 
 namespace hkc::hijack {
 namespace {
 
 // In these shapes, x is the program, a the arguments, e the environment, c the file actions, s the
-// attributes, and b the place for the child's pid.
+// attributes, and b the place for the child's pid. P is the place for its pidfd.
 
 // glibc's struct __spawn_action, which has only ever gained kinds.
 struct SpawnAction {
@@ -110,11 +111,23 @@ long spawn(Call& call, const Program* program) {
   });
 }
 
+pid_t process_of(int pidfd) {
+  constexpr std::string_view kLabel = "\nPid:\t";
+  char buffer[512];
+  std::string_view facts =
+      sys::read_proc(sys::FixedText<48>("/proc/thread-self/fdinfo/{}", pidfd).c_str(), buffer);
+  const size_t label = facts.find(kLabel);
+  if (label == std::string_view::npos) return 0;
+  facts.remove_prefix(label + kLabel.size());
+  return static_cast<pid_t>(sys::take_number(facts));
+}
+
 // posix_spawn() is no cancellation point, so this may have destructors.
 [[gnu::noinline]] long spawn_with_inheritance(Call& call, bool search) {
   const Actions actions(call.get<const posix_spawn_file_actions_t*>('c'));
   if (actions.copy() != nullptr) call.set('c', actions.copy());
-  const Program program(call.get<const char*>('x'), search, call.get<List>('e'), actions.directory());
+  const Program program(call.get<const char*>('x'), search, call.get<List>('a'), call.get<List>('e'),
+                        actions.directory());
   call.set('x', program.path());
   actions.record_opens();
   if (!program.exists() || program.is_seen() || !history::is_recording()) return spawn(call, &program);
@@ -123,12 +136,17 @@ long spawn(Call& call, const Program* program) {
   actions.add_to(watch);
   watch_launch(watch, call.get<List>('a'));
   watch.start(sys::own_tid());
-  pid_t child = 0;
-  auto* const apps_place = call.get<pid_t*>('b');
-  call.set('b', &child);
+  const bool gives_pidfd = call.has('P');
+  const char letter = gives_pidfd ? 'P' : 'b';
+  int handle = 0;
+  auto* const apps_place = call.get<int*>(letter);
+  call.set(letter, &handle);
   const long failure = spawn(call, &program);
-  history::hand_over_watch(sys::own_tid(), failure == 0 ? child : 0);
-  if (failure == 0 && apps_place != nullptr) *apps_place = child;
+  const pid_t child = failure != 0 ? 0 : gives_pidfd ? process_of(handle) : handle;
+  if (failure == 0 && child == 0)
+    history::note_lost(nullptr, "the job ran a program whose changes hkc can't see, and could not watch");
+  history::hand_over_watch(sys::own_tid(), child);
+  if (failure == 0 && apps_place != nullptr) *apps_place = handle;
   return failure;
 }
 
@@ -144,7 +162,10 @@ long spawn_for_app(Call& call, bool search) {
   }
   call.set('s', &attributes);
   note_launch();
-  const long failure = has_inheritance() ? spawn_with_inheritance(call, search) : spawn(call, nullptr);
+  const long failure =
+      has_inheritance()
+          ? on_spare_stack(entries_in(call), [&] { return spawn_with_inheritance(call, search); })
+          : spawn(call, nullptr);
   sys::set_signal_mask(mask);
   return failure;
 }
@@ -152,8 +173,18 @@ long spawn_for_app(Call& call, bool search) {
 long spawns(Call& call) { return spawn_for_app(call, false); }
 long spawns_from_path(Call& call) { return spawn_for_app(call, true); }
 
+// These return an error number, and glibc has them only since 2.39.
+long spawn_with_pidfd(Call& call, bool search) {
+  return call.has_function() ? spawn_for_app(call, search) : ENOSYS;
+}
+
+long spawns_with_pidfd(Call& call) { return spawn_with_pidfd(call, false); }
+long spawns_from_path_with_pidfd(Call& call) { return spawn_with_pidfd(call, true); }
+
 }  // namespace
 
+HKC_FUNCTION(pidfd_spawn, "Pxcsae", spawns_with_pidfd)
+HKC_FUNCTION(pidfd_spawnp, "Pxcsae", spawns_from_path_with_pidfd)
 HKC_FUNCTION_OF("GLIBC_2.15", posix_spawn, "bxcsae", spawns)
 HKC_FUNCTION_OF("GLIBC_2.15", posix_spawnp, "bxcsae", spawns_from_path)
 

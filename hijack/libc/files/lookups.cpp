@@ -52,13 +52,6 @@ extern "C" Loading hkc_plan_dlopen(const char* name) {
   return {may_move ? library_name(name) : name, next_dlopen.find()};
 }
 
-HKC_WRAPPER(stat, "p", looks_up)
-HKC_WRAPPER(lstat, "p", looks_up)
-HKC_WRAPPER_OF(fstatat, SYS_newfstatat, "dp", looks_up)
-HKC_WRAPPER(statx, "dp", looks_up)
-HKC_FUNCTION_OF("GLIBC_2.2.5", __xstat, "-p", looks_up)
-HKC_FUNCTION_OF("GLIBC_2.2.5", __lxstat, "-p", looks_up)
-HKC_FUNCTION_OF("GLIBC_2.4", __fxstatat, "-dp", looks_up)
 HKC_WRAPPER(statfs, "p", looks_up)
 HKC_FUNCTION(statvfs, "p", looks_up)
 HKC_FUNCTION(pathconf, "p", looks_up)
@@ -93,12 +86,6 @@ HKC_WRAPPER(llistxattr, "p", looks_up)
 HKC_WRAPPER(removexattr, "p", looks_up)
 HKC_WRAPPER(lremovexattr, "p", looks_up)
 
-HKC_ALIAS(stat64, stat)
-HKC_ALIAS(lstat64, lstat)
-HKC_ALIAS(fstatat64, fstatat)
-HKC_ALIAS(__xstat64, __xstat)
-HKC_ALIAS(__lxstat64, __lxstat)
-HKC_ALIAS(__fxstatat64, __fxstatat)
 HKC_ALIAS(statfs64, statfs)
 HKC_ALIAS(statvfs64, statvfs)
 HKC_ALIAS(eaccess, euidaccess)

@@ -91,6 +91,15 @@ void finish_notes_in(Session& session) {
   Session::room().open_for_requests(session.log().size() + session.log().kept_bytes());
 }
 
+[[gnu::noinline]] bool may_have_lost_its_name(int fd) {
+  if (descriptors::Facts facts; descriptors::load(fd, recorder_status.generation, facts) && facts.is_new)
+    return false;
+  char name[1024];
+  const sys::FixedText<48> link("/proc/thread-self/fd/{}", fd);
+  const long size = sys::call(SYS_readlink, link.c_str(), name, sizeof name);
+  return size == sizeof name || (size > 0 && std::string_view(name, size).ends_with(" (deleted)"));
+}
+
 }  // namespace
 
 void set_options(const Options& options) noexcept {
@@ -222,6 +231,13 @@ bool keeps_link_to(const struct stat& file) noexcept {
   if (!session.holds_log()) return false;
   const nlink_t count = find_kept_links(session.log().folder_fd(), file).count;
   return count != 0 && count >= file.st_nlink;
+}
+
+nlink_t programs_link_count(const struct stat& file, int fd) noexcept {
+  const nlink_t all = file.st_nlink;
+  if (!recorder_status.recording || !S_ISREG(file.st_mode) || !Session::is_on_historys_disk(file)) return all;
+  if (all > 1) return all - std::min(all, count_marked_links(current_folder(), file));
+  return all == 1 && fd >= 0 && may_have_lost_its_name(fd) && keeps_link_to(file) ? 0 : all;
 }
 
 bool is_left_alone(std::string_view path) noexcept {

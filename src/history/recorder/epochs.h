@@ -77,6 +77,8 @@ int resume_after_restart(std::string_view folder) noexcept;
 bool owns_descriptor(int fd) noexcept;
 // Whether all of this file's hard links are the history's, so that to the program it is deleted.
 bool keeps_link_to(const struct stat& file) noexcept;
+// The file's count of links without the history's. `fd` is -1 if it was found by a name.
+nlink_t programs_link_count(const struct stat& file, int fd) noexcept;
 // Whether changes to this absolute path may go unrecorded.
 bool is_left_alone(std::string_view path) noexcept;
 

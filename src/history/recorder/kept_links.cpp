@@ -1,6 +1,18 @@
 #include "src/history/recorder/kept_links.h"
 
+#include <unistd.h>
+
 namespace hkc::history {
+namespace {
+
+// Less than PATH_MAX, since stat() may be called on a very small stack.
+constexpr size_t kLongestMark = 1024;
+
+InnerPath mark_path(const struct stat& file, unsigned index) {
+  return InnerPath("links/{}.{}", file.st_ino, index);
+}
+
+}  // namespace
 
 sys::FixedText<48> new_kept_name(const struct stat& file) {
   return sys::FixedText<48>("{}.{}", file.st_ino, unique_name().view());
@@ -24,6 +36,25 @@ KeptLinks find_kept_links(int folder, const struct stat& file) {
     });
   });
   return links;
+}
+
+void mark_kept_link(int folder, const struct stat& file, const InnerPath& kept) {
+  unsigned index = 0;
+  while (sys::call(SYS_faccessat, folder, mark_path(file, index).c_str(), F_OK) == 0) ++index;
+  const InnerPath mark = mark_path(file, index);
+  sys::call(SYS_mkdirat, folder, "links", 0700);
+  sys::call(SYS_unlinkat, folder, mark.c_str(), 0);
+  sys::call(SYS_symlinkat, InnerPath("../{}", kept.view()).c_str(), folder, mark.c_str());
+}
+
+nlink_t count_marked_links(std::string_view folder, const struct stat& file) {
+  nlink_t count = 0;
+  for (unsigned index = 0;; ++index) {
+    const sys::FixedText<kLongestMark> mark("{}/{}", folder, mark_path(file, index).view());
+    struct stat found = {};
+    if (sys::call(SYS_lstat, mark.c_str(), &found) != 0 || !S_ISLNK(found.st_mode)) return count;
+    if (sys::call(SYS_stat, mark.c_str(), &found) == 0 && found.st_ino == file.st_ino) ++count;
+  }
 }
 
 }  // namespace hkc::history

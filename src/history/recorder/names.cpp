@@ -35,6 +35,7 @@ void keep_file(Session& session, Pending& pending, const ResolvedPath& path, con
   Log& log = session.log();
   if (!session.make_room(path.view(), before, bytes, false)) return;
   if (log.keep_link(path.c_str(), name.view()) == 0) {
+    if (status.st_nlink > 1) mark_kept_link(log.folder_fd(), status, kept_path(log.epoch(), name.view()));
     session.add_for(pending, record, bytes);
     return;
   }
@@ -89,6 +90,17 @@ void note_new_name(const Pending& pending) {
   // A second link leads to a file that was there before. A first is that of an O_TMPFILE.
   if (!S_ISDIR(status.st_mode) && status.st_nlink != 1) return;
   NewFile{.status = status, .name = pending.new_name}.add_to(Session::files());
+}
+
+// After a removal has failed, the file has both its name and the kept link.
+void mark_needless_link(Session& session, const Change& change) {
+  struct stat status = {};
+  if (look_at_name(change.kind == Change::Kind::rename ? change.to : change.at, status) != 0) return;
+  if (!S_ISREG(status.st_mode) || status.st_nlink != 2) return;
+  Log& log = session.log();
+  const KeptLinks links = find_kept_links(log.folder_fd(), status);
+  if (links.count > count_marked_links(log.folder(), status))
+    mark_kept_link(log.folder_fd(), status, links.latest);
 }
 
 // The file comes from a place that is left alone, or goes to one.
@@ -199,6 +211,7 @@ void finish_name_change(Session& session, Pending& pending, long result) {
   if (result < 0) {
     while (pending.frame_count > 0)
       session.add({.action = Action::cancelled, .number = pending.frames[--pending.frame_count]});
+    mark_needless_link(session, pending.change);
   } else if (pending.change.kind == Change::Kind::create) {
     note_new_name(pending);
   }

@@ -68,11 +68,26 @@ bool Target::find_kept_path() {
   });
   if (links.count != 0) return Session::work().path.assign(session_.log().folder(), links.latest.view()) == 0;
   const bool needs_no_records = (file_ != nullptr && file_->is_new) || !path().ends_with(" (deleted)");
-  if (!needs_no_records) {
-    session_.lose(path().substr(0, path().rfind(' ')), state_of(status_),
-                  "it was written through a name that had been deleted");
-  }
+  if (needs_no_records) return false;
+  if (find_name_beside()) return !Session::places().leave_alone(path());
+  session_.lose(path().substr(0, path().rfind(' ')), state_of(status_),
+                "it was written through a name that had been deleted");
   return false;
+}
+
+// An O_TMPFILE that has been linked still shows as deleted, in the folder where it was made.
+bool Target::find_name_beside() {
+  ResolvedPath& folder = Session::work().other;
+  if (folder.assign(path().substr(0, path().rfind('/')), "") != 0) return false;
+  bool found = false;
+  const auto compare = [&](int parent, std::string_view name) {
+    struct stat named = {};
+    if (found || sys::call(SYS_newfstatat, parent, name.data(), &named, AT_SYMLINK_NOFOLLOW) != 0) return;
+    found = named.st_ino == status_.st_ino && named.st_dev == status_.st_dev &&
+            Session::work().path.assign(folder.view().substr(0, folder.view().size() - 1), name) == 0;
+  };
+  with_free_descriptors([&] { return for_each_entry(AT_FDCWD, folder.c_str(), compare); });
+  return found;
 }
 
 bool Target::recall(int fd) {

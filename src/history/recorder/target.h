@@ -45,6 +45,7 @@ class Target {
   std::string_view path() const { return Session::work().path.view(); }
   bool find_path(At at, bool follows_link);
   bool find_kept_path();
+  bool find_name_beside();
   void change_manner();
   bool was_written_by_another() const;
   ByteRange widened(ByteRange range) const;

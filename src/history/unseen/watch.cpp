@@ -8,7 +8,6 @@
 #include "src/history/unseen/listing/leftovers.h"
 #include "src/sys/io.h"
 #include "src/sys/proc.h"
-#include "src/sys/signals.h"
 #include "src/sys/text.h"
 #include "src/sys/time.h"
 
@@ -205,10 +204,7 @@ void hand_over_watch(pid_t from, pid_t to) {
 }
 
 void settle_watches() {
-  if (!is_recording()) return;
-  const sys::SignalSet mask = sys::set_signal_mask(sys::kAllSignals);
   if (const WatchedPath folder = watch_folder(); !folder.view().empty()) settle_in(folder);
-  sys::set_signal_mask(mask);
 }
 
 }  // namespace hkc::history

@@ -46,7 +46,7 @@ class Watch {
 
 // The watch that was started for `from` is for `to`. If that is 0, the program has not started after all.
 void hand_over_watch(pid_t from, pid_t to);
-// After a wait for a child: ends the watches of the processes that are gone. It blocks signals itself.
+// After a wait for a child: ends the watches of the processes that are gone.
 void settle_watches();
 
 }  // namespace hkc::history

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,6 +32,16 @@ static int spawn(char** arguments, const char* output) {
   const int failure = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, (char*[]){NULL});
   posix_spawn_file_actions_destroy(&actions);
   return failure ? failure : await_child(child);
+}
+
+static int spawn_with_pidfd(char** arguments) {
+  int (*spawner)(int*, const char*, void*, void*, char**, char**);
+  *(void**)&spawner = dlsym(RTLD_DEFAULT, "pidfd_spawn");
+  int pidfd = -1;
+  const int failure = spawner(&pidfd, arguments[0], NULL, NULL, arguments, (char*[]){NULL});
+  if (failure) return failure;
+  const int status = await_child(-1);
+  return close(pidfd) ? errno : status;
 }
 
 static int fork_and_exec(char** arguments) {
@@ -78,6 +89,43 @@ static int look_up(const char* path) {
          !!chdir(path);
 }
 
+static int obey(const char* verb, char* text);
+
+static void* obey_line(void* line) {
+  char* text = line;
+  const char* verb = strsep(&text, " ");
+  return (void*)(long)obey(verb, text);
+}
+
+static int obey_on_small_stack(char* line) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 16 << 10);
+  // Large frames must not reach past it.
+  pthread_attr_setguardsize(&attributes, 256 << 10);
+  pthread_t thread;
+  void* result = NULL;
+  const int failure = pthread_create(&thread, &attributes, obey_line, line);
+  if (!failure) pthread_join(thread, &result);
+  return failure ? failure : (int)(long)result;
+}
+
+static int links_after_unlink(const char* path) {
+  struct stat status;
+  const int fd = open(path, O_RDONLY);
+  return unlink(path) || fstat(fd, &status) || close(fd) ? -1 : (int)status.st_nlink;
+}
+
+// With a path, makes a file with no name and links it there. Without one, writes at that file's start.
+static int use_nameless_file(const char* path) {
+  static int fd;
+  if (!path) return pwrite(fd, "new", 3, 0) != 3;
+  char link[64];
+  fd = open(".", O_TMPFILE | O_RDWR, 0644);
+  snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+  return write(fd, "old", 3) != 3 || linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
+}
+
 static int obey(const char* verb, char* text) {
   char* shell[] = {"/bin/sh", "-c", text, NULL};
   if (!strcmp(verb, "system")) return system(text);
@@ -85,6 +133,12 @@ static int obey(const char* verb, char* text) {
   if (!strcmp(verb, "spawn")) return spawn(shell, NULL);
   if (!strcmp(verb, "vfork")) return fork_and_exec(shell);
   if (!strcmp(verb, "spawn-to-out")) return spawn((char*[]){text, NULL}, "out");
+  if (!strcmp(verb, "pidfd-spawn")) return spawn_with_pidfd(shell);
+  if (!strcmp(verb, "pidfd-spawn-on-data")) return spawn_with_pidfd((char*[]){text, "data", NULL});
+  if (!strcmp(verb, "small-stack")) return obey_on_small_stack(text);
+  if (!strcmp(verb, "links-after-unlink")) return links_after_unlink(text);
+  if (!strcmp(verb, "nameless")) return use_nameless_file(text);
+  if (!strcmp(verb, "seteuid")) return seteuid(atoi(text)) ? errno : 0;
   if (!strcmp(verb, "clearenv")) return clearenv();
   if (!strcmp(verb, "mkdir")) return mkdir(text, 0755) ? errno : 0;
   if (!strcmp(verb, "look-up")) return look_up(text);

@@ -242,5 +242,14 @@ TEST_F(RecordedContents, ADeletedFileThatIsStillWrittenIsRecordedUnderItsKeptNam
   EXPECT_EQ(undone(kept), "old");
 }
 
+TEST_F(RecordedContents, ARemovalThatFailsLeavesTheCountOfLinksAsItWas) {
+  const std::string path = make("data", "old");
+  checkpoint();
+  hooked({.kind = Kind::remove, .at = {.path = path.c_str()}}, [&] { return rmdir(path.c_str()); });
+  struct stat status = {};
+  ASSERT_EQ(stat(path.c_str(), &status), 0);
+  EXPECT_EQ(programs_link_count(status, -1), 1U);
+}
+
 }  // namespace
 }  // namespace hkc::history

@@ -178,6 +178,9 @@ TEST_F(NewNode, OutputThatARequeueEmptiedGetsItsFirstPartBack) {
        {std::pair{"", "banner\nfirst part\nrest\n"},
         {"banner\n", "banner\nfirst part\nrest\n"},
         {"banner\nagain\n", "banner\nagain\nfirst part\nrest\n"},
+        {"a new banner, longer than all that was printed\n",
+         "a new banner, longer than all that was printed\nbanner\nfirst part\nrest\n"},
+        {"BANNER\nfirst part\n", "BANNER\nfirst part\nrest\n"},
         {"banner\nhkc: not the first part\n", "banner\nhkc: not the first part\nfirst part\nrest\n"}}) {
     write_file(folder_ / "out", before).value();
     restart(*before == '\0' ? ">out" : ">>out");

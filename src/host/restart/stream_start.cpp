@@ -19,6 +19,12 @@ bool has_only_lines_of_hkc(std::string_view text) {
                              [](std::string_view line) { return line.starts_with("hkc: "); });
 }
 
+bool has_last_line_of(std::string_view printed, std::string_view held) {
+  printed = printed.substr(0, printed.find_last_not_of('\n') + 1);
+  const std::string_view line = printed.substr(printed.rfind('\n') + 1);
+  return fmt::format("\n{}", held).find(fmt::format("\n{}", line)) != std::string::npos;
+}
+
 // What the file lacks of `printed`. It may begin with what a job script has printed both times.
 std::string_view missing_part(std::string_view printed, std::string_view held) {
   size_t common = std::ranges::mismatch(printed, held).in1 - printed.begin();
@@ -26,9 +32,10 @@ std::string_view missing_part(std::string_view printed, std::string_view held) {
   common = printed.substr(0, common).rfind('\n') + 1;
   printed.remove_prefix(common);
   held.remove_prefix(common);
-  // A file that has not shrunk was changed in some other way than by being emptied.
-  const bool was_emptied =
-      (held.size() < printed.size() && held.size() <= kLongestPreamble) || has_only_lines_of_hkc(held);
+  // A file that has neither shrunk nor lost the last line was changed in some other way than by being
+  // emptied.
+  const bool has_lost_text = held.size() < printed.size() || !has_last_line_of(printed, held);
+  const bool was_emptied = (has_lost_text && held.size() <= kLongestPreamble) || has_only_lines_of_hkc(held);
   const bool is_refilled = held.find(fmt::format("\n{}", printed)) != std::string_view::npos;
   return was_emptied && !is_refilled ? printed : "";
 }

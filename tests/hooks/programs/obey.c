@@ -45,7 +45,7 @@ static int spawn_with_pidfd(char** arguments) {
 }
 
 static int fork_and_exec(char** arguments) {
-  const pid_t child = vfork();
+  const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (child == 0) {
     execve(arguments[0], arguments, (char*[]){NULL});
     _exit(127);
@@ -128,8 +128,8 @@ static int use_nameless_file(const char* path) {
 
 static int obey(const char* verb, char* text) {
   char* shell[] = {"/bin/sh", "-c", text, NULL};
-  if (!strcmp(verb, "system")) return system(text);
-  if (!strcmp(verb, "popen")) return pclose(popen(text, "w"));
+  if (!strcmp(verb, "system")) return system(text);             // NOLINT(bugprone-command-processor)
+  if (!strcmp(verb, "popen")) return pclose(popen(text, "w"));  // NOLINT(bugprone-command-processor)
   if (!strcmp(verb, "spawn")) return spawn(shell, NULL);
   if (!strcmp(verb, "vfork")) return fork_and_exec(shell);
   if (!strcmp(verb, "spawn-to-out")) return spawn((char*[]){text, NULL}, "out");
@@ -138,7 +138,7 @@ static int obey(const char* verb, char* text) {
   if (!strcmp(verb, "small-stack")) return obey_on_small_stack(text);
   if (!strcmp(verb, "links-after-unlink")) return links_after_unlink(text);
   if (!strcmp(verb, "nameless")) return use_nameless_file(text);
-  if (!strcmp(verb, "seteuid")) return seteuid(atoi(text)) ? errno : 0;
+  if (!strcmp(verb, "seteuid")) return seteuid(strtoul(text, NULL, 10)) ? errno : 0;
   if (!strcmp(verb, "clearenv")) return clearenv();
   if (!strcmp(verb, "mkdir")) return mkdir(text, 0755) ? errno : 0;
   if (!strcmp(verb, "look-up")) return look_up(text);

@@ -8,4 +8,4 @@ hkc_stopped_library(hkc_history_hooks DIRS moves repeats unseen USES hkc_history
 hkc_library(hkc_history_offer DIRS repeats/offer USES hkc_base)
 
 # For hkc-restart.
-hkc_library(hkc_history_undo DIRS undo undo/steps USES hkc_history_format hkc_history_listing hkc_base)
+hkc_library(hkc_history_undo DIRS undo undo/steps USES hkc_history_recorder hkc_history_listing hkc_base)

@@ -175,6 +175,55 @@ TEST_F(Others, WhatTheyAppendAfterAnInterruptedUndoStays) {
   EXPECT_EQ(contents("log"), "earlier\nB\nA\n");
 }
 
+TEST_F(Others, WhatAnEarlierRestartCutOffFollowsTheirLines) {
+  job("exec 3>>log; echo A0 >&3");
+  const std::string first = checkpoint();
+  job("echo A1 >&3; echo A2 >&3");
+  const std::string second = checkpoint();
+  job("echo A3 >&3");
+  kill();
+  restart(first);
+  other("echo B >>log");
+  job("echo A1 >&3");
+  kill();
+  EXPECT_EQ(rewind(second, {}, "undo-end:error").status, 125);
+  EXPECT_NE(rewind(second, {}, "undo-step-1:kill").status, 0);
+  other("echo CC >>log");
+  for (const std::string& image : {second, second, first, second}) {
+    restart(image);
+    job(image == first ? "echo A1 >&3; echo A2 >&3; echo A3 >&3" : "echo A3 >&3");
+    EXPECT_EQ(contents("log"), "A0\nB\nA1\nCC\nA2\nA3\n");
+    kill();
+  }
+}
+
+TEST_F(Others, TheirLineInALogThatTheJobThenEmptiedIsRefused) {
+  other("echo earlier >log");
+  const std::string image = checkpoint();
+  job("echo A >>log");
+  other("echo B >>log");
+  job(": >log");
+  kill();
+  expect_refused(image, "another process has appended to " + folder_ / "log");
+}
+
+TEST_F(Others, AWriteFarBeyondAChildsAppendsIsTheJobs) {
+  const std::string image = checkpoint();
+  job("exec 3>made; echo A >&3; truncate -s 0 made; sh -c 'echo >>made'; echo B >&3");
+  kill();
+  EXPECT_EQ(rewind(image).status, 0);
+  EXPECT_EQ(tree(), Listing());
+}
+
+TEST_F(Others, AChildThatOutlivesTheProgramIsRefused) {
+  other("mkfifo gate");
+  const std::string image = checkpoint();
+  job("setsid sh -c ': >tmp; rm tmp; read -r line <gate' >/dev/null 2>&1 & :");
+  const Fd gate = open_file(folder_ / "gate", O_WRONLY).value();
+  kill();
+  expect_refused(image, "a child of the old run is still alive");
+}
+
 TEST_F(Others, TheirFileKeepsAFolderThatTheJobMade) {
   const std::string image = checkpoint();
   job("mkdir -p out/deep; echo ours >out/ours");
@@ -314,6 +363,30 @@ TEST_F(Places, AFolderMayMoveAgainAndAgain) {
     restart(image, {"--map", folder_.path() + "=" + place});
     EXPECT_EQ(list_tree(place), saved);
   }
+}
+
+TEST_F(Places, WhatIsLeftAloneGoesWithAFolderThatTheJobMade) {
+  const std::string image = checkpoint();
+  job("mkdir -p clone/.git/refs; echo main >clone/.git/refs/head; echo text >clone/file");
+  const std::string later = checkpoint();
+  const Listing cloned = tree();
+  kill();
+  EXPECT_NE(rewind(image, {}, "undo-step-3:kill").status, 0);
+  EXPECT_EQ(rewind(image).status, 0);
+  EXPECT_EQ(tree(), Listing());
+  EXPECT_EQ(undone("clone/.git/refs/head"), "main\n");
+  EXPECT_EQ(rewind(later).status, 0);
+  EXPECT_EQ(tree(), cloned);
+}
+
+TEST_F(Places, AFolderThatTheJobRenamedIsNotTakenForOneThatMoved) {
+  job("mkdir run; cd run");
+  const std::string image = checkpoint();
+  job("mv ../run ../done");
+  kill();
+  const Outcome outcome = rewind(image, {"--map", folder_ / "run=" + folder_ / "done"});
+  EXPECT_EQ(outcome.status, 125);
+  EXPECT_THAT(outcome.err, HasSubstr(folder_ / "done since the checkpoint can't be undone"));
 }
 
 TEST_F(Places, TheWorkingDirectoryAndOpenFilesComeBack) {

@@ -16,11 +16,9 @@ constexpr int kKilled = 128 + SIGKILL;
 
 // hkc refuses these by the file's name (docs/files.md). Any other refusal is a fault.
 bool is_known_limit(const std::string& text) {
-  return std::ranges::any_of(
-      std::array{"an earlier restart has cut it back, and another process has appended",
-                 "it was written through a name that had been deleted",
-                 "which now has a name in another folder"},
-      [&](const char* words) { return text.find(words) != std::string::npos; });
+  return std::ranges::any_of(std::array{"it was written through a name that had been deleted",
+                                        "which now has a name in another folder"},
+                             [&](const char* words) { return text.find(words) != std::string::npos; });
 }
 
 }  // namespace

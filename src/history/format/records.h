@@ -93,7 +93,8 @@ enum Use : uint8_t {
   kSetsAttributes = 4,
   kMaps = 8,     // Through a shared mapping, so the file changes at times that no tally shows.
   kStream = 16,  // It is the launcher's standard output or error. Writes to it are tallied in runs.
-  kUndoes = 32,  // The process is a restart, which gives the file the size `number`.
+  kUndoes = 32,  // The process is a restart, which gives the file the size `number`. If it only appends,
+  // `other` is a copy of those bytes.
 };
 
 // What stat() said.

@@ -44,7 +44,7 @@ bool is_all_own_growth(const Inode& file) {
          (rest < in_flight && file.real_size() % sys::kPageSize == 0);
 }
 
-std::vector<OwnRun> own_runs(const Inode& file) {
+std::vector<OwnRun> own_runs(const Inode& file, uint64_t start) {
   std::vector<OwnRun> runs = file.usage.appended;
   for (const OwnRun& run : file.usage.in_flight) runs.push_back({run.range, run.writer, true});
   if (file.usage.may_be_stale) {
@@ -53,15 +53,20 @@ std::vector<OwnRun> own_runs(const Inode& file) {
                                       : OwnRun{{last->range.to, UINT64_MAX}, last->writer});
   }
   for (OwnRun& run : runs)
-    run.range = {std::max(run.range.from, file.wanted.size), std::min(run.range.to, file.real_size())};
+    run.range = {std::max(run.range.from, start), std::min(run.range.to, file.real_size())};
   std::erase_if(runs, [](const OwnRun& run) { return run.range.from >= run.range.to; });
-  std::ranges::sort(runs, {}, [](const OwnRun& run) { return run.range.from; });
+  std::ranges::sort(runs, {}, [](const OwnRun& run) { return std::pair(run.range.from, run.was_in_flight); });
   return runs;
 }
 
 bool has_foreign_appends(const Inode& file) {
   const Usage& usage = file.usage;
-  return usage.appending_from && !usage.may_be_stale &&
+  if (usage.may_be_stale) return false;
+  if (usage.first_rewrite && usage.first_rewrite->follows_appends &&
+      usage.first_rewrite->size_found > file.wanted.size + usage.first_rewrite->own_bytes_before)
+    return true;
+  // A process that had the file open all along may have written past its end after the appends.
+  return usage.appending_from && usage.last_append_ns >= usage.last_rewrite_ns &&
          file.real_size() > *usage.appending_from + own_bytes(usage) + total(usage.in_flight);
 }
 

@@ -10,10 +10,11 @@ bool only_appended(const Inode& file);
 
 // For such a file: whether the job's appends account for all of its growth.
 bool is_all_own_growth(const Inode& file);
-// The bytes beyond its wanted size that the job appended, or may have.
-std::vector<OwnRun> own_runs(const Inode& file);
+// The bytes beyond `start` that the job appended, or may have.
+std::vector<OwnRun> own_runs(const Inode& file, uint64_t start);
 
-// For a file that the job rewrote and then appended to: whether it has grown by more than the job wrote.
+// For a file that the job has both rewritten and appended to: whether it grew by more than the job wrote,
+// before the first rewriting or after the last.
 bool has_foreign_appends(const Inode& file);
 
 // Whether it was modified after the job's last write. Growth may be the work of calls that passed no hook, if

@@ -32,6 +32,8 @@ class Overlay {
   void lay(uint64_t offset, Piece piece);
   // Drops all from `size` on.
   void clip(uint64_t size);
+  // Afterwards no piece reaches across `offset`.
+  void split_at(uint64_t offset);
 
   bool empty() const { return pieces_.empty(); }
   const std::map<uint64_t, Piece>& pieces() const { return pieces_; }
@@ -45,8 +47,6 @@ class Overlay {
   std::vector<Range> differences(int base, uint64_t size) const;
 
  private:
-  void split_at(uint64_t offset);
-
   std::map<uint64_t, Piece> pieces_;  // By offset. They don't overlap.
 };
 

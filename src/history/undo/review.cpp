@@ -5,8 +5,10 @@
 
 #include "src/base/directory.h"
 #include "src/base/log.h"
+#include "src/history/recorder/lookup/places.h"
 #include "src/history/undo/authorship.h"
 #include "src/history/undo/paths.h"
+#include "src/history/undo/rejoin.h"
 
 namespace hkc::history {
 namespace {
@@ -34,9 +36,12 @@ class Reviewer {
   bool review_appended(Inode& file, const std::string& path, bool is_doomed);
   bool has_old_bytes(const Inode& file, const std::string& path);
   void check_authorship(const Inode& file, const std::string& path);
+  bool append_again(Inode& file, const std::string& path);
   void share(const Inode& file, const std::string& path);
 
-  void doom_bytecode(Entry& folder);
+  void doom_what_is_left_alone(Entry& folder);
+  void doom_whole(Entry& entry);
+  std::vector<Entry*> list(Entry& folder);
   void settle_doomed(Entry& entry);
   bool holds_foreign_names(const Entry& folder);
   void keep_in_place(Entry& entry);
@@ -51,11 +56,16 @@ class Reviewer {
   const Circumstances& circumstances_;
   std::set<const Inode*> staying_;
   int64_t last_sign_of_life_ns_ = 0;
+  Places places_;
   Verdict verdict_;
 };
 
 Verdict Reviewer::run(const Walked& walked) {
   last_sign_of_life_ns_ = walked.last_sign_of_life_ns;
+  places_.assign(walked.places);
+  if (!walked.renamed_by_job.empty())
+    object_as_lost(walked.renamed_by_job,
+                   "the program itself has given it that name, and this restart would go on there");
   for (Entry* entry : walked.displaced) keep_in_place(*entry);
   review_files();
   for (Entry* entry : walked.doomed) settle_doomed(*entry);
@@ -145,9 +155,9 @@ bool Reviewer::review_appended(Inode& file, const std::string& path, bool is_doo
     if (changes || !circumstances_.is_verified(path)) check_authorship(file, path);
     return is_doomed || has_old_bytes(file, path);
   }
-  if (file.wanted.size > file.usage.cut_to) {
-    object_as_lost(path, "an earlier restart has cut it back, and another process has appended to it since");
-  } else if (file.real_size() < file.wanted.size) {
+  if (file.wanted.size > file.usage.cut_to && file.real_size() >= file.usage.cut_to)
+    return has_old_bytes(file, path) && append_again(file, path);
+  if (file.real_size() < file.wanted.size) {
     verdict_.warnings.push_back(fmt::format(
         "{}, which the program had appended to, has been rewritten; it stays as it is", printable(path)));
   } else {
@@ -156,8 +166,20 @@ bool Reviewer::review_appended(Inode& file, const std::string& path, bool is_doo
   return false;
 }
 
+bool Reviewer::append_again(Inode& file, const std::string& path) {
+  Rejoined rejoined = rejoin(file);
+  verdict_.shared.push_back({path, false, std::move(rejoined.ahead)});
+  verdict_.is_exact = false;
+  if (rejoined.may_hold_both) {
+    verdict_.warnings.push_back(
+        fmt::format("{} may hold what two runs of the job have appended, since others append to it too",
+                    printable(path)));
+  }
+  return true;
+}
+
 void Reviewer::share(const Inode& file, const std::string& path) {
-  verdict_.shared.push_back({path, false, own_runs(file)});
+  verdict_.shared.push_back({path, false, own_runs(file, file.wanted.size)});
 }
 
 bool Reviewer::has_old_bytes(const Inode& file, const std::string& path) {
@@ -191,23 +213,41 @@ void Reviewer::check_authorship(const Inode& file, const std::string& path) {
                    .advise(kUseCopies));
 }
 
-// The history leaves Python's cache alone. But in a folder that the job made, it would keep the folder there.
-void Reviewer::doom_bytecode(Entry& folder) {
-  Entry* cache = tree_.child(folder, "__pycache__");
-  if (cache == nullptr || !cache->is_folder() || cache->has_moved()) return;
-  for (const std::string& name : list_directory(cache->origin).value()) {
-    Entry* file = name.ends_with(".pyc") ? tree_.child(*cache, name) : nullptr;
-    if (file == nullptr || file->is_folder()) continue;
-    Tree::detach(*file);
-    file->doomed = true;
+// All that the folder holds in the view.
+std::vector<Entry*> Reviewer::list(Entry& folder) {
+  if (!folder.origin.empty()) {
+    for (const std::string& name : list_directory(folder.origin).value()) tree_.child(folder, name);
   }
-  Tree::detach(*cache);
-  cache->doomed = true;
-  settle_doomed(*cache);
+  std::vector<Entry*> entries;
+  for (const auto& [name, entry] : folder.children) {
+    if (entry != nullptr && !entry->inode->missing) entries.push_back(entry);
+  }
+  return entries;
+}
+
+void Reviewer::doom_whole(Entry& entry) {
+  if (entry.is_folder()) {
+    for (Entry* each : list(entry)) doom_whole(*each);
+  }
+  Tree::detach(entry);
+  entry.doomed = true;
+}
+
+// Such places as .git have no records. If a folder that the job made holds nothing else, they go with it.
+void Reviewer::doom_what_is_left_alone(Entry& folder) {
+  const std::vector<Entry*> entries = list(folder);
+  const auto goes_along = [&](const Entry* entry) {
+    const std::string& name = entry->name;
+    const bool is_hkcs =
+        name.ends_with(kHistoryExtension) || name.ends_with(".hkc") || name.starts_with(".hkc");
+    return !is_hkcs && places_.leave_alone(entry->has_moved() ? entry->path() : entry->origin);
+  };
+  if (!std::ranges::all_of(entries, goes_along)) return;
+  for (Entry* entry : entries) doom_whole(*entry);
 }
 
 void Reviewer::settle_doomed(Entry& entry) {
-  if (entry.is_folder()) doom_bytecode(entry);
+  if (entry.is_folder()) doom_what_is_left_alone(entry);
   const bool holds_foreign = entry.is_folder() && holds_foreign_names(entry);
   const bool holds_survivors = std::ranges::any_of(entry.children, [](const auto& each) {
     return each.second != nullptr && !each.second->inode->missing;

@@ -47,6 +47,7 @@ struct Verdict {
   std::vector<Obstacle> obstacles;
   std::vector<Shared> shared;
   std::vector<std::string> warnings;
+  bool is_exact = true;  // False if a file is rejoined (rejoin.h).
 };
 
 // Afterwards the tree can be carried out even if there are obstacles. The files concerned then go back as far

@@ -26,6 +26,13 @@ struct OwnRun {
   bool was_in_flight = false;
 };
 
+// The moment at which the job began to rewrite a file.
+struct Rewrite {
+  uint64_t size_found = 0;
+  uint64_t own_bytes_before = 0;
+  bool follows_appends = false;
+};
+
 // What the logs say of the job's use of a file. It tells the job's changes from those of others.
 struct Usage {
   uint64_t uses = 0;  // Use bits.
@@ -44,8 +51,11 @@ struct Usage {
   std::vector<OwnRun> in_flight;           // Appends that were under way when their process died.
   uint64_t cut_to = UINT64_MAX;            // The smallest size to which a restart has cut it.
   std::optional<uint64_t> appending_from;  // Its size when the job turned from rewriting it to appending.
-  std::optional<FileState> last_seen;      // At its latest rename.
-  std::string lost;                        // Why some change can't be undone.
+  std::optional<Rewrite> first_rewrite;
+  int64_t last_append_ns = 0;
+  int64_t last_rewrite_ns = 0;
+  std::optional<FileState> last_seen;  // At its latest rename.
+  std::string lost;                    // Why some change can't be undone.
 };
 
 // A file, folder or link, whatever its names.
@@ -58,6 +68,9 @@ struct Inode {
   Overlay overlay;
   std::string target;    // Of a symbolic link that is not on the disk.
   bool missing = false;  // The logs speak of it, but it is not there, and nothing says what it held.
+
+  // What was cut off it comes back at its end (rejoin.h), so it is not byte for byte as at the checkpoint.
+  bool is_rejoined = false;
 
   Usage usage;
 

@@ -71,6 +71,11 @@ void add_writes(Usage& usage, const Writes& writes) {
   usage.may_be_stale |= writes.may_be_stale;
   usage.written += tally.written;
   usage.last_write_ns = std::max(usage.last_write_ns, tally.in_flight != 0 ? kUnknown : tally.last_write_ns);
+  const uint64_t appended = tally.appended_to - tally.appended_from;
+  int64_t& last_ns = appended != 0 ? usage.last_append_ns : usage.last_rewrite_ns;
+  last_ns = std::max(last_ns, tally.in_flight != 0 ? kUnknown : tally.last_write_ns);
+  if (usage.first_rewrite)
+    usage.first_rewrite->own_bytes_before += appended + tally.in_flight + tally.written;
   // What a later restart has cut off is no longer in the file.
   const auto add = [&](std::vector<OwnRun>& runs, uint64_t from, uint64_t to) {
     if (to = std::min(to, usage.cut_to); from < to) runs.push_back({{from, to}, writes.writer});
@@ -83,6 +88,26 @@ void add_writes(Usage& usage, const Writes& writes) {
 void note_rewriting(Inode& inode) {
   Usage& usage = inode.usage;
   if ((usage.uses & kChangesContents) == kAppends) usage.appending_from = inode.wanted.size;
+}
+
+// Follows a file back to the first use that was not appending. A restart's own steps end that.
+void note_manner(Usage& usage, uint64_t uses, uint64_t size) {
+  if ((uses & (kUndoes | kMaps)) != 0) {
+    usage.first_rewrite.reset();
+  } else if ((uses & kWrites) != 0) {
+    usage.first_rewrite = Rewrite{size};
+  } else if (usage.first_rewrite) {
+    usage.first_rewrite->follows_appends = true;
+  }
+}
+
+// What a restart has added to a file. One that was killed may have left the place to another process.
+void note_regrowth(Inode& inode, const Record& record) {
+  Usage& usage = inode.usage;
+  const Range added{record.before.size, std::min({record.number, inode.wanted.size, usage.cut_to})};
+  if (added.from >= added.to) return;
+  if (record.other.empty() || usage.overwritten || is_copy_of_range(record.other, inode.source, added))
+    usage.appended.push_back({added});
 }
 
 // A process of the job has found the file with this time, before it changed it.
@@ -102,6 +127,7 @@ void Walker::take_back(const Event& event) {
   const Record& record = event.record;
   note_sign_of_life(event);
   switch (record.action) {
+    case Action::began: walked_.places = record.other; return;
     case Action::created: return created(event);
     case Action::discarded: return discarded(record);
     case Action::removed: return removed(record);
@@ -151,6 +177,7 @@ void Walker::created(const Event& event) {
   Inode& inode = *entry->inode;
   if ((record.length & kWrites) != 0) note_rewriting(inode);
   inode.usage.may_have_rewritten |= (record.length & kWrites) != 0;
+  note_manner(inode.usage, record.length, 0);
   inode.wanted.size = 0;
   inode.usage.uses |= record.length;
   if (event.writes) add_writes(inode.usage, *event.writes);
@@ -205,6 +232,10 @@ void Walker::unlinked(const Record& record) {
 }
 
 void Walker::renamed(const Record& record) {
+  if (record.path == record.other) {
+    walked_.renamed_by_job = record.path;
+    return;
+  }
   const Entry* from = tree_.find(record.path);
   Entry* to = tree_.find(record.other);
   if (from != nullptr && !from->inode->missing && (to == nullptr || is_still_at(*from, *to, record.before)))
@@ -246,12 +277,12 @@ void Walker::touched(const Record& record) {
   if ((record.length & kChangesContents) != 0) {
     if ((record.length & kUndoes) != 0) {
       usage.last_write_ns = std::max(usage.last_write_ns, undo_ended_ns_);
-      const uint64_t end = std::min({record.number, inode.wanted.size, usage.cut_to});
-      if (before.size < end) usage.appended.push_back({{before.size, end}});
+      note_regrowth(inode, record);
     } else if ((record.length & kWrites) != 0) {
       note_rewriting(inode);
       usage.may_have_rewritten |= !usage.last_tally_is_idle;
     }
+    note_manner(usage, record.length, before.size);
     usage.last_tally_is_idle = false;
     if (in_last_life_ && (record.length & kUndoes) == 0) note_time_found(usage, before.modified_ns);
     inode.wanted.size = before.size;
@@ -282,6 +313,7 @@ void Walker::cut(const Record& record) {
   inode.overlay.lay(tail.from, {.length = tail.to - tail.from, .file = record.other});
   inode.wanted.size = tail.to;
   inode.wanted.modified_ns = record.before.modified_ns;
+  inode.usage.first_rewrite.reset();
   inode.usage.cut_to = std::min(inode.usage.cut_to, tail.from);
   inode.usage.last_write_ns = std::max(inode.usage.last_write_ns, undo_ended_ns_);
 }

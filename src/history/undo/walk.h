@@ -10,6 +10,9 @@ namespace hkc::history {
 
 // What the walk could not settle by itself.
 struct Walked {
+  std::string places;  // Those that the recorder left alone.
+  // A folder that this restart takes to have been moved by the user, though the job has renamed it.
+  std::string renamed_by_job;
   int64_t last_sign_of_life_ns = 0;
   std::vector<Entry*> doomed;           // What the job made. Each comes before the folder that held it.
   std::vector<Entry*> displaced;        // What others have put under a name that the job once used.

@@ -101,6 +101,8 @@ std::optional<Action> Examiner::examine(const File& file) const {
 bool Examiner::will_start_as_it_did(const File& file, const std::string& path,
                                     const struct stat& status) const {
   if (restoring_.plan == nullptr) return starts_as_it_did(file, path, status);
+  if (const history::Inode* planned = restoring_.plan->find(path); planned != nullptr && planned->is_rejoined)
+    return true;
   if (const std::optional<bool> known = starts_so_by_status(file, status)) return *known;
   // Other ranks may have written a file that the image holds.
   const auto found = restoring_.start_matches.find(&file);

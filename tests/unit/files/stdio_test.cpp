@@ -120,6 +120,7 @@ TEST_F(Stdio, UnreadInputFromALivePipeNeedsTheOverride) {
   checkpoint();
   die();
   EXPECT_TRUE(says(objection(), "had not read all of its standard input"));
+  EXPECT_EQ(objection().find("--files"), std::string::npos);
   options_.policy = FilePolicy::cut;
   EXPECT_EQ(objection(), "");
 }

@@ -45,6 +45,11 @@ std::string Aside::keep_tail(const Edit& edit) {
   return keep_part(edit, ".tail", {tail}, tail.from);
 }
 
+std::string Aside::keep_added(const Edit& edit) {
+  const Range added{edit.file().real_size(), edit.file().wanted.size};
+  return keep_part(edit, ".added", {added}, added.from);
+}
+
 std::string Aside::keep_ranges(const Edit& edit, const std::vector<Range>& ranges) {
   constexpr uint64_t kLargestWhole = 1 << 30;
   if (edit.file().real_size() <= kLargestWhole) return keep_whole(edit.real_path());
@@ -58,7 +63,10 @@ std::string Aside::keep_part(const Edit& edit, const char* extension, const std:
   const Fd copy = open_file(path, O_WRONLY | O_CREAT | O_EXCL).value();
   const Status written = attempt([&] {
     require(ftruncate(copy.get(), static_cast<off_t>(ranges.back().to - start)), "write", path);
-    for (const Range& range : ranges) write_range({}, source.get(), range, {copy.get(), range.from - start});
+    const Overlay none;
+    const Overlay& overlay = start < edit.file().real_size() ? none : edit.file().overlay;
+    for (const Range& range : ranges)
+      write_range(overlay, source.get(), range, {copy.get(), range.from - start});
   });
   if (!written) {
     unlink(path.c_str());

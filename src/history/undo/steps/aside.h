@@ -20,6 +20,8 @@ class Aside {
   std::string keep_whole(const std::string& path);
   // NAME.tail holds what is cut off.
   std::string keep_tail(const Edit& edit);
+  // The bytes that an edit appends, by which a later walk tells whether it was made.
+  std::string keep_added(const Edit& edit);
   // NAME is the whole file. A very large one gives NAME.changes, with only `ranges`, each at its own offset.
   std::string keep_ranges(const Edit& edit, const std::vector<Range>& ranges);
 

@@ -8,6 +8,7 @@
 
 #include "src/base/fault.h"
 #include "src/base/log.h"
+#include "src/history/undo/authorship.h"
 #include "src/history/undo/paths.h"
 #include "src/history/undo/steps/aside.h"
 
@@ -37,6 +38,17 @@ void write_edit(const Edit& edit) {
   write_pieces(file, file.real_size(), out.get());
   require(ftruncate(out.get(), static_cast<off_t>(file.wanted.size)), "set the size of", path);
   set_time(path, file.wanted.modified_ns);
+}
+
+// Others may have the file open, so this can't write at an offset.
+void append_edit(const Edit& edit) {
+  const Inode& file = edit.file();
+  const std::string& path = edit.real_path();
+  const Fd out = open_exclusively(path);
+  require(fcntl(out.get(), F_SETFL, O_APPEND), "append to", path);
+  require_unchanged(file, path);
+  write_range(file.overlay, -1, {file.real_size(), file.wanted.size}, {out.get(), 0, UINT64_MAX});
+  if (!file.is_rejoined) set_time(path, file.wanted.modified_ns);
 }
 
 void write_copy(const Inode& file, const std::string& path) {
@@ -170,6 +182,11 @@ void Executor::edit_files() {
     const auto act = [&edit] { write_edit(edit); };
     if (edit.only_cuts()) {
       add({Action::cut, path, aside_.keep_tail(edit), before, file.wanted.size}, act);
+      continue;
+    }
+    if (edit.differing.empty() && only_appended(file)) {
+      add({Action::touched, path, aside_.keep_added(edit), before, file.wanted.size, kUndoes | kWrites},
+          [&edit] { append_edit(edit); });
       continue;
     }
     add({Action::touched, path, "", before, file.wanted.size, kUndoes | kWrites}, act);

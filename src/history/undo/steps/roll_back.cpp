@@ -86,6 +86,17 @@ void uncut(const Record& record) {
   set_time(record.path, record.before.modified_ns);
 }
 
+void unappend(const Record& record) {
+  const uint64_t size = state_at(record.path).size;
+  const Range added{record.before.size, std::min(size, record.number)};
+  if (added.from >= added.to || !is_copy_of_range(record.other, record.path, added)) return;
+  const Fd file = open_exclusively(record.path);
+  if (state_at(record.path).size > added.to)
+    fail(error("another process has appended to {}", printable(record.path)));
+  require(ftruncate(file.get(), static_cast<off_t>(added.from)), "set the size of", record.path);
+  set_time(record.path, record.before.modified_ns);
+}
+
 void unremove(const Record& record) {
   if (exists(record.path)) return;
   if (S_ISREG(record.before.mode)) {
@@ -117,6 +128,7 @@ void reverse(const Record& record) {
       return write_back(record.other, 0, {record.number, record.number + record.length},
                         open_file(path, O_WRONLY).value().get());
     case Action::touched:
+      if (!record.other.empty()) return unappend(record);
       // Only a size that the undo set goes back. Any other is the work of another process.
       if ((record.length & kWrites) != 0 && state_at(path).size > record.before.size &&
           state_at(path).size <= record.number)
@@ -143,7 +155,8 @@ bool reverse_phase(const Steps& phase, Steps& reversed, Status& outcome) {
       if (record.action != Action::renamed && S_ISREG(record.before.mode)) unsynced.add_contents(record.path);
     } else {
       if (outcome) outcome = status;
-      may_go_on = record.action == Action::cut;  // No other step rests on a cut.
+      // No other step rests on a cut or an append.
+      may_go_on = record.action == Action::cut || (record.action == Action::touched && !record.other.empty());
     }
   }
   unsynced.sync();

@@ -39,8 +39,8 @@ void check_stdio(const Description& description, const Restoring& restoring) {
       restoring.options,
       error("the program had not read all of its standard input, a pipe from a process that is not in the "
             "image")
-          .advise(
-              "--files=cut goes on with hkc-restart's input in its place; input from a file needs neither"));
+          .advise("run the job under hkc run --supervise, which replays piped input, or give the input as a "
+                  "file"));
 }
 
 Fd given_stream(int stream) {

@@ -139,8 +139,12 @@ void Rewind::object_to_live_run() {
     return !path.empty() && (choice_.in_use || !surroundings_.is_mapped(path));
   });
   if (in_use != paths.end()) object_to_restart(restoring_.options, still_alive(*in_use));
-  if (choice_.in_use && run_ == Liveness::dead)
-    warn_once("a child of the old run is still alive, and what it writes may be written twice");
+  if (choice_.in_use && run_ == Liveness::dead) {
+    object_to_restart(restoring_.options,
+                      {fmt::format("a child of the old run is still alive, and uses the file history {}",
+                                   printable(choice_.folder)),
+                       "end it first, or wait until it has finished", EBUSY});
+  }
 }
 
 void Rewind::add(const Repair& repair) {
@@ -195,7 +199,7 @@ void Rewind::carry_out(history::Turn& turn) {
   if (!choice_.in_use) offer_repeats();
   fault_point("undo-end").value();
   turn.append({.action = history::Action::undo_ended,
-               .number = reaches_epoch ? epoch : history::kNoEpoch,
+               .number = reaches_epoch && plan_.verdict().is_exact ? epoch : history::kNoEpoch,
                .length = static_cast<uint64_t>(sys::kernel_clock(CLOCK_REALTIME))});
   for (const std::string& warning : plan_.verdict().warnings) log_warning("{}", warning);
   report(changes, aside, !restoring_.options.image_path.empty());

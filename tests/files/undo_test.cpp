@@ -207,6 +207,53 @@ TEST_F(Others, TheirLineInALogThatTheJobThenEmptiedIsRefused) {
   expect_refused(image, "another process has appended to " + folder_ / "log");
 }
 
+TEST_F(Others, TheirChangeIsRefusedAfterTheJobHasSetTheMode) {
+  const std::string image = checkpoint();
+  job("echo result >made; chmod 600 made");
+  kill();
+  change_later("printf X 1<>made", "made");
+  expect_refused(image, folder_ / "made has changed since the program last wrote it");
+}
+
+TEST_F(Others, TheirCommitInTheLogOfADatabaseIsRefused) {
+  job("exec 3>db-wal; echo first >&3");
+  const std::string image = checkpoint();
+  job("echo second >&3");
+  kill();
+  other("sleep 0.05; echo theirs >>db-wal");
+  expect_refused(image, folder_ / "db-wal has changed since the program last wrote it");
+}
+
+TEST_F(Others, TheirLinkInPlaceOfTheJobsIsRefused) {
+  const std::string image = checkpoint();
+  job("ln -s ours latest");
+  kill();
+  other("ln -sfn theirs latest");
+  expect_refused(image, "another process has replaced the program's link " + folder_ / "latest");
+}
+
+TEST_F(Others, TheirFileInPlaceOfOneWhoseModeTheJobSetKeepsItsMode) {
+  other("echo old >in; chmod 644 in");
+  const std::string image = checkpoint();
+  job("chmod 600 in");
+  kill();
+  other("sleep 0.05; rm in; echo new >in; chmod 640 in");
+  if (run({{"stat", "-c", "%W", folder_ / "in"}}).out == "0\n") GTEST_SKIP() << "files have no time of birth";
+  const Listing theirs = tree();
+  EXPECT_EQ(rewind(image).status, 0);
+  EXPECT_EQ(tree(), theirs);
+}
+
+TEST_F(Others, TheirLineInAFileThatTheJobMadeAndDeletedComesBack) {
+  const std::string image = checkpoint();
+  job("echo A >>queue");
+  other("echo B >>queue");
+  child_->write_input("exec rm queue\n");
+  child_->wait();
+  EXPECT_EQ(rewind(image).status, 0);
+  EXPECT_EQ(contents("queue"), "A\nB\n");
+}
+
 TEST_F(Others, AWriteFarBeyondAChildsAppendsIsTheJobs) {
   const std::string image = checkpoint();
   job("exec 3>made; echo A >&3; truncate -s 0 made; sh -c 'echo >>made'; echo B >&3");
@@ -233,6 +280,20 @@ TEST_F(Others, TheirFileKeepsAFolderThatTheJobMade) {
   EXPECT_EQ(contents("out/deep/theirs"), "theirs\n");
   EXPECT_FALSE(std::filesystem::exists(folder_ / "out/ours"));
   job("mkdir out");
+}
+
+TEST_F(Others, ALaterImageTakesOverAFolderThatHoldsTheirFile) {
+  const std::string first = checkpoint();
+  job("mkdir -p out/deep; echo ours >out/deep/ours");
+  const std::string second = checkpoint();
+  kill();
+  restart(first);
+  job("mkdir -p out/deep");
+  other("echo theirs >out/deep/theirs");
+  kill();
+  EXPECT_EQ(rewind(second).status, 0);
+  EXPECT_EQ(contents("out/deep/ours"), "ours\n");
+  EXPECT_EQ(contents("out/deep/theirs"), "theirs\n");
 }
 
 TEST_F(Others, ANameThatTheJobHadFinishedWithIsTheirs) {

@@ -63,17 +63,20 @@ long renames(Call& call) {
   return 0;
 }
 
-int set_attributes(const Call& call, int flags) {
+int set_attributes(const Call& call, int flags, bool of_times = false) {
   history::Change change{.kind = Kind::attributes, .fd = call.fd(), .at = call.path(), .flags = flags};
   // An *at() call with no path means the file that stands in the folder's place.
   if (change.fd < 0 &&
       (change.at.path == nullptr || ((flags & AT_EMPTY_PATH) != 0 && change.at.path[0] == '\0')))
     change = {.kind = Kind::attributes, .fd = change.at.folder};
+  change.sets_times = of_times;
   return call.recorded(change);
 }
 
 long sets_attributes(Call& call) { return set_attributes(call, call.get<int>('o')); }
 long sets_links_attributes(Call& call) { return set_attributes(call, AT_SYMLINK_NOFOLLOW); }
+long sets_times(Call& call) { return set_attributes(call, call.get<int>('o'), true); }
+long sets_links_times(Call& call) { return set_attributes(call, AT_SYMLINK_NOFOLLOW, true); }
 
 constexpr long kFchmodat2 = 452;
 
@@ -108,13 +111,13 @@ HKC_FUNCTION(lchmod, "p", sets_links_attributes)
 HKC_FUNCTION(fchmodat, "dp-o", sets_attributes)
 HKC_SYSTEM_CALL(fchmodat, SYS_fchmodat, "dp", sets_attributes)
 HKC_SYSTEM_CALL(fchmodat2, kFchmodat2, "dp-o", sets_attributes)
-HKC_WRAPPER(utime, "p", sets_attributes)
-HKC_WRAPPER(utimes, "p", sets_attributes)
-HKC_FUNCTION(lutimes, "p", sets_links_attributes)
-HKC_FUNCTION(futimes, "f", sets_attributes)
-HKC_FUNCTION(futimens, "f", sets_attributes)
-HKC_WRAPPER(futimesat, "dp", sets_attributes)
-HKC_WRAPPER(utimensat, "dp-o", sets_attributes)
+HKC_WRAPPER(utime, "p", sets_times)
+HKC_WRAPPER(utimes, "p", sets_times)
+HKC_FUNCTION(lutimes, "p", sets_links_times)
+HKC_FUNCTION(futimes, "f", sets_times)
+HKC_FUNCTION(futimens, "f", sets_times)
+HKC_WRAPPER(futimesat, "dp", sets_times)
+HKC_WRAPPER(utimensat, "dp-o", sets_times)
 
 // A new owner takes the set-id bits away, and an access control list sets the mode.
 HKC_WRAPPER(chown, "p", sets_attributes)

@@ -20,9 +20,9 @@ namespace {
 
 constexpr int kLogFlags = O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC;
 
-int set_lock(int fd, short type) {
-  const struct flock whole = {.l_type = type};
-  return -sys::call(SYS_fcntl, fd, F_SETLK, &whole);
+int set_lock(int fd, short type, off_t byte = 0) {
+  const struct flock range = {.l_type = type, .l_start = byte, .l_len = 1};
+  return -sys::call(SYS_fcntl, fd, F_SETLK, &range);
 }
 
 void sync_folder(int folder, const char* path) {
@@ -111,6 +111,8 @@ int Log::lock(int64_t patience_ns) {
   if (error != 0) unlock();
   return error;
 }
+
+void Log::show_presence() { set_lock(lock_.get(), F_RDLCK, kPresenceByte); }
 
 void Log::unlock() {
   if (on_nfs_) set_lock(log_.get(), F_UNLCK);

@@ -40,6 +40,9 @@ class Log {
   // the file system has no locks it goes ahead, and relies on O_APPEND.
   int lock(int64_t patience_ns = INT64_MAX);
   void unlock();
+  // A child shares a lock on this byte of the lock's file, so that a restart knows that it is alive.
+  static constexpr off_t kPresenceByte = 1;
+  void show_presence();
 
   // Takes the lock itself. Seals the latest epoch and begins the next, unless the latest has the same
   // `began.number`. If there is none, the new one gets the number `first`.

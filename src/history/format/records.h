@@ -51,7 +51,7 @@ enum class Action : uint8_t {
   renamed,
   exchanged,
   // The file was a `before`. This precedes a process's first change to it of each kind in `length`, a set
-  // of Use bits. It may be repeated.
+  // of Use bits. It may be repeated. With no bits, it follows the making of a symbolic link to `other`.
   touched,
   // The data was at offset `number`. With no data, `length` bytes there were a hole, or are at the same
   // offset of kept/`other`. It may cover more than was then written.
@@ -95,6 +95,7 @@ enum Use : uint8_t {
   kStream = 16,  // It is the launcher's standard output or error. Writes to it are tallied in runs.
   kUndoes = 32,  // The process is a restart, which gives the file the size `number`. If it only appends,
   // `other` is a copy of those bytes.
+  kSetsTimes = 64,  // With kSetsAttributes. The file's time then says nothing about who wrote it.
 };
 
 // What stat() said.

@@ -27,6 +27,7 @@ struct Change {
   int flags = 0;
   int64_t offset = kAtFileOffset;
   uint64_t length = 0;
+  bool sets_times = false;  // For `attributes`.
 };
 
 }  // namespace hkc::history

@@ -81,13 +81,13 @@ uint8_t stream_bit(const struct stat& status) {
 }
 
 // A file that was made in this epoch has no attributes to go back to.
-bool passes_as_new(At at, bool follows_link) {
+bool passes_as_new(At at, bool follows_link, bool sets_times) {
   struct stat status = {};
   if (sys::call(SYS_newfstatat, at.folder, at.path, &status, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) != 0)
     return false;
   const KnownFile* file = Session::files().find(status);
   if (file == nullptr || !file->is_new || file->name == 0) return false;
-  if (file->tally != nullptr) distrust_times(*file->tally);
+  if (sets_times && file->tally != nullptr) distrust_times(*file->tally);
   return true;
 }
 
@@ -142,7 +142,7 @@ bool protect_from_cache(Pending& pending) {
   if (!descriptors::load(change.fd, pending.generation, facts)) return false;
   if (facts.tally == nullptr) return change.kind == Kind::write;
   if (change.kind == Kind::attributes && facts.is_new) {
-    distrust_times(*facts.tally);
+    if (change.sets_times) distrust_times(*facts.tally);
     return true;
   }
   if (change.kind != Kind::write || (change.flags & O_APPEND) != 0 || !destroys_nothing(pending, facts))
@@ -185,7 +185,7 @@ void protect_contents(Session& session, Pending& pending) {
   Target target(session);
   const bool sets_attributes = change.kind == Kind::attributes;
   const bool follows_link = !sets_attributes || (change.flags & AT_SYMLINK_NOFOLLOW) == 0;
-  if (sets_attributes && change.fd < 0 && passes_as_new(change.at, follows_link)) return;
+  if (sets_attributes && change.fd < 0 && passes_as_new(change.at, follows_link, change.sets_times)) return;
   if (change.fd >= 0 || change.kind == Kind::map) target.pass_over_shared_memory();
   if (!target.find(change.fd, change.at, follows_link, sets_attributes)) return;
 
@@ -203,7 +203,7 @@ void protect_contents(Session& session, Pending& pending) {
     uses = kMaps;
     destroyed = range_at(change.offset, sys::round_up(change.length));
   } else {
-    uses = kSetsAttributes;
+    uses = change.sets_times ? kSetsAttributes | kSetsTimes : kSetsAttributes;
   }
   if (!target.touch(uses | (sets_attributes ? 0 : stream_bit(target.status())))) return;
   target.save(destroyed);

@@ -142,6 +142,7 @@ int join_parent(std::string_view value) noexcept {
   // The parent shares the offsets of all that this process inherits.
   descriptors::note_child();
   const int error = join(value);
+  if (error == 0) Session().log().show_presence();
   Session::room().close_for_requests();
   return error;
 }

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <utility>
 
 #include "src/history/recorder/contents.h"
 #include "src/history/recorder/kept_links.h"
@@ -53,10 +54,17 @@ bool was_made_in_epoch(const ResolvedPath& path, const struct stat& status) {
   return file != nullptr && file->is_new && file->name == path.hash();
 }
 
+// Another process's bytes must not be discarded with the job's.
+bool may_hold_others_appends(const struct stat& status) {
+  const KnownFile& file = *Session::files().find(status);
+  return S_ISREG(status.st_mode) && file.uses == kAppends && file.tally != nullptr &&
+         std::cmp_not_equal(file.tally->appended_to - file.tally->appended_from, status.st_size);
+}
+
 void record_removal(Session& session, Pending& pending, const ResolvedPath& path, const struct stat& status) {
   RecordView record{.action = Action::removed, .path = path.view(), .before = state_of(status)};
   if (S_ISDIR(status.st_mode)) Session::work().forget_folders();
-  if (was_made_in_epoch(path, status)) {
+  if (was_made_in_epoch(path, status) && !may_hold_others_appends(status)) {
     // The inode's number may soon be another file's.
     Session::files().find(status)->name = 0;
     record.action = Action::discarded;
@@ -84,12 +92,23 @@ void record_new_file(Session& session, Pending& pending, const ResolvedPath& pat
   hold_tally(pending, *issued.tally);
 }
 
-void note_new_name(const Pending& pending) {
+// By this a restart knows the job's link from one that has taken its place.
+void record_target(Session& session, At at, const struct stat& status) {
+  ResolvedPath& path = Session::work().path;
+  if (!resolve_name(session, at, path) || !session.lock_log()) return;
+  auto& target = Session::work().data;
+  const long size = sys::call(SYS_readlink, path.c_str(), target.data(), PATH_MAX);
+  if (size > 0)
+    session.add({Action::touched, path.view(), {target.data(), static_cast<size_t>(size)}, state_of(status)});
+}
+
+void note_new_name(Session& session, const Pending& pending) {
   struct stat status = {};
   if (look_at_name(pending.change.at, status) != 0) return;
   // A second link leads to a file that was there before. A first is that of an O_TMPFILE.
   if (!S_ISDIR(status.st_mode) && status.st_nlink != 1) return;
   NewFile{.status = status, .name = pending.new_name}.add_to(Session::files());
+  if (S_ISLNK(status.st_mode)) record_target(session, pending.change.at, status);
 }
 
 // After a removal has failed, the file has both its name and the kept link.
@@ -213,7 +232,7 @@ void finish_name_change(Session& session, Pending& pending, long result) {
       session.add({.action = Action::cancelled, .number = pending.frames[--pending.frame_count]});
     mark_needless_link(session, pending.change);
   } else if (pending.change.kind == Change::Kind::create) {
-    note_new_name(pending);
+    note_new_name(session, pending);
   }
 }
 

@@ -106,7 +106,7 @@ bool Target::touch(uint8_t uses) {
   if (!session_.add({.action = Action::touched, .path = path(), .before = state_of(status_), .length = uses}))
     return false;
   const uint64_t size = status_.st_size;
-  return file_->tally != nullptr || uses == kSetsAttributes || start_tally({size, size});
+  return file_->tally != nullptr || (uses & kSetsAttributes) != 0 || start_tally({size, size});
 }
 
 // A restart judges growth differently while a file is appended to. So each change between that and other

@@ -73,7 +73,7 @@ bool has_foreign_appends(const Inode& file) {
 bool was_changed_later(const Inode& file, bool is_verified, int64_t last_sign_of_life_ns) {
   constexpr int64_t kDoubt = 600 * sys::kSecond;
   const Usage& usage = file.usage;
-  if ((usage.uses & (kMaps | kSetsAttributes)) != 0 || usage.last_write_ns == 0) return false;
+  if ((usage.uses & (kMaps | kSetsTimes)) != 0 || usage.last_write_ns == 0) return false;
   if (usage.last_write_ns == INT64_MAX || file.real_size() == 0) return false;
   if (!usage.tallied && (usage.overwritten || file.real_size() != file.wanted.size)) return false;
   const auto is_late = [&](int64_t time_ns) {
@@ -82,6 +82,8 @@ bool was_changed_later(const Inode& file, bool is_verified, int64_t last_sign_of
     return late_ns > kDoubt || (late_ns > kClockTick && !usage.may_be_stale && is_on_local_disk(file.source));
   };
   if (!is_late(sys::to_nanoseconds(file.real.st_mtim))) return false;
+  // SQLite's writes pass the hooks, and what its log has gained besides are the commits of others.
+  if (file.source.ends_with("-wal")) return true;
   const bool grew_unseen = (usage.uses & (kWrites | kAppends)) == kWrites &&
                            file.real_size() > file.wanted.size + own_bytes(usage);
   // Only a hash can show that whoever made it grow has left its old bytes alone. And once the hooks have seen
@@ -98,6 +100,11 @@ bool was_changed_in_between(const Inode& file) {
   const Usage& usage = file.usage;
   return usage.seen_after_a_use && usage.seen_modified_ns != 0 && usage.overwritten &&
          usage.uses == kWrites && is_on_local_disk(file.source);
+}
+
+bool is_newcomer(const Inode& file, int64_t last_sign_of_life_ns) {
+  return file.usage.uses == kSetsAttributes && birth_of(file.source) > last_sign_of_life_ns &&
+         sys::to_nanoseconds(file.real.st_mtim) != file.wanted.modified_ns;
 }
 
 bool was_replaced(const Inode& file) {

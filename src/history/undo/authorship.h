@@ -23,6 +23,8 @@ bool was_changed_later(const Inode& file, bool is_verified, int64_t last_sign_of
 // Whether it was modified between two of the job's writes.
 bool was_changed_in_between(const Inode& file);
 
+// Whether a file whose mode the job only set has given way to another.
+bool is_newcomer(const Inode& file, int64_t last_sign_of_life_ns);
 // Whether a file that the job only renamed has given way to another.
 bool was_replaced(const Inode& file);
 

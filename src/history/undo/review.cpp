@@ -43,6 +43,8 @@ class Reviewer {
   void doom_whole(Entry& entry);
   std::vector<Entry*> list(Entry& folder);
   void settle_doomed(Entry& entry);
+  bool can_stand_in(Entry& folder, const Entry& rival);
+  void stand_in(Entry& folder, Entry& rival);
   bool holds_foreign_names(const Entry& folder);
   void keep_in_place(Entry& entry);
   void settle_missing(Entry& entry);
@@ -99,6 +101,13 @@ void Reviewer::review_files() {
       if (!doomed && !inode.usage.lost.empty() && !circumstances_.is_verified(path) &&
           circumstances_.as_stream(path, inode, (inode.usage.uses & kStream) != 0) == Stream::no)
         object_as_lost(path, inode.usage.lost);
+      if (inode.usage.is_anothers_link) {
+        object(path, error("another process has replaced the program's link {}", printable(path))
+                         .advise("move it elsewhere"));
+      }
+      if (!doomed && S_ISREG(inode.real.st_mode) && is_newcomer(inode, last_sign_of_life_ns_) &&
+          !circumstances_.may_be_a_copy(path, last_sign_of_life_ns_))
+        inode.leave_as_it_is();
       if (!S_ISREG(inode.real.st_mode) || review_file(inode, path, doomed)) continue;
       const FileState wanted = inode.wanted;
       inode.leave_as_it_is();
@@ -258,7 +267,7 @@ void Reviewer::settle_doomed(Entry& entry) {
     // The job has removed this folder again, but a file that is not the job's goes back into it.
     entry.inode->missing = false;
     entry.inode->wanted.mode = S_IFDIR | (entry.inode->wanted.mode & ALLPERMS) | S_IRWXU;
-  } else if (entry.has_moved()) {
+  } else if (entry.has_moved() && (entry.is_folder() || !circumstances_.is_in_history(entry.origin))) {
     object(entry.origin,
            error("{}, which the program made and renamed after the checkpoint, holds what another "
                  "process has written",
@@ -268,9 +277,31 @@ void Reviewer::settle_doomed(Entry& entry) {
   } else if (entry.is_folder()) {
     verdict_.shared.push_back({entry.origin, true});
   }
-  if (tree_.child(*entry.parent, entry.name) == nullptr)
-    return Tree::attach(entry, *entry.parent, entry.name);
-  keep_in_place(entry);
+  Entry* rival = tree_.child(*entry.parent, entry.name);
+  if (rival != nullptr && !can_stand_in(entry, *rival)) return keep_in_place(entry);
+  if (rival != nullptr) stand_in(entry, *rival);
+  Tree::attach(entry, *entry.parent, entry.name);
+}
+
+// Whether a folder that stays will do for one of the same name that would have to be made.
+bool Reviewer::can_stand_in(Entry& folder, const Entry& rival) {
+  if (!folder.is_folder() || !rival.is_folder() || rival.inode->is_real() || rival.inode->missing)
+    return false;
+  return std::ranges::all_of(rival.children, [&](const auto& each) {
+    Entry* own = each.second == nullptr ? nullptr : tree_.child(folder, each.first);
+    return own == nullptr || can_stand_in(*own, *each.second);
+  });
+}
+
+void Reviewer::stand_in(Entry& folder, Entry& rival) {
+  Tree::detach(rival);
+  folder.inode->wanted.mode = rival.inode->wanted.mode;
+  std::erase_if(verdict_.shared, [&](const Shared& shared) { return shared.path == folder.origin; });
+  for (const auto& [name, entry] : rival.children) {
+    if (entry == nullptr) continue;
+    Entry* own = tree_.child(folder, name);
+    own != nullptr ? stand_in(*own, *entry) : Tree::attach(*entry, folder, name);
+  }
 }
 
 bool Reviewer::holds_foreign_names(const Entry& folder) {

@@ -98,7 +98,8 @@ bool names_tally(const Record& record) {
 }
 
 bool other_is_path(const Record& record) {
-  const bool is_link = record.action == Action::removed && S_ISLNK(record.before.mode);
+  const bool is_link =
+      (record.action == Action::removed || record.action == Action::touched) && S_ISLNK(record.before.mode);
   return record.other.starts_with('/') && !is_link && record.action != Action::began &&
          record.action != Action::lost;
 }

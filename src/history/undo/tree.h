@@ -45,8 +45,9 @@ struct Usage {
       0;  // The latest time that a process found on it, and that no tally explains yet.
   bool seen_after_a_use = false;  // The job had used it before that time.
   bool may_be_stale = false;
-  int64_t last_write_ns = 0;  // No change of the job's is later. INT64_MAX if that is not known.
-  uint64_t written = 0;       // Bytes, other than by appending.
+  bool is_anothers_link = false;  // The job made a symbolic link here, and this is not it.
+  int64_t last_write_ns = 0;      // No change of the job's is later. INT64_MAX if that is not known.
+  uint64_t written = 0;           // Bytes, other than by appending.
   std::vector<OwnRun> appended;
   std::vector<OwnRun> in_flight;           // Appends that were under way when their process died.
   uint64_t cut_to = UINT64_MAX;            // The smallest size to which a restart has cut it.

@@ -264,6 +264,11 @@ void Walker::touched(const Record& record) {
   Inode& inode = inode_at(record);
   Usage& usage = inode.usage;
   if (inode.missing) inode.wanted.mode = before.mode;
+  if (S_ISLNK(before.mode) && !record.other.empty()) {
+    usage.is_anothers_link =
+        !inode.missing && (!S_ISLNK(inode.wanted.mode) || target_of(inode) != record.other);
+    return;
+  }
   if (((inode.wanted.mode ^ before.mode) & S_IFMT) != 0) {
     usage.lost = "another process has replaced it";
     return;
@@ -289,7 +294,11 @@ void Walker::touched(const Record& record) {
     inode.wanted.modified_ns = before.modified_ns;
     usage.last_write_ns = std::max(usage.last_write_ns, before.modified_ns);
   }
-  usage.uses |= (record.length & kUndoes) != 0 ? record.length & kSetsAttributes : record.length;
+  if ((record.length & kUndoes) == 0) {
+    usage.uses |= record.length;
+  } else if ((record.length & kSetsAttributes) != 0) {
+    usage.uses |= kSetsAttributes | kSetsTimes;
+  }
 }
 
 void Walker::overwritten(const Event& event) {

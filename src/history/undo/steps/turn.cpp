@@ -49,7 +49,7 @@ void Turn::check(int code) const {
 
 bool is_in_use(const std::string& folder) {
   const Result<Fd> lock = open_file(folder + "/lock", O_RDONLY | O_NONBLOCK);
-  struct flock users = {.l_type = F_WRLCK, .l_start = 1, .l_len = 1};
+  struct flock users = {.l_type = F_WRLCK, .l_start = Log::kPresenceByte, .l_len = 1};
   return lock && fcntl(lock->get(), F_OFD_GETLK, &users) == 0 && users.l_type != F_UNLCK;
 }
 

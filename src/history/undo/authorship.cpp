@@ -32,16 +32,16 @@ bool is_all_own_growth(const Inode& file) {
   const Usage& usage = file.usage;
   const uint64_t explained = std::min(file.wanted.size, usage.cut_to) + own_bytes(usage);
   if (file.real_size() <= explained) return file.real_size() == explained;
+  // A write that a kill interrupts is either complete, or ends with a page.
+  const uint64_t rest = file.real_size() - explained;
+  const uint64_t in_flight = total(usage.in_flight);
+  if (rest < in_flight && file.real_size() % sys::kPageSize == 0) return true;
   // The job may have died just before a write, and another process may have appended as many bytes. So the
   // rest counts as the job's only if it came right after the job's last write.
   constexpr int64_t kRightAfter = 20 * sys::kMillisecond;
   if (sys::to_nanoseconds(file.real.st_mtim) - usage.last_seen_write_ns > kRightAfter) return false;
-  // A write that a kill interrupts is either complete, or ends with a page.
-  const uint64_t rest = file.real_size() - explained;
-  const uint64_t in_flight = total(usage.in_flight);
   const auto is_rest = [&](const OwnRun& run) { return run.range.to - run.range.from == rest; };
-  return rest == in_flight || std::ranges::any_of(usage.in_flight, is_rest) ||
-         (rest < in_flight && file.real_size() % sys::kPageSize == 0);
+  return rest == in_flight || std::ranges::any_of(usage.in_flight, is_rest);
 }
 
 std::vector<OwnRun> own_runs(const Inode& file, uint64_t start) {

@@ -276,6 +276,11 @@ void Reviewer::settle_doomed(Entry& entry) {
     return keep_in_place(entry);
   } else if (entry.is_folder()) {
     verdict_.shared.push_back({entry.origin, true});
+  } else if (entry.has_moved()) {
+    // The job had deleted it. The rerun will look for its repeats under the name that it gets back.
+    for (Shared& shared : verdict_.shared) {
+      if (shared.path == entry.origin) shared.path = entry.path();
+    }
   }
   Entry* rival = tree_.child(*entry.parent, entry.name);
   if (rival != nullptr && !can_stand_in(entry, *rival)) return keep_in_place(entry);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <thread>
 
 #include "src/base/hash.h"
 #include "src/base/settings/settings.h"
@@ -55,13 +54,6 @@ bool writes_to_copies(const Restoring& restoring, const history::Timeline& timel
   });
 }
 
-// Children that were killed with the program may take a moment longer to end.
-void wait_for_children(const std::string& history) {
-  constexpr int kLooks = 300;
-  for (int look = 0; look < kLooks && history::is_in_use(history); ++look)
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-}
-
 // Each rank, and each further try with the same flags, must find the same name.
 std::string name_branch(const std::string& source, const history::Mark& mark, std::span<const PathMap> maps) {
   std::string key = fmt::format("{} {}", mark.epoch, mark.id);
@@ -88,7 +80,6 @@ std::optional<HistoryChoice> choose_history(const Restoring& restoring, Liveness
   const RestoreOptions& options = restoring.options;
   const history::PathMapper map_path = [&](std::string_view path) { return restoring.path(path); };
   const std::string source = find_history(restoring);
-  if (run == Liveness::dead) wait_for_children(source);
   history::Timeline timeline;
   const Result<Reach> reach = attempt([&] { return timeline.read(source, mark, map_path); });
   if (!reach) object_to_restart(options, reach.error());

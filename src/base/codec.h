@@ -22,8 +22,8 @@
 // Format 1 stores some records in the fixed layout, where every number has 8 bytes and records have no
 // length. hkc still writes those so, because a restarted process runs the library in its image, which reads
 // them too. Such a record lists its original members with io.fixed(a, b), and later ones after that with
-// io(c). If there are later ones anywhere in a value, encode_fixed() appends the whole value in the compact
-// layout.
+// io(c). If a later one anywhere in a value is not at its default, encode_fixed() appends the whole value in
+// the compact layout.
 //
 // Encoding throws nothing and allocates only through std::string, so it may run while threads are stopped.
 // Decoding fail()s.
@@ -67,7 +67,6 @@ class Encoder {
   // For a record's fields().
   void fixed(const auto&... members) { (put(members), ...); }
   void operator()(const auto&... members) {
-    if (layout_ == Layout::fixed) left_members_out_ = true;
     if (layout_ == Layout::compact) (put(members), ...);
   }
 
@@ -77,6 +76,7 @@ class Encoder {
     if constexpr (Record<T, Encoder>) {
       // fields() is not const, since it serves the Decoder too.
       const_cast<T&>(value).fields(*this);
+      if (layout_ == Layout::fixed && later_members(value) != later_members(T{})) left_members_out_ = true;
     } else {
       put(value);
     }
@@ -85,6 +85,22 @@ class Encoder {
   std::string take() { return out_.take(); }
 
  private:
+  // Passes on only the members that the fixed layout lacks.
+  struct LaterMembers {
+    Encoder& compact;
+
+    void fixed(const auto&...) {}
+    void operator()(const auto&... members) { compact(members...); }
+  };
+
+  template <class T>
+  static std::string later_members(const T& record) {
+    Encoder compact(Layout::compact);
+    LaterMembers later{compact};
+    const_cast<T&>(record).fields(later);
+    return compact.take();
+  }
+
   void put(Number auto value) {
     auto number = static_cast<uint64_t>(value);
     if (layout_ == Layout::fixed) return static_cast<void>(out_.put(number));

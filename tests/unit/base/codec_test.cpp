@@ -80,10 +80,11 @@ TEST_P(Codec, FieldsOfALaterReleaseAreRefusedInEveryPlace) {
     return read<T>(bytes_of(newer)).error().what;
   };
   constexpr const char* kTooNew = "it comes from a later release of hkc";
-  EXPECT_EQ(complaint(OldPart{}, NewPart{}), kTooNew);
-  EXPECT_EQ(complaint(Whole<OldPart>{}, Whole<NewPart>{}), kTooNew);
-  EXPECT_EQ(complaint(std::vector<OldPart>{}, std::vector<NewPart>(1)), kTooNew);
-  EXPECT_EQ(complaint(std::optional<OldPart>{}, std::optional(NewPart{})), kTooNew);
+  const NewPart newer{.added = {8}};
+  EXPECT_EQ(complaint(OldPart{}, newer), kTooNew);
+  EXPECT_EQ(complaint(Whole<OldPart>{}, Whole<NewPart>{newer}), kTooNew);
+  EXPECT_EQ(complaint(std::vector<OldPart>{}, std::vector{newer}), kTooNew);
+  EXPECT_EQ(complaint(std::optional<OldPart>{}, std::optional(newer)), kTooNew);
 }
 
 // Inside a list, since an outermost compact record that is cut between fields looks like an older one.
@@ -132,10 +133,11 @@ TEST(CodecLayouts, AreAsDocumented) {
       "\x2c\x01\0\0\0\0\0\0\x01\0\0\0\0\0\0\0"
       "a"s;
   EXPECT_EQ(encode_fixed(OldPart{300, "a"}), fixed);
+  EXPECT_EQ(encode_fixed(NewPart{300, "a"}), fixed);
   // The first release reads the start of this, and ignores the rest.
-  EXPECT_EQ(encode_fixed(NewPart{300, "a"}), fixed +
-                                                 "HKCMORE\n\xac\x02\x01"
-                                                 "a\x01\x07");
+  EXPECT_EQ(encode_fixed(NewPart{300, "a", {8}}), fixed +
+                                                      "HKCMORE\n\xac\x02\x01"
+                                                      "a\x01\x08");
 }
 
 TEST(CodecLayouts, ACompactNumberHasAtMost64Bits) {

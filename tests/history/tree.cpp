@@ -63,8 +63,8 @@ SecondWriter::SecondWriter(std::string folder)
     : folder_(std::move(folder)), nest_(open_file(folder_ + "/nest0", O_PATH | O_DIRECTORY).value()) {}
 
 std::string SecondWriter::write(std::mt19937_64& random) {
-  const std::string name = std::array{"shared.log",  "shared.log",  "other",
-                                      "made0/other", "made1/other", "nest/other"}[random() % 6];
+  std::string name = std::array{"shared.log",  "shared.log",  "other",
+                                "made0/other", "made1/other", "nest/other"}[random() % 6];
   const std::string path =
       name == "nest/other" ? fmt::format("/proc/self/fd/{}/other", nest_.get()) : folder_ + "/" + name;
   const Result<Fd> file = open_file(path, O_WRONLY | O_CREAT | O_APPEND);

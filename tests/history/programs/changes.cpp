@@ -286,7 +286,7 @@ void Changer::run_child() {
     std::array<std::string, 3> words{"/proc/self/exe", "--child", to_string(seed)};
     const std::array<char*, 4> argv{words[0].data(), words[1].data(), words[2].data(), nullptr};
     posix_spawn(&child, argv[0], nullptr, nullptr, argv.data(), environ);
-  } else if ((child = fork()) == 0) {
+  } else if (child = fork(); child == 0) {
     for (uint64_t more = 0; more < 3; ++more)
       dprintf(STDOUT_FILENO, "  forked: %s\n", change(seed + more, true).c_str());
     _exit(static_cast<int>(digest_ >> 57));

@@ -50,6 +50,7 @@ TEST_F(Regular, ManyCopiesAreToldApartWithoutKcmp) {
     fds.push_back(fds.size() < kOpens ? open("a", O_RDONLY) : dup(fds[fds.size() - kOpens]));
   const std::vector<Probe> probes = *probe_descriptors({});
   std::vector<const Probe*> alike;
+  alike.reserve(fds.size());
   for (const int fd : fds) alike.push_back(&*std::ranges::find(probes, fd, &Probe::fd));
   const std::vector<size_t> labels = labels_by_flags(alike);
   for (size_t a = 0; a < fds.size(); ++a) {

@@ -35,6 +35,7 @@ class Walk : public testing::Test, Circumstances {
     Tree tree;
     verdict_ = review(tree, walk_back(std::exchange(events_, {}), 0, tree), *this);
     std::vector<std::string> lines;
+    lines.reserve(verdict_.obstacles.size());
     for (const Obstacle& obstacle : verdict_.obstacles) lines.push_back(obstacle.error.what);
     for (const ListedChange& change : list_changes(compare(tree, folder_ / "history", "")))
       lines.push_back(change.text);

@@ -215,6 +215,15 @@ TEST_F(Others, TheirChangeIsRefusedAfterTheJobHasSetTheMode) {
   expect_refused(image, folder_ / "made has changed since the program last wrote it");
 }
 
+TEST_F(Others, NobodyIsAdvisedToRevertAFileThatTheJobOnlyOpened) {
+  other("echo old >in");
+  const std::string image = checkpoint();
+  job(": <>in");
+  kill();
+  change_later("echo corrected >in", "in");
+  expect_refused(image, "in has changed since the program opened it for writing");
+}
+
 TEST_F(Others, TheirCommitInTheLogOfADatabaseIsRefused) {
   job("exec 3>db-wal; echo first >&3");
   const std::string image = checkpoint();

@@ -218,6 +218,12 @@ void Reviewer::check_authorship(const Inode& file, const std::string& path) {
   const int64_t last_known =
       file.usage.last_write_ns ? file.usage.last_write_ns : file.usage.last_seen->modified_ns;
   if (birth_of(file.source) > last_known && circumstances_.may_be_a_copy(file.source, last_known)) return;
+  if (file.usage.uses == kWrites && !file.usage.may_have_rewritten && !file.usage.overwritten) {
+    return object(path,
+                  error("{} has changed since the program opened it for writing, and hkc can't tell by whom",
+                        printable(file.source))
+                      .advise("restart from a later checkpoint, or run the job afresh"));
+  }
   object(path, error("the output file {} has changed since the program last wrote it", printable(file.source))
                    .advise(kUseCopies));
 }

@@ -32,7 +32,10 @@ class KernelArguments {
   std::span<std::byte> block() { return std::as_writable_bytes(std::span(words_).subspan(count_)); }
   std::span<const std::byte> block() const { return std::as_bytes(std::span(words_).subspan(count_)); }
   // The pointers stay good for as long as the result lives.
-  std::vector<uint64_t> release() && { return std::move(words_); }
+  std::vector<uint64_t> release() && {
+    count_ = 0;
+    return std::move(words_);
+  }
 
  private:
   size_t count_;

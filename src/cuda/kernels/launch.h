@@ -32,6 +32,8 @@ class Launch {
   // The driver is about to get it, and is expected to take this long if it is short.
   Clock::duration note_submitted();
   Clock::duration expected_time() const { return expected_time_; }
+  // The driver has accepted it as the original, so it will never be made again.
+  void drop_arguments() { std::move(arguments_).release(); }
   void note_refused() { stop_timing(); }
   void note_finished(const FinishedBatch& batch);
   // A stop has skipped it, or has left only remainder() of it.

@@ -9,7 +9,7 @@ struct RememberedContext {
   Context* context;
   uint64_t epoch;
 };
-thread_local RememberedContext remembered{nullptr, 0};
+[[gnu::tls_model("initial-exec")]] thread_local RememberedContext remembered{nullptr, 0};
 
 bool is_default(const Stream& stream) {
   return stream.type() == Stream::Type::legacy || stream.type() == Stream::Type::per_thread;

@@ -94,6 +94,7 @@ CUresult submit(DeviceLock& lock, Stream& stream, std::unique_ptr<Launch>& launc
   }();
   lock.announce();
   if (result != CUDA_SUCCESS) launch = stream.withdraw_launch();
+  if (result == CUDA_SUCCESS && form == LaunchForm::original) added.drop_arguments();
   if (result == CUDA_SUCCESS && audit::active()) tell_audit(stream.context(), added.kernel(), form);
   mark_after_launch(lock, stream, added.looks_short());
   return result;

@@ -13,6 +13,7 @@
 #include "src/checkpoint/device/suspension.h"
 #include "src/checkpoint/status.h"
 #include "src/store/folders.h"
+#include "src/sys/job_mark.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -355,6 +356,7 @@ void Service::refused(const Refusal& refusal) {
 void Service::restarted(const host::Restarted& restart) {
   const std::string& image = restart.values.at(host::kImageKey);
   pid_ = getpid();
+  if (!sys::JobMark::own().is_root(sys::own_pid())) sys::JobMark::begin_job();
   served_.clear();
   adopt_settings(restart, image);
   job_.restarted(run_.identity());

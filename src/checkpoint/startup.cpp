@@ -17,6 +17,7 @@
 #include "src/history/options/options.h"
 #include "src/history/recorder/epochs.h"
 #include "src/jobs/name.h"
+#include "src/sys/job_mark.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -96,6 +97,7 @@ void start_up() noexcept {
     host::on_need_for_one_thread(if_taking_part<&Service::stop_thread>,
                                  if_taking_part<&Service::start_thread>);
     if (claim_first_place()) {
+      if (!sys::JobMark::own().is_root(sys::own_pid())) sys::JobMark::begin_job();
       warn_of_unknown_settings(setting_variables());
       record_from_the_start();
       take_part(true);

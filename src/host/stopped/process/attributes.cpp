@@ -61,7 +61,10 @@ void SavedAttributes::capture() {
 }
 
 void SavedAttributes::restore() const {
-  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) restore_limit(resource, limits_[resource]);
+  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) {
+    // That one is the job's mark, which names the old root.
+    if (resource != RLIMIT_LOCKS) restore_limit(resource, limits_[resource]);
+  }
   if (const uint64_t now = sys::call(SYS_brk, 0); now != break_) retire_break(now);
   if ((permitted_registers_ >> kTileData) & 1U) {
     if (const long result = sys::call(SYS_arch_prctl, kPermitRegisters, kTileData))

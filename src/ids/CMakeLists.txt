@@ -1,0 +1,1 @@
+hkc_stopped_library(hkc_ids USES hkc_sys)

@@ -68,7 +68,9 @@ int Log::open_lock(IfMissing if_missing) {
   close();
   if (const int error = open_folder(if_missing)) return error;
   const int flags = O_RDWR | O_NOFOLLOW | O_CLOEXEC | (if_missing == IfMissing::create ? O_CREAT : 0);
-  return lock_.adopt(sys::call(SYS_openat, folder_.get(), "lock", flags, 0600));
+  const int error = lock_.adopt(sys::call(SYS_openat, folder_.get(), "lock", flags, 0600));
+  if (error == 0 && shows_presence_) show_presence(true);
+  return error;
 }
 
 void Log::close() {
@@ -112,7 +114,10 @@ int Log::lock(int64_t patience_ns) {
   return error;
 }
 
-void Log::show_presence() { set_lock(lock_.get(), F_RDLCK, kPresenceByte); }
+void Log::show_presence(bool is_child) {
+  shows_presence_ = is_child;
+  if (lock_.is_intact()) set_lock(lock_.get(), is_child ? F_RDLCK : F_UNLCK, kPresenceByte);
+}
 
 void Log::unlock() {
   if (on_nfs_) set_lock(log_.get(), F_UNLCK);

@@ -40,9 +40,10 @@ class Log {
   // the file system has no locks it goes ahead, and relies on O_APPEND.
   int lock(int64_t patience_ns = INT64_MAX);
   void unlock();
-  // A child shares a lock on this byte of the lock's file, so that a restart knows that it is alive.
+  // A child shares a lock on this byte of the lock's file, so that a restart knows that it is alive. The Log
+  // takes it again whenever it opens that file again.
   static constexpr off_t kPresenceByte = 1;
-  void show_presence();
+  void show_presence(bool is_child);
 
   // Takes the lock itself. Seals the latest epoch and begins the next, unless the latest has the same
   // `began.number`. If there is none, the new one gets the number `first`.
@@ -99,6 +100,7 @@ class Log {
   HeldFd log_;
   bool has_locks_ = false;
   bool on_nfs_ = false;
+  bool shows_presence_ = false;
   uint32_t machine_ = 0;
   uint64_t epoch_ = 0;
   uint64_t size_ = 0;

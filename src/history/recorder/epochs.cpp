@@ -1,5 +1,6 @@
 #include "src/history/recorder/epochs.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include "src/history/recorder/state/descriptors.h"
 #include "src/history/recorder/state/status.h"
 #include "src/history/recorder/target.h"
+#include "src/sys/job_mark.h"
 #include "src/sys/text.h"
 #include "src/sys/time.h"
 
@@ -24,12 +26,32 @@ constexpr std::string_view kEntryName = "_HKC_HISTORY=";
 constinit char entry[PATH_MAX + 64] = "_HKC_HISTORY=";
 constinit const char* entrys_folder = "";
 
-// What set_options() was last given.
+// What set_options() was last given, or else those of the first epoch that this process joined.
+constinit bool has_options = false;
 constinit Places next_places;
 constinit uint64_t next_limit = 0;
 
 constinit uint64_t last_begun = 0;
 constinit bool has_restarted = false;
+
+// This process's place in its job, as of the last checkpoint. A restart brings the same tree back.
+enum class Company : uint8_t { alone, root, member };
+constinit Company company = Company::alone;
+
+Company find_company() {
+  if (const sys::JobMark mark = sys::JobMark::own(); mark && !mark.is_root(sys::own_pid()))
+    return Company::member;
+  // This passes over hkc's writers, which are clones with no exit signal.
+  siginfo_t child = {};
+  const long found = sys::call(SYS_waitid, P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT, 0);
+  return found == -ECHILD ? Company::alone : Company::root;
+}
+
+// Relatives share the offsets of descriptors, and move them unannounced.
+void heed_company(Session& session) {
+  company == Company::alone ? descriptors::note_no_children() : descriptors::note_child();
+  session.log().show_presence(company == Company::member);
+}
 
 void publish(std::string_view folder) {
   std::span<char> value = std::span(entry).subspan(kEntryName.size());
@@ -45,14 +67,25 @@ int enter_latest(Session& session) {
   if (const int error = log.lock(60 * sys::kSecond)) return error;
   session.start_recording();
   log.unlock();
+  if (!std::exchange(has_options, true)) {
+    next_places.assign(Session::places().text());
+    next_limit = Session::room().limit();
+  }
   last_begun = log.epoch();
   publish(log.folder());
   return 0;
 }
 
 int begin_in_log(Log& log, uint64_t id, uint64_t first) {
-  return log.begin_epoch(
-      {.action = Action::began, .other = next_places.text(), .number = id, .length = next_limit}, first);
+  if (has_options) {
+    return log.begin_epoch(
+        {.action = Action::began, .other = next_places.text(), .number = id, .length = next_limit}, first);
+  }
+  // An epoch with no options would undo changes to shared caches, so this process can only join one.
+  if (const int error = log.lock(60 * sys::kSecond)) return error;
+  const std::optional<RecordView> latest = log.first_record();
+  log.unlock();
+  return latest && latest->number == id ? 0 : ENOENT;
 }
 
 void leave(Session& session) {
@@ -88,7 +121,8 @@ void finish_notes_in(Session& session) {
   if (!session.lock_log()) return;
   if (std::exchange(has_restarted, false)) session.add({.action = Action::resumed});
   session.sync();
-  Session::room().open_for_requests(session.log().size() + session.log().kept_bytes());
+  if (company != Company::member)
+    Session::room().open_for_requests(session.log().size() + session.log().kept_bytes());
 }
 
 [[gnu::noinline]] bool may_have_lost_its_name(int fd) {
@@ -106,6 +140,7 @@ void set_options(const Options& options) noexcept {
   const Session session;
   next_places.assign(options.places);
   next_limit = options.limit;
+  has_options = true;
   if (!recorder_status.recording) Session::places().assign(options.places);
 }
 
@@ -116,8 +151,9 @@ void look_at_limit() noexcept {
   Session session;
   session.sync_the_rest();
   // Thousands of ranks must not take the lock for nothing.
-  if (descriptors::may_have_children() && session.lock_log_if_free())
-    Session::room().make(session.log(), 0, false);
+  if (!descriptors::has_had_children() || !session.lock_log_if_free()) return;
+  Session::room().make(session.log(), 0, false);
+  session.sync_for_children();
 }
 
 int begin_at_start(std::string_view folder) noexcept {
@@ -142,7 +178,7 @@ int join_parent(std::string_view value) noexcept {
   // The parent shares the offsets of all that this process inherits.
   descriptors::note_child();
   const int error = join(value);
-  if (error == 0) Session().log().show_presence();
+  if (error == 0) Session().log().show_presence(true);
   Session::room().close_for_requests();
   return error;
 }
@@ -179,7 +215,8 @@ Begun begin_epoch(std::string_view folder, uint64_t id) noexcept {
     error = enter_latest(session);
   }
   if (error == 0) {
-    descriptors::note_no_children();
+    company = find_company();
+    heed_company(session);
     return {.epoch = log.epoch()};
   }
   if (!recorder_status.recording || log.open(entrys_folder) != 0) leave(session);
@@ -207,7 +244,6 @@ void finish_notes() noexcept {
 
 int resume_after_restart(std::string_view folder) noexcept {
   Session::reset_after_restart();
-  descriptors::note_no_children();
   stream_inodes = {};
   has_restarted = !folder.empty();
   Session session;
@@ -217,11 +253,15 @@ int resume_after_restart(std::string_view folder) noexcept {
   }
   const uint64_t id = sys::kernel_clock(CLOCK_REALTIME);
   if (const int error = enter_or_begin(session, folder, id, last_begun + 1)) return error;
+  heed_company(session);
   // What the dead run kept would count against this one, and only an older epoch can give its room back.
   Log& log = session.log();
-  const bool is_crowded = log.size() + log.kept_bytes() > Session::room().limit() / 4;
+  const bool is_crowded =
+      company != Company::member && log.size() + log.kept_bytes() > Session::room().limit() / 4;
   return is_crowded && begin_in_log(log, id, 0) == 0 ? enter_latest(session) : 0;
 }
+
+bool may_have_had_relatives() noexcept { return descriptors::may_have_children(); }
 
 bool owns_descriptor(int fd) noexcept { return Session::owns_descriptor(fd); }
 

@@ -47,6 +47,10 @@ const char* environment_entry() noexcept;
 bool current_epoch(uint64_t& epoch) noexcept;
 
 // At a checkpoint, with threads stopped, in this order.
+//
+// In a process tree, each process makes all of these calls itself, for its own descriptors and mappings. All
+// must have stopped before the first begins the epoch, and none may go on until the last has. The root comes
+// first, since it has the options. No process may be stopped between choosing a child's environment and exec.
 
 // Gives up the recorder's shared mappings and tables. Call it before memory is listed. The image needs none
 // that the recorder makes after that. If the checkpoint goes no further, nothing more need be done.
@@ -74,6 +78,8 @@ int resume_after_restart(std::string_view folder) noexcept;
 
 // For what saves descriptors.
 
+// Whether another process of the job may have run since the last epoch began, or since the start.
+bool may_have_had_relatives() noexcept;
 bool owns_descriptor(int fd) noexcept;
 // Whether all of this file's hard links are the history's, so that to the program it is deleted.
 bool keeps_link_to(const struct stat& file) noexcept;

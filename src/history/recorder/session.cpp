@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <memory>
+#include <utility>
 
 #include "src/history/recorder/state/arrival.h"
 #include "src/history/recorder/state/status.h"
@@ -29,6 +30,7 @@ struct RecorderState {
   bool has_unsynced = false;
   int64_t last_sync = 0;
   int64_t sync_interval = 0;
+  uint64_t size_at_last_look = 0;
 
   Room room;
 };
@@ -162,6 +164,11 @@ void Session::sync_if_due() {
 }
 
 void Session::sync_the_rest() { has_added_ = state.has_unsynced && !is_guest_; }
+
+void Session::sync_for_children() {
+  if (std::exchange(state.size_at_last_look, log().size()) != log().size())
+    has_added_ = state.has_unsynced = true;
+}
 
 void Session::lose(std::string_view path, const FileState& before, std::string_view reason, int error) {
   if (add({Action::lost, path, with_error(reason, error).view(), before})) sync();

@@ -68,6 +68,8 @@ class Session {
   void sync();
   // Syncs the last records of a burst, which no later one has come to do.
   void sync_the_rest();
+  // The same for what children have added, since they have no thread to do it.
+  void sync_for_children();
   void lose(std::string_view path, const FileState& before, std::string_view reason, int error = 0);
   // Makes room for `bytes` of `path`, or else records that it is lost.
   bool make_room(std::string_view path, const FileState& before, uint64_t bytes, bool takes_disk);

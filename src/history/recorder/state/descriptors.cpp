@@ -94,6 +94,8 @@ void note_no_children() { children_when_none_ran = children.load(); }
 
 bool may_have_children() { return children != children_when_none_ran; }
 
+bool has_had_children() { return children != 1; }
+
 void note_opened(int fd) {
   if (!is_cached(fd)) return;
   note_used(fd);

@@ -43,7 +43,9 @@ void note_seek();
 // A child can move the offsets of all descriptors that are open now, and tells nobody.
 void note_child();
 void note_no_children();
+// Since note_no_children(), or at any time.
 bool may_have_children();
+bool has_had_children();
 void note_opened(int fd);
 
 }  // namespace hkc::history::descriptors

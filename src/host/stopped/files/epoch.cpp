@@ -11,6 +11,7 @@
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/files/contents.h"
 #include "src/host/stopped/files/run_lock.h"
+#include "src/host/stopped/files/written.h"
 #include "src/host/stopped/memory/mapped_file.h"
 #include "src/sys/proc.h"
 
@@ -39,6 +40,8 @@ bool note_writable_mappings() {
 }  // namespace
 
 int begin_epoch(const EpochRequest& request, bool has_writable_mappings, LateSteps& late, Records& records) {
+  // A child that lives through a checkpoint goes on writing files that this process knows nothing of.
+  if (history::may_have_had_relatives()) note_unseen_writer();
   if (request.folder.empty()) return 0;
   const history::Begun begun = history::begin_epoch(request.folder, request.id);
   int failure = begun.error;

@@ -278,7 +278,7 @@ constexpr SettingSpec kTable[] = {
      "Refuse checkpoints while managed memory exists, or serve it from pinned memory",
      [](std::string_view text, Settings& to) { return choose(text, to.managed, {"refuse", "host"}); }},
     {"HKC_SOCKETS", "POLICY", "refuse", "refuse or reset",
-     "Refuse checkpoints while a socket is connected, or restore it as closed by the peer",
+     "Refuse checkpoints while a socket leads out of the job, or restore it as closed by the peer",
      [](std::string_view text, Settings& to) { return choose(text, to.sockets, {"refuse", "reset"}); }},
     {"HKC_LOG", "LEVEL", "info", "error, info or debug", "How much hkc writes to stderr",
      [](std::string_view text, Settings& to) { return choose(text, to.log, {"error", "info", "debug"}); }},

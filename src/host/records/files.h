@@ -118,6 +118,7 @@ enum class KindId : uint8_t {
   socket_pair,
   socket,
   outlet,
+  tcp,
 };
 
 // An open file description: what dup() shares.

@@ -137,6 +137,24 @@ struct Socket {
   void fields(auto& io) { io(domain, type, address, mode, listening, backlog, closed, peer, options); }
 };
 
+// One end of a TCP connection within the job.
+struct TcpEnd {
+  int peer_fd =
+      -1;  // The lowest descriptor of the other end. -1, or one of another kind: it has been closed.
+  int domain = 0;
+  std::string address;
+  std::string peer;       // Empty once the connection has ended.
+  bool accepted = false;  // One of the job's listeners has its port.
+  bool sends_no_more = false;
+  bool receives_no_more = false;
+  std::string incoming;
+  std::vector<SocketOption> options;
+
+  void fields(auto& io) {
+    io(peer_fd, domain, address, peer, accepted, sends_no_more, receives_no_more, incoming, options);
+  }
+};
+
 struct Outlet {
   int number = 0;  // By which it was passed in.
 

@@ -13,12 +13,15 @@ struct Opener {
   Fd (*open)(const Description&, Restoring&) = nullptr;
   // Runs once every descriptor has its number.
   void (*finish)(const Description&, const Restoring&) = nullptr;
+  // Runs once, before any descriptor of any kind is opened.
+  void (*prepare)(Restoring&) = nullptr;
 };
 
 extern const Opener kStdioOpener, kRegularOpener, kPathOpener, kKernelFileOpener, kDeviceOpener, kPipeOpener,
     kEventfdOpener, kTimerfdOpener, kSignalfdOpener, kEpollOpener, kSocketPairOpener, kSocketOpener,
-    kOutletOpener;
+    kOutletOpener, kTcpOpener;
 
 const Opener& opener_of(KindId id);
+void prepare_openers(Restoring& restoring);
 
 }  // namespace hkc::host::files

@@ -188,6 +188,7 @@ void Restorer::State::open() {
   for (const File& file : records().files) {
     restoring.unlinked.push_back(file.home == File::Home::named ? Fd() : make_unlinked(file, restoring));
   }
+  prepare_openers(restoring);
   for (const Description& description : records().descriptions) {
     opened.push_back(aside(opener_of(description.kind).open(description, restoring).get()));
   }

@@ -45,7 +45,7 @@ struct Restoring {
   // From here on, what open() has made so far.
   Fd directory;
   std::vector<Fd> unlinked;                    // By index of Records::files.
-  std::map<uint64_t, std::array<Fd, 2>> ends;  // Of pipes and socket pairs, by their lowest descriptor.
+  std::map<uint64_t, std::array<Fd, 2>> ends;  // Of pipes and connections, by their lowest descriptor.
   std::map<int, Fd> exceptions;  // Numbers that get something other than the rest of their description.
 
   std::string path(std::string_view saved) const { return map_path(options.maps, saved); }

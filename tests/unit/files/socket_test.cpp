@@ -8,8 +8,8 @@
 #include <cstring>
 
 #include "src/host/stopped/descriptors/system.h"
-#include "src/host/stopped/kinds/socket_address.h"
-#include "src/host/stopped/kinds/socket_options.h"
+#include "src/host/stopped/sockets/address.h"
+#include "src/host/stopped/sockets/options.h"
 #include "tests/unit/files/round_trip.h"
 
 namespace hkc::host::files {
@@ -79,9 +79,11 @@ TEST_F(Socket, MessagesKeepTheirBounds) {
     const auto [a, b] = new_pair(type);
     const std::array<std::string, 4> messages{"one", "", std::string(100'000, 'x'), "last"};
     for (const std::string& message : messages) send(a, message.data(), message.size(), 0);
-    round_trip();
+    checkpoint();
     expect_blocker_ = false;
     EXPECT_TRUE(says(refusal(), "an empty message")) << "a second peek would miss it";
+    die();
+    restart();
     for (const std::string& message : messages) EXPECT_TRUE(take(b) == message) << message.size();
     EXPECT_EQ(poll_now(b), 0);
     EXPECT_EQ(refusal(), "");
@@ -131,6 +133,7 @@ TEST_F(Socket, ListenersKeepTheirAddressesAndOptions) {
   const int on = 1;
   const int size = 30000;
   setsockopt(listeners[0], IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  setsockopt(listeners[0], SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   setsockopt(unbound, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
   setsockopt(datagrams, SOL_SOCKET, SO_RCVBUF, &size, sizeof size);
   const auto state = [&] {
@@ -185,6 +188,48 @@ TEST_F(Socket, AConnectionIsRefusedOrReset) {
     expect_closed_by_peer(client);
     die();
   }
+}
+
+TEST_F(Socket, AcceptedUnixConnectionsKeepTheirQueues) {
+  for (const std::string& address : {unix_address(dir_ / "named"), unix_address('\0' + dir_.path())}) {
+    const int listener = bound(address, SOCK_STREAM);
+    const int client = connected(address);
+    const int server = accept(listener, nullptr, nullptr);
+    put(client, "question");
+    put(server, "answer");
+    round_trip();
+    round_trip();
+    EXPECT_EQ(take(server), "question");
+    EXPECT_EQ(take(client), "answer");
+    expect_serves(listener, address);
+    die();
+  }
+}
+
+TEST_F(Socket, AConnectionThatIsNotYetAcceptedIsWaitedFor) {
+  for (const std::string& wanted : {loopback(), unix_address(dir_ / "server")}) {
+    const int listener = bound(wanted, SOCK_STREAM);
+    const int client = connected(local_address(listener));
+    put(client, "result");
+    sockets_ = Sockets::reset;
+    EXPECT_TRUE(says(refusal(), "try again once it is accepted"));
+    sockets_ = Sockets::refuse;
+    close(client);
+    EXPECT_TRUE(says(refusal(), "not yet accepted"));
+    const int server = accept(listener, nullptr, nullptr);
+    round_trip();
+    EXPECT_EQ(take(server), "result");
+    EXPECT_EQ(take(server), "");
+    die();
+  }
+}
+
+TEST_F(Socket, ManyPairsFindTheirPeers) {
+  std::vector<std::array<int, 2>> pairs(100);
+  for (auto& pair : pairs) pair = new_pair(SOCK_STREAM);
+  round_trip();
+  for (const auto& [a, b] : pairs) put(a, std::to_string(b));
+  for (const auto& [a, b] : pairs) EXPECT_EQ(take(b), std::to_string(b));
 }
 
 TEST_F(Socket, AConnectedUdpSocketIsRefusedOrConnectedAgain) {

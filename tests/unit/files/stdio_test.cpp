@@ -52,6 +52,28 @@ TEST_F(Stdio, WhatTheAppRedirectedItselfStays) {
   EXPECT_EQ(contents_of("new"), "k");
 }
 
+TEST_F(Stdio, APipeWithinTheJobIsNoStreamThoughItWasInherited) {
+  for (const bool leaked : {false, true}) {
+    std::array<int, 2> ends{};
+    ASSERT_EQ(pipe2(ends.data(), O_NONBLOCK), 0);
+    dup2(ends[1], 1);
+    close(ends[1]);
+    note_inherited();
+    // Another process of the job has the read end, unless the launcher only forgot to close it.
+    const int reader = leaked ? ends[0] : fcntl(ends[0], F_DUPFD, 300);
+    if (!leaked) close(ends[0]);
+    put(1, "a");
+    checkpoint();
+    die();
+    redirect(1, "new");
+    restart();
+    put(1, "b");
+    EXPECT_EQ(take(reader), leaked ? "" : "ab");
+    EXPECT_EQ(contents_of("new"), leaked ? "b" : "");
+    die();
+  }
+}
+
 TEST_F(Stdio, TheAppsOwnDevNullIsNotAStream) {
   redirect(1, "/dev/null");
   note_inherited();

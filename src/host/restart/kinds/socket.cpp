@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -6,7 +7,8 @@
 #include "src/host/restart/kinds/socket_options.h"
 #include "src/host/restart/opener.h"
 #include "src/host/stopped/descriptors/system.h"
-#include "src/host/stopped/kinds/socket_address.h"
+#include "src/host/stopped/sockets/address.h"
+#include "src/host/stopped/sockets/options.h"
 
 namespace hkc::host::files {
 namespace {
@@ -22,11 +24,20 @@ constexpr std::string_view kDriverName{"\0cuda-uvmfd-", 12};
 Fd create(const Socket& saved) {
   Fd fd = must_open(socket(saved.domain, saved.type | SOCK_CLOEXEC, 0), "make a socket");
   apply_options(fd.get(), saved.options);
+  if (saved.listening && saved.domain != AF_UNIX) allow_address_reuse(fd.get());
   return fd;
 }
 
 void bind_address(int fd, std::string_view address) {
   if (bind(fd, as_sockaddr(address), address.size()) == 0) return;
+  // Libraries such as gloo listen at the host's own address, and are done with that once they are connected.
+  if (errno == EADDRNOTAVAIL && set_int_option(fd, IPPROTO_IP, IP_FREEBIND, 1) &&
+      bind(fd, as_sockaddr(address), address.size()) == 0) {
+    return warn_once(
+        fmt::format("the program has a socket at {}, which is not an address of this machine, so nothing new "
+                    "can reach it",
+                    address_text(address)));
+  }
   // A copy of the program may be running, under the same pid.
   if (errno != EADDRINUSE || !unix_name(address).starts_with(kDriverName)) fail_to_bind(address);
   bind_address(fd, unix_address(""));

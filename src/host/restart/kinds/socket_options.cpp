@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "src/base/log.h"
-#include "src/host/stopped/kinds/socket_options.h"
+#include "src/host/stopped/sockets/options.h"
 
 namespace hkc::host::files {
 namespace {

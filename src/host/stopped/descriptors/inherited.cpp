@@ -87,7 +87,7 @@ bool is_launcher_channel(const Probe& probe) {
 }
 
 Error refuse(const Probe& probe, std::string_view what, std::string advice) {
-  if (is_inherited(probe)) {
+  if (is_inherited(probe) && !advice.starts_with("try again")) {
     advice =
         compose("it came from the launcher: if the program doesn't need it, start that with {}<&-; or {}",
                 probe.fd, advice);

@@ -12,7 +12,7 @@ namespace {
 
 // The first that matches a descriptor saves it.
 constexpr std::array kKinds{&kStdio,   &kKernelFile, &kPath,     &kDevice, &kRegular,    &kOutlet, &kPipe,
-                            &kEventfd, &kTimerfd,    &kSignalfd, &kEpoll,  &kSocketPair, &kSocket};
+                            &kEventfd, &kTimerfd,    &kSignalfd, &kEpoll,  &kSocketPair, &kTcp,    &kSocket};
 
 const Kind* kind_of(const Probe& probe, const Saving& saving) {
   for (const Kind* kind : kKinds) {

@@ -7,9 +7,12 @@
 
 #include "src/base/settings/settings.h"
 #include "src/host/records/files.h"
+#include "src/host/stopped/descriptors/by_inode.h"
 #include "src/host/stopped/descriptors/late_steps.h"
 #include "src/host/stopped/descriptors/probe.h"
 #include "src/host/stopped/files/file_saver.h"
+#include "src/host/stopped/sockets/diagnostics.h"
+#include "src/host/stopped/sockets/socket_table.h"
 #include "src/sys/mapped_vector.h"
 
 namespace hkc::host::files {
@@ -23,6 +26,11 @@ struct Saving {
     LateSteps& late;
     FileSaver& files;
   }* output = nullptr;
+
+  // For finding the other end of a pipe or a connection.
+  ByInode by_inode{all};
+  SocketTable socket_table{all};
+  UnixDiagnoses unix_diagnoses{};
 };
 
 struct Kind {
@@ -33,7 +41,7 @@ struct Kind {
 };
 
 extern const Kind kStdio, kRegular, kPath, kKernelFile, kDevice, kPipe, kEventfd, kTimerfd, kSignalfd, kEpoll,
-    kSocketPair, kSocket, kOutlet;
+    kSocketPair, kSocket, kOutlet, kTcp;
 
 // Saves a descriptor by the first kind that matches it.
 Result<Description> describe(const Probe& probe, Saving& saving);

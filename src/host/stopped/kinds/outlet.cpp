@@ -21,10 +21,7 @@ int inherited_number(const Probe& probe) {
 bool is_outlet(const Probe& probe, const Saving& saving) {
   if (!S_ISFIFO(probe.status.st_mode) || inherited_number(probe) < 0 || is_launcher_channel(probe))
     return false;
-  const auto reads_it = [&](const Probe& other) {
-    return same_inode(other.status, probe.status) && can_read(other.flags);
-  };
-  return std::ranges::none_of(saving.all, reads_it);
+  return saving.by_inode.find(probe).reader == nullptr;
 }
 
 Result<std::string> save_outlet(const Probe& probe, Saving&) {

@@ -11,24 +11,7 @@
 namespace hkc::host::files {
 namespace {
 
-struct Ends {
-  const Probe* first = nullptr;
-  const Probe* reader = nullptr;
-  const Probe* writer = nullptr;
-};
-
 bool is_pipe(const Probe& probe, const Saving&) { return S_ISFIFO(probe.status.st_mode); }
-
-Ends find_ends(const Probe& probe, const Saving& saving) {
-  Ends ends;
-  for (const Probe& other : saving.all) {
-    if (!same_inode(other.status, probe.status) || (other.flags & O_PATH) != 0) continue;
-    if (ends.first == nullptr) ends.first = &other;
-    if (can_read(other.flags)) ends.reader = &other;
-    if (can_write(other.flags)) ends.writer = &other;
-  }
-  return ends;
-}
 
 // tee() copies without consuming.
 Result<std::string> peek(int reader, int capacity) {
@@ -50,7 +33,7 @@ Result<std::string> peek(int reader, int capacity) {
 
 Result<std::string> save_pipe(const Probe& probe, Saving& saving) {
   const bool named = probe.link.starts_with('/');
-  const Ends ends = find_ends(probe, saving);
+  const Holders ends = saving.by_inode.find(probe);
   const bool whole = ends.reader != nullptr && ends.writer != nullptr;
   const bool launchers = is_launcher_channel(probe);
   if (!whole && !launchers && (poll_now(probe.fd) & (POLLHUP | POLLERR)) == 0) {

@@ -9,8 +9,8 @@
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/kinds/kind.h"
-#include "src/host/stopped/kinds/socket_address.h"
-#include "src/host/stopped/kinds/socket_options.h"
+#include "src/host/stopped/sockets/address.h"
+#include "src/host/stopped/sockets/options.h"
 
 namespace hkc::host::files {
 namespace {
@@ -34,16 +34,27 @@ Status note_unix(const Probe& probe, Socket& socket) {
   return {};
 }
 
+bool is_calling_the_job(const Probe& probe, const Socket& socket, const Saving& saving) {
+  // Unlike getpeername(), this answers during the handshake too.
+  std::string address(socket.address.size(), '\0');
+  socklen_t size = address.size();
+  if (getsockopt(probe.fd, SOL_SOCKET, SO_PEERNAME, address.data(), &size) != 0) return false;
+  const Endpoint peer = Endpoint::of(address);
+  return saving.socket_table.has_callers_on(peer.port) &&
+         (peer.is_loopback() || peer.host == Endpoint::of(socket.address).host);
+}
+
 Status note_tcp(const Probe& probe, const Saving& saving, Socket& socket) {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  if (getsockopt(probe.fd, IPPROTO_TCP, TCP_INFO, &info, &size) != 0)
-    return failed_to("ask for its TCP state");
+  const tcp_info info = tcp_state_of(probe.fd);
+  if (info.tcpi_state == 0) return failed_to("ask for its TCP state");
   if (socket.listening) {
     socket.backlog = static_cast<int>(info.tcpi_sacked);  // That is where a listener shows it.
+    if (saving.output != nullptr) allow_address_reuse(probe.fd);
     return {};
   }
   const bool connected = info.tcpi_state != TCP_CLOSE || unread_bytes(probe.fd) > 0;
+  if (connected && is_calling_the_job(probe, socket, saving)) return refuse_unaccepted(probe);
+  if (info.tcpi_state == TCP_SYN_SENT && saving.sockets == Sockets::refuse) return refuse_unaccepted(probe);
   if (connected && saving.sockets == Sockets::refuse && !is_launcher_channel(probe)) {
     return refuse_connected(probe, "TCP");
   }
@@ -61,6 +72,11 @@ Status note_udp(const Probe& probe, const Saving& saving, Socket& socket) {
 }
 
 Status note_state(const Probe& probe, const Saving& saving, Socket& socket) {
+  // The caller may be a process of the job that has sent its result and ended.
+  if (socket.listening && saving.sockets == Sockets::refuse && has_callers(probe.fd)) {
+    return refuse(probe, "a listening socket with a connection that is not yet accepted",
+                  "try again once it is, or set HKC_SOCKETS=reset to drop it");
+  }
   if (socket.domain == AF_UNIX) return note_unix(probe, socket);
   const int protocol = int_option(probe.fd, SO_PROTOCOL);
   const bool internet = socket.domain == AF_INET || socket.domain == AF_INET6;

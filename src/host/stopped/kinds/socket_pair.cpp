@@ -1,73 +1,38 @@
 // Connected unix sockets. Two that are each other's peer come back as a socket pair, with their queues. One
 // whose peer is closed, or is to be reset, comes back as half of a pair.
 #include <fcntl.h>
-#include <linux/netlink.h>
-#include <linux/rtnetlink.h>
-#include <linux/sock_diag.h>
-#include <linux/unix_diag.h>
 #include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <bitset>
-#include <cstring>
 #include <optional>
 
 #include "src/host/records/kinds.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/kinds/kind.h"
-#include "src/host/stopped/kinds/socket_address.h"
-#include "src/host/stopped/kinds/socket_options.h"
-#include "src/sys/fd_turns.h"
+#include "src/host/stopped/sockets/address.h"
+#include "src/host/stopped/sockets/options.h"
 
 namespace hkc::host::files {
 namespace {
 
-struct Diagnosis {
-  uint32_t peer = 0;  // Its inode. 0: it is closed, or not yet accepted.
-  uint8_t shut = 0;
-};
-
-// Only the kernel's socket diagnostics tell which socket is another's peer.
-std::optional<Diagnosis> diagnose(ino_t inode) {
-  const Fd kernel(
-      sys::make_high([] { return socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG); }));
-  const struct {
-    nlmsghdr header;
-    unix_diag_req body;
-  } request{{sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST},
-            {AF_UNIX, 0, 0, ~0U, static_cast<uint32_t>(inode), UDIAG_SHOW_PEER, {~0U, ~0U}}};
-  struct {
-    nlmsghdr header;
-    unix_diag_msg body;
-    std::array<char, 256> attributes;
-  } reply{};
-  if (send(kernel.get(), &request, sizeof request, 0) < 0) return std::nullopt;
-  long left = recv(kernel.get(), &reply, sizeof reply, MSG_DONTWAIT);
-  if (left < 0 || reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY) return std::nullopt;
-  left -= sizeof reply.header + sizeof reply.body;
-  Diagnosis found;
-  for (auto* item = reinterpret_cast<rtattr*>(reply.attributes.data()); RTA_OK(item, left);
-       item = RTA_NEXT(item, left)) {
-    if (item->rta_type == UNIX_DIAG_PEER) std::memcpy(&found.peer, RTA_DATA(item), sizeof found.peer);
-    if (item->rta_type == UNIX_DIAG_SHUTDOWN) std::memcpy(&found.shut, RTA_DATA(item), sizeof found.shut);
-  }
-  return found;
-}
+// The kernel shows an empty message to only one peek, so the next checkpoint would silently miss it. Another
+// process may take that checkpoint. So the socket itself is marked, by an SO_PRIORITY, which it has no use
+// for.
+constexpr int kMayHideAMessage = 5;
 
 bool is_socket_pair(const Probe& probe, const Saving&) {
   return S_ISSOCK(probe.status.st_mode) && int_option(probe.fd, SO_DOMAIN) == AF_UNIX &&
          !peer_address(probe.fd).empty();
 }
 
-const Probe* find_peer(const Probe& probe, const Diagnosis& diagnosis, const Saving& saving) {
-  const auto peer = std::ranges::find_if(saving.all, [&](const Probe& other) {
-    return other.status.st_dev == probe.status.st_dev && other.status.st_ino == diagnosis.peer;
-  });
-  const bool mutual = peer != saving.all.end() && &*peer != &probe &&
-                      diagnose(diagnosis.peer).value_or(Diagnosis{}).peer == probe.status.st_ino;
-  return mutual ? &*peer : nullptr;
+const Probe* find_peer(const Probe& probe, const UnixDiagnosis& diagnosis, Saving& saving) {
+  const Probe* peer = saving.by_inode.find(probe.status.st_dev, diagnosis.peer).first;
+  const bool mutual =
+      peer != nullptr && diagnosis.peer != probe.status.st_ino &&
+      saving.unix_diagnoses.find(diagnosis.peer).value_or(UnixDiagnosis{}).peer == probe.status.st_ino;
+  return mutual ? peer : nullptr;
 }
 
 // Peeks at each message in turn; the socket's peek offset must be on.
@@ -90,6 +55,7 @@ Result<std::vector<std::string>> peek_messages(const Probe& probe, int type) {
                     "try again once they have arrived");
     }
     if (size == 0 && type == SOCK_STREAM) break;
+    if (size == 0) set_int_option(probe.fd, SOL_SOCKET, SO_PRIORITY, kMayHideAMessage);
     (continued ? queue.back() : queue.emplace_back()).append(piece.data(), size);
     continued = type == SOCK_STREAM || (message.msg_flags & MSG_TRUNC) != 0;
     waiting -= static_cast<int>(size);
@@ -99,12 +65,10 @@ Result<std::vector<std::string>> peek_messages(const Probe& probe, int type) {
 
 Result<std::vector<std::string>> peek_queue(const Probe& probe, int type) {
   const int events = poll_now(probe.fd);
-  // The kernel shows an empty message to only one peek, so the next checkpoint would silently miss it.
-  static constinit std::bitset<4096> may_hide_a_message;
-  auto hides = may_hide_a_message[probe.fd % may_hide_a_message.size()];
+  const bool hides = int_option(probe.fd, SO_PRIORITY) == kMayHideAMessage;
   const bool drained = type != SOCK_DGRAM && (events & POLLHUP) != 0 && unread_bytes(probe.fd) == 0;
   if ((events & POLLIN) == 0 || drained) {
-    hides = false;
+    if (hides) set_int_option(probe.fd, SOL_SOCKET, SO_PRIORITY, 0);
     return std::vector<std::string>();
   }
   if (hides && type != SOCK_STREAM) {
@@ -119,16 +83,18 @@ Result<std::vector<std::string>> peek_queue(const Probe& probe, int type) {
   if (setsockopt(probe.fd, SOL_SOCKET, SO_PEEK_OFF, &start, sizeof start) != 0) return failed_to("peek");
   Result<std::vector<std::string>> queue = peek_messages(probe, type);
   setsockopt(probe.fd, SOL_SOCKET, SO_PEEK_OFF, &before, sizeof before);
-  hides = queue && std::ranges::count(queue.unchecked(), "") != 0;
   return queue;
 }
 
 Result<std::string> save_socket_pair(const Probe& probe, Saving& saving) {
   PairEnd end{.id = static_cast<uint64_t>(probe.fd), .type = int_option(probe.fd, SO_TYPE)};
-  const std::optional<Diagnosis> diagnosis = diagnose(probe.status.st_ino);
+  const std::optional<UnixDiagnosis> diagnosis = saving.unix_diagnoses.find(probe.status.st_ino);
   const Probe* peer = diagnosis ? find_peer(probe, *diagnosis, saving) : nullptr;
   const bool closed =
       end.type == SOCK_DGRAM ? diagnosis && diagnosis->peer == 0 : (poll_now(probe.fd) & POLLHUP) != 0;
+  if (diagnosis && diagnosis->peer == 0 && !closed &&
+      saving.socket_table.has_callers_at(peer_address(probe.fd)))
+    return refuse_unaccepted(probe);
   if (peer == nullptr && !closed && saving.sockets == Sockets::refuse && !is_launcher_channel(probe)) {
     if (diagnosis) return refuse_connected(probe, "unix");
     return refuse(

@@ -21,8 +21,17 @@ bool is_still_inherited(int stream) {
   return fstat(stream, &status) == 0 && was_inherited_as(stream, status);
 }
 
+// As after `exec > >(tee log); exec app`, where tee is part of the job.
+bool is_piped_within_job(const Probe& probe, int stream, const Saving& saving) {
+  const Holders ends = saving.by_inode.find(probe);
+  return S_ISFIFO(probe.status.st_mode) &&
+         (stream == STDIN_FILENO ? ends.own_writer && ends.reader != nullptr
+                                 : ends.own_reader && ends.writer != nullptr);
+}
+
 bool is_stream(const Probe& probe, int stream, const Saving& saving) {
   if (!was_inherited_as(stream, probe.status) || (probe.flags & O_PATH) != 0) return false;
+  if (is_piped_within_job(probe, stream, saving)) return false;
   const bool regular = S_ISREG(probe.status.st_mode);
   // Input from a file must go on where it was: it is a file like any other.
   if (regular && (stream == STDIN_FILENO || !can_write(probe.flags))) return false;

@@ -1,4 +1,4 @@
-#include "src/host/stopped/kinds/socket_address.h"
+#include "src/host/stopped/sockets/address.h"
 
 #include <netinet/in.h>
 
@@ -12,13 +12,6 @@ namespace {
 
 constexpr size_t kFamilySize = sizeof(sa_family_t);
 
-template <class Address>
-Address as(std::string_view bytes) {
-  Address address{};
-  bytes.copy(reinterpret_cast<char*>(&address), sizeof address);
-  return address;
-}
-
 std::string ask(int fd, int (*call)(int, sockaddr*, socklen_t*)) {
   sockaddr_storage address{};
   socklen_t size = sizeof address;
@@ -30,7 +23,7 @@ std::string ask(int fd, int (*call)(int, sockaddr*, socklen_t*)) {
 
 std::string local_address(int fd) {
   std::string address = ask(fd, getsockname);
-  const bool is_unix = as<sa_family_t>(address) == AF_UNIX;
+  const bool is_unix = address_as<sa_family_t>(address) == AF_UNIX;
   // A socket that is not bound has an address of zeros.
   const bool blank = address.find_first_not_of('\0', kFamilySize) == std::string::npos;
   return (is_unix ? address.size() <= kFamilySize : blank) ? "" : address;
@@ -39,7 +32,7 @@ std::string local_address(int fd) {
 std::string peer_address(int fd) { return ask(fd, getpeername); }
 
 std::string_view unix_name(std::string_view address) {
-  if (as<sa_family_t>(address) != AF_UNIX || address.size() <= kFamilySize) return {};
+  if (address_as<sa_family_t>(address) != AF_UNIX || address.size() <= kFamilySize) return {};
   const std::string_view name = address.substr(kFamilySize);
   return name[0] == '\0' ? name : name.substr(0, name.find('\0'));
 }
@@ -51,15 +44,15 @@ std::string unix_address(std::string_view path) {
 
 // By hand, since inet_ntop uses stdio.
 std::string address_text(std::string_view address) {
-  const auto family = as<sa_family_t>(address);
+  const auto family = address_as<sa_family_t>(address);
   if (family == AF_INET) {
-    const auto inet = as<sockaddr_in>(address);
+    const auto inet = address_as<sockaddr_in>(address);
     const uint32_t host = ntohl(inet.sin_addr.s_addr);
     return compose("{}.{}.{}.{}:{}", host >> 24, host >> 16 & 0xff, host >> 8 & 0xff, host & 0xff,
                    ntohs(inet.sin_port));
   }
   if (family == AF_INET6) {
-    const auto inet = as<sockaddr_in6>(address);
+    const auto inet = address_as<sockaddr_in6>(address);
     std::string host;
     for (const uint16_t group : inet.sin6_addr.s6_addr16) host += compose(":{}", sys::in_hex(ntohs(group)));
     return compose("[{}]:{}", host.substr(1), ntohs(inet.sin6_port));
@@ -68,6 +61,10 @@ std::string address_text(std::string_view address) {
   if (name.empty()) return "another process";
   return name[0] == '\0' ? compose("@{}", printable(name.substr(1, name.find('\0', 1) - 1)))
                          : printable(name);
+}
+
+Error refuse_unaccepted(const Probe& probe) {
+  return refuse(probe, "a connection that is still being made", "try again once it is accepted");
 }
 
 Error refuse_connected(const Probe& probe, std::string_view protocol) {

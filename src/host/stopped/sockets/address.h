@@ -21,11 +21,19 @@ std::string unix_address(std::string_view path);
 // "127.0.0.1:80", "/run/x", "@name".
 std::string address_text(std::string_view address);
 
+template <class Address>
+Address address_as(std::string_view bytes) {
+  Address address{};
+  bytes.copy(reinterpret_cast<char*>(&address), sizeof address);
+  return address;
+}
+
 inline const sockaddr* as_sockaddr(std::string_view address) {
   return reinterpret_cast<const sockaddr*>(address.data());
 }
 
-// The refusal of a socket with a peer outside the process.
+// The refusal of a socket with a peer outside the job.
 Error refuse_connected(const Probe& probe, std::string_view protocol);
+Error refuse_unaccepted(const Probe& probe);
 
 }  // namespace hkc::host::files

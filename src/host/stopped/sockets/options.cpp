@@ -1,4 +1,4 @@
-#include "src/host/stopped/kinds/socket_options.h"
+#include "src/host/stopped/sockets/options.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -17,8 +17,9 @@ constexpr std::array kIp{IP_TOS,     IP_TTL,     IP_FREEBIND,      IP_PKTINFO,  
                          IP_RECVTOS, IP_RECVTTL, IP_MULTICAST_TTL, IP_MULTICAST_LOOP, IP_MTU_DISCOVER};
 constexpr std::array kIpv6{IPV6_V6ONLY, IPV6_RECVPKTINFO,    IPV6_UNICAST_HOPS,  IPV6_RECVERR,
                            IPV6_TCLASS, IPV6_MULTICAST_HOPS, IPV6_MULTICAST_LOOP};
-constexpr std::array kTcp{TCP_NODELAY, TCP_CORK,         TCP_KEEPIDLE,     TCP_KEEPINTVL,
-                          TCP_KEEPCNT, TCP_DEFER_ACCEPT, TCP_USER_TIMEOUT, TCP_FASTOPEN};
+constexpr std::array kTcpLevel{TCP_NODELAY,      TCP_CORK,     TCP_KEEPIDLE,
+                               TCP_KEEPINTVL,    TCP_KEEPCNT,  TCP_DEFER_ACCEPT,
+                               TCP_USER_TIMEOUT, TCP_FASTOPEN, TCP_NOTSENT_LOWAT};
 
 }  // namespace
 
@@ -36,6 +37,21 @@ int int_option(int fd, int name) {
   return value;
 }
 
+bool set_int_option(int fd, int level, int name, int value) {
+  return setsockopt(fd, level, name, &value, sizeof value) == 0;
+}
+
+void allow_address_reuse(int fd) { set_int_option(fd, SOL_SOCKET, SO_REUSEADDR, 1); }
+
+OptionOverride::OptionOverride(int fd, int level, int name, int value) : fd_(fd), level_(level), name_(name) {
+  socklen_t size = sizeof before_;
+  set_ = getsockopt(fd, level, name, &before_, &size) == 0 && set_int_option(fd, level, name, value);
+}
+
+OptionOverride::~OptionOverride() {
+  if (set_) set_int_option(fd_, level_, name_, before_);
+}
+
 std::vector<SocketOption> read_options(int fd) {
   std::vector<SocketOption> options;
   const auto read_level = [&](int level, const auto& names) {
@@ -47,7 +63,7 @@ std::vector<SocketOption> read_options(int fd) {
   const int domain = int_option(fd, SO_DOMAIN);
   if (domain != AF_UNIX) read_level(IPPROTO_IP, kIp);
   if (domain == AF_INET6) read_level(IPPROTO_IPV6, kIpv6);
-  if (int_option(fd, SO_PROTOCOL) == IPPROTO_TCP) read_level(IPPROTO_TCP, kTcp);
+  if (int_option(fd, SO_PROTOCOL) == IPPROTO_TCP) read_level(IPPROTO_TCP, kTcpLevel);
   return options;
 }
 

@@ -5,6 +5,8 @@
 
 #include "hijack/libc/children/environment.h"
 #include "src/history/repeats/repeats.h"
+#include "src/host/claimed_signals.h"
+#include "src/host/exec_hold.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/files/written.h"
 
@@ -12,10 +14,11 @@ namespace {
 
 [[gnu::constructor]] void on_load() {
   const int apps_errno = errno;
+  const hkc::host::ExecHold hold;
   hkc::host::files::note_inherited();
   hkc::host::files::note_start();
   const bool is_guest = hkc::hijack::join_parent();
-  if (!is_guest) hkc::checkpoint::start_up();
+  is_guest ? hkc::host::follow_job_settings() : hkc::checkpoint::start_up();
   hkc::history::load_repeats();
   errno = apps_errno;
 }

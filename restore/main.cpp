@@ -10,6 +10,7 @@
 #include "restore/options.h"
 #include "src/base/progress.h"
 #include "src/base/settings/settings.h"
+#include "src/host/stopped/common/job_notes.h"
 #include "src/store/recovery/recover.h"
 #include "src/usage/tool.h"
 
@@ -75,6 +76,21 @@ void open_closed_streams() {
   }
 }
 
+// Each of the job's processes finds here which of its settings this restart changes.
+void note_overrides_for_the_job() {
+  const auto applied_to = [](bool io_uring) {
+    Settings base = settings();
+    base.signal = base.exit_signal = host::JobSettings::kUnchanged;
+    base.io_uring = io_uring;
+    const Result<Settings> changed = apply_settings(base, setting_variables());
+    return changed ? *changed : base;
+  };
+  const Settings now = applied_to(false);
+  const int io_uring =
+      now.io_uring == applied_to(true).io_uring ? int{now.io_uring} : host::JobSettings::kUnchanged;
+  host::JobNotes{{now.signal, now.exit_signal, io_uring}}.write_to(0);
+}
+
 int run(int argc, char** argv) {
   hold_signals();
   open_closed_streams();
@@ -85,6 +101,7 @@ int run(int argc, char** argv) {
   }
   set_log_level(settings().log);
   warn_of_unknown_settings(setting_variables());
+  note_overrides_for_the_job();
   const Result<bool> done = attempt([&] {
     if (is_rank_of_job(*options)) return restart_job(*options);
     struct stat target = {};

@@ -4,9 +4,10 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "hijack/libc/next.h"
+#include "hijack/libc/hook.h"
 #include "hijack/libc/retry.h"
 #include "src/host/claimed_signals.h"
+#include "src/host/stopped/common/origin.h"
 #include "src/sys/signals.h"
 
 namespace hkc::hijack {
@@ -29,25 +30,53 @@ constinit Next<int()> next_pause("pause");
            next_pause);
 }
 
-bool is_claimed(int number) {
-  return number > 0 && number <= sys::kLastSignal && (host::claimed_signals() & sys::signal_bit(number));
-}
-
 Handler set_handler(Next<SetHandler>& next, int number, Handler handler, int flags) {
-  if (!is_claimed(number) || handler == SIG_ERR) return next(number, handler);
   struct sigaction action = {};
   action.sa_handler = handler;
   action.sa_flags = flags;
-  host::swap_app_action(number, &action, &action);
+  if (handler == SIG_ERR || !host::swap_app_action(number, &action, &action)) return next(number, handler);
   return action.sa_handler;
+}
+
+bool is_claimed(int number) {
+  return number > 0 && number <= sys::kLastSignal &&
+         (host::inherited_claims() & sys::signal_bit(number)) != 0;
+}
+
+// Whether it has been sent, with a label that says where it comes from.
+bool sent_with_label(pid_t target, int number, const sigval* value = nullptr) {
+  if (!is_claimed(number)) return false;
+  siginfo_t info = host::as_from_kill(number, sys::own_pid());
+  if (value != nullptr) {
+    info.si_code = SI_QUEUE;
+    info.si_value = *value;
+  }
+  return host::send_within_job(target, info);
+}
+
+long kills(Call& call) {
+  return sent_with_label(call.argument<pid_t>(0), call.argument<int>(1)) ? 0 : call();
+}
+
+long kills_group(Call& call) {
+  sent_with_label(0, call.argument<int>(1));
+  return call();
+}
+
+long queues(Call& call) {
+  const sigval value{.sival_ptr = call.argument<void*>(2)};
+  const auto target = call.argument<pid_t>(0);
+  return target > 0 && sent_with_label(target, call.argument<int>(1), &value) ? 0 : call();
 }
 
 }  // namespace
 
+HKC_WRAPPER(kill, "", kills)
+HKC_FUNCTION(killpg, "", kills_group)
+HKC_FUNCTION(sigqueue, "", queues)
+
 HKC_EXPORT int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {
-  if (!is_claimed(number)) return next_sigaction(number, action, old);
-  host::swap_app_action(number, action, old);
-  return 0;
+  return host::swap_app_action(number, action, old) ? 0 : next_sigaction(number, action, old);
 }
 
 HKC_EXPORT Handler signal(int number, Handler handler) noexcept {
@@ -60,6 +89,7 @@ HKC_EXPORT Handler __sysv_signal(int number, Handler handler) noexcept {
 }
 
 HKC_EXPORT int sigtimedwait(Mask set, siginfo_t* info, const timespec* timeout) {
+  if (set != nullptr) host::note_waiter(*set);
   Countdown countdown(timeout);
   for (siginfo_t taken;;) {
     const int number = retry([&] { return next_sigtimedwait(set, &taken, countdown.left()); });
@@ -84,7 +114,7 @@ HKC_EXPORT int sigwait(Mask set, int* number) {
 HKC_EXPORT int signalfd(int fd, Mask set, int flags) noexcept {
   sigset_t apps = *set;
   for (int number = 1; number <= sys::kLastSignal; ++number) {
-    if (sigismember(&apps, number) == 1 && is_claimed(number)) sigdelset(&apps, number);
+    if (sigismember(&apps, number) == 1 && host::is_served_here(number)) sigdelset(&apps, number);
   }
   return next_signalfd(fd, &apps, flags);
 }

@@ -16,6 +16,7 @@
 #include "src/cuda/device.h"
 #include "src/history/options/options.h"
 #include "src/history/recorder/epochs.h"
+#include "src/host/claimed_signals.h"
 #include "src/jobs/name.h"
 #include "src/sys/job_mark.h"
 
@@ -98,9 +99,12 @@ void start_up() noexcept {
                                  if_taking_part<&Service::start_thread>);
     if (claim_first_place()) {
       if (!sys::JobMark::own().is_root(sys::own_pid())) sys::JobMark::begin_job();
+      host::publish_job_settings({settings().signal, settings().exit_signal, settings().io_uring ? 1 : 0});
       warn_of_unknown_settings(setting_variables());
       record_from_the_start();
       take_part(true);
+    } else {
+      host::follow_job_settings();
     }
     cuda::on_first_use(on_cuda_use);
   });

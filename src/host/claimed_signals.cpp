@@ -1,94 +1,258 @@
 #include "src/host/claimed_signals.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
+#include <bit>
 #include <cerrno>
 #include <cstring>
 
+#include "src/base/log.h"
+#include "src/host/app_action.h"
+#include "src/host/own_threads.h"
+#include "src/host/passing_on.h"
+#include "src/host/stopped/common/origin.h"
 #include "src/host/stopped/process/interruption.h"
 #include "src/host/stopped/process/signals.h"
 #include "src/sys/fd_turns.h"
-#include "src/sys/signals.h"
-#include "src/sys/syscall.h"
+#include "src/sys/job_mark.h"
+#include "src/sys/text.h"
 
 namespace hkc::host {
 namespace {
 
 struct Claim {
-  void (*handler)(int) = nullptr;
-  struct sigaction app = {};  // What the app believes is installed.
+  void (*handler)(int) = nullptr;  // Null in a process that passes requests on.
+  KernelAction app;                // What the app believes is installed.
+  std::atomic<pid_t> waiter = 0;   // The last thread to wait for it.
+  bool has_reached_app = false;
 };
 
 constinit Claim claims[sys::kLastSignal + 1];
+constinit JobSettings job;
+constinit std::atomic<bool> has_warned = false;
 
-bool sent_by_this_process(const siginfo_t& info) {
-  const bool has_sender = info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_code == SI_QUEUE;
-  return has_sender ? info.si_pid == sys::own_pid() : info.si_code == SI_TIMER;
+template <class Visit>
+void for_each_signal(sys::SignalSet signals, const Visit& visit) {
+  for (; signals != 0; signals &= signals - 1) visit(std::countr_zero(signals) + 1);
 }
 
-void call_app_handler(int number, siginfo_t* info, ucontext_t* context) {
-  const KernelAction action = to_kernel_action(claims[number].app);
-  if (action.flags & SA_RESETHAND) claims[number].app.sa_handler = SIG_DFL;
-  sys::set_signal_mask(mask_of(*context) | action.mask |
-                       (action.flags & SA_NODEFER ? 0 : sys::signal_bit(number)));
-  action.handler(number, info, context);
+// False in a child that has not run the fork handlers, such as one of vfork.
+bool is_own_claim(int number) { return (claimed_signals() & sys::signal_bit(number)) != 0; }
+
+// A program that takes part in checkpoints may be asked for one from inside the job too, by a signal that
+// would otherwise kill it. But a handler that ends by raising its signal again means to die.
+bool is_request(int number, Origin origin) {
+  if (origin == Origin::outside || origin == Origin::passed_on) return true;
+  const Claim& claim = claims[number];
+  if (origin == Origin::given || claim.app.has_handler() || claim.has_reached_app || !is_own_claim(number) ||
+      (claim.handler == nullptr && !has_own_threads()))
+    return false;
+  const bool ends_programs = number == job.exit_signal || number <= SIGQUIT || number == SIGTERM;
+  return origin == Origin::self || (!ends_programs && !claim.app.is_ignored());
 }
 
-void on_claimed_signal(int number, siginfo_t* info, void* untyped) {
-  auto* context = static_cast<ucontext_t*>(untyped);
-  const KernelAction app = to_kernel_action(claims[number].app);
-  if (!(claimed_signals() & sys::signal_bit(number))) {
-    set_action(number, app);
-    sys::call(SYS_rt_tgsigqueueinfo, sys::own_pid(), sys::own_tid(), number, info);
-  } else if (app.has_handler() && sent_by_this_process(*info)) {
-    // It reaches a thread of ours when the app has it blocked, and must then wait until the app is ready.
-    sys::on_own_thread ? static_cast<void>(sys::call(SYS_tgkill, sys::own_pid(), sys::own_pid(), number))
-                       : call_app_handler(number, info, context);
-  } else {
-    const int saved_errno = errno;
-    const uintptr_t earlier = interrupted_at;  // The handler may call a hook.
-    claims[number].handler(number);
-    interrupted_at = earlier;
-    errno = saved_errno;
-    if (returns_from_system_call(*context)) note_interruption(*context);
+// False if there is nobody to serve it.
+bool serve(const siginfo_t& info, Origin origin) {
+  const int number = info.si_signo;
+  if (claims[number].handler == nullptr || !is_own_claim(number)) return pass_on_to_root(number);
+  if (is_new_sending(info, origin)) claims[number].handler(number);
+  return true;
+}
+
+void handle(siginfo_t& info, ucontext_t& context, KernelAction app) {
+  const int number = info.si_signo;
+  Claim& claim = claims[number];
+  const int saved_errno = errno;
+  const uintptr_t earlier = interrupted_at;  // The handler may call a hook.
+  const Origin origin = origin_of(info);
+  // It reaches a thread of ours when the app has it blocked, and must then wait until the app is ready.
+  const bool may_be_awaited = origin == Origin::job || (origin == Origin::self && claim.waiter != 0);
+  bool done = !(sys::on_own_thread && may_be_awaited) && is_request(number, origin) && serve(info, origin);
+  if (!done && sys::on_own_thread) {
+    queue_for_app_thread(labelled(info, origin), claim.waiter);
+    done = true;
+  }
+  interrupted_at = earlier;
+  errno = saved_errno;
+  if (!done && app.has_handler()) {
+    if (is_own_claim(number)) {
+      claim.has_reached_app = true;
+      if (app.flags & SA_RESETHAND) claim.app.handler = nullptr;
+    }
+    info = unlabelled(info);
+    return run_app_handler(app, info, context);
+  }
+  if (!done && !app.is_ignored()) take_default_action(number);
+  if (returns_from_system_call(context)) note_interruption(context);
+}
+
+void on_claimed_signal(int number, siginfo_t* info, void* context) {
+  handle(*info, *static_cast<ucontext_t*>(context), claims[number].app);
+}
+
+// For a vfork child that has asked for the default action, and may not note that in its parent's memory.
+void on_claimed_signal_by_default(int, siginfo_t* info, void* context) {
+  handle(*info, *static_cast<ucontext_t*>(context), {});
+}
+
+// Only the root has to hear a signal that the app ignores. Go needs its handlers on the alternate stack.
+void install(int number) {
+  const Claim& claim = claims[number];
+  if (claim.handler == nullptr && claim.app.is_ignored()) return set_action(number, claim.app);
+  install_own_handler(number, on_claimed_signal, claim.app.flags & SA_ONSTACK);
+}
+
+void take_from_app(int number, void (*handler)(int)) {
+  Claim& claim = claims[number];
+  claim.handler = handler;
+  if (!set_claimed(number, true)) claim.app = action_of(number);
+  install(number);
+}
+
+void in_forked_child() {
+  adopt_claims();
+  for_each_signal(claimed_signals(), [](int number) {
+    Claim& claim = claims[number];
+    claim.waiter = 0;
+    if (std::exchange(claim.handler, nullptr) != nullptr && claim.app.is_ignored()) install(number);
+  });
+}
+
+// All threads stand still.
+void after_restart() {
+  const bool is_root = std::ranges::any_of(claims, &Claim::handler);
+  if (const std::optional<JobNotes> from_restart = JobNotes::of(0))
+    job = job.overridden_by(from_restart->settings);
+  JobNotes{job}.write_to(0);
+  forget_sendings();
+  if (is_root) return;
+  for_each_signal(claimed_signals() & ~job.signals(), release_signal);
+  for_each_signal(job.signals(), [](int number) { take_from_app(number, nullptr); });
+}
+
+void follow_forks_and_restarts() {
+  static constinit std::atomic<bool> following = false;
+  if (following.exchange(true)) return;
+  pthread_atfork(nullptr, nullptr, in_forked_child);
+  on_actions_restored(after_restart);
+}
+
+void warn_of_handler() {
+  if (has_warned.exchange(true) || !log_enabled(LogLevel::info)) return;
+  const sys::FixedText<256> line(
+      "hkc: warning: the program has a handler for signal {}, which asks hkc for a checkpoint, so the "
+      "handler runs "
+      "only when the job itself sends that; to leave the signal to the program, set HKC_SIGNAL to another\n",
+      job.signal);
+  sys::call(SYS_write, STDERR_FILENO, line.view().data(), line.view().size());
+}
+
+// Another process's stderr may be part of the job's results, so the root gives the warning.
+void note_handler(int number) {
+  const Claim& claim = claims[number];
+  // Shells and compilers catch every fatal signal alike, to clean up.
+  if (number != job.signal || !claim.app.has_handler() || action_of(SIGFPE).handler == claim.app.handler)
+    return;
+  if (claim.handler != nullptr) return warn_of_handler();
+  const pid_t root = has_warned.exchange(true) ? 0 : sys::JobMark::own().live_root();
+  if (std::optional<JobNotes> notes = root == 0 ? std::nullopt : JobNotes::of(root)) {
+    notes->has_handler = true;
+    notes->write_to(root);
   }
 }
 
-void release_all_in_child() {
-  for (int number = 1; number <= sys::kLastSignal; ++number) release_signal(number);
+bool swap_in_vfork_child(int number, const struct sigaction* action, struct sigaction* old) {
+  KernelAction previous = action_of(number);
+  if (previous.handler == on_claimed_signal) previous = claims[number].app;
+  if (previous.handler == on_claimed_signal_by_default) previous = {};
+  if (action != nullptr && action->sa_handler == SIG_DFL) {
+    install_own_handler(number, on_claimed_signal_by_default);
+  } else if (action != nullptr) {
+    set_action(number, to_kernel_action(*action));
+  }
+  if (old != nullptr) *old = to_libc_action(previous);
+  return true;
 }
 
 }  // namespace
 
 void claim_signal(int number, void (*handler)(int)) {
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, release_all_in_child);
-  Claim& claim = claims[number];
-  claim.handler = handler;
-  const KernelAction old = action_of(number);
-  if (old.handler != on_claimed_signal) {
-    claim.app = {};
-    claim.app.sa_sigaction = old.handler;
-    claim.app.sa_flags = old.flags;
-    std::memcpy(&claim.app.sa_mask, &old.mask, sizeof old.mask);
-  }
-  set_claimed(number, true);
-  install_own_handler(number, on_claimed_signal);
+  follow_forks_and_restarts();
+  take_from_app(number, handler);
 }
 
 void release_signal(int number) {
-  if (set_claimed(number, false)) set_action(number, to_kernel_action(claims[number].app));
+  claims[number].handler = nullptr;
+  if (set_claimed(number, false)) set_action(number, claims[number].app);
 }
 
-void swap_app_action(int number, const struct sigaction* action, struct sigaction* old) {
-  const struct sigaction previous = claims[number].app;
-  if (action) claims[number].app = *action;
-  if (old) *old = previous;
+void publish_job_settings(const JobSettings& settings) {
+  job = settings;
+  JobNotes{job}.write_to(0);
 }
 
-bool take_request(const siginfo_t& info) {
-  if (!(claimed_signals() & sys::signal_bit(info.si_signo)) || sent_by_this_process(info)) return false;
-  claims[info.si_signo].handler(info.si_signo);
+void follow_job_settings() {
+  const std::optional<JobNotes> notes = JobNotes::of(0);
+  if (!notes || !sys::JobMark::own()) return;
+  job = JobSettings().overridden_by(notes->settings);
+  for_each_signal(job.signals(), [](int number) { claim_signal(number, nullptr); });
+}
+
+const JobSettings& job_settings() { return job; }
+
+void give_to_the_program(int number) {
+  const siginfo_t info = labelled(last_sending(number), Origin::given);
+  const bool others_had_it = give_back_to_members(info);
+  if (root_was_sent(number) || !others_had_it) queue_for_app_thread(info, claims[number].waiter);
+  forget_sendings();
+}
+
+void warn_of_handlers() {
+  if (!has_warned && JobNotes::of(0).value_or(JobNotes{}).has_handler) warn_of_handler();
+}
+
+bool swap_app_action(int number, const struct sigaction* action, struct sigaction* old) {
+  if (number <= 0 || number > sys::kLastSignal || (inherited_claims() & sys::signal_bit(number)) == 0)
+    return false;
+  if (!is_own_claim(number)) return swap_in_vfork_child(number, action, old);
+  Claim& claim = claims[number];
+  const KernelAction previous = claim.app;
+  if (action != nullptr) {
+    claim.app = to_kernel_action(*action);
+    install(number);
+    note_handler(number);
+  }
+  if (old != nullptr) *old = to_libc_action(previous);
   return true;
 }
+
+void note_waiter(const sigset_t& signals) {
+  for_each_signal(inherited_claims(), [&](int number) {
+    if (sigismember(&signals, number) == 1) claims[number].waiter = sys::own_tid();
+  });
+}
+
+bool take_request(siginfo_t& info) {
+  if ((inherited_claims() & sys::signal_bit(info.si_signo)) == 0) return false;
+  const Origin origin = origin_of(info);
+  if ((origin == Origin::outside || origin == Origin::passed_on) && serve(info, origin)) return true;
+  claims[info.si_signo].has_reached_app = true;
+  info = unlabelled(info);
+  return false;
+}
+
+bool is_served_here(int number) { return claims[number].handler != nullptr && is_own_claim(number); }
+
+void ignore_what_the_app_ignores() {
+  for_each_signal(inherited_claims(), [](int number) {
+    if (claims[number].app.is_ignored() && action_of(number).handler == on_claimed_signal)
+      set_action(number, claims[number].app);
+  });
+}
+
+void claim_again() { for_each_signal(claimed_signals(), install); }
 
 }  // namespace hkc::host

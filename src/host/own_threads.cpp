@@ -8,6 +8,7 @@
 
 #include "src/host/stopped/process/signals.h"
 #include "src/sys/fd_turns.h"
+#include "src/sys/job_mark.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/proc.h"
 #include "src/sys/signals.h"
@@ -28,6 +29,9 @@ struct Mark {
   }
   ~Mark() { --own_count; }
 };
+
+// The root has a thread of hkc's, which may not be marked yet.
+bool is_the_root() { return sys::JobMark::own().is_root(sys::own_pid()); }
 
 uint64_t live_threads() {
   sys::MappedVector<char> text;
@@ -53,13 +57,15 @@ void mark_own_thread() {
   thread_local const Mark mark;
 }
 
+bool has_own_threads() { return own_count != 0; }
+
 void on_need_for_one_thread(void (*stop)(), void (*start)()) {
   stop_own = stop;
   start_own = start;
 }
 
 void exit_with_the_apps_last_thread() {
-  if (!claimed_signals() && own_count == 0) return;
+  if (!is_the_root() && own_count == 0) return;
   const sys::SignalSet mask = sys::set_signal_mask(~sys::signal_bit(kStopSignal));
   pthread_t watcher = {};
   if (pthread_create(&watcher, nullptr, watch_for_the_last_thread, nullptr) == 0) pthread_detach(watcher);
@@ -67,7 +73,7 @@ void exit_with_the_apps_last_thread() {
 }
 
 WithoutOwnThreads::WithoutOwnThreads() {
-  if (!stop_own || !claimed_signals()) return;
+  if (!stop_own || !claimed_signals() || (!is_the_root() && own_count == 0)) return;
   // With more threads of its own, the app would get the same answer anyway. One of hkc's may not be marked
   // yet.
   if (live_threads() > 1 + std::max<uint64_t>(own_count, 1)) return;

@@ -6,6 +6,7 @@ namespace hkc::host {
 // Call first on each thread that hkc starts. When only such threads are left, because the app's main() called
 // pthread_exit and its other threads ended, the process exits with status 0.
 void mark_own_thread();
+bool has_own_threads();
 
 // unshare(2) and setns(2) need a process with one thread, so their hooks call `stop` before and `start`
 // after. `stop` joins hkc's threads.

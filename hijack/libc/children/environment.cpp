@@ -11,6 +11,7 @@
 #include "src/history/moves/moves.h"
 #include "src/history/recorder/epochs.h"
 #include "src/history/recorder/recorder.h"
+#include "src/host/claimed_signals.h"
 #include "src/sys/syscall.h"
 
 namespace hkc::hijack {
@@ -122,7 +123,9 @@ bool join_parent() {
   return is_guest;
 }
 
-bool has_inheritance() { return history::is_recording() || history::has_moves(); }
+bool has_inheritance() {
+  return history::is_recording() || history::has_moves() || host::job_settings().signal != 0;
+}
 
 std::string_view value_in(List environment, std::string_view prefix) {
   for (const std::string_view entry : entries_of(environment)) {

@@ -5,7 +5,8 @@
 
 #include "hijack/libc/children/launch.h"
 #include "hijack/libc/hook.h"
-#include "src/host/stopped/process/signals.h"
+#include "src/host/claimed_signals.h"
+#include "src/host/exec_hold.h"
 #include "src/sys/signals.h"
 #include "src/sys/syscall.h"
 
@@ -17,17 +18,17 @@ namespace {
 
 // In these shapes, x is the program, a the arguments and e the environment.
 
-// exec resets handlers, so a request that came before the new program's libhkc.so has started would kill it.
-// The claimed signals stay blocked until then.
 long exec(Call& call, const Program* program) {
   const List given = call.get<List>('e');
   return with_lists(program, call.get<List>('a'), given, [&](List arguments, List environment) {
     call.set('a', arguments);
     if (call.is_apps()) call.set('e', environment);
-    const sys::SignalSet held = preloads_hkc(given) ? host::claimed_signals() : 0;
     sys::SignalSet mask = 0;
-    sys::call(SYS_rt_sigprocmask, SIG_BLOCK, &held, &mask, sizeof mask);
+    sys::call(SYS_rt_sigprocmask, SIG_BLOCK, 0, &mask, sizeof mask);
+    if (program != nullptr && program->is_seen()) sys::set_signal_mask(mask | host::held_over_exec(mask));
+    host::ignore_what_the_app_ignores();
     const long result = call();
+    host::claim_again();
     sys::set_signal_mask(mask);
     return result;
   });

@@ -5,6 +5,7 @@
 
 #include "hijack/libc/children/launch.h"
 #include "hijack/libc/hook.h"
+#include "src/host/exec_hold.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/proc.h"
 #include "src/sys/signals.h"
@@ -104,6 +105,13 @@ class Actions {
 };
 
 long spawn(Call& call, const Program* program) {
+  if (program != nullptr && program->is_seen()) {
+    sigset_t& childs = call.get<posix_spawnattr_t*>('s')->__ss;
+    sys::SignalSet mask = 0;
+    std::memcpy(&mask, &childs, sizeof mask);
+    mask |= host::held_over_exec(mask);
+    std::memcpy(&childs, &mask, sizeof mask);
+  }
   return with_lists(program, call.get<List>('a'), call.get<List>('e'), [&](List arguments, List environment) {
     call.set('a', arguments);
     call.set('e', environment);

@@ -280,6 +280,8 @@ constexpr SettingSpec kTable[] = {
     {"HKC_SOCKETS", "POLICY", "refuse", "refuse or reset",
      "Refuse checkpoints while a socket leads out of the job, or restore it as closed by the peer",
      [](std::string_view text, Settings& to) { return choose(text, to.sockets, {"refuse", "reset"}); }},
+    {"HKC_IO_URING", "", "0", kSwitch, "Let the program use io_uring; an open ring refuses checkpoints",
+     into<&Settings::io_uring, parse_switch>},
     {"HKC_LOG", "LEVEL", "info", "error, info or debug", "How much hkc writes to stderr",
      [](std::string_view text, Settings& to) { return choose(text, to.log, {"error", "info", "debug"}); }},
     {"HKC_FAULT", "FAULT", "none", "POINT:error, POINT:kill or none",

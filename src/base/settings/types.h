@@ -67,6 +67,7 @@ struct Settings {
   DataPath data_path = DataPath::driver;
   ManagedMemory managed = ManagedMemory::refuse;
   Sockets sockets = Sockets::refuse;
+  bool io_uring = false;
   LogLevel log = LogLevel::info;
   std::string fault;  // "point:error" or "point:kill"; see fault.h.
 };

@@ -8,6 +8,7 @@
 
 #include "src/base/settings/settings.h"
 #include "src/history/recorder/epochs.h"
+#include "src/host/passing_on.h"
 #include "src/host/process.h"
 
 namespace hkc::checkpoint {
@@ -84,6 +85,8 @@ void Triggers::drop_before(Clock::time_point time) {
 }
 
 std::optional<Request> Triggers::take() {
+  host::age_sendings();
+  host::warn_of_handlers();
   const Clock::rep exit = arrivals->exit.exchange(0);
   const Clock::rep checkpoint = arrivals->checkpoint.exchange(0);
   if (exit == 0 && checkpoint == 0) return std::nullopt;

@@ -14,6 +14,7 @@ constexpr unsigned long kHasRestorer = 0x04000000;
 
 std::atomic<sys::SignalSet> claimed;
 std::atomic<pid_t> claimant;  // A vfork child shares this memory, but not the actions.
+void (*after_restore)() = nullptr;
 
 sys::SignalSet to_kernel(const sigset_t& set) {
   sys::SignalSet result = 0;
@@ -28,6 +29,15 @@ KernelAction to_kernel_action(const struct sigaction& action) {
           to_kernel(action.sa_mask)};
 }
 
+struct sigaction to_libc_action(const KernelAction& action) {
+  struct sigaction result = {};
+  result.sa_sigaction = action.handler;
+  result.sa_flags = static_cast<int>(action.flags);
+  result.sa_restorer = action.restorer;
+  std::memcpy(&result.sa_mask, &action.mask, sizeof action.mask);
+  return result;
+}
+
 KernelAction action_of(int number) {
   KernelAction action;
   sys::call(SYS_rt_sigaction, number, 0, &action, sizeof(sys::SignalSet));
@@ -38,14 +48,20 @@ void set_action(int number, const KernelAction& action) {
   sys::call(SYS_rt_sigaction, number, &action, 0, sizeof(sys::SignalSet));
 }
 
-void install_own_handler(int number, SignalHandler handler) {
-  set_action(number,
-             {handler, SA_SIGINFO | SA_RESTART | kHasRestorer, hkc_return_from_signal, sys::kAllSignals});
+void install_own_handler(int number, SignalHandler handler, unsigned long more_flags) {
+  set_action(number, {handler, SA_SIGINFO | SA_RESTART | kHasRestorer | more_flags, hkc_return_from_signal,
+                      sys::kAllSignals});
 }
 
 sys::SignalSet mask_of(const ucontext_t& context) { return to_kernel(context.uc_sigmask); }
 
 sys::SignalSet claimed_signals() { return claimed && claimant == sys::own_pid() ? claimed.load() : 0; }
+
+sys::SignalSet inherited_claims() { return claimed; }
+
+void adopt_claims() { claimant = sys::own_pid(); }
+
+void on_actions_restored(void (*step)()) { after_restore = step; }
 
 bool set_claimed(int number, bool is_claimed) {
   const sys::SignalSet bit = sys::signal_bit(number);
@@ -64,6 +80,7 @@ void SavedActions::restore() const {
     if (number == SIGHUP && !actions_[number].handler) continue;
     set_action(number, actions_[number]);
   }
+  if (after_restore != nullptr) after_restore();
 }
 
 // exec drops a pending signal that seems to come from a timer. Any other would kill the new program.

@@ -27,20 +27,28 @@ struct KernelAction {
 
   // Neither the default nor ignored.
   bool has_handler() const { return reinterpret_cast<uintptr_t>(handler) > 1; }
+  bool is_ignored() const { return reinterpret_cast<uintptr_t>(handler) == 1; }
 };
 
 KernelAction to_kernel_action(const struct sigaction& action);
+struct sigaction to_libc_action(const KernelAction& action);
 KernelAction action_of(int number);
 void set_action(int number, const KernelAction& action);
 // `handler` runs with every signal blocked, and the calls that the kernel can restart are restarted.
-void install_own_handler(int number, SignalHandler handler);
+void install_own_handler(int number, SignalHandler handler, unsigned long more_flags = 0);
 
 sys::SignalSet mask_of(const ucontext_t& context);
 
-// Those of claim_signal(). None in a child.
+// Those of claim_signal(). None in a child that has not adopted them, such as one of vfork.
 sys::SignalSet claimed_signals();
+// The same, but in such a child too.
+sys::SignalSet inherited_claims();
+void adopt_claims();
 // Returns whether it was claimed before.
 bool set_claimed(int number, bool is_claimed);
+
+// `step` follows SavedActions::restore(), and must keep the rules for stopped threads.
+void on_actions_restored(void (*step)());
 
 class SavedActions {
  public:

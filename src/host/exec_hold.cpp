@@ -1,0 +1,45 @@
+#include "src/host/exec_hold.h"
+
+#include "src/host/claimed_signals.h"
+
+namespace hkc::host {
+namespace {
+
+// The mask is all that reaches a child however it is started. So it also tells which signals hkc has blocked,
+// and not the app: for each, it has one more that nothing uses. A third shows a mask that the app has filled.
+constexpr sys::SignalSet kHoldsSignal = sys::signal_bit(SIGSTKFLT);
+constexpr sys::SignalSet kHoldsExitSignal = sys::signal_bit(61);
+constexpr sys::SignalSet kFilled = sys::signal_bit(60);
+constexpr sys::SignalSet kFlags = kHoldsSignal | kHoldsExitSignal;
+
+sys::SignalSet held_by(sys::SignalSet flags, const JobSettings& settings) {
+  return flags | JobSettings{(flags & kHoldsSignal) != 0 ? settings.signal : 0,
+                             (flags & kHoldsExitSignal) != 0 ? settings.exit_signal : 0}
+                     .signals();
+}
+
+}  // namespace
+
+sys::SignalSet held_over_exec(sys::SignalSet mask) {
+  if ((mask & (kFlags | kFilled)) != 0) return 0;
+  const JobSettings& settings = job_settings();
+  const auto is_open = [&](int number) { return number != 0 && (mask & sys::signal_bit(number)) == 0; };
+  return held_by(
+      (is_open(settings.signal) ? kHoldsSignal : 0) | (is_open(settings.exit_signal) ? kHoldsExitSignal : 0),
+      settings);
+}
+
+ExecHold::ExecHold() {
+  sys::SignalSet mask = 0;
+  sys::call(SYS_rt_sigprocmask, SIG_BLOCK, 0, &mask, sizeof mask);
+  flags_ = (mask & kFilled) == 0 ? mask & kFlags : 0;
+  if (flags_ != 0) notes_ = JobNotes::of(0);
+}
+
+ExecHold::~ExecHold() {
+  if (flags_ == 0) return;
+  const sys::SignalSet held = held_by(flags_, notes_ ? notes_->settings : job_settings());
+  sys::call(SYS_rt_sigprocmask, SIG_UNBLOCK, &held, 0, sizeof held);
+}
+
+}  // namespace hkc::host

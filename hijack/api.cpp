@@ -96,6 +96,7 @@ HKC_EXPORT int hkc_restarted() { return api_call(restart_count); }
 
 HKC_EXPORT int hkc_protect(const char* name, void* buffer, size_t bytes) {
   return api_call([&] {
+    service().stand_alone();
     LockedSnapshots()->protect(name_of(name), {buffer, bytes});
     service().api().use_snapshots();
   });

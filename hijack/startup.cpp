@@ -5,10 +5,10 @@
 
 #include "hijack/libc/children/environment.h"
 #include "src/history/repeats/repeats.h"
-#include "src/host/claimed_signals.h"
 #include "src/host/exec_hold.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/files/written.h"
+#include "src/host/stopped/invited.h"
 
 namespace {
 
@@ -18,8 +18,9 @@ namespace {
   hkc::host::files::note_inherited();
   hkc::host::files::note_start();
   const bool is_guest = hkc::hijack::join_parent();
-  is_guest ? hkc::host::follow_job_settings() : hkc::checkpoint::start_up();
+  hkc::checkpoint::start_up(is_guest);
   hkc::history::load_repeats();
+  hkc::host::accept_invitations();
   errno = apps_errno;
 }
 

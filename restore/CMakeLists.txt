@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp image/*.cpp memory/*.cpp memory/*.S)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp image/*.cpp memory/*.cpp memory/*.S tree/*.cpp)
 add_executable(hkc-restart ${sources})
 target_link_libraries(hkc-restart PRIVATE hkc_ranks hkc_host hkc_jobs hkc_store hkc_image hkc_driver hkc_usage hkc_base)
 # Static, since loading libstdc++ would be a good part of a small program's restart.

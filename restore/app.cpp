@@ -1,28 +1,24 @@
 #include "restore/app.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "restore/memory/address_space.h"
 #include "restore/rank.h"
+#include "restore/tree/builder.h"
 #include "src/base/fault.h"
 #include "src/base/process/memory.h"
 #include "src/base/settings/settings.h"
 #include "src/ranks/proxy.h"
-#include "src/sys/text.h"
 
 namespace hkc::restore {
 namespace {
 
 // If hkc-restart is dead already, no `go` will come.
 void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
-
-// A joined thread is still in the kernel for a moment, and may still touch its stack.
-void await_one_thread() {
-  while (sys::number_after(read_file("/proc/self/status").value(), "\nThreads:") > 1) usleep(50);
-}
 
 // The restarted process reads it itself, but by then its files have been touched.
 void verify_device_memory(const image::Reader& reader) {
@@ -35,8 +31,17 @@ void verify_device_memory(const image::Reader& reader) {
 void load(AddressSpace& memory, const CheckedImage& checked, bool in_namespaces) {
   // The reader's threads must not take the app's ids.
   if (in_namespaces) set_last_pid(checked.saved.record.highest_tid).value();
-  memory.load(checked.reader);
+  memory.read(checked.reader, host::kMemorySection);
+  memory.settle();
   verify_device_memory(checked.reader);
+  fault_point("restart-memory").value();
+  await_one_thread();
+}
+
+// Its memory can be loaded only as its processes are forked, which comes after its files have been opened.
+void verify_job(const CheckedImage& checked) {
+  const image::Totals& totals = checked.reader.totals();
+  checked.reader.verify({.keep_cached = totals.raw - totals.zero < available_memory() / 2}).value();
   fault_point("restart-memory").value();
   await_one_thread();
 }
@@ -48,7 +53,9 @@ void load(AddressSpace& memory, const CheckedImage& checked, bool in_namespaces)
   checked.files->open().value();
   // Ranks may share an output file, which none may write until all have opened it, or cut it back.
   if (checked.proxy) agree_through(checked.proxy.get(), 0, {}).value();
-  memory.map_shared_files(*checked.files);
+  memory.map_shared_files([&](const host::MappingRecord& m) {
+    return Fd(checked.files->mapped_file(m.device, m.inode, (m.protection & PROT_WRITE) != 0).value());
+  });
   if (flags & host::kOriginalIds) continue_clocks(record.monotonic_ns, record.boottime_ns);
   const std::string path = host::files::map_path(checked.maps, checked.saved.text(record.program));
   int program = open(path.c_str(), O_RDONLY | O_NONBLOCK);
@@ -93,10 +100,13 @@ void become_app(CheckedImage& checked, Channel& channel, uint32_t hand_over_flag
   std::string values = checked.hand_over_values();
   if (checked.proxy) values += fmt::format("{}={}", ranks::kProxyKey, checked.proxy.get()) + '\0';
   AddressSpace memory(checked.saved, checked.large_file_maps, values);
-  const Status loaded = attempt([&] { load(memory, checked, hand_over_flags & host::kOriginalIds); });
+  const Status loaded = attempt([&] {
+    checked.tree ? verify_job(checked) : load(memory, checked, hand_over_flags & host::kOriginalIds);
+  });
   if (!loaded) give_up(channel, Message::Kind::failed, loaded.error());
   channel.send(Message::Kind::loaded);
   if (channel.receive().kind != Message::Kind::go) _exit(kExitFailure);
+  if (checked.tree) become_job(checked, channel, hand_over_flags);
 
   int errors = fcntl(STDERR_FILENO, F_DUPFD, checked.files->first_free());
   const Status failure = attempt([&] { take_over(memory, checked, channel, hand_over_flags, errors); });
@@ -109,7 +119,7 @@ void become_init(CheckedImage& checked, Channel& channel, const Namespaces& name
   const pid_t wanted = checked.saved.record.pid;
   const Status ready = attempt([&] {
     namespaces.furnish().value();
-    set_last_pid(checked.saved.record.highest_tid).value();
+    set_last_pid(checked.last_pid()).value();
     set_last_pid(wanted - 1).value();
   });
   if (!ready) give_up(channel, Message::Kind::no_namespaces, ready.error());

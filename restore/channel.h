@@ -13,10 +13,11 @@ namespace hkc::restore {
 struct Message {
   enum class Kind : char {
     closed,         // The other side has gone.
-    no_namespaces,  // To hkc-restart, as are the next five. `text` says why.
+    no_namespaces,  // To hkc-restart, as are the next six. `text` says why.
     failed,         // Nothing has been touched. `text` says why.
     loaded,         // From the process that becomes the app.
     taking_over,    // From the same. Unless this has come, the program has not run.
+    member,         // From each process of a job that has several. `text` names it.
     ended,          // From init. `text` is the app's wait status.
     outlived,       // The same, but init stays for processes that the app left.
     go,             // To the app.
@@ -25,6 +26,7 @@ struct Message {
   Kind kind = Kind::closed;
   std::string text;
   pid_t sender = 0;  // In the receiver's pid namespace.
+  Fd passed;
 };
 
 class Channel {
@@ -33,7 +35,9 @@ class Channel {
 
   int fd() const { return socket_.get(); }
   void close() { socket_.reset(); }
-  void send(Message::Kind kind, const std::string& text = "") const;
+  int release() { return socket_.release(); }
+  void move_above(int lowest);
+  void send(Message::Kind kind, const std::string& text = "", int passed = -1) const;
   Message receive() const;
 
  private:

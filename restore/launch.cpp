@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "restore/app.h"
+#include "restore/tree/start_line.h"
 #include "src/base/process/relay.h"
 #include "src/base/settings/settings.h"
 #include "src/host/stopped/process/signals.h"
@@ -26,7 +27,8 @@ void hold_signals() {
       ~(signal_bit(SIGINT) | signal_bit(SIGTERM) | signal_bit(SIGHUP) | signal_bit(SIGQUIT)));
 }
 
-Launch::Launch(CheckedImage& checked) : files_(*checked.files) {
+Launch::Launch(CheckedImage& checked)
+    : files_(*checked.files), starters_(checked.tree ? checked.tree->starters() : 0) {
   Message message = start(checked, true);
   if (message.kind == Message::Kind::no_namespaces) {
     why_no_namespaces_ = message.text;
@@ -84,9 +86,19 @@ void Launch::supervise() {
   // An app that closes one of these means its reader or writer to notice.
   close(STDIN_FILENO);
   close(STDOUT_FILENO);
+  if (starters_ != 0) start_job();
   const int status = await_end();
   if (!has_taken_over_ || status == W_EXITCODE(kExitFailure, 0)) files_.roll_back();
   end_like(status);
+}
+
+void Launch::start_job() {
+  const Status started = attempt([&] { start_together(*channel_, starters_); });
+  has_taken_over_ = static_cast<bool>(started);
+  if (started) return;
+  log_error("the restart failed: {}", started.error().message());
+  abandon();
+  _exit(kExitFailure);
 }
 
 int Launch::await_end() {

@@ -24,10 +24,12 @@ class Launch {
 
  private:
   Message start(CheckedImage& checked, bool in_namespaces);
+  void start_job();
   int await_end();
   int reap_child();
 
   host::files::Restorer& files_;
+  const size_t starters_;  // 0 for an image of one process.
   std::optional<Channel> channel_;
   pid_t child_ = 0;  // The app, or the init above it.
   pid_t app_ = 0;

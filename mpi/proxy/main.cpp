@@ -11,6 +11,7 @@
 #include "mpi/proxy/coordinator.h"
 #include "src/base/directory.h"
 #include "src/base/settings/settings.h"
+#include "src/sys/job_mark.h"
 
 namespace hkc::mpi::proxy {
 namespace {
@@ -82,7 +83,8 @@ int main(int argc, char** argv) {
     hkc::log_error("hkc-mpi-proxy is started by hkc itself; use 'mpirun hkc run -- PROGRAM'");
     return 2;
   }
-  // A child would block the rank's checkpoints, and show in its wait().
+  // It is no part of the rank's job, and must not show in the rank's wait().
+  hkc::sys::JobMark::leave_job();
   if (fork() != 0) _exit(0);
   hkc::mpi::proxy::or_die([&] { hkc::mpi::proxy::serve(socket); });
 }

@@ -1,14 +1,15 @@
 #include "restore/image/checked_image.h"
 
 #include <filesystem>
+#include <set>
 
 #include "restore/image/large_files.h"
 #include "src/base/directory.h"
 #include "src/base/process/memory.h"
 #include "src/base/settings/settings.h"
 #include "src/history/moves/moves.h"
+#include "src/host/cpu.h"
 #include "src/host/process.h"
-#include "src/host/records/cpu.h"
 #include "src/host/records/files.h"
 
 namespace hkc::restore {
@@ -33,9 +34,11 @@ std::string read_file_records(const image::Reader& reader) {
 CheckedImage::CheckedImage(image::Reader opened, host::files::RestoreOptions options)
     : reader(std::move(opened)),
       saved(SavedProcess::read(reader).value()),
+      tree(SavedTree::read(reader)),
       path(std::filesystem::absolute(reader.path())),
       file_records(read_file_records(reader)) {
-  host::check_cpu(saved.record.cpu, host::this_cpu()).value();
+  const host::CpuRecord cpu = host::this_cpu();
+  for (const SavedProcess& process : processes()) host::check_cpu(process.record.cpu, cpu).value();
   // First, since it has the better words for another driver.
   gpus = reserve_gpus(reader.manifest().device).value();
   options.image_path = path;
@@ -58,12 +61,18 @@ void CheckedImage::claim() {
 // is.
 void CheckedImage::find_large_files() {
   large_file_maps = maps;
-  for (const host::MappingRecord& mapping : saved.mappings) {
-    if (mapping.kind != host::MappingKind::private_file) continue;
-    const std::string name = saved.text(mapping.name);
-    large_file_maps.push_back({name, files->present_path(name).value()});
+  std::set<std::string> names;
+  for (const SavedProcess& process : processes()) {
+    for (const host::MappingRecord& mapping : process.mappings) {
+      if (mapping.kind == host::MappingKind::private_file) names.insert(process.text(mapping.name));
+    }
   }
-  check_large_files(saved, large_file_maps).value();
+  for (const std::string& name : names) large_file_maps.push_back({name, files->present_path(name).value()});
+  check_large_files(processes(), large_file_maps).value();
+}
+
+std::span<const SavedProcess> CheckedImage::processes() const {
+  return tree ? std::span(tree->processes) : std::span(&saved, 1);
 }
 
 std::string CheckedImage::hand_over_values() const {

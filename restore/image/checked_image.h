@@ -5,6 +5,7 @@
 
 #include "restore/image/gpu_check.h"
 #include "restore/image/saved_process.h"
+#include "restore/image/saved_tree.h"
 #include "src/host/restart/restorer.h"
 
 namespace hkc::restore {
@@ -17,11 +18,14 @@ struct CheckedImage {
   std::vector<std::string> check();
   void claim();
 
+  // The highest id that the job has used.
+  pid_t last_pid() const { return tree ? tree->record.last_pid : saved.record.highest_tid; }
   // For HandOver::values.
   std::string hand_over_values() const;
 
   image::Reader reader;
-  SavedProcess saved;
+  SavedProcess saved;  // Of the root, if there are several processes.
+  std::optional<SavedTree> tree;
   std::string path;  // Absolute.
   std::vector<host::files::PathMap> maps;
   std::vector<host::files::PathMap> large_file_maps;
@@ -31,6 +35,7 @@ struct CheckedImage {
   Fd proxy;  // For a rank of an MPI job. It keeps its number in the app.
 
  private:
+  std::span<const SavedProcess> processes() const;
   void find_large_files();
 };
 

@@ -10,7 +10,7 @@ namespace hkc::restore {
 using PathMaps = std::span<const host::files::PathMap>;
 
 // Whether each is there, and shows the same bytes.
-Status check_large_files(const SavedProcess& saved, PathMaps maps);
+Status check_large_files(std::span<const SavedProcess> processes, PathMaps maps);
 
 Result<Fd> open_large_file(const SavedProcess& saved, const host::MappingRecord& mapping, PathMaps maps);
 

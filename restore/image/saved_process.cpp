@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "src/host/records/tree.h"
 #include "src/sys/syscall.h"
 
 namespace hkc::restore {
@@ -26,8 +27,8 @@ bool is_sound(const SavedProcess& saved) {
 
 }  // namespace
 
-Result<SavedProcess> SavedProcess::read(const image::Reader& reader) {
-  const auto blob = reader.blob(host::kProcessSection);
+Result<SavedProcess> SavedProcess::read(const image::Reader& reader, size_t member) {
+  const auto blob = reader.blob(host::section_of_member(host::kProcessSection, member).view());
   if (!blob) return blob.error();
   const Error malformed = error("{}: its description of the process is malformed", reader.path());
   std::string_view bytes = *blob;

@@ -13,7 +13,7 @@ namespace hkc::restore {
 inline constexpr uint64_t kAddressSpaceEnd = 0x7ffffffff000;
 
 struct SavedProcess {
-  static Result<SavedProcess> read(const image::Reader& reader);
+  static Result<SavedProcess> read(const image::Reader& reader, size_t member = 0);
 
   std::string text(host::TextRecord where) const { return texts.substr(where.offset, where.size); }
 

@@ -4,10 +4,12 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <map>
 #include <set>
 
 #include "restore/memory/vdso.h"
@@ -16,6 +18,7 @@
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/process/thread.h"
 #include "src/sys/syscall.h"
+#include "src/sys/text.h"
 
 namespace hkc::restore {
 namespace {
@@ -46,12 +49,6 @@ int map_flags(const MappingRecord& mapping) {
          (mapping.flags & host::kNoReserve ? MAP_NORESERVE : 0);
 }
 
-bool has_pages(const MappingRecord& mapping, const image::Section& memory) {
-  const auto extent = std::ranges::partition_point(
-      memory.extents, [&](const image::Extent& each) { return each.address + each.size <= mapping.start; });
-  return extent != memory.extents.end() && extent->address < mapping.start + mapping.size;
-}
-
 // Huge pages fill at less than half the cost, and shorten the next checkpoint's stall. A large mapping that
 // is full of data wastes no memory on them.
 bool wants_huge_pages(const MappingRecord& mapping, const image::Reader& reader,
@@ -67,42 +64,147 @@ bool wants_huge_pages(const MappingRecord& mapping, const image::Reader& reader,
 AddressSpace::AddressSpace(const SavedProcess& saved, PathMaps maps, std::string values)
     : saved_(saved), maps_(maps), values_(std::move(values)), staged_(saved.mappings.size()) {}
 
-void AddressSpace::load(const image::Reader& reader) {
-  const image::Section* memory = reader.find(host::kMemorySection);
-  if (!memory) fail(error("{}: it holds no memory", reader.path()));
-  choose_zone(*memory);
+void await_one_thread() {
+  while (sys::number_after(read_file("/proc/self/status").value(), "\nThreads:") > 1) usleep(50);
+}
+
+void AddressSpace::read(const image::Reader& reader, std::string_view section, const host::Member* member,
+                        AddressSpace* base) {
+  memory_ = reader.find(section);
+  if (member != nullptr) {
+    inherited_ = member->inherited;
+    twins_ = member->twins;
+  }
+  if (!memory_ || (base == nullptr && !inherited_.empty()))
+    fail(error("{}: it lacks a process's memory", reader.path()));
+  choose_zone();
   script_.emplace(restorer_.start, restorer_.size);
   std::vector<image::Target> targets;
   for (size_t index = 0; index < staged_.size(); ++index) {
     const MappingRecord& mapping = saved_.mappings[index];
     if (!staged_[index] || mapping.kind == MappingKind::shared_file) continue;
-    const bool filled = has_pages(mapping, *memory);
+    const bool filled = has_pages(mapping);
     const bool from_file = mapping.kind == MappingKind::private_file;
     const Fd file = from_file ? open_large_file(saved_, mapping, maps_).value() : Fd();
     map_at(staged_[index], mapping.size, filled ? PROT_READ | PROT_WRITE : mapping.protection,
            map_flags(mapping), file.get(), from_file ? mapping.offset : 0);
-    if (wants_huge_pages(mapping, reader, *memory))
+    if (!inherited_in(mapping).empty()) inherit(*base, index, take_mapping_from(*base, index));
+    if (wants_huge_pages(mapping, reader, *memory_))
       madvise(pointer(staged_[index]), mapping.size, MADV_HUGEPAGE);
     if (filled) targets.push_back({mapping.start, mapping.size, pointer(staged_[index]), !from_file});
   }
-  reader.read(host::kMemorySection, targets).value();
-  undo_patches(*memory);
+  reader.read(section, targets).value();
+  read_twins(reader);
+}
+
+void AddressSpace::read_twins(const image::Reader& reader) const {
+  std::map<uint32_t, std::vector<image::Target>> by_member;
+  for (const auto& [range, member, source] : twins_) {
+    const size_t index = index_at(range.start);
+    const MappingRecord* home = index == staged_.size() ? nullptr : &saved_.mappings[index];
+    if (home == nullptr || home->kind == MappingKind::shared_file ||
+        range.size > home->start + home->size - range.start)
+      fail(error("the image gives a process pages that it has not mapped"));
+    by_member[member].push_back({source, range.size, pointer(staged_[index] + range.start - home->start),
+                                 home->kind != MappingKind::private_file});
+  }
+  for (const auto& [member, targets] : by_member)
+    reader.read(host::section_of_member(host::kMemorySection, member).view(), targets).value();
+}
+
+void AddressSpace::discard() { munmap(pointer(zone_.start), zone_.size); }
+
+void AddressSpace::settle() {
+  undo_patches();
   back_data_files();
   settle_vdso();
+}
+
+bool AddressSpace::has_pages(const MappingRecord& mapping) const {
+  const auto extent = std::ranges::partition_point(
+      memory_->extents, [&](const image::Extent& each) { return each.address + each.size <= mapping.start; });
+  return (extent != memory_->extents.end() && extent->address < mapping.start + mapping.size) ||
+         !inherited_in(mapping).empty() || has_twins(mapping);
+}
+
+bool AddressSpace::has_twins(const MappingRecord& mapping) const {
+  const auto first = std::ranges::partition_point(
+      twins_, [&](const auto& each) { return each.range.start < mapping.start; });
+  return first != twins_.end() && first->range.start < mapping.start + mapping.size;
+}
+
+// The first and the last may reach beyond it.
+std::span<const host::PageRange> AddressSpace::inherited_in(const MappingRecord& mapping) const {
+  return {std::ranges::partition_point(
+              inherited_, [&](const auto& each) { return each.start + each.size <= mapping.start; }),
+          std::ranges::partition_point(
+              inherited_, [&](const auto& each) { return each.start < mapping.start + mapping.size; })};
+}
+
+// Of the mapping that holds `address` and has pages, or else the number of mappings.
+size_t AddressSpace::index_at(uint64_t address) const {
+  const std::vector<MappingRecord>& all = saved_.mappings;
+  const auto found =
+      std::ranges::partition_point(all, [&](const MappingRecord& m) { return m.start + m.size <= address; });
+  const bool holds =
+      found != all.end() && found->start <= address && staged_[found - all.begin()] != 0 && has_pages(*found);
+  return holds ? found - all.begin() : all.size();
+}
+
+// Moves the front of the mapping over from the parent's, whose pages so stay shared. It must stay one mapping
+// for the kernel, so only one of the parent's can serve. Returns how many bytes that gave.
+uint64_t AddressSpace::take_mapping_from(AddressSpace& base, size_t index) {
+  const MappingRecord& mapping = saved_.mappings[index];
+  const size_t source = base.index_at(mapping.start);
+  if (source == base.staged_.size()) return 0;
+  const MappingRecord& parents = base.saved_.mappings[source];
+  if (mapping.kind != MappingKind::private_memory || parents.kind != mapping.kind ||
+      map_flags(parents) != map_flags(mapping))
+    return 0;
+  const uint64_t size = std::min(mapping.size, parents.start + parents.size - mapping.start);
+  if (mremap(pointer(base.staged_[source] + mapping.start - parents.start), size, mapping.size, kMove,
+             pointer(staged_[index])) == MAP_FAILED)
+    fail(os_error("cannot share {} of memory with its parent", format_bytes(size)));
+  return size;
+}
+
+// Within the first `taken` bytes it drops what is not inherited. Beyond them it copies what is.
+void AddressSpace::inherit(const AddressSpace& base, size_t index, uint64_t taken) {
+  const MappingRecord& mapping = saved_.mappings[index];
+  const auto staged = [&](uint64_t address) { return pointer(staged_[index] + address - mapping.start); };
+  const uint64_t taken_end = mapping.start + taken;
+  uint64_t kept_until = mapping.start;
+  const auto drop_until = [&](uint64_t address) {
+    if (const uint64_t end = std::min(address, taken_end);
+        end > kept_until && madvise(staged(kept_until), end - kept_until, MADV_DONTNEED) != 0)
+      fail(os_error("cannot drop a parent's pages"));
+  };
+  for (const host::PageRange& range : inherited_in(mapping)) {
+    drop_until(range.start);
+    kept_until = std::min(range.start + range.size, mapping.start + mapping.size);
+    for (uint64_t at = std::max(range.start, taken_end), size = 0; at < kept_until; at += size) {
+      const size_t source = base.index_at(at);
+      if (source == base.staged_.size()) fail(error("the image gives a process pages that its parent lacks"));
+      const MappingRecord& parents = base.saved_.mappings[source];
+      size = std::min(kept_until, parents.start + parents.size) - at;
+      std::memcpy(staged(at), pointer(base.staged_[source] + at - parents.start), size);
+    }
+  }
+  drop_until(taken_end);
 }
 
 bool AddressSpace::is_usertrap(const MappingRecord& mapping) const {
   return saved_.text(mapping.name) == host::kUsertrapName;
 }
 
-void AddressSpace::undo_patches(const image::Section& memory) {
+void AddressSpace::undo_patches() {
   const std::vector<MappingRecord>& mappings = saved_.mappings;
   const auto undo = [&](const host::PatchedCall& call) {
     const auto home = std::ranges::partition_point(
         mappings, [&](const MappingRecord& each) { return each.start + each.size <= call.address; });
     if (home == mappings.end() || call.address - home->start > home->size - call.patch.size()) return;
     const uint64_t staged = staged_[home - mappings.begin()];
-    if (staged == 0 || (home->protection & PROT_EXEC) == 0 || !has_pages(*home, memory)) return;
+    if (staged == 0 || (home->protection & PROT_EXEC) == 0 || !has_pages(*home)) return;
     char* code = pointer(staged + call.address - home->start);
     if (std::memcmp(code, call.patch.data(), call.patch.size()) == 0)
       std::memcpy(code, call.original.data(), call.original.size());
@@ -140,7 +242,7 @@ void AddressSpace::back_data_files() {
   }
 }
 
-void AddressSpace::choose_zone(const image::Section& memory) {
+void AddressSpace::choose_zone() {
   std::vector<Range> taken;
   const std::string maps = read_file("/proc/self/maps").value();
   host::Mapping own;
@@ -164,7 +266,7 @@ void AddressSpace::choose_zone(const image::Section& memory) {
     const MappingRecord& mapping = saved_.mappings[index];
     taken.push_back({mapping.start, mapping.size});
     if (mapping.kind == MappingKind::vvar) continue;
-    if (mapping.kind == MappingKind::private_memory && !has_pages(mapping, memory)) continue;
+    if (mapping.kind == MappingKind::private_memory && !has_pages(mapping)) continue;
     // At the same offset in a huge page, mremap moves whole page tables.
     if (mapping.size >= kHugePage) zone_.size += (mapping.start - zone_.size) % kHugePage;
     staged_[index] = zone_.size;
@@ -208,11 +310,11 @@ void AddressSpace::settle_vdso() {
   }
 }
 
-void AddressSpace::map_shared_files(host::files::Restorer& files) {
+void AddressSpace::map_shared_files(const std::function<Fd(const MappingRecord&)>& file_of) {
   for (size_t index = 0; index < staged_.size(); ++index) {
     const MappingRecord& mapping = saved_.mappings[index];
     if (mapping.kind != MappingKind::shared_file) continue;
-    const Fd file(files.mapped_file(mapping.device, mapping.inode, mapping.protection & PROT_WRITE).value());
+    const Fd file = file_of(mapping);
     map_at(staged_[index], mapping.size, mapping.protection, map_flags(mapping), file.get(), mapping.offset);
   }
 }

@@ -2,10 +2,12 @@
 // code on all cores. Then the restorer unmaps hkc-restart, and moves each mapping into place.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "restore/image/large_files.h"
 #include "restore/memory/script.h"
+#include "src/host/records/tree.h"
 
 namespace hkc::restore {
 
@@ -15,8 +17,14 @@ class AddressSpace {
   // `values` is for HandOver::values.
   AddressSpace(const SavedProcess& saved, PathMaps maps, std::string values);
 
-  void load(const image::Reader& reader);
-  void map_shared_files(host::files::Restorer& files);
+  // The member's inherited pages come from `base`, which is the parent's, in a process that was forked after
+  // its read(). `member` must outlive this object.
+  void read(const image::Reader& reader, std::string_view section, const host::Member* member = nullptr,
+            AddressSpace* base = nullptr);
+  // In a forked child, in place of the next steps.
+  void discard();
+  void settle();
+  void map_shared_files(const std::function<Fd(const host::MappingRecord&)>& file_of);
   // `program` is a descriptor for /proc/self/exe to show, or -1. The process must have one thread.
   [[noreturn]] void take_over(int program, uint32_t hand_over_flags);
 
@@ -28,9 +36,16 @@ class AddressSpace {
   };
 
   bool is_usertrap(const host::MappingRecord& mapping) const;
-  void undo_patches(const image::Section& memory);
+  bool has_pages(const host::MappingRecord& mapping) const;
+  std::span<const host::PageRange> inherited_in(const host::MappingRecord& mapping) const;
+  bool has_twins(const host::MappingRecord& mapping) const;
+  void read_twins(const image::Reader& reader) const;
+  size_t index_at(uint64_t address) const;
+  uint64_t take_mapping_from(AddressSpace& base, size_t index);
+  void inherit(const AddressSpace& base, size_t index, uint64_t taken);
+  void undo_patches();
   void back_data_files();
-  void choose_zone(const image::Section& memory);
+  void choose_zone();
   void settle_vdso();
   void script_mappings();
   void script_layout(int program);
@@ -38,6 +53,9 @@ class AddressSpace {
   const SavedProcess& saved_;
   PathMaps maps_;
   std::string values_;
+  const image::Section* memory_ = nullptr;
+  std::span<const host::PageRange> inherited_;
+  std::span<const host::Twin> twins_;
   // In the zone: the kernel's pages, the restorer, then the staged mappings.
   Range zone_;
   Range restorer_;
@@ -48,5 +66,8 @@ class AddressSpace {
   std::optional<uint64_t> kernel_pages_home_;  // Where they go, if they are what the app had.
   std::optional<Script> script_;
 };
+
+// A joined thread is still in the kernel for a moment, and may still touch its stack.
+void await_one_thread();
 
 }  // namespace hkc::restore

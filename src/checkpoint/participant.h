@@ -18,6 +18,9 @@ struct Draft {
   const Request request;
   group::Group& group;
 
+  // The checkpoint was refused for something that the program has, or is doing, and may soon be rid of.
+  bool met_obstacle = false;
+
   // From the phase `agree` on.
   group::Deadline deadline{};  // For the votes that follow.
   store::Destination destination;

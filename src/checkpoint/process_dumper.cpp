@@ -97,13 +97,14 @@ void ProcessDumper::capture(Draft& draft) {
   const host::files::EpochRequest epoch{run_.history_folder(),
                                         static_cast<uint64_t>(draft.manifest.created_ns), draft.request.exit};
   drop_own_write_signals();
-  auto snapshot = host::snapshot(*draft.writer, {.run_lock = draft.destination.run_lock,
-                                                 .epoch = epoch,
-                                                 .foreground = draft.request.exit,
-                                                 .hooks = &steps,
-                                                 .own_descriptors = draft.own_descriptors,
-                                                 .own_memory = draft.own_memory})
-                      .value();
+  auto result = host::snapshot(*draft.writer, {.run_lock = draft.destination.run_lock,
+                                               .epoch = epoch,
+                                               .foreground = draft.request.exit,
+                                               .hooks = &steps,
+                                               .own_descriptors = draft.own_descriptors,
+                                               .own_memory = draft.own_memory});
+  draft.met_obstacle = !result && result.error().os_error == 0;
+  auto snapshot = std::move(result).value();
   if (auto* taken = std::get_if<host::Taken>(&snapshot)) {
     taken_ = std::move(*taken);
     tried_to_commit_ = steps.tried_to_commit();

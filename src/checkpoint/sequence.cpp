@@ -42,7 +42,7 @@ class Sequence::Guard {
 };
 
 void Sequence::run_phases(Draft& draft) {
-  check();
+  check(draft);
   agree(draft);
   Guard resume = enter(&Participant::quiesce, &Participant::resume, draft);
   dumper_.open(draft);
@@ -76,9 +76,11 @@ std::vector<Error> Sequence::blockers() const {
   return all;
 }
 
-void Sequence::check() const {
+void Sequence::check(Draft& draft) const {
   const std::vector<Error> found = blockers();
-  if (!found.empty()) fail(found.front());
+  if (found.empty()) return;
+  draft.met_obstacle = found.front().os_error == 0;
+  fail(found.front());
 }
 
 // From here on, a member may have to wait while another one writes. So the deadline grows by the time that

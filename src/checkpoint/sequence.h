@@ -49,7 +49,7 @@ class Sequence {
   class Guard;
 
   void run_phases(Draft& draft);
-  void check() const;
+  void check(Draft& draft) const;
   void agree(Draft& draft);
   Guard enter(void (Participant::*step)(Draft&), void (Participant::*undo)(Draft&), Draft& draft);
   group::Figures commit(Draft& draft);

@@ -1,13 +1,13 @@
 #include "src/checkpoint/service.h"
 
 #include <poll.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <thread>
 
+#include "src/base/codec.h"
 #include "src/base/log.h"
 #include "src/base/process/signals_blocked.h"
 #include "src/checkpoint/device/suspension.h"
@@ -25,27 +25,11 @@ using namespace std::chrono_literals;
 // The app may close the channel, and then nothing can wake the thread.
 constexpr auto kLongestSleep = 1s;
 constexpr auto kFirstLook = 500ms;
-constexpr auto kLookUpFromWaiting = 50ms;
 constexpr size_t kStackBytes = 1 << 20;
-// The outcome of a checkpoint that an exception has ended before it had one.
-constexpr const char* kThreadFailed = "the checkpoint thread has failed";
 
-// Calls a function on every way out of a scope.
-template <class Function>
-class AtScopeExit {
- public:
-  explicit AtScopeExit(Function function) : function_(std::move(function)) {}
-  AtScopeExit(const AtScopeExit&) = delete;
-  AtScopeExit& operator=(const AtScopeExit&) = delete;
-  ~AtScopeExit() { function_(); }
-
- private:
-  Function function_;
-};
-
-bool has_children() {
-  siginfo_t ignored{};
-  return waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+bool has_living_root() {
+  const pid_t root = sys::JobMark::own().live_root();
+  return root != 0 && root != sys::own_pid();
 }
 
 // Those of hkc-restart override the image's, and new images go beside the old one.
@@ -62,9 +46,35 @@ void adopt_settings(const host::Restarted& restart, const std::string& image) {
 
 }  // namespace
 
-Service::Service(bool first) : job_(first), next_look_(Clock::now() + kFirstLook), pid_(getpid()) {
+Service::Service(bool first)
+    : job_(first),
+      next_look_(Clock::now() + kFirstLook),
+      pid_(getpid()),
+      is_member_(!first && has_living_root()) {
+  if (is_member_) {
+    host::set_member_thread(host::MemberThread::unprepared);
+  } else {
+    become_root();
+  }
+}
+
+void Service::become_root() {
+  if (!sys::JobMark::own().is_root(sys::own_pid())) sys::JobMark::begin_job();
   schedule_interval();
   triggers_.claim();
+  is_member_ = false;
+}
+
+// The checkpoint thread does the rest, when it sees the mark.
+void Service::stand_alone() {
+  if (!is_member_) return;
+  sys::JobMark::begin_job();
+  for (channel_.wake(); is_member_ && thread_;) std::this_thread::sleep_for(1ms);
+}
+
+void Service::expect_mpi_job() {
+  stand_alone();
+  rank_.expect();
 }
 
 void Service::start_thread() {
@@ -113,6 +123,7 @@ void Service::submit(ApiRequest* request) {
 
 void Service::join_mpi_job(ranks::Joining& joining) {
   if (!thread_) fail(error("the checkpoint thread is not running"));
+  stand_alone();
   joining.uses_cuda = &uses_cuda_;
   rank_.join(joining, [this] { channel_.wake(); });
 }
@@ -140,9 +151,13 @@ void Service::serve() {
   while (!stopping_) {
     keep_channel_open();
     if (const Status acted = attempt([&] { act(); }); !acted) log_error("{}", acted.error().message());
+    if (!exiting_) triggers_.give_back_exit_signal();
     // wait_for() may have swallowed the wake-up for these.
-    if (!stopping_ && !asked_ && !triggers_.pending() && !api_.has_requests() && !rank_.pending())
-      sleep(rank_.fd(), std::min({next_interval_, next_look_, rehearsal_.deadline()}));
+    if (stopping_ || asked_ || triggers_.pending() || api_.has_requests() || rank_.pending() ||
+        membership_.is_asked())
+      continue;
+    sleep(rank_.fd(),
+          is_member_ ? next_look_ : std::min({next_interval_, next_look_, rehearsal_.deadline()}));
   }
 }
 
@@ -163,8 +178,13 @@ bool Service::sleep(int other_fd, Clock::time_point deadline) {
 
 void Service::answer_clients(bool writing) {
   while (const std::optional<Channel::Message> message = channel_.receive()) {
+    if (is_member_ && membership_.take_message(*message)) continue;
     if (!wrapped_programs().empty()) {
       channel_.reply(message->from, Answer::wrapper, "");
+    } else if (message->verb == Verb::status && is_member_) {
+      channel_.reply(message->from, Answer::done, describe_member(membership_.sequence().blockers()));
+    } else if (message->verb == Verb::prepare) {
+      channel_.reply(message->from, Answer::refused, encode(MembersRefusal{error("it is a job of its own")}));
     } else if (message->verb == Verb::status) {
       channel_.reply(message->from, Answer::done,
                      describe_status(run_.identity(), last_checkpoint_, writing, sequence_.blockers()));
@@ -173,7 +193,7 @@ void Service::answer_clients(bool writing) {
       merge(asked_, Request{.exit = message->verb == Verb::checkpoint_and_exit || settings().exit});
     } else if (message->verb == Verb::end) {
       end_process(128 + SIGKILL);
-    } else {
+    } else if (!message->reply && message->verb != Verb::release) {
       channel_.reply(message->from, Answer::refused, "the program's libhkc.so does not know this request");
     }
   }
@@ -182,15 +202,18 @@ void Service::answer_clients(bool writing) {
 // Signals are looked at after the channel has been emptied, so none is missed. Whatever is due shares one
 // checkpoint.
 void Service::act() {
+  if (is_member_ && !has_living_root()) become_root();
   answer_clients(false);
+  if (is_member_) return act_as_member();
   triggers_.drop_before(rank_.echoes_until());
   const std::optional<Request> signalled = triggers_.take();
-  const bool rehearsing = rehearsal_.take_if_due(uses_cuda_, may_be_wrapper()) && rank_.speaks();
+  const bool rehearsing = rehearsal_.take_if_due(uses_cuda_, rehearsal_.deadline() <= Clock::now() &&
+                                                                 !wrapped_programs().empty()) &&
+                          rank_.speaks();
   std::optional<Request> request = std::exchange(asked_, std::nullopt);
   merge(request, signalled);
   const bool by_api = api_.take_requests();
-  // A child would refuse the checkpoint, so this request waits until there is none.
-  const bool history_is_full = triggers_.history_is_full() && !api_.uses_snapshots() && !has_children();
+  const bool history_is_full = triggers_.history_is_full() && !api_.uses_snapshots();
   if (by_api || rehearsing || history_is_full || Clock::now() >= next_interval_) merge(request, Request{});
   const Status opened = rank_.meet(run_, request, signalled.has_value());
   if (!request) return look_for_blockers();
@@ -206,7 +229,7 @@ void Service::act() {
   } else {
     tell_clients(Answer::wrapper, "");
     // They keep their own intervals, and rehearse by themselves.
-    if (signalled) pass_on(*signalled, programs);
+    if (signalled && pass_on(*signalled, programs)) triggers_.forget_exit_signal();
   }
   schedule_interval();
 }
@@ -214,100 +237,45 @@ void Service::act() {
 void Service::look_for_blockers() {
   if (Clock::now() < next_look_) return;
   next_look_ = Clock::now() + kLongestSleep;
-  if (exiting_ || api_.uses_snapshots() || may_be_wrapper() || !rank_.warns()) return;
-  next_look_ = Clock::now() + watch_.look(sequence_);
+  if (exiting_ || api_.uses_snapshots() || !rank_.warns() || !wrapped_programs().empty()) return;
+  next_look_ = Clock::now() + watch_.look(is_member_ ? membership_.sequence() : sequence_);
 }
 
-void Service::pass_on(const Request& request, const std::vector<control::Endpoint>& programs) {
+void Service::act_as_member() {
+  membership_.take_part();
+  std::optional<Request> request = std::exchange(asked_, std::nullopt);
+  if (api_.take_requests()) merge(request, Request{});
+  if (!request) return look_for_blockers();
+  served_ = std::exchange(waiting_, {});
+  const Result<std::string> image = membership_.ask_root(request->exit);
+  tell_clients(image ? Answer::done : Answer::refused, image ? *image : image.error().message());
+  api_.settle(image ? Status() : image.error());
+}
+
+void Service::serve_briefly() {
+  sleep(-1, Clock::now() + 100ms);
+  answer_clients(false);
+}
+
+void Service::member_restarted(const host::Restarted& restart) {
+  pid_ = getpid();
+  served_.clear();
+  adopt_settings(restart, restart.values.at(host::kImageKey));
+  keep_channel_open();
+}
+
+// Returns false if one has refused. Only an urgent request waits to hear that.
+bool Service::pass_on(const Request& request, const std::vector<control::Endpoint>& programs) {
+  std::vector<control::Call> calls;
   for (const control::Endpoint& program : programs) {
-    const auto call =
-        control::Call::send(program, request.exit ? Verb::checkpoint_and_exit : Verb::checkpoint);
-    if (!call) refused(call.error());
+    auto call = control::Call::send(program, request.exit ? Verb::checkpoint_and_exit : Verb::checkpoint);
+    call ? calls.push_back(std::move(*call)) : refused(call.error());
   }
-}
-
-void Service::checkpoint(Request request, bool by_api) {
-  last_image_.clear();
-  group::Group& group = rank_.round() != nullptr ? static_cast<group::Group&>(*rank_.round()) : alone_;
-  if (!by_api && api_.uses_snapshots() && &group == &alone_ && await_snapshot(request)) return;
-
-  outcome_ = Error{kThreadFailed};
-  const AtScopeExit let_the_program_go([&] {
-    busy_ = false;
-    api_.end_capture();
-    api_.settle(outcome_);
-    if (!served_.empty()) tell_clients(Answer::refused, kThreadFailed);
-  });
-  Status allowed = attempt([&] { await_release(request).value(); });
-  busy_ = true;
-  if (exiting_) allowed = error("the program is exiting").advise("there is nothing left to save");
-  if (!allowed) return refused(refuse(group, allowed.error()));
-  run_sequence(request, group);
-}
-
-void Service::run_sequence(const Request& request, group::Group& group) {
-  Draft draft{request, group};
-  const Outcome outcome = sequence_.run(draft);
-  draft.writer.reset();
-  if (draft.base_is_damaged) run_.forget_base();
-  // Nothing may keep the process from ending, or its threads would wait for the device for ever.
-  const AtScopeExit end_if_lost([&] {
-    if (outcome.loss) end_without_device(draft, *outcome.loss, !outcome.refusal && !draft.restart);
-  });
-  if (outcome.refusal) refused(*outcome.refusal);
-  if (draft.restart && !outcome.loss) log_debug("restarted: the program runs again");
-}
-
-// Requests that come while the program is waited for join in. Returns whether to go on waiting.
-bool Service::gather_while_waiting(Request& request) {
-  static_cast<void>(attempt([&] { answer_clients(false); }));
-  // The ranks of a job have agreed on this request already.
-  if (rank_.round() != nullptr) return !exiting_ && !stopping_;
-  std::optional<Request> all = request;
-  merge(all, std::exchange(asked_, std::nullopt));
-  merge(all, triggers_.take());
-  request = *all;
-  for (const control::Address& client : std::exchange(waiting_, {})) served_.push_back(client);
-  return !exiting_ && !stopping_;
-}
-
-Status Service::await_release(Request& request) {
-  if (api_.begin_capture(0ms)) return {};
-  const Clock::time_point deadline = Clock::now() + settings().timeout;
-  while (!api_.begin_capture(kLookUpFromWaiting)) {
-    if (gather_while_waiting(request) && Clock::now() < deadline) continue;
-    return error("the program holds checkpoints off with hkc_hold()")
-        .advise("raise HKC_TIMEOUT, or ask again");
-  }
-  request.time = Clock::now();  // The program has run until now, so this was no stall.
-  return {};
-}
-
-// Returns false if the program has meanwhile asked for a checkpoint, which then serves this request too.
-bool Service::await_snapshot(Request& request) {
-  std::optional<Result<image::Written>> snapshot;
-  while (!snapshot) {
-    snapshot = api_.await_snapshot(kLookUpFromWaiting);
-    if (!gather_while_waiting(request) && !snapshot) snapshot = error("the program took no more snapshots");
-    if (snapshot || !api_.take_requests()) continue;
-    api_.end_snapshot();
-    return false;
-  }
-  if (*snapshot) {
-    const image::Written& written = **snapshot;
-    job_.measured(written.timing);
-    last_checkpoint_ = describe_checkpoint({.publication = {.image = written.path}},
-                                           {written.timing.stall_us, written.totals.stored});
-    log_info("snapshot saved: {}", last_checkpoint_);
-    tell_clients(Answer::done, written.path);
-    if (request.exit) end_process(kExitCheckpointed);
-  } else if (exiting_) {
-    tell_clients(Answer::refused, snapshot->error().message());
-  } else {
-    refused(snapshot->error());
-  }
-  api_.end_snapshot();
-  return true;
+  const auto refuses = [&](const control::Call& call) {
+    const Result<control::Reply> reply = call.await([&] { answer_clients(false); });
+    return reply && reply->answer == Answer::refused;
+  };
+  return calls.size() == programs.size() && (!request.urgent || std::ranges::count_if(calls, refuses) == 0);
 }
 
 void Service::tell_clients(Answer answer, const std::string& text) {
@@ -320,10 +288,8 @@ void Service::schedule_interval() {
   next_interval_ = interval.count() == 0 ? Clock::time_point::max() : Clock::now() + interval;
 }
 
-bool Service::may_be_wrapper() const { return !uses_cuda_ && !rank_.involved() && has_children(); }
-
 std::vector<control::Endpoint> Service::wrapped_programs() const {
-  return may_be_wrapper() ? control::find_descendants(getpid()) : std::vector<control::Endpoint>();
+  return uses_cuda_ || rank_.involved() || is_member_ ? std::vector<control::Endpoint>() : find_jobs_below();
 }
 
 bool Service::wait_for(int fd, std::chrono::milliseconds at_most) noexcept {

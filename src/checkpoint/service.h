@@ -5,6 +5,9 @@
 // (ApiRequests), from the interval or the rehearsal, and from other ranks (MpiRank). Each source wakes the
 // thread through the channel's socket or the proxy's.
 //
+// The root of a job takes the checkpoints of all its processes. Below the root, the thread only serves its
+// Membership, until the root ends or the process turns out to be a job of its own, as an MPI rank is.
+//
 // Only the checkpoint thread touches this object, except for its atomics, ApiRequests and the part of MpiRank
 // that is marked so. The only lock is that of ApiRequests, and it is never taken while threads are stopped.
 #pragma once
@@ -23,15 +26,19 @@
 #include "src/checkpoint/process_dumper.h"
 #include "src/checkpoint/requests/api_requests.h"
 #include "src/checkpoint/requests/channel.h"
+#include "src/checkpoint/requests/patience.h"
 #include "src/checkpoint/requests/rehearsal.h"
 #include "src/checkpoint/requests/triggers.h"
 #include "src/checkpoint/sequence.h"
+#include "src/checkpoint/tree/membership.h"
+#include "src/checkpoint/tree/prepared_members.h"
 #include "src/control/client.h"
+#include "src/host/stopped/invited.h"
 
 namespace hkc::checkpoint {
 
 // One for each process that takes part, never destroyed. The public functions are for the app's threads.
-class Service final : private DumpObserver {
+class Service final : private DumpObserver, private MemberObserver {
  public:
   // `first`: this is the process that the user started.
   explicit Service(bool first);
@@ -45,15 +52,18 @@ class Service final : private DumpObserver {
   // In a forked child, which has no thread.
   void leave_to_parent();
 
+  // Makes this process the root of a job, if it is not.
+  void stand_alone();
+
   // For the stand-in for libmpi.
-  void expect_mpi_job() { rank_.expect(); }
+  void expect_mpi_job();
   void join_mpi_job(ranks::Joining& joining);
   void leave_mpi_job();
 
   // For hkc.h.
   ApiRequests& api() { return api_; }
   void submit(ApiRequest* request);
-  uint32_t restarts() const { return run_.identity().generation; }
+  uint32_t restarts() const { return run_.identity().generation + host::restarts_as_member(); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -67,17 +77,25 @@ class Service final : private DumpObserver {
   void look_for_blockers();
   void schedule_interval();
 
-  // A wrapper is a process, such as a script, whose descendants are saved in its place.
-  bool may_be_wrapper() const;
+  // Below the root.
+  void act_as_member();
+  void become_root();
+  void serve_briefly() override;
+  void run_as_member(Sequence& sequence) override;
+  void member_restarted(const host::Restarted& restart) override;
+
+  // A wrapper is a process, such as mpirun, with other jobs below it. They are saved in its place.
   std::vector<control::Endpoint> wrapped_programs() const;
-  void pass_on(const Request& request, const std::vector<control::Endpoint>& programs);
+  bool pass_on(const Request& request, const std::vector<control::Endpoint>& programs);
 
   // One checkpoint.
   void checkpoint(Request request, bool by_api);
   bool gather_while_waiting(Request& request);
   Status await_release(Request& request);
   bool await_snapshot(Request& request);
-  void run_sequence(const Request& request, group::Group& group);
+  void await_no_blockers(Request& request, Patience& patience);
+  bool try_checkpoint(Request& request, group::Group& group, Patience& patience);
+  bool pause_before_retry(Request& request, Patience& patience);
   void refused(const Refusal& refusal);
   void refused(const Error& why) { refused(Refusal{why, why}); }
   void tell_clients(control::Answer answer, const std::string& text);
@@ -99,8 +117,10 @@ class Service final : private DumpObserver {
   MpiRank rank_;
   DeviceParticipant device_;
   MpiMessages messages_{rank_};
+  PreparedMembers members_;
   ProcessDumper dumper_{run_, job_, *this};
-  Sequence sequence_{{&device_, &messages_}, dumper_};
+  Sequence sequence_{{&device_, &members_, &messages_}, dumper_};
+  Membership membership_{channel_, device_, *this};
 
   std::vector<control::Address> waiting_;  // Clients that wait for the next checkpoint.
   std::optional<Request> asked_;           // What they ask for.
@@ -114,6 +134,7 @@ class Service final : private DumpObserver {
 
   std::optional<pthread_t> thread_;
   std::atomic<pid_t> pid_;
+  std::atomic<bool> is_member_;
   std::atomic<bool> uses_cuda_{false};
   std::atomic<bool> stopping_{false};
   std::atomic<bool> exiting_{false};

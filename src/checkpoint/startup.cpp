@@ -83,21 +83,22 @@ void on_cuda_use() {
 
 void in_forked_child() {
   if_taking_part<&Service::leave_to_parent>();
+  host::set_member_thread(host::MemberThread::none);
   service = nullptr;
   starting = false;
 }
 
 }  // namespace
 
-void start_up() noexcept {
-  const Status started = attempt([] {
+void start_up(bool is_guest) noexcept {
+  const Status started = attempt([&] {
     if (is_our_own_command()) return;
     settings();  // Now, before the app can change its environment or its directory.
     prepare_suspend_at_exit(shut_down);
     pthread_atfork(nullptr, nullptr, in_forked_child);
     host::on_need_for_one_thread(if_taking_part<&Service::stop_thread>,
                                  if_taking_part<&Service::start_thread>);
-    if (claim_first_place()) {
+    if ((!is_guest && claim_first_place()) || sys::JobMark::own().is_root(sys::own_pid())) {
       if (!sys::JobMark::own().is_root(sys::own_pid())) sys::JobMark::begin_job();
       host::publish_job_settings({settings().signal, settings().exit_signal, settings().io_uring ? 1 : 0});
       warn_of_unknown_settings(setting_variables());

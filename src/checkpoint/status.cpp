@@ -1,9 +1,14 @@
 #include "src/checkpoint/status.h"
 
+#include <ranges>
+
+#include "src/base/file.h"
 #include "src/base/log.h"
+#include "src/base/process/drawing.h"
 #include "src/base/settings/settings.h"
 #include "src/base/settings/values.h"
 #include "src/cuda/device.h"
+#include "src/host/family_blockers.h"
 #include "src/host/process.h"
 #include "src/image/describe.h"
 
@@ -30,24 +35,73 @@ std::string describe_triggers() {
   return text + ", into " + now.local_dir + (now.levels.shared == 0 ? "" : " and then " + now.dir);
 }
 
+std::string status_line(std::string_view label, const std::string& value) {
+  return fmt::format("{:<17}{}\n", label, printable(value));
+}
+
+// The control channel's reply has room for this many.
+constexpr size_t kMostDrawn = 200;
+
+std::string draw_relatives(const std::vector<host::Relative>& relatives) {
+  using Standing = host::Relative::Standing;
+  if (relatives.empty()) return "";
+  std::vector<DrawnProcess> drawn{{0, sys::own_pid(), host::command_of(sys::own_pid()).c_str()}};
+  for (const host::Relative& relative : relatives | std::views::take(kMostDrawn)) {
+    const std::string_view note = relative.standing == Standing::ended      ? "ended"
+                                  : relative.standing == Standing::left_out ? "not saved"
+                                  : relative.standing == Standing::own_job  ? "a job of its own"
+                                  : relative.facts.is_stopped()             ? "stopped"
+                                                                            : "";
+    const std::string command = host::command_of(relative.pid).c_str();
+    drawn.push_back(
+        {relative.depth, relative.pid, command.empty() ? relative.facts.name.c_str() : command, note});
+  }
+  std::string text = status_line("processes", std::to_string(relatives.size() + 1));
+  for (const std::string& line : draw_process_tree(drawn)) text += fmt::format("{:<17}{}\n", "", line);
+  return text;
+}
+
+uint64_t relatives_bytes(const std::vector<host::Relative>& relatives) {
+  uint64_t bytes = 0;
+  for (const host::Relative& relative : relatives) {
+    const Result<std::string> sums = read_file(fmt::format("/proc/{}/smaps_rollup", relative.pid));
+    if (sums && relative.standing == host::Relative::Standing::member)
+      bytes += 1024 * sys::number_after(*sums, "\nPss:");
+  }
+  return bytes;
+}
+
 }  // namespace
+
+std::string describe_member(const std::vector<Error>& blockers) {
+  std::string text;
+  const cuda::Activity activity = cuda::activity(true);
+  for (const cuda::RunningKernel& kernel : activity.kernels)
+    text += status_line("kernel", describe_kernel(kernel));
+  if (activity.kernels.empty()) text += status_line("kernel", "none running");
+  text += status_line("device memory", format_bytes(activity.device_bytes));
+  for (const Error& blocker : blockers) text += status_line("blocker", blocker.message());
+  return text;
+}
 
 std::string describe_status(const image::Manifest& identity, const std::string& last_checkpoint, bool writing,
                             const std::vector<Error>& blockers) {
   std::string text;
   const auto line = [&](std::string_view label, const std::string& value) {
-    text += fmt::format("{:<17}{}\n", label, printable(value));
+    text += status_line(label, value);
   };
   line("program", identity.program);
   line("run", identity.generation == 0 ? identity.run
                                        : fmt::format("{}, restart {}", identity.run, identity.generation));
   line("checkpoints", describe_triggers());
+  const std::vector<host::Relative> relatives = host::list_relatives();
+  text += draw_relatives(relatives);
   const cuda::Activity activity = cuda::activity(true);
   for (const cuda::RunningKernel& kernel : activity.kernels) line("kernel", describe_kernel(kernel));
-  if (activity.kernels.empty()) line("kernel", "none running");
+  if (activity.kernels.empty() && relatives.empty()) line("kernel", "none running");
   line("last checkpoint", last_checkpoint.empty() ? "none yet" : last_checkpoint);
   if (writing) line("now", "writing an image");
-  const uint64_t host_bytes = host::likely_image_bytes();
+  const uint64_t host_bytes = host::likely_image_bytes() + relatives_bytes(relatives);
   line("next image", fmt::format("about {} before compression ({} host, {} device)",
                                  format_bytes(host_bytes + activity.device_bytes), format_bytes(host_bytes),
                                  format_bytes(activity.device_bytes)));

@@ -10,6 +10,9 @@
 namespace hkc::checkpoint {
 
 // Running kernels stand still for a moment, to have their CTAs counted.
+// For a process below the root of its job.
+std::string describe_member(const std::vector<Error>& blockers);
+
 std::string describe_status(const image::Manifest& identity, const std::string& last_checkpoint, bool writing,
                             const std::vector<Error>& blockers);
 

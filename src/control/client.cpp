@@ -10,6 +10,7 @@
 #include "src/base/directory.h"
 #include "src/base/settings/values.h"
 #include "src/sys/fd_turns.h"
+#include "src/sys/job_mark.h"
 
 namespace hkc::control {
 namespace {
@@ -35,6 +36,16 @@ Result<std::string> descriptor_folder(pid_t pid) {
       .advise("run this as its owner, or send it the signal");
 }
 
+// 0 if it has none, or is gone.
+pid_t parent_of(pid_t pid) {
+  // "pid (name) S parent ...", where the name may hold anything.
+  const Result<std::string> stat = read_file(fmt::format("/proc/{}/stat", pid));
+  const size_t name_end = stat ? stat->rfind(") ") : std::string::npos;
+  return name_end == std::string::npos
+             ? 0
+             : static_cast<pid_t>(std::strtol(stat->c_str() + name_end + 3, nullptr, 10));
+}
+
 }  // namespace
 
 std::multimap<pid_t, pid_t> family_tree() {
@@ -43,12 +54,7 @@ std::multimap<pid_t, pid_t> family_tree() {
   if (!names) return children;
   for (const std::string& name : *names) {
     const std::optional<unsigned> pid = parse_count(name);
-    if (!pid) continue;
-    // "pid (name) S parent ...", where the name may hold anything.
-    const Result<std::string> stat = read_file("/proc/" + name + "/stat");
-    const size_t name_end = stat ? stat->rfind(") ") : std::string::npos;
-    if (name_end != std::string::npos)
-      children.emplace(std::strtol(stat->c_str() + name_end + 3, nullptr, 10), *pid);
+    if (pid) children.emplace(parent_of(static_cast<pid_t>(*pid)), *pid);
   }
   return children;
 }
@@ -91,6 +97,15 @@ std::vector<Endpoint> find_descendants(pid_t ancestor) {
   return found;
 }
 
+// The mark names the root as its own pid namespace does, so from outside only the ancestors tell.
+pid_t root_of(pid_t pid) {
+  const sys::JobMark mark = sys::JobMark::of(pid);
+  if (!mark) return pid;
+  if (const pid_t root = mark.live_root()) return root;
+  for (pid_t parent = 0; (parent = parent_of(pid)) != 0 && sys::JobMark::of(parent) == mark;) pid = parent;
+  return pid;
+}
+
 Result<Call> Call::send(const Endpoint& endpoint, Verb verb) {
   Fd socket = datagram_socket();
   const Address any;  // Bound with no name, a socket gets one from the kernel.
@@ -104,6 +119,11 @@ Result<Call> Call::send(const Endpoint& endpoint, Verb verb) {
         .advise("if it is in another network namespace, send it the signal instead");
   }
   return Call(std::move(socket), endpoint.address);
+}
+
+bool Call::follow_up(const Endpoint& endpoint, Verb verb) const {
+  const std::string request = endpoint.secret + static_cast<char>(verb);
+  return TEMP_FAILURE_RETRY(::send(socket_.get(), request.data(), request.size(), MSG_NOSIGNAL)) >= 0;
 }
 
 Result<Reply> Call::await(const std::function<void()>& on_tick) const {

@@ -30,6 +30,9 @@ Result<std::optional<Endpoint>> find_endpoint(pid_t pid);
 // The nearest processes that listen, on each line of descent from `ancestor`.
 std::vector<Endpoint> find_descendants(pid_t ancestor);
 
+// The root of the job that `pid` is a member of, or else `pid`.
+pid_t root_of(pid_t pid);
+
 struct Reply {
   Answer answer = Answer::refused;
   std::string text;
@@ -41,6 +44,12 @@ class Call {
   static Result<Call> send(const Endpoint& endpoint, Verb verb);
   // Waits for as long as the process lives, calling `on_tick` a few times a second.
   Result<Reply> await(const std::function<void()>& on_tick) const;
+  // Another request from the same socket. Returns whether it was sent.
+  bool follow_up(const Endpoint& endpoint, Verb verb) const;
+
+  int fd() const { return socket_.get(); }
+  // In a restarted process, which does not have the socket.
+  void forget() { socket_.release(); }
 
  private:
   Call(Fd socket, const Address& address) : socket_(std::move(socket)), address_(address) {}

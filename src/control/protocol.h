@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -27,7 +28,9 @@ enum class Verb : char {
   checkpoint = 'c',
   checkpoint_and_exit = 'x',
   status = 's',
-  end = 'e',  // In place of SIGKILL: give up the GPU, and exit with no image and no reply.
+  prepare = 'p',  // From the job's root: suspend the device, and take the collector's invitation.
+  release = 'l',  // From the same socket, afterwards.
+  end = 'e',      // In place of SIGKILL: give up the GPU, and exit with no image and no reply.
 };
 
 // A reply is one of these and its text.
@@ -46,6 +49,9 @@ struct Address {
     const std::string text = "hkc-" + std::string(key);
     address.size = offsetof(sockaddr_un, sun_path) + 1 + text.copy(address.name.sun_path + 1, text.size());
     return address;
+  }
+  bool operator==(const Address& other) const {
+    return size == other.size && std::memcmp(&name, &other.name, size) == 0;
   }
   sockaddr* get() { return reinterpret_cast<sockaddr*>(&name); }
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&name); }

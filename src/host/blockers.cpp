@@ -1,10 +1,11 @@
 // What can be said of a snapshot without stopping any thread.
+#include "src/host/family_blockers.h"
 #include "src/host/file_blockers.h"
 #include "src/host/process.h"
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/common/refusal.h"
+#include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/memory/mapped_file.h"
-#include "src/host/stopped/process/children.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/proc.h"
 #include "src/sys/text.h"
@@ -25,10 +26,19 @@ std::vector<Error> memory_blockers() {
 }  // namespace
 
 std::vector<Error> blockers() {
-  std::vector<Error> found;
-  // First, since a child is the likely reason for a pipe that leads outside.
-  if (Refusal refusal; !check_no_children(refusal)) found.push_back(refusal.error());
-  for (Error& blocker : files::blockers(settings().sockets)) found.push_back(std::move(blocker));
+  const std::vector<Relative> relatives = list_relatives();
+  std::set<std::string> shared;
+  std::vector<Error> found = relatives.empty() ? std::vector<Error>() : family_blockers(relatives, shared);
+  // Where a pipe or a socket leads is not for this process alone to say.
+  std::vector<int> skip;
+  for (const int fd : relatives.empty() ? skip : files::list_fds().value_or(skip)) {
+    const std::string link = files::read_link(files::path_of_fd(fd));
+    struct stat status{};
+    if (fstat(fd, &status) == 0 &&
+        (S_ISSOCK(status.st_mode) || (S_ISFIFO(status.st_mode) && shared.contains(link))))
+      skip.push_back(fd);
+  }
+  for (Error& blocker : files::blockers(settings().sockets, skip)) found.push_back(std::move(blocker));
   for (Error& blocker : memory_blockers()) found.push_back(std::move(blocker));
   return found;
 }

@@ -54,6 +54,9 @@ inline constexpr const char* kImageKey = "image";               // The absolute 
 inline constexpr const char* kGpuMapKey = "gpu_map";            // From restore::reserve_gpus().
 inline constexpr const char* kPrefixKey = "prefix";             // Where hkc-restart is installed.
 
+// For the checkpoint thread of a member that has been restarted; see stopped/invited.h.
+Restarted await_members_restart();
+
 struct SnapshotOptions {
   std::string run_lock;  // See files::SnapshotSettings.
   files::EpochRequest epoch;
@@ -64,9 +67,9 @@ struct SnapshotOptions {
   image::MemoryRange own_memory;
 };
 
-// Stops every other thread, adds the process to `writer`, and releases them. Returns Taken here, and returns
-// again, with Restarted and `writer` forgotten, in each process that is restarted from the image. On an error
-// the app runs on.
+// Stops every other thread, and every other process of the job, adds them all to `writer`, and releases them.
+// Returns Taken here, and returns again, with Restarted and `writer` forgotten, in each process that is
+// restarted from the image. On an error the app runs on.
 Result<std::variant<Taken, Restarted>> snapshot(image::Writer& writer, const SnapshotOptions& options);
 
 }  // namespace hkc::host

@@ -5,14 +5,16 @@
 
 #include "src/base/process/memory.h"
 #include "src/history/options/options.h"
+#include "src/host/cpu.h"
 #include "src/host/process.h"
-#include "src/host/records/cpu.h"
 #include "src/host/rseq.h"
 #include "src/host/stopped/capture.h"
 #include "src/host/stopped/descriptors/own_fd.h"
+#include "src/host/stopped/invited.h"
 #include "src/host/stopped/memory/hash_cache.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/syscall.h"
+#include "src/sys/time.h"
 
 namespace hkc::host {
 namespace {
@@ -38,7 +40,6 @@ Restarted take_hand_over(const HandOver& hand_over) {
 }
 
 std::variant<Taken, Restarted> take_snapshot(image::Writer& writer, const SnapshotOptions& options) {
-  static const CpuRecord first_cpu = this_cpu();  // By which the libraries chose their code.
   FileHashCache::prepare();
   std::vector<int> own_descriptors = options.own_descriptors;
   for (const int fd : writer.own_descriptors()) own_descriptors.push_back(fd);
@@ -54,10 +55,11 @@ std::variant<Taken, Restarted> take_snapshot(image::Writer& writer, const Snapsh
 
   Capture capture(writer, files, std::move(clones_end),
                   {.free_memory = options.foreground ? 0 : free_memory,
-                   .cpu = first_cpu,
+                   .cpu = first_cpu(),
                    .own_descriptors = own_descriptors,
                    .own_memory = options.own_memory,
-                   .hooks = options.hooks});
+                   .hooks = options.hooks,
+                   .expendable = settings().expendable});
   const Capture::Ending ending = capture.run();
   if (ending == Capture::Ending::taken)
     return Taken{capture.clone(), std::move(ended), files.history_error()};
@@ -66,6 +68,13 @@ std::variant<Taken, Restarted> take_snapshot(image::Writer& writer, const Snapsh
 }
 
 }  // namespace
+
+// The thread that took the invitation leaves it there once it has released the others.
+Restarted await_members_restart() {
+  for (;; sys::nap(sys::kMillisecond / 10)) {
+    if (const HandOver* hand_over = take_members_hand_over()) return take_hand_over(*hand_over);
+  }
+}
 
 void Taken::wait() {
   while (writer > 0 && sys::call(SYS_wait4, writer, 0, __WCLONE, 0) == -EINTR) {

@@ -10,7 +10,7 @@
 #include "src/base/directory.h"
 #include "src/base/fault.h"
 #include "src/image/stopped/pending_file.h"
-#include "src/sys/high_fd.h"
+#include "src/sys/fd_turns.h"
 
 namespace hkc::image {
 namespace {
@@ -37,7 +37,9 @@ void remove_abandoned(const std::string& folder) {
   }
 }
 
-void move_out_of_the_apps_way(Fd& fd) { fd.reset(sys::move_high(fd.release())); }
+void move_out_of_the_apps_way(Fd& fd) {
+  fd.reset(sys::make_high([&] { return fd.release(); }));
+}
 
 }  // namespace
 

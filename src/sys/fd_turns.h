@@ -26,7 +26,7 @@ class BorrowedNumbers {
 template <class Make>
 int make_high(const Make& make) {
   const BorrowedNumbers turn;
-  return move_high(make());
+  return tag_as_passing(move_high(make()));
 }
 
 // An open() may block for good or never return, so hkc does not wait long for one.

@@ -9,4 +9,10 @@ int duplicate_high(int fd);
 // The same in place of `fd`, which is closed; or `fd` itself, if that is negative or no number is free.
 int move_high(int fd);
 
+// What a thread of hkc has open for a while is in every child that the app forks meanwhile, and would be
+// saved as that child's. So it is tagged, and the child closes what has the tag, unless `stays`. Returns
+// `fd`.
+int tag_as_passing(int fd);
+void close_passing(bool (*stays)(int fd));
+
 }  // namespace hkc::sys

@@ -20,19 +20,19 @@ TEST_F(Participation, AForkedChildIsLeftAlone) {
   checkpoint();
 }
 
-TEST_F(Participation, ADescendantJoinsWhenItInitialisesCuda) {
+TEST_F(Participation, ADescendantGetsAThreadWhenItInitialisesCuda) {
   start({}, kWrapper);
   EXPECT_EQ(ask("threads"), 1);
-  const Outcome early = hkc({"checkpoint", pid()});
-  EXPECT_EQ(early.status, 1);
-  EXPECT_THAT(early.err, HasSubstr("child process"));
+  checkpoint();
   ASSERT_EQ(ask("cuda"), 0);
-  EXPECT_THAT(checkpoint(), HasSubstr(fmt::format("/control_subject-{}-", ask("pid"))));
+  EXPECT_GT(ask("threads"), 1);
+  EXPECT_THAT(checkpoint(), HasSubstr(fmt::format("/bash-{}-", pid())));
   EXPECT_THAT(hkc({"status", pid()}).out, HasSubstr("programs/control_subject"));
 }
 
-TEST_F(Participation, AWrapperPassesSignalsOnAndSeesTheExitStatus) {
-  start({{"HKC_EXIT_SIGNAL", "TERM"}}, kWrapper);
+TEST_F(Participation, AJobPassesSignalsOnToOneBelowItAndSeesTheExitStatus) {
+  start({{"HKC_EXIT_SIGNAL", "TERM"}},
+        {"bash", "-c", R"("$0" run -- "$1"; echo "status $?")", built("bin/hkc")});
   ASSERT_EQ(ask("cuda"), 0);
   child_->signal(SIGUSR1);
   EXPECT_THAT(await_saved(), HasSubstr("/control_subject-"));

@@ -1,7 +1,7 @@
 // What an image holds, and what it needs of the machine.
 #include <filesystem>
 
-#include "src/host/records/cpu.h"
+#include "src/host/cpu.h"
 #include "src/image/reader.h"
 #include "src/image/writer.h"
 #include "tests/process/subject.h"

@@ -28,6 +28,10 @@ constinit history::PathBuffer own_path{};
 
 std::array<const char*, 2> own_entries() { return {history::environment_entry(), history::moves_entry()}; }
 
+bool has_inheritance() {
+  return history::is_recording() || history::has_moves() || host::job_settings().signal != 0;
+}
+
 std::string_view prefix_of(std::string_view entry) { return entry.substr(0, entry.find('=') + 1); }
 
 bool is_own_entry(std::string_view entry) {
@@ -123,8 +127,8 @@ bool join_parent() {
   return is_guest;
 }
 
-bool has_inheritance() {
-  return history::is_recording() || history::has_moves() || host::job_settings().signal != 0;
+bool needs_following(List environment) {
+  return has_inheritance() || (own_path[0] != '\0' && !preloads_hkc(environment));
 }
 
 std::string_view value_in(List environment, std::string_view prefix) {
@@ -154,7 +158,7 @@ bool can_add_preload() {
 
 size_t room_for(List environment) {
   return entries_of(environment).size() + kMostAdded + 1 +
-         (has_inheritance() ? kTextRoom / sizeof(char*) : 0);
+         (needs_following(environment) ? kTextRoom / sizeof(char*) : 0);
 }
 
 List child_environment(List environment, bool add_preload, std::span<char*> room) {

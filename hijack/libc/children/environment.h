@@ -2,7 +2,7 @@
 //
 // Their entries are in `environ` from the start, and point to buffers that a checkpoint or a restart fills
 // in. A program that starts a child with another environment has them put back, and libhkc too if that is
-// missing. Such a child is a *guest*. It takes out again what was added, and takes no part in checkpoints.
+// missing. Such a child is a *guest*. It takes out again what was added, and is saved with the job.
 #pragma once
 
 #include <span>
@@ -17,8 +17,8 @@ std::span<char* const> entries_of(List list);
 // In libhkc's constructor. Joins the parent's history, and returns whether this process is a guest.
 bool join_parent();
 
-// Whether children have anything to share.
-bool has_inheritance();
+// Whether a child with this environment has anything to share, or to get back.
+bool needs_following(List environment);
 
 // Empty if there is no such variable. `prefix` is its name and the equals sign.
 std::string_view value_in(List environment, std::string_view prefix);

@@ -7,6 +7,7 @@
 #include "hijack/libc/hook.h"
 #include "src/host/claimed_signals.h"
 #include "src/host/exec_hold.h"
+#include "src/host/stopped/process/signals.h"
 #include "src/sys/signals.h"
 #include "src/sys/syscall.h"
 
@@ -53,10 +54,19 @@ void start_watch(const Program& program, List arguments) {
   return result;
 }
 
+// No checkpoint may come between the choice of the environment and the exec. Nor may an invitation reach the
+// new program before it has a handler, so the stop signal stays blocked.
 long exec_named(Call& call, const char* name, bool search) {
+  const sys::SignalSet stop = sys::signal_bit(host::kStopSignal);
+  sys::SignalSet mask = 0;
+  sys::call(SYS_rt_sigprocmask, SIG_BLOCK, &stop, &mask, sizeof mask);
   if (call.is_apps()) note_launch();
-  if (!call.is_apps() || !has_inheritance()) return exec(call, nullptr);
-  return on_lasting_stack(entries_in(call), [&] { return exec_with_inheritance(call, name, search); });
+  const long result =
+      call.is_apps() && needs_following(call.get<List>('e'))
+          ? on_lasting_stack(entries_in(call), [&] { return exec_with_inheritance(call, name, search); })
+          : exec(call, nullptr);
+  sys::set_signal_mask(mask);
+  return result;
 }
 
 long execs(Call& call) { return exec_named(call, call.get<const char*>('x'), false); }

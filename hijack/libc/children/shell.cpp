@@ -50,7 +50,7 @@ long runs_shell(Call& call) {
   note_launch();
   const int before = errno;
   char* longer = nullptr;
-  if (has_inheritance() && !is_inherited_as_it_is(environ)) {
+  if (needs_following(environ) && !is_inherited_as_it_is(environ)) {
     on_lasting_stack(0, [&] {
       longer = with_inheritance(command);
       return 0;

@@ -171,7 +171,7 @@ long spawn_for_app(Call& call, bool search) {
   call.set('s', &attributes);
   note_launch();
   const long failure =
-      has_inheritance()
+      needs_following(call.get<List>('e'))
           ? on_spare_stack(entries_in(call), [&] { return spawn_with_inheritance(call, search); })
           : spawn(call, nullptr);
   sys::set_signal_mask(mask);

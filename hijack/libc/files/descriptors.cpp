@@ -5,13 +5,28 @@
 #include <climits>
 
 #include "hijack/libc/hook.h"
+#include "src/history/recorder/epochs.h"
+#include "src/host/stopped/descriptors/own_fd.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/signals.h"
 
 namespace hkc::hijack {
 namespace {
 
-[[gnu::constructor(101)]] void prepare_turns() { pthread_atfork(nullptr, nullptr, sys::forget_turns); }
+// A fork takes its turn too, or the child could get a descriptor that has no tag yet.
+void before_fork() {
+  bool force = sys::on_own_thread;
+  for (int naps = 0; !sys::try_apps_turn(sys::AppCall::opens, force);) force = !sys::await_apps_turn(naps);
+}
+
+void in_forked_child() {
+  sys::forget_turns();
+  sys::close_passing([](int fd) { return host::files::is_own_fd(fd) || history::owns_descriptor(fd); });
+}
+
+[[gnu::constructor(101)]] void prepare_turns() {
+  pthread_atfork(before_fork, [] { sys::end_apps_turn(sys::AppCall::opens); }, in_forked_child);
+}
 
 // Keeps the call from meeting a descriptor that one of hkc's threads has only just made. Signals are blocked
 // for the turn, or a checkpoint could stop the thread in it, and then wait for it.

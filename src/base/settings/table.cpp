@@ -78,6 +78,19 @@ std::optional<std::vector<std::string>> parse_places(std::string_view text) {
   return places;
 }
 
+// A path stands for its last part, which is all that the kernel keeps.
+std::optional<std::string> parse_program_names(std::string_view text) {
+  std::string names;
+  if (normalised(text) == "none") return names;
+  for (size_t start = 0; start < text.size();) {
+    const std::string_view item = text.substr(start, text.find(',', start) - start);
+    start += item.size() + 1;
+    const std::string_view name = trim(item.substr(item.rfind('/') + 1));
+    if (!name.empty()) names += fmt::format("{}{}", names.empty() ? "" : ",", name);
+  }
+  return names;
+}
+
 std::optional<int> parse_optional_signal(std::string_view text) {
   return is_off(text) ? 0 : parse_signal(text);
 }
@@ -249,6 +262,12 @@ constexpr SettingSpec kTable[] = {
     {"HKC_TIMEOUT", "TIME", "5m", "a time above 0, such as 90, 90s, 30m, 1h30m or 01:30:00",
      "Give up a checkpoint that can't bring the device to rest in this time",
      into<&Settings::timeout, parse_timeout>},
+    {"HKC_PATIENCE", "TIME", "10s", "a time, such as 0, 10s or 2m",
+     "Try a checkpoint again for this long while an obstacle may pass",
+     into<&Settings::patience, parse_duration>},
+    {"HKC_EXPENDABLE", "NAMES", "none", "programs' names with commas between them, or none",
+     "Helpers that are not saved, and come back as having exited",
+     into<&Settings::expendable, parse_program_names>},
     {"HKC_COMPRESS", "LEVEL", "auto", "auto, none or a zstd level from 1 to 19",
      "Compression of images; auto compresses only while that saves time",
      into<&Settings::compress, parse_compression>},

@@ -55,6 +55,8 @@ struct Settings {
   std::string cache_dir;  // Compiled variants. Empty: no cache.
   std::string skip;       // POSIX extended regular expression, already checked.
   std::chrono::milliseconds timeout = std::chrono::minutes(5);
+  std::chrono::milliseconds patience = std::chrono::seconds(10);
+  std::string expendable;  // Programs' names, with commas between them.
   Compression compress;
   unsigned incremental = 0;  // Deltas between two full images.
   Levels levels;

@@ -11,6 +11,7 @@
 #include "src/checkpoint/disk_advice.h"
 #include "src/cuda/device.h"
 #include "src/driver/real_dlsym.h"
+#include "src/host/stopped/descriptors/system.h"
 #include "src/jobs/gpu_fault.h"
 
 namespace hkc::checkpoint {
@@ -36,8 +37,15 @@ uint64_t room_for_staging(uint64_t spare) {
   return spare - std::min(spare, host::likely_image_bytes() + kBuffers);
 }
 
-std::string gpu_map_of(const std::optional<host::Restarted>& restart) {
-  return restart && restart->values.contains(host::kGpuMapKey) ? restart->values.at(host::kGpuMapKey) : "";
+// The map is for the whole job, whose other processes may see other GPUs.
+std::string gpu_map_of(const std::optional<host::Restarted>& restart, const std::vector<image::Gpu>& own) {
+  if (!restart || !restart->values.contains(host::kGpuMapKey)) return "";
+  std::string map;
+  for (const std::string_view pair : host::files::split(restart->values.at(host::kGpuMapKey), ",")) {
+    if (std::ranges::any_of(own, [&](const image::Gpu& gpu) { return pair.starts_with(gpu.uuid); }))
+      map += fmt::format("{}{}", map.empty() ? "" : ",", pair);
+  }
+  return map;
 }
 
 }  // namespace
@@ -57,6 +65,7 @@ void DeviceParticipant::quiesce(Draft& draft) {
   fault_point("checkpoint.freeze").value();
   draft.manifest.device = cuda::freeze(settings().timeout).value();
   frozen_ = true;
+  gpus_ = draft.manifest.device.gpus;
   draft.timing.freeze_us = draft.request.elapsed_us();
 }
 
@@ -74,8 +83,8 @@ void DeviceParticipant::detach(Draft& draft) {
 // A process that is about to exit gains nothing by staging.
 void DeviceParticipant::save_memory(Draft& draft) {
   const uint64_t spare = cuda::spare_host_memory().value();
-  const Status saved =
-      backup_.emplace().save(*draft.writer, draft.request.exit ? 0 : room_for_staging(spare));
+  const Status saved = backup_.emplace().save(draft.writer ? &*draft.writer : nullptr,
+                                              draft.request.exit ? 0 : room_for_staging(spare));
   if (!saved) fail(saved.error().os_error != 0 ? with_disk_advice(saved.error()) : saved.error());
   if (const Status sound = backup_->verify_bases(); !sound) {
     draft.base_is_damaged = true;
@@ -90,7 +99,7 @@ void DeviceParticipant::attach(Draft& draft) {
     suspension_.restarted();
   }
   if (stage == Stage::detached) fault_point(draft.restart ? "restart.resume" : "checkpoint.resume").value();
-  suspension_.end(gpu_map_of(draft.restart));
+  suspension_.end(gpu_map_of(draft.restart, gpus_));
   if (stage == Stage::detached) arm_suspend_at_exit();
   if (stage != Stage::attached) {
     const Status refilled = backup_->refill();

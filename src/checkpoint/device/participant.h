@@ -30,6 +30,7 @@ class DeviceParticipant final : public Participant {
   void save_memory(Draft& draft);
 
   bool frozen_ = false;
+  std::vector<image::Gpu> gpus_;
   Stage stage_ = Stage::attached;
   std::optional<cuda::MemoryBackup> backup_;
   Suspension suspension_;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 
 #include "src/base/hash.h"
 #include "src/sys/fd_turns.h"
@@ -57,10 +58,15 @@ std::optional<Channel::Message> Channel::receive() const {
   // Bounded, so that a flood from a stranger can't keep the thread from its other work.
   constexpr int kMostIgnored = 1000;
   for (int ignored = 0; ignored < kMostIgnored; ++ignored) {
-    std::array<char, kKeyLength + 2> bytes{};
+    std::array<char, 2 * PATH_MAX> bytes{};
     control::Address from;
     const ssize_t size = recvfrom(fd(), bytes.data(), bytes.size(), MSG_DONTWAIT, from.get(), &from.size);
     if (size < 0) break;
+    if (size > 0 && asked_ == from) {
+      return Message{
+          .from = from,
+          .reply = control::Reply{static_cast<control::Answer>(bytes[0]), std::string(&bytes[1], size - 1)}};
+    }
     if (size == kKeyLength + 1 && same_key({bytes.data(), kKeyLength}, secret_)) {
       return Message{static_cast<control::Verb>(bytes[kKeyLength]), from};
     }
@@ -70,6 +76,23 @@ std::optional<Channel::Message> Channel::receive() const {
 
 void Channel::reply(const control::Address& to, control::Answer answer, std::string_view text) const {
   control::send_reply(fd(), to, answer, text);
+}
+
+// The other's queue may be full for a moment.
+void Channel::ask(const control::Endpoint& other, control::Verb verb) const {
+  asked_ = other.address;
+  const std::string request = other.secret + static_cast<char>(verb);
+  sys::call(SYS_sendto, fd(), request.data(), request.size(), MSG_NOSIGNAL, other.address.get(),
+            other.address.size);
+}
+
+// A socket that is connected to another turns strangers away with EPERM.
+bool Channel::reaches(const control::Address& address) {
+  const Result<OwnFd> probe = [] {
+    const sys::BorrowedNumbers turn;
+    return OwnFd::adopt(Fd(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)));
+  }();
+  return !probe || connect(probe->get(), address.get(), address.size) == 0 || errno != ECONNREFUSED;
 }
 
 // Not by sendto(), which is hooked and a cancellation point, since this may be the app's thread.

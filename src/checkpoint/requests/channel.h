@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "src/base/error.h"
-#include "src/control/protocol.h"
+#include "src/control/client.h"
 #include "src/host/stopped/descriptors/own_fd.h"
 
 namespace hkc::checkpoint {
@@ -16,6 +16,7 @@ class Channel {
   struct Message {
     control::Verb verb;
     control::Address from;
+    std::optional<control::Reply> reply;  // Then it is no request.
   };
 
   // Does nothing if it is open. A restart closes it, and so may the app.
@@ -24,9 +25,12 @@ class Channel {
   const host::files::OwnFd& socket() const { return socket_; }
   int fd() const { return socket_.get(); }
 
-  // The next request that knows the secret. Neither waits.
+  // The next request that knows the secret, or reply from whoever was asked last. None of these waits long.
   std::optional<Message> receive() const;
   void reply(const control::Address& to, control::Answer answer, std::string_view text) const;
+  void ask(const control::Endpoint& other, control::Verb verb) const;
+  // Whether that socket still exists.
+  static bool reaches(const control::Address& address);
 
   // Makes fd() readable. Safe in a signal handler.
   void wake() const noexcept;
@@ -36,6 +40,7 @@ class Channel {
   host::files::OwnFd sign_;
   control::Address address_;
   std::string secret_;
+  mutable std::optional<control::Address> asked_;
 };
 
 // 128 random bits as 32 hex digits.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "src/base/log.h"
 #include "src/base/settings/settings.h"
 #include "src/history/recorder/epochs.h"
 #include "src/host/passing_on.h"
@@ -21,6 +22,7 @@ struct alignas(4096) Arrivals {
   std::atomic<Clock::rep> checkpoint{0};
   std::atomic<Clock::rep> exit{0};
   std::atomic<bool> history{false};
+  bool exit_is_taken = false;
 };
 
 Arrivals* arrivals = nullptr;
@@ -72,6 +74,14 @@ void Triggers::unblock() const {
 
 bool Triggers::pending() const { return arrivals->exit != 0 || arrivals->checkpoint != 0; }
 
+void Triggers::give_back_exit_signal() {
+  if (!std::exchange(arrivals->exit_is_taken, false)) return;
+  log_warning("there is no image, so the program now gets signal {}", settings().exit_signal);
+  host::give_to_the_program(settings().exit_signal);
+}
+
+void Triggers::forget_exit_signal() { arrivals->exit_is_taken = false; }
+
 bool Triggers::history_is_full() const {
   history::look_at_limit();  // Children add to the history too, and can't ask.
   return arrivals->history;
@@ -90,6 +100,7 @@ std::optional<Request> Triggers::take() {
   const Clock::rep exit = arrivals->exit.exchange(0);
   const Clock::rep checkpoint = arrivals->checkpoint.exchange(0);
   if (exit == 0 && checkpoint == 0) return std::nullopt;
+  arrivals->exit_is_taken = arrivals->exit_is_taken || exit != 0;
   return Request{.time = Clock::time_point(Clock::duration(exit != 0 ? exit : checkpoint)),
                  .exit = exit != 0 || settings().exit,
                  .urgent = exit != 0};

@@ -24,6 +24,9 @@ class Triggers {
   // All the signals since the last call, as one request.
   std::optional<Request> take();
   bool pending() const;
+  // After a request that has not ended the process. If the exit signal was part of it, the program gets that.
+  void give_back_exit_signal();
+  void forget_exit_signal();
   // Forgets a checkpoint signal that came before `time`.
   void drop_before(std::chrono::steady_clock::time_point time);
 

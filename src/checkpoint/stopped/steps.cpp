@@ -41,12 +41,13 @@ bool StoppedSteps::meet_group() noexcept {
   return !draft_.group.agree(group::Phase::stopped, {}, draft_.deadline).refused();
 }
 
-void StoppedSteps::image_flushed() noexcept {
-  if (exit_ == nullptr || !commit()) return;
+void StoppedSteps::image_flushed(host::FlushedImage& flushed) noexcept {
+  if (exit_ == nullptr || !commit(flushed)) return;
   const group::Vote sum = vote_to_commit(draft_, nullptr);
   if (sum.refused()) return;
 
   const char* image = draft_.writer->committed()->path.data();
+  flushed.end_other_processes();
   draft_.group.hand_over(exit_->publication);
   if (!run_publisher(image, sum.figures))
     sys::call(SYS_write, STDERR_FILENO, exit_->warning.data(), exit_->warning.size());
@@ -55,11 +56,11 @@ void StoppedSteps::image_flushed() noexcept {
   sys::call(SYS_exit_group, kExitCheckpointed);
 }
 
-bool StoppedSteps::commit() noexcept {
+bool StoppedSteps::commit(host::FlushedImage& flushed) noexcept {
   tried_to_commit_ = true;
   draft_.timing.stall_us = (sys::kernel_clock(CLOCK_MONOTONIC) - exit_->requested_ns) / 1000;
   draft_.writer->set_timing(draft_.timing);
-  return draft_.writer->commit() && find_flaw(draft_) == Flaw::none;
+  return flushed.commit() && find_flaw(draft_) == Flaw::none;
 }
 
 bool StoppedSteps::run_publisher(const char* image, const group::Figures& figures) const noexcept {

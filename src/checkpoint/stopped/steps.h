@@ -40,12 +40,12 @@ class StoppedSteps final : public host::StoppedHooks {
   StoppedSteps(Draft& draft, const PreparedExit* exit);
 
   bool meet_group() noexcept override;
-  void image_flushed() noexcept override;
+  void image_flushed(host::FlushedImage& flushed) noexcept override;
 
   bool tried_to_commit() const { return tried_to_commit_; }
 
  private:
-  bool commit() noexcept;
+  bool commit(host::FlushedImage& flushed) noexcept;
   bool run_publisher(const char* image, const group::Figures& figures) const noexcept;
   void answer_clients(std::string_view image) const noexcept;
 

@@ -72,7 +72,7 @@ void MemoryBackup::list_memory() {
   }
 }
 
-Status MemoryBackup::save(image::Writer& writer, uint64_t room) {
+Status MemoryBackup::save(image::Writer* writer, uint64_t room) {
   return attempt([&] {
     list_memory();
     if (bytes_ == 0) return;
@@ -80,22 +80,27 @@ Status MemoryBackup::save(image::Writer& writer, uint64_t room) {
     const auto start = std::chrono::steady_clock::now();
     if (bytes_ <= room && !fault_at("direct.stage") && staged_.emplace().resize(bytes_)) {
       stage(writer);
+    } else if (writer == nullptr) {
+      fail(error("its {} of device memory don't fit in the host's free memory", format_bytes(bytes_))
+               .advise("give the job more memory, or have the job's script exec this program"));
     } else {
       staged_.reset();
-      stream(writer);
+      stream(*writer);
     }
     log_step(staged_ ? "staged" : "streamed", bytes_, start);
   });
 }
 
-void MemoryBackup::stage(image::Writer& writer) {
+void MemoryBackup::stage(image::Writer* writer) {
+  is_own_memory_ = writer == nullptr;
   madvise(staged_->data(), staged_->size(), MADV_HUGEPAGE);
   char* next = staged_->data();
   for (const ContextMemory& part : memory_) {
     copy_batches(part, Direction::download, [&](Batch batch) {
       copy_on_all_cores(next, start_of(batch), size_of(batch), true);
       for (const image::Target& each : batch) {
-        writer.add(image::kDeviceSection, each.address, std::exchange(next, next + each.size), each.size);
+        if (writer != nullptr) writer->add(image::kDeviceSection, each.address, next, each.size);
+        next += each.size;
       }
     });
   }
@@ -161,6 +166,7 @@ Status MemoryBackup::refill() {
 }
 
 Status MemoryBackup::restarted(const std::string& image, const image::Manifest& expected) {
+  if (is_own_memory_) return {};
   if (file_) file_->forget_descriptors();
   if (staged_) staged_->forget();
   file_.reset();
@@ -179,7 +185,7 @@ Status MemoryBackup::restarted(const std::string& image, const image::Manifest& 
 }
 
 image::MemoryRange MemoryBackup::own_memory() const {
-  if (!staged_) return {};
+  if (!staged_ || is_own_memory_) return {};
   return {reinterpret_cast<uintptr_t>(staged_->data()), staged_->size()};
 }
 

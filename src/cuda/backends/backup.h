@@ -18,7 +18,8 @@ class MemoryBackup {
  public:
   // Adds the memory to the image, and changes nothing on the device. If it fits in `room` bytes of host
   // memory it is staged there, for the writer's next flush. Otherwise it is written and synced now.
-  Status save(image::Writer& writer, uint64_t room);
+  // Below the root of a job there is no writer: then it must fit, and is saved as the process's own memory.
+  Status save(image::Writer* writer, uint64_t room);
   // Reads what a streamed delta leaves to its bases, since refill() will depend on them too.
   Status verify_bases() const;
   // Gives the memory to the driver, and keeps its addresses. Even after an error, refill() must follow.
@@ -40,12 +41,13 @@ class MemoryBackup {
 
  private:
   void list_memory();
-  void stage(image::Writer& writer);
+  void stage(image::Writer* writer);
   void stream(image::Writer& writer);
 
   std::vector<ContextMemory> memory_;
   uint64_t bytes_ = 0;
   bool unreadable_ = false;
+  bool is_own_memory_ = false;
   // The copy is in one of these.
   std::optional<sys::MappedVector<char>> staged_;
   std::optional<image::Reader> file_;

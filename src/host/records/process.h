@@ -27,7 +27,7 @@ struct TextRecord {
 };
 
 struct CpuRecord {
-  uint32_t features[8] = {};        // CPUID registers; cpu.cpp says which.
+  uint32_t features[8] = {};        // CPUID registers; this_cpu.h says which.
   uint64_t saved_state = 0;         // XCR0: what a signal frame holds.
   uint32_t state_offsets[32] = {};  // Where in that frame each part lies.
 };
@@ -90,6 +90,7 @@ struct MappingRecord {
 enum HandOverFlag : uint32_t {
   kOriginalIds = 1U << 0U,       // Thread ids can be chosen, through ns_last_pid.
   kDropCapabilities = 1U << 1U,  // They came with a user namespace.
+  kBelowRoot = 1U << 2U,         // It is one of a job's processes, and not the first.
 };
 
 struct HandOver {

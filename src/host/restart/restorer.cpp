@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "src/base/log.h"
+#include "src/host/records/kinds.h"
 #include "src/host/restart/carried.h"
 #include "src/host/restart/named_files.h"
 #include "src/host/restart/opener.h"
@@ -321,6 +322,25 @@ Result<int> Restorer::mapped_file(uint64_t device, uint64_t inode, bool writable
     const int copy = state_->handed_out.emplace_back(state_->aside(fd.get()).release());
     fcntl(copy, F_SETFD, 0);
     return copy;
+  });
+}
+
+std::vector<int> Restorer::given_streams() const {
+  std::vector<int> streams;
+  for (const Description& description : state_->records().descriptions) {
+    if (description.kind != KindId::stdio) continue;
+    streams.push_back(decode<Stdio>(description.state).stream);
+    require_sound(streams.back() >= STDIN_FILENO && streams.back() <= STDERR_FILENO);
+  }
+  return streams;
+}
+
+Status Restorer::finish_own(std::string_view descriptions) const {
+  return attempt([&] {
+    for (const Description& description : decode<std::vector<Description>>(descriptions)) {
+      require_sound(description.kind == KindId::epoll && !description.fds.empty());
+      opener_of(description.kind).finish(description, state_->restoring);
+    }
   });
 }
 

@@ -65,6 +65,11 @@ class Restorer {
   // is close-on-exec, and 2 may not be stderr: keep a copy. May raise the soft RLIMIT_NOFILE.
   Status place(std::span<int* const> keep);
 
+  // For a job of several processes: which of hkc-restart's standard streams the job gets.
+  std::vector<int> given_streams() const;
+  // In each member, once it has its own numbers; see Member::own_descriptions.
+  Status finish_own(std::string_view descriptions) const;
+
  private:
   struct State;
   explicit Restorer(std::unique_ptr<State> state);

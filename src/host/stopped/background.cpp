@@ -6,7 +6,10 @@
 #include <cerrno>
 #include <climits>
 
+#include "src/host/stopped/process/signals.h"
+#include "src/sys/fault.h"
 #include "src/sys/io.h"
+#include "src/sys/job_mark.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/proc.h"
 #include "src/sys/syscall.h"
@@ -43,27 +46,46 @@ void volunteer_for_the_oom_killer() {
   sys::call(SYS_write, score.get(), "1000", 4);
 }
 
-}  // namespace
+pid_t clone_named(const char* name, int exit_signal) {
+  const pid_t pid = sys::fault_at("clone-writer") ? -ENOMEM : sys::call(SYS_clone, exit_signal, 0, 0, 0, 0);
+  if (pid == 0) sys::call(SYS_prctl, PR_SET_NAME, name);
+  return pid;
+}
 
-pid_t clone_writer(std::span<const int> keep) {
+pid_t clone_in_background(const char* name, int exit_signal, std::span<const int> keep) {
   int closed[2];
   if (const long failure = sys::call(SYS_pipe2, closed, O_CLOEXEC)) return failure;
   sys::MappedVector<int> kept;
   kept.append(keep);
   kept.push_back(closed[1]);
-  const pid_t pid = kept.failed() ? -ENOMEM : sys::call(SYS_clone, 0, 0, 0, 0, 0);
-  if (pid == 0) close_all_but(kept);
+  const pid_t pid = kept.failed() ? -ENOMEM : clone_named(name, exit_signal);
+  if (pid == 0) become_background_process(kept);
   sys::call(SYS_close, closed[1]);
-  if (pid != 0) {
-    // Until the clone has let go of the app's descriptors, the app's own close() would free no lock or port.
-    char nothing = 0;
-    sys::call(SYS_read, closed[0], &nothing, 1);
-    sys::call(SYS_close, closed[0]);
-    return pid;
-  }
-  sys::call(SYS_prctl, PR_SET_NAME, "hkc-writer");
+  if (pid == 0) return 0;
+  // Until the clone has let go of the app's descriptors, the app's own close() would free no lock or port.
+  char nothing = 0;
+  sys::call(SYS_read, closed[0], &nothing, 1);
+  sys::call(SYS_close, closed[0]);
+  return pid;
+}
+
+}  // namespace
+
+bool has_room_for_clone(uint64_t free_memory, uint64_t cost) {
+  constexpr uint64_t kRoomForTheWriter = 64 << 20;
+  return free_memory > cost + kRoomForTheWriter;
+}
+
+pid_t clone_writer(std::span<const int> keep) { return clone_in_background("hkc-writer", 0, keep); }
+
+pid_t clone_holder(int link) { return clone_in_background("hkc-holder", kStopSignal, {&link, 1}); }
+
+pid_t clone_collector() { return clone_named("hkc-writer", 0); }
+
+void become_background_process(std::span<int> keep) {
+  sys::JobMark::leave_job();
   volunteer_for_the_oom_killer();
-  return 0;
+  close_all_but(keep);
 }
 
 }  // namespace hkc::host

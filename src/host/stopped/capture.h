@@ -8,14 +8,19 @@
 //   descriptors/  what the kernel says about open descriptors
 //   files/        the regular files behind descriptors and shared mappings, and their history
 //   kinds/        one file for each kind of descriptor
+//   tree/         saving a job of several processes in one image
 //
-// A Capture lies on the checkpoint thread's stack, and so is in the image that it writes. A restarted process
-// wakes up inside run(), and restores itself from that object. That is why threads, signals and timers need
-// no format in the image.
+// A Capture lies on the stack of the thread that runs it, and so is in the image. That is the checkpoint
+// thread, or in a job's other processes whichever thread took the invitation. A restarted process wakes up
+// inside run(), and restores itself from that object. That is why threads, signals and timers need no format
+// in the image.
 #pragma once
 
+#include <atomic>
+#include <optional>
 #include <span>
 
+#include "src/host/stopped/common/stopped_children.h"
 #include "src/host/stopped/descriptors/own_fd.h"
 #include "src/host/stopped/file_snapshot.h"
 #include "src/host/stopped/hooks.h"
@@ -25,16 +30,21 @@
 #include "src/host/stopped/process/signals.h"
 #include "src/host/stopped/process/stop.h"
 #include "src/host/stopped/process/timers.h"
+#include "src/host/stopped/tree/link.h"
 
 namespace hkc::host {
 
 struct CaptureOptions {
   uint64_t free_memory = 0;  // Unless it is enough for a clone, the image is flushed in the foreground.
   CpuRecord cpu;
+  // For a process below the root: whether it has a device that is still in use, and so can't be saved yet.
+  const std::atomic<bool>* is_unprepared = nullptr;
+  std::atomic<uint32_t>* restarts = nullptr;  // Rises before the app's threads run again.
   // hkc's own, which are left out of the image.
   std::span<const int> own_descriptors;
   image::MemoryRange own_memory;
   StoppedHooks* hooks = nullptr;
+  std::string_view expendable;  // See is_expendable().
 };
 
 class Capture {
@@ -44,6 +54,9 @@ class Capture {
   // Only a clone keeps `clones_end` open, so that the other end of that pipe shows when the clone has ended.
   Capture(image::RawWriter& writer, files::Snapshot& files, files::OwnFd clones_end,
           const CaptureOptions& options);
+  // For a process below the root, on a thread that had `apps_mask`.
+  Capture(const Invitation& invitation, sys::SignalSet apps_mask, files::Snapshot& files,
+          const CaptureOptions& options);
 
   // Stops every other thread, saves the process, and releases them. It returns again in each restarted
   // process.
@@ -51,7 +64,7 @@ class Capture {
 
   // After Ending::refused.
   const Refusal& refusal() const { return refusal_; }
-  // After Ending::taken: the clone that writes the image, or 0 if it has been flushed.
+  // After Ending::taken: the clone that commits the image, or 0 if it has been flushed and the caller must.
   pid_t clone() const { return clone_; }
   // After Ending::restarted.
   const HandOver& hand_over() const { return *hand_over_; }
@@ -60,23 +73,33 @@ class Capture {
   Ending with_threads_stopped();
   bool capture_kernel_state();
   bool capture_pending_signals();
-  Ending save();
+  Ending save_alone();
+  Ending save_as_root();
+  Ending save_as_invited();
+  bool take_part(tree::Link& collector, std::span<const pid_t> children);
   bool start_clone(MemorySnapshot& memory);
   bool write_in_clone(MemorySnapshot& memory);
   bool add_to_image(MemorySnapshot& memory);
   void resume();
   void resume_files();
+  void await_start();
+  void stop_again() const;
   bool meet_group();
   bool passes(std::string_view fault_point);
 
-  image::RawWriter& writer_;
+  image::RawWriter* const writer_ = nullptr;  // Only the root has one.
   files::Snapshot& files_;
   files::OwnFd clones_end_;
   const CaptureOptions options_;
+  const std::optional<Invitation> invitation_;
 
   Refusal refusal_;
   pid_t clone_ = 0;
   const HandOver* hand_over_ = nullptr;
+  bool has_family_ = false;
+  bool job_exits_ = false;
+  bool stops_again_ = false;
+  StoppedChildren stopped_children_;
 
   ProcessRecord record_;
   StoppedThreads threads_;

@@ -5,12 +5,14 @@
 
 #include <deque>
 
+#include "src/host/records/kinds.h"
 #include "src/host/stopped/common/scratch_heap.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/own_fd.h"
 #include "src/host/stopped/files/contents.h"
 #include "src/host/stopped/files/run_lock.h"
 #include "src/host/stopped/kinds/kind.h"
+#include "src/host/stopped/kinds/locks.h"
 #include "src/sys/fault.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/proc.h"
@@ -28,6 +30,37 @@ void note_descriptor_state(const Probe& probe, LateSteps& late) {
       late.add(fd, "note it", [fd] { return inherit_as(fd, fd), true; });
     }
   }
+}
+
+// What describes one process, or names its descriptors, is for a member to save. The table gets a blank one.
+std::optional<Description> blank_for_member(const Probe& probe, const Saving& saving) {
+  if (kEpoll.matches(probe, saving))
+    return Description{KindId::epoll, probe.fds, probe.flags, encode(Epoll{})};
+  constexpr std::string_view kProc = "/proc/";
+  if (!probe.link.starts_with(kProc) || sys::to_number(probe.link.substr(kProc.size())) == 0)
+    return std::nullopt;
+  return Description{KindId::kernel_file, probe.fds, probe.flags, encode(KernelFile{})};
+}
+
+// The collector's late steps are lost with it, so a member adds its own.
+Status note_for_member(const HeldDescription& held, Saving& saving, Records& own) {
+  const Probe& probe = held.probe;
+  if (held.kind == KindId::regular) note_late_seals(probe, saving.output->late);
+  if (held.kind == KindId::regular || held.kind == KindId::path) {
+    const Result<std::vector<Lock>> locks = save_locks(probe, saving);
+    return locks ? Status() : locks.error();
+  }
+  const Kind* kind = held.kind == KindId::kernel_file ? &kKernelFile
+                     : !held.is_first_holder          ? nullptr
+                     : held.kind == KindId::timerfd   ? &kTimerfd
+                     : held.kind == KindId::epoll     ? &kEpoll
+                                                      : nullptr;
+  if (kind == nullptr) return {};
+  Result<std::string> state = kind->save(probe, saving);
+  if (!state) return state.error();
+  if (kind == &kEpoll)
+    own.descriptions.push_back({held.kind, probe.fds, probe.flags, std::move(state.unchecked())});
+  return {};
 }
 
 Status note_directory(Records& records) {
@@ -65,36 +98,77 @@ Snapshot::Captured& Snapshot::captured() {
   return *captured_;
 }
 
-Status Snapshot::capture_descriptors(std::span<const Probe> probes) {
+Status Snapshot::capture_descriptors(std::span<const Probe> probes, bool of_tree,
+                                     std::span<const ino_t> left_out) {
   Saving::Output output{blobs_, late_, captured_->files};
-  Saving saving{probes, settings_.sockets, &output};
+  Saving saving{probes, settings_.sockets, &output, left_out};
   for (const Probe& probe : probes) {
-    Result<Description> description = describe(probe, saving);
+    std::optional<Description> blank = of_tree ? blank_for_member(probe, saving) : std::nullopt;
+    Result<Description> description = blank ? std::move(*blank) : describe(probe, saving);
     if (!description) return description.error();
     captured_->records.descriptions.push_back(std::move(description.unchecked()));
-    note_descriptor_state(probe, late_);
+    if (!of_tree) note_descriptor_state(probe, late_);
   }
   return {};
 }
 
-Status Snapshot::capture_all(std::span<const int> skip) {
+Status Snapshot::capture_files() {
   Captured& taken = captured();
   if (Status status = note_directory(taken.records); !status) return status;
-  Result<std::vector<Probe>> found = probe_descriptors(skip);
-  if (!found) return found.error();
-  const std::vector<Probe> probes = merge_duplicates(std::move(found.unchecked()));
-  if (Status status = capture_descriptors(probes); !status) return status;
   for (const SharedMapping& mapping : taken.mappings) {
     if (Status status = taken.files.add(mapping); !status) return status;
   }
   if (Status status = taken.files.settle(); !status) return status;
   taken.carrier.add_temporary_folder();
   taken.files.offer_to(taken.carrier);
+  return {};
+}
+
+Status Snapshot::check_late_steps(size_t descriptions) const {
+  if (late_.complete()) return {};
+  return Error{compose("the process has too many descriptors to save: {}", descriptions)};
+}
+
+Status Snapshot::capture_for_tree(std::span<const Probe> probes, std::span<const ino_t> left_out) noexcept {
+  captured();
+  const Status described = capture_descriptors(probes, true, left_out);
+  return described ? capture_files() : described;
+}
+
+Records& Snapshot::tree_records() noexcept { return captured().records; }
+
+Status Snapshot::capture_as_member(std::span<const HeldDescription> held, const EpochRequest& epoch,
+                                   bool has_writable_mappings, Records& own) noexcept {
+  std::vector<Probe> probes;
+  Records all;
+  for (const HeldDescription& each : held) {
+    probes.push_back(each.probe);
+    all.descriptions.push_back({each.kind, each.probe.fds, each.probe.flags});
+  }
+  FileSaver unused(blobs_, 0);
+  Saving::Output output{blobs_, late_, unused};
+  Saving saving{probes, settings_.sockets, &output};
+  for (const HeldDescription& each : held) {
+    if (Status noted = note_for_member(each, saving, own); !noted) return noted;
+    note_descriptor_state(each.probe, late_);
+  }
+  history_error_ = begin_epoch(epoch, has_writable_mappings, late_, all);
+  own.history = all.history;
+  if (!settings_.run_lock.empty()) hold_run_lock(settings_.run_lock.c_str());
+  return check_late_steps(held.size());
+}
+
+Status Snapshot::capture_all(std::span<const int> skip) {
+  Captured& taken = captured();
+  Result<std::vector<Probe>> found = probe_descriptors(skip);
+  if (!found) return found.error();
+  const std::vector<Probe> probes = merge_duplicates(std::move(found.unchecked()));
+  if (Status status = capture_descriptors(probes, false); !status) return status;
+  if (Status status = capture_files(); !status) return status;
   history_error_ = begin_epoch(settings_.epoch, taken.files.has_writable_mappings(), late_, taken.records);
   if (taken.files.has_outputs() || !taken.records.history.folder.empty())
     hold_run_lock(settings_.run_lock.c_str());
-  if (late_.complete()) return {};
-  return Error{compose("the process has too many descriptors to save: {}", probes.size())};
+  return check_late_steps(probes.size());
 }
 
 void Snapshot::add_mapping(const SharedMapping& mapping) noexcept {

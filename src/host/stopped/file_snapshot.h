@@ -27,6 +27,13 @@ struct SnapshotSettings {
   EpochRequest epoch;
 };
 
+// One of a member's descriptions, in a job of several processes.
+struct HeldDescription {
+  Probe probe;
+  KindId kind = KindId::stdio;   // As the collector has found.
+  bool is_first_holder = false;  // No member before this one has it.
+};
+
 // One checkpoint's worth. The steps come in the order declared, and change nothing that the app can see.
 // Those that allocate open a ScratchHeap::Scope, under which the code in descriptors/, files/ and kinds/ may
 // use strings and lists.
@@ -43,6 +50,16 @@ class Snapshot {
   // is mapped by this call or add_mapping(), and should stay out of the image's memory: list the mappings
   // first. The rest of this object must be in it. `skip` lists descriptors of hkc's that are not OwnFds.
   bool capture(std::span<const int> skip = {}) noexcept;
+
+  // In a job of several processes these take its place, under the caller's scope. The collector describes all
+  // descriptions, and begins no epoch.
+  Status capture_for_tree(std::span<const Probe> probes, std::span<const ino_t> left_out) noexcept;
+  Records& tree_records() noexcept;
+  const EpochRequest& epoch() const { return settings_.epoch; }
+  // Then each member notes what belongs to a process, and begins `epoch`. `own` gets the history's mark, and
+  // the descriptions that the restarted member must finish itself.
+  Status capture_as_member(std::span<const HeldDescription> held, const EpochRequest& epoch,
+                           bool has_writable_mappings, Records& own) noexcept;
 
   // Once threads run again: why capture() refused.
   Error refusal() const { return spelled_out(raw_refusal()); }
@@ -65,8 +82,11 @@ class Snapshot {
   struct Captured;
 
   Captured& captured();
-  Status capture_descriptors(std::span<const Probe> probes);
+  Status capture_descriptors(std::span<const Probe> probes, bool of_tree,
+                             std::span<const ino_t> left_out = {});
+  Status capture_files();
   Status capture_all(std::span<const int> skip);
+  Status check_late_steps(size_t descriptions) const;
   const Error& raw_refusal() const;
 
   const SnapshotSettings settings_;

@@ -3,6 +3,18 @@
 
 namespace hkc::host {
 
+// An image whose data has been written while the app stood still.
+class FlushedImage {
+ public:
+  // After RawWriter::set_timing().
+  virtual bool commit() noexcept = 0;
+  // Returns when the caller is the last process of its job.
+  virtual void end_other_processes() noexcept = 0;
+
+ protected:
+  ~FlushedImage() = default;
+};
+
 // An implementation belongs in an hkc_stopped_library(). Declare its constructor in its header and define it
 // there, which puts the overrides under that library's check. They must not use operator new.
 class StoppedHooks {
@@ -13,7 +25,7 @@ class StoppedHooks {
 
   // Called after a flush in the foreground, even one that failed. It may commit the image and end the
   // process, so that the app never runs past its last image.
-  virtual void image_flushed() noexcept = 0;
+  virtual void image_flushed(FlushedImage& flushed) noexcept = 0;
 
  protected:
 #ifdef __cpp_exceptions

@@ -8,6 +8,7 @@
 
 #include "src/base/bytes.h"
 #include "src/base/directory.h"
+#include "src/sys/job_mark.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/syscall.h"
 
@@ -47,6 +48,7 @@ class Orphan {
 
   static int run_parent(void* context) {
     auto* self = static_cast<Orphan*>(context);
+    sys::JobMark::leave_job();
     if (clone(run_program, self->stacks_.data() + 2 * kStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, self) <
         0)
       self->failure_ = errno;

@@ -1,6 +1,7 @@
 // process_machine KIND COMMAND...: runs COMMAND as if on another kind of machine. Status 77 if that can't be
 // done.
 #include <fcntl.h>
+#include <grp.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -41,6 +42,13 @@ bool have_free_memory(long kib) {
          mount("meminfo", "/proc/meminfo", nullptr, MS_BIND, nullptr) == 0;
 }
 
+// Where the tests run as one already, there is nothing to add.
+bool be_an_ordinary_user(const char* command) {
+  constexpr uid_t kNobody = 65534;
+  return geteuid() == 0 && setgroups(0, nullptr) == 0 && setgid(kNobody) == 0 && setuid(kNobody) == 0 &&
+         access(command, X_OK) == 0;
+}
+
 // No PAGEMAP_SCAN, close_range, PR_SET_MM or PR_GET_TID_ADDRESS.
 void be_a_small_kernel() {
   refuse_call(SYS_ioctl, ENOTTY, 1, 0xffff, 'f' << 8 | 16);
@@ -57,6 +65,7 @@ int main(int, char** argv) {
   if (kind == "short_of_memory" && !have_free_memory(1000)) return kCannot;
   if (kind.starts_with("free_mib=") && !have_free_memory(1024 * std::stol(argv[1] + kind.find('=') + 1)))
     return kCannot;
+  if (kind == "ordinary_user" && !be_an_ordinary_user(argv[2])) return kCannot;
   if (kind == "small_kernel") be_a_small_kernel();
   if (kind == "no_namespaces" || kind == "small_kernel") hkc::test::forbid_namespaces();
   execvp(argv[2], argv + 2);

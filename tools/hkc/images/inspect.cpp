@@ -11,6 +11,7 @@
 #include "tools/hkc/commands.h"
 #include "tools/hkc/images/grid_map.h"
 #include "tools/hkc/images/inspect_json.h"
+#include "tools/hkc/images/processes.h"
 
 namespace hkc::cli {
 namespace {
@@ -33,6 +34,11 @@ void show_identity(const image::Reader& image) {
   if (!manifest.job.empty()) field("job", manifest.job);
   if (manifest.in_set()) field("rank", fmt::format("{} of {}", manifest.rank, manifest.ranks));
   if (manifest.base) field("delta of", manifest.base->name);
+}
+
+void show_processes(const std::vector<host::Member>& members) {
+  if (!members.empty()) field("processes", std::to_string(members.size()));
+  for (const std::string& line : draw_members(members)) field("", line);
 }
 
 void show_device(const image::DeviceSummary& device) {
@@ -118,6 +124,7 @@ int inspect(const Arguments& arguments) {
   }
   if (set.is_set) show_set(set);
   show_identity(image);
+  show_processes(members_of(image));
   show_device(image.manifest().device);
   print_line("");
   show_bytes(image);
@@ -131,7 +138,7 @@ int inspect(const Arguments& arguments) {
 Command inspect_command() {
   return {
       "inspect",
-      "Show what an image holds: its kernels' CTAs, and where the bytes and the time went",
+      "Show what an image holds: its processes, its kernels' CTAs, and where the bytes and the time went",
       {{"--json", "", "Print JSON"},
        {"IMAGE", "", "A .hkc file, a set's pattern, or a folder for its newest complete checkpoint", true}},
       inspect};

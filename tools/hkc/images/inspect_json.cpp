@@ -1,6 +1,7 @@
 #include "tools/hkc/images/inspect_json.h"
 
 #include <nlohmann/json.hpp>
+#include "tools/hkc/images/processes.h"
 
 namespace hkc::cli {
 namespace {
@@ -48,6 +49,23 @@ Json device(const image::DeviceSummary& device) {
           {"gpus", gpus}};
 }
 
+Json processes(const image::Reader& image) {
+  Json all = Json::array();
+  for (const host::Member& member : members_of(image)) {
+    uint64_t inherited = 0;
+    for (const host::PageRange& range : member.inherited) inherited += range.size;
+    all.push_back({{"pid", member.pid},
+                   {"parent", member.parent},
+                   {"group", member.group},
+                   {"session", member.session},
+                   {"state", name_of(member.state)},
+                   {"name", member.name},
+                   {"command", member.command},
+                   {"bytes_shared_with_parent", inherited}});
+  }
+  return all;
+}
+
 Json whole_set(const store::ListedSet& set) {
   Json images = Json::array();
   for (const store::ListedImage& each : set.images) {
@@ -88,6 +106,7 @@ std::string image_as_json(const image::Reader& image, const store::ListedSet& se
                  {"timing", timing(image.timing())},
                  {"launches", launches(manifest.device)},
                  {"device", device(manifest.device)},
+                 {"processes", processes(image)},
                  {"sections", sections},
                  {"set", set.is_set ? whole_set(set) : Json()}};
   return all.dump(2, ' ', true, Json::error_handler_t::replace);

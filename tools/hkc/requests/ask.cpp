@@ -29,7 +29,8 @@ std::chrono::seconds patience_for(pid_t pid) {
 std::vector<Endpoint> find_programs(pid_t pid, ProgressBar& bar) {
   const auto start = std::chrono::steady_clock::now();
   for (auto pause = 5ms;; pause = std::min(2 * pause, 200ms)) {
-    if (const std::optional<Endpoint> own = control::find_endpoint(pid).value()) return {*own};
+    if (const std::optional<Endpoint> own = control::find_endpoint(control::root_of(pid)).value())
+      return {*own};
     if (std::vector<Endpoint> below = control::find_descendants(pid); !below.empty()) return below;
     if (std::chrono::steady_clock::now() - start > patience_for(pid)) {
       fail(error("process {} does not run under hkc", pid)
@@ -42,7 +43,7 @@ std::vector<Endpoint> find_programs(pid_t pid, ProgressBar& bar) {
 
 }  // namespace
 
-Option pid_operand() { return {"PID", "", "The program, its wrapper script or its hkc-restart", true}; }
+Option pid_operand() { return {"PID", "", "Any process of the job, its mpirun or its hkc-restart", true}; }
 
 int ask(const Arguments& arguments, control::Verb verb, const std::string& refusal,
         const std::function<void(pid_t, const std::string&)>& show) {
@@ -67,6 +68,13 @@ int ask(const Arguments& arguments, control::Verb verb, const std::string& refus
       call(control::find_descendants(callee));
     } else if (reply && reply->answer == control::Answer::done) {
       show(callee, reply->text);
+      // Each member that uses CUDA knows its own kernels.
+      if (verb == control::Verb::status) {
+        for (const Endpoint& member : control::find_descendants(callee)) {
+          if (auto asked = control::Call::send(member, verb))
+            calls.emplace_back(member.pid, std::move(*asked));
+        }
+      }
     } else {
       log_error("{}: {}", refusal, reply ? reply->text : reply.error().message());
       status = kExitNo;

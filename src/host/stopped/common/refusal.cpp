@@ -14,6 +14,16 @@ bool Refusal::failed_to(const char* action, long result) {
   return because("", "cannot {}", action);
 }
 
+bool Refusal::like(const Refusal& other, std::string_view prefix) {
+  if (!*this) os_error_ = other.os_error_;
+  return because(other.advice_.view(), "{}{}", prefix, other.text());
+}
+
+bool Refusal::like(const Error& error) {
+  if (!*this) os_error_ = error.os_error;
+  return because(error.advice, "{}", error.what);
+}
+
 void give_up(std::string_view why) {
   const sys::FixedText<256> line("hkc: {}\n", why);
   sys::call(SYS_write, STDERR_FILENO, line.c_str(), line.view().size());

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <utility>
 
 #include "src/sys/mapped_vector.h"
 
@@ -16,10 +17,13 @@ class ScratchHeap {
   // one.
   class Scope {
    public:
-    explicit Scope(ScratchHeap& heap) { in_scope = &heap; }
+    explicit Scope(ScratchHeap& heap) : outer_(std::exchange(in_scope, &heap)) {}
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
-    ~Scope() { in_scope = nullptr; }
+    ~Scope() { in_scope = outer_; }
+
+   private:
+    ScratchHeap* outer_;
   };
 
   // Before threads stop, so that the image has the reserve.

@@ -74,6 +74,10 @@ void inherit_as(int number, int fd) noexcept {
   entry.inode = status.st_ino;
 }
 
+void inherit_as(int number, dev_t device, ino_t inode) noexcept {
+  inherited[number] = {true, false, device, inode};
+}
+
 bool was_inherited_as(int fd, const struct stat& status) {
   if (fd >= kWatched) return false;
   const Inherited& entry = inherited[fd];
@@ -92,7 +96,7 @@ Error refuse(const Probe& probe, std::string_view what, std::string advice) {
         compose("it came from the launcher: if the program doesn't need it, start that with {}<&-; or {}",
                 probe.fd, advice);
   }
-  return Error{compose("descriptor {} is {}", probe.fd, printable(what))}.advise(std::move(advice));
+  return Error{compose("{} is {}", printable(probe.name()), printable(what))}.advise(std::move(advice));
 }
 
 }  // namespace hkc::host::files

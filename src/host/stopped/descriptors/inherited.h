@@ -20,6 +20,8 @@ bool is_launcher_channel(const Probe& probe);
 // descriptor, as inherited by `number`.
 void forget_inherited() noexcept;
 void inherit_as(int number, int fd) noexcept;
+// For a stream that only other processes of the job have.
+void inherit_as(int number, dev_t device, ino_t inode) noexcept;
 
 // "descriptor 5 is `what`", with advice that suits where it came from.
 Error refuse(const Probe& probe, std::string_view what, std::string advice = "close it before a checkpoint");

@@ -52,6 +52,8 @@ std::vector<size_t> label_descriptions(std::span<const Probe* const> alike) {
 
 }  // namespace
 
+std::string Probe::name() const { return alias.empty() ? compose("descriptor {}", fd) : alias; }
+
 std::string Probe::info() const {
   if (sys::fault_at(sys::kTerseProc)) return compose("flags:\t0{}\n", sys::TextArgument(flags, 8));
   return read_small_file(compose("{}/fdinfo/{}", kOwnProc, fd));
@@ -65,11 +67,23 @@ bool Probe::is_deleted() const {
 bool is_terse(std::string_view info) { return info.starts_with("flags:"); }
 
 Result<std::vector<Probe>> probe_descriptors(std::span<const int> skip) {
-  const auto fds = list_fds();
+  const Result<std::vector<int>> fds = apps_descriptors(skip);
+  return fds ? probe_each(fds.unchecked()) : fds.error();
+}
+
+Result<std::vector<int>> apps_descriptors(std::span<const int> skip) {
+  std::optional<std::vector<int>> fds = list_fds();
   if (!fds) return failed_to("list the process's descriptors in /proc");
+  std::erase_if(*fds, [&](int fd) {
+    return is_own_fd(fd) || history::owns_descriptor(fd) || std::ranges::count(skip, fd) != 0 ||
+           fcntl(fd, F_GETFD) < 0;
+  });
+  return std::move(*fds);
+}
+
+Result<std::vector<Probe>> probe_each(std::span<const int> fds) {
   std::vector<Probe> probes;
-  for (const int fd : *fds) {
-    if (is_own_fd(fd) || history::owns_descriptor(fd) || std::ranges::count(skip, fd) != 0) continue;
+  for (const int fd : fds) {
     Probe probe{.fd = fd, .fds = {fd}, .flags = fcntl(fd, F_GETFL), .link = read_link(path_of_fd(fd))};
     if (probe.flags < 0) continue;  // The app is running, and has just closed it.
     if (fstat(fd, &probe.status) != 0) {

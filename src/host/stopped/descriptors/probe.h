@@ -17,8 +17,11 @@ struct Probe {
   std::vector<int> fds;  // All that share it.
   int flags = 0;
   struct stat status{};
-  std::string link;  // As /proc names it: a path, "pipe:[7]", "anon_inode:[eventfd]".
+  std::string link;   // As /proc names it: a path, "pipe:[7]", "anon_inode:[eventfd]".
+  std::string alias;  // What messages call it, if it is a copy of another process's.
 
+  // As in "descriptor 5".
+  std::string name() const;
   // The text of its fdinfo file.
   std::string info() const;
   // Whether the app has deleted it. The file history may still have a link to it.
@@ -30,6 +33,9 @@ bool is_terse(std::string_view info);
 
 // Each of the app's descriptors, in order, as if it shared nothing.
 Result<std::vector<Probe>> probe_descriptors(std::span<const int> skip);
+// Its two steps.
+Result<std::vector<int>> apps_descriptors(std::span<const int> skip);
+Result<std::vector<Probe>> probe_each(std::span<const int> fds);
 
 // These two need the app's threads stopped.
 std::vector<Probe> merge_duplicates(std::vector<Probe> probes);

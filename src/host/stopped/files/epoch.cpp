@@ -69,7 +69,9 @@ int resume_history(std::string_view folder, std::string_view run_lock) {
   history::load_repeats();
   // No image counts on a history that could not even be made, as in a folder that is read-only.
   if (folder.empty() || sys::call(SYS_access, Path("{}", folder).c_str(), F_OK) != 0) return 0;
-  hold_run_lock(Path("{}/{}", folder.substr(0, folder.rfind('/')), name_of(run_lock)).c_str());
+  // Only the root holds that lock.
+  if (!run_lock.empty())
+    hold_run_lock(Path("{}/{}", folder.substr(0, folder.rfind('/')), name_of(run_lock)).c_str());
   return failure;
 }
 

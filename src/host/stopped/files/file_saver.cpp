@@ -118,8 +118,9 @@ Status FileSaver::check_room_for(uint64_t size, std::string_view what) const {
 Status FileSaver::copy_mapping(const SharedMapping& mapping, File& file) {
   if (Status room = check_room_for(mapping.length, mapping.path); !room) return room;
   // Unlike a plain copy, this reads protected pages, and stops at the file's end.
-  const Fd memory(open(compose("{}/mem", kOwnProc).c_str(), O_RDONLY | O_CLOEXEC));
-  const auto blob = memory ? copy_range(memory.get(), mapping.address, mapping.length, blobs_) : std::nullopt;
+  const Fd own(mapping.memory < 0 ? open(compose("{}/mem", kOwnProc).c_str(), O_RDONLY | O_CLOEXEC) : -1);
+  const int memory = std::max(mapping.memory, own.get());
+  const auto blob = memory >= 0 ? copy_range(memory, mapping.address, mapping.length, blobs_) : std::nullopt;
   if (!blob) return failed_to("copy the mapping of " + printable(mapping.path));
   if (blob->size > 0) {
     file.runs.push_back({mapping.offset, *blob});

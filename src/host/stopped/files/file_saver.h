@@ -24,6 +24,7 @@ struct SharedMapping {
   uint64_t inode = 0;
   bool writable = false;
   std::string_view path;  // As the line has it, with any " (deleted)".
+  int memory = -1;        // The /proc/PID/mem of the process that has it, if that is not this one.
 };
 
 class FileSaver {

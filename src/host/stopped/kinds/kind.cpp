@@ -36,7 +36,7 @@ Result<Description> describe(const Probe& probe, Saving& saving) {
   Result<std::string> state = kind->save(probe, saving);
   if (!state) {
     const Error& cause = state.error();
-    return cause.os_error == 0 ? cause : cause.within(compose("descriptor {}", probe.fd));
+    return cause.os_error == 0 ? cause : cause.within(probe.name());
   }
   return Description{kind->id, probe.fds, probe.flags, std::move(state.unchecked())};
 }

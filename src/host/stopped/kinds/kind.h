@@ -26,6 +26,10 @@ struct Saving {
     LateSteps& late;
     FileSaver& files;
   }* output = nullptr;
+  // The inodes of the pipes and sockets of helpers that are left out. What leads there comes back closed.
+  std::span<const ino_t> left_out = {};
+
+  bool is_left_out(ino_t inode) const { return std::ranges::count(left_out, inode) != 0; }
 
   // For finding the other end of a pipe or a connection.
   ByInode by_inode{all};
@@ -42,6 +46,9 @@ struct Kind {
 
 extern const Kind kStdio, kRegular, kPath, kKernelFile, kDevice, kPipe, kEventfd, kTimerfd, kSignalfd, kEpoll,
     kSocketPair, kSocket, kOutlet, kTcp;
+
+// For a memfd that forbids new writable mappings, which a restart must make first.
+void note_late_seals(const Probe& probe, LateSteps& late);
 
 // Saves a descriptor by the first kind that matches it.
 Result<Description> describe(const Probe& probe, Saving& saving);

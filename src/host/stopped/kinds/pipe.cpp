@@ -36,7 +36,8 @@ Result<std::string> save_pipe(const Probe& probe, Saving& saving) {
   const Holders ends = saving.by_inode.find(probe);
   const bool whole = ends.reader != nullptr && ends.writer != nullptr;
   const bool launchers = is_launcher_channel(probe);
-  if (!whole && !launchers && (poll_now(probe.fd) & (POLLHUP | POLLERR)) == 0) {
+  if (!whole && !launchers && !saving.is_left_out(probe.status.st_ino) &&
+      (poll_now(probe.fd) & (POLLHUP | POLLERR)) == 0) {
     return refuse(
         probe,
         compose("{} whose other end is outside the process", named ? "the FIFO " + probe.link : "a pipe"),

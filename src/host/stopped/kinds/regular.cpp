@@ -17,14 +17,6 @@ bool is_regular(const Probe& probe, const Saving&) {
   return S_ISREG(probe.status.st_mode) && probe.link.starts_with('/');
 }
 
-void note_late_seals(const Probe& probe, LateSteps& late) {
-  const int seals = fcntl(probe.fd, F_GET_SEALS);
-  if (seals < 0 || (seals & kSealFutureWrite) == 0 || !can_write(probe.flags)) return;
-  late.add(probe.fd, "seal it again", [fd = probe.fd, seals] {
-    return fcntl(fd, F_GET_SEALS) == seals || fcntl(fd, F_ADD_SEALS, seals) == 0;
-  });
-}
-
 Result<std::string> save_regular(const Probe& probe, Saving& saving) {
   Result<std::vector<Lock>> locks = save_locks(probe, saving);
   if (!locks) return locks.error();
@@ -37,6 +29,14 @@ Result<std::string> save_regular(const Probe& probe, Saving& saving) {
 }
 
 }  // namespace
+
+void note_late_seals(const Probe& probe, LateSteps& late) {
+  const int seals = fcntl(probe.fd, F_GET_SEALS);
+  if (seals < 0 || (seals & kSealFutureWrite) == 0 || !can_write(probe.flags)) return;
+  late.add(probe.fd, "seal it again", [fd = probe.fd, seals] {
+    return fcntl(fd, F_GET_SEALS) == seals || fcntl(fd, F_ADD_SEALS, seals) == 0;
+  });
+}
 
 const Kind kRegular{KindId::regular, is_regular, save_regular};
 

@@ -91,7 +91,8 @@ Result<std::string> save_socket_pair(const Probe& probe, Saving& saving) {
   const std::optional<UnixDiagnosis> diagnosis = saving.unix_diagnoses.find(probe.status.st_ino);
   const Probe* peer = diagnosis ? find_peer(probe, *diagnosis, saving) : nullptr;
   const bool closed =
-      end.type == SOCK_DGRAM ? diagnosis && diagnosis->peer == 0 : (poll_now(probe.fd) & POLLHUP) != 0;
+      (diagnosis && saving.is_left_out(diagnosis->peer)) ||
+      (end.type == SOCK_DGRAM ? diagnosis && diagnosis->peer == 0 : (poll_now(probe.fd) & POLLHUP) != 0);
   if (diagnosis && diagnosis->peer == 0 && !closed &&
       saving.socket_table.has_callers_at(peer_address(probe.fd)))
     return refuse_unaccepted(probe);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <atomic>
+#include <utility>
 
 #include "src/host/stopped/memory/mapped_file.h"
 #include "src/sys/syscall.h"
@@ -19,6 +20,7 @@ struct CacheEntry {
 constexpr size_t kCacheEntries = 1 << 16;
 constexpr size_t kCacheProbes = 16;
 CacheEntry* cache = nullptr;
+pid_t cache_owner = 0;
 
 // The entry of `place`, or else a vacant one, or else one to evict.
 CacheEntry& entry_of(uint64_t place) {
@@ -37,6 +39,11 @@ FileHashCache::Key::Key(const struct stat& status, Hash purpose) : identity(iden
 }
 
 void FileHashCache::prepare() {
+  // It has one writer at a time, so a forked child needs its own.
+  if (std::exchange(cache_owner, sys::own_pid()) != sys::own_pid() && cache != nullptr) {
+    sys::call(SYS_munmap, cache, size());
+    forget();
+  }
   if (cache) return;
   const long at = sys::call(SYS_mmap, 0, kCacheEntries * sizeof(CacheEntry), PROT_READ | PROT_WRITE,
                             MAP_SHARED | MAP_ANONYMOUS, -1, 0);

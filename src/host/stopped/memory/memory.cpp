@@ -83,7 +83,9 @@ void MemorySnapshot::list_own_ranges(sys::MappedVector<OwnRange>& own) const {
   add(reinterpret_cast<uintptr_t>(smaps_.data()), smaps_.mapped_bytes(), false);
   add(reinterpret_cast<uintptr_t>(FileHashCache::start()), FileHashCache::size(), false);
   add(left_out_.start, left_out_.size, false);
-  for (const image::MemoryRange& range : writer_.own_memory()) add(range.start, range.size, false);
+  if (writer_ != nullptr) {
+    for (const image::MemoryRange& range : writer_->own_memory()) add(range.start, range.size, false);
+  }
   for (const SkippedRange& range : skipped_ranges()) add(range.start, range.size, true);
   std::ranges::sort(own, {}, [](const OwnRange& each) { return each.range.start; });
 }
@@ -125,6 +127,14 @@ bool MemorySnapshot::check_aliases() {
                           sys::in_hex(twin[0].start), sys::in_hex(twin[1].start));
 }
 
+void MemorySnapshot::treat_as_file(uint64_t device, uint64_t inode) {
+  for (Entry& entry : entries_) {
+    if (entry.backing == Backing::shared_anonymous && entry.mapping.device == device &&
+        entry.mapping.inode == inode)
+      entry.backing = Backing::shared_file;
+  }
+}
+
 std::span<const PageRun> MemorySnapshot::pages_of(const Entry& entry, PageFinder& finder) const {
   if (entry.skipped) return {};
   return entry.mapping.shared ? finder.shared_pages(entry.mapping) : finder.own_pages(entry.mapping);
@@ -151,25 +161,33 @@ bool MemorySnapshot::copy_what_a_clone_misses() {
   return true;
 }
 
-bool MemorySnapshot::save(ProcessRecord record) {
+bool MemorySnapshot::find_pages(ProcessRecord record) {
   PageFinder finder;
   for (const Entry& entry : entries_) save_entry(entry, finder);
   if (!copied_bytes_.empty()) {
-    for (const Copy& copy : copies_) {
-      writer_.add(kMemorySection, copy.run.start, &copied_bytes_[copy.offset], copy.run.size);
-    }
+    for (const Copy& copy : copies_)
+      pieces_.push_back(
+          {copy.run.start, copy.run.size, reinterpret_cast<uintptr_t>(&copied_bytes_[copy.offset])});
   }
   record.mapping_count = records_.size();
   record.program = add_text(program_.data());
   describe_layout(record);
-  sys::MappedVector<char> blob;
-  blob.append({reinterpret_cast<const char*>(&record), sizeof record});
-  for (const std::string_view part : {records_.bytes(), text_.bytes()}) blob.append(part);
-  if (finder.failed() || records_.failed() || text_.failed() || blob.failed()) {
+  description_.append({reinterpret_cast<const char*>(&record), sizeof record});
+  for (const std::string_view part : {records_.bytes(), text_.bytes()}) description_.append(part);
+  if (finder.failed() || records_.failed() || text_.failed() || pieces_.failed() || description_.failed())
     refusal_.failed_to("describe the mappings", -ENOMEM);
-  }
-  writer_.add_blob(kProcessSection, blob.bytes());
   return !refusal_;
+}
+
+void MemorySnapshot::add_to(image::RawWriter& writer) {
+  for (const PagePiece& piece : pieces_) {
+    if (piece.may_fault) {
+      writer.add_file(kMemorySection, piece.address, memory_fd(), piece.source, piece.size);
+    } else {
+      writer.add(kMemorySection, piece.address, reinterpret_cast<const void*>(piece.source), piece.size);
+    }
+  }
+  writer.add_blob(kProcessSection, description());
 }
 
 bool MemorySnapshot::check_data_files() {
@@ -244,11 +262,9 @@ uint64_t MemorySnapshot::bytes_before_end_of_file(const Mapping& mapping) {
 // A file can shrink under its mapping. Through /proc that is an error, and not a SIGBUS.
 void MemorySnapshot::add_pages(const Mapping& mapping, PageRun run, bool may_fault) {
   if (run.size == 0) return;
-  if ((mapping.protection & PROT_READ) && !may_fault) {
-    writer_.add(kMemorySection, run.start, reinterpret_cast<const void*>(run.start), run.size);
-  } else {
-    writer_.add_file(kMemorySection, run.start, memory_fd(), run.start, run.size);
-  }
+  const bool is_private = !mapping.shared && mapping.name != "[vdso]" && mapping.name != kUsertrapName;
+  pieces_.push_back(
+      {run.start, run.size, run.start, may_fault || !(mapping.protection & PROT_READ), is_private});
 }
 
 int MemorySnapshot::memory_fd() {

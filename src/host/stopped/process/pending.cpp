@@ -1,9 +1,11 @@
 #include "src/host/stopped/process/pending.h"
 
 #include <atomic>
+#include <cerrno>
 
 #include "src/host/stopped/process/signals.h"
 #include "src/sys/fault.h"
+#include "src/sys/job_mark.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/proc.h"
 #include "src/sys/signals.h"
@@ -23,6 +25,14 @@ sys::SignalSet pending_for_this_thread() {
   if (sys::after(status.bytes(), "\nSigPnd:").empty() || sys::fault_at(sys::kTerseProc))
     return sys::pending_signals() & ~pending_for_the_process;
   return sys::number_after(status.bytes(), "\nSigPnd:", 16);
+}
+
+// A sender that is gone may have been either, so the signals by which jobs are ended count as the outside's.
+bool came_from_job(const siginfo_t& info) {
+  if (info.si_pid == 0) return false;
+  if (sys::call(SYS_kill, info.si_pid, 0) != -ESRCH)
+    return sys::JobMark::of(info.si_pid) == sys::JobMark::own();
+  return info.si_signo > SIGQUIT && info.si_signo != SIGTERM;
 }
 
 }  // namespace
@@ -45,7 +55,7 @@ void take_pending_for_this_thread(sys::SignalSet mask) {
     sys::call(SYS_rt_tgsigqueueinfo, sys::own_pid(), sys::own_tid(), info.si_signo, &info);
 }
 
-void PendingSignals::capture(sys::SignalSet deliverable) {
+void PendingSignals::capture(sys::SignalSet deliverable, bool job_has_others) {
   signals_.clear();
   const sys::SignalSet wanted = pending_for_the_app();
   if (!wanted) return;
@@ -63,7 +73,8 @@ void PendingSignals::capture(sys::SignalSet deliverable) {
     const bool sent = info.si_code == SI_USER || info.si_code == SI_QUEUE;
     const bool by_terminal = info.si_code == SI_KERNEL && info.si_signo <= SIGQUIT;
     return (deliverable & sys::signal_bit(info.si_signo)) &&
-           (by_terminal || (sent && info.si_pid != sys::own_pid()));
+           (by_terminal ||
+            (sent && info.si_pid != sys::own_pid() && !(job_has_others && came_from_job(info))));
   });
   signals_.erase_from(end);
 }

@@ -15,10 +15,10 @@ class PendingSignals {
   explicit PendingSignals(Queue queue) : queue_(queue) {}
 
   // The kernel shows a signal's details only to one who takes it, so this takes them and sends them again.
-  // For Queue::process, the calling thread, which is hkc's, loses its own. One that another process sent and
-  // that is in `deliverable` counts as sent after the checkpoint: a restart must not die of the SIGTERM that
-  // ended its run.
-  void capture(sys::SignalSet deliverable = 0);
+  // For Queue::process, the calling thread, which is hkc's, loses its own. One that was sent from outside the
+  // job and that is in `deliverable` counts as sent after the checkpoint: a restart must not die of the
+  // SIGTERM that ended its run.
+  void capture(sys::SignalSet deliverable = 0, bool job_has_others = false);
   bool failed() const { return signals_.failed(); }
   // On the same thread.
   void restore() const;

@@ -4,11 +4,13 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
+#include <sys/wait.h>
 
 #include <atomic>
 #include <cerrno>
 
 #include "src/history/recorder/epochs.h"
+#include "src/host/records/tree.h"
 #include "src/host/records/usertrap.h"
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/process/brief_step.h"
@@ -30,6 +32,8 @@ constexpr int64_t kPatience = 20 * sys::kSecond;
 
 struct Meeting {
   pid_t process;
+  std::atomic<pid_t> stopping_process;  // Not a flag, which a fork would copy.
+  InvitationHandler on_invitation;
   std::atomic<bool> open;
   std::atomic<Thread*> stopped;
   sys::Futex inside;              // Threads in the handler.
@@ -106,7 +110,31 @@ void do_steps_until_released(Thread& thread, uint32_t round) {
   do_steps_until_released(thread, round);
 }
 
+// The collector asks again if this thread declines.
+void take_invitation(const Invitation& invitation, const ucontext_t& context) {
+  if (meeting.on_invitation == nullptr || StoppedThreads::is_under_way()) return;
+  find_vdso();
+  find_usertrap();
+  if (declines_to_stop(context) || is_kernels_code(context.uc_mcontext.gregs[REG_RIP])) return;
+  meeting.on_invitation(invitation, context);
+  history::protect_interrupted_change();
+}
+
+// A clone that has held this process's memory for the collector reports its end by the stop signal.
+bool is_end_of_holder(const siginfo_t& info) {
+  return info.si_code >= CLD_EXITED && info.si_code <= CLD_DUMPED;
+}
+
 void on_stop_signal(int number, siginfo_t* info, void* untyped) {
+  if (const std::optional<Invitation> invitation = invitation_in(*info);
+      invitation || is_end_of_holder(*info)) {
+    const auto& context = *static_cast<ucontext_t*>(untyped);
+    const bool in_call = returns_from_system_call(context);
+    invitation ? take_invitation(*invitation, context)
+               : static_cast<void>(sys::call(SYS_wait4, info->si_pid, 0, __WCLONE | WNOHANG, 0));
+    if (in_call) note_interruption(context);
+    return;
+  }
   if (info->si_code != SI_TIMER || info->si_value.sival_int != kStopMark) {
     if (meeting.glibc_action.has_handler()) meeting.glibc_action.handler(number, info, untyped);
     return;
@@ -146,11 +174,20 @@ void choose_next_id(int last_pid_fd, pid_t id) {
   sys::call(SYS_pwrite64, last_pid_fd, text.c_str(), text.view().size(), 0);
 }
 
-void spawn_threads(Thread* first, pid_t leader, bool original_ids) {
+pid_t last_pid_in(const HandOver& hand_over) {
+  pid_t last = 0;
+  for_each_value(hand_over, [&](std::string_view name, std::string_view value) {
+    if (name == kLastPidKey) last = static_cast<pid_t>(sys::to_number(value));
+  });
+  return last;
+}
+
+void spawn_threads(Thread* first, pid_t leader, const HandOver& hand_over) {
+  const bool original_ids = (hand_over.flags & kOriginalIds) != 0;
   constexpr unsigned long kFlags =
       CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS;
   const sys::RawFile last_pid(original_ids ? "/proc/sys/kernel/ns_last_pid" : "", O_WRONLY);
-  pid_t highest = leader;
+  pid_t highest = std::max(leader, last_pid_in(hand_over));
   for (Thread* thread = first; thread; thread = thread->next) {
     if (thread->tid == leader) continue;
     if (original_ids) choose_next_id(last_pid.get(), thread->tid);
@@ -164,19 +201,28 @@ void spawn_threads(Thread* first, pid_t leader, bool original_ids) {
 
 }  // namespace
 
+void catch_stop_signal() {
+  const KernelAction action = action_of(kStopSignal);
+  if (action.handler == on_stop_signal) return;
+  meeting.glibc_action = action;
+  install_own_handler(kStopSignal, on_stop_signal);
+}
+
+void on_invitation(InvitationHandler handler) { meeting.on_invitation = handler; }
+
+bool StoppedThreads::is_under_way() { return meeting.stopping_process == sys::own_pid(); }
+
 bool StoppedThreads::stop(Refusal& refusal) {
   if (!proc_is_ours())
     return refusal.because("mount a fresh /proc", "/proc is missing, or shows another pid namespace");
+  if (meeting.stopping_process.exchange(sys::own_pid()) == sys::own_pid())
+    return refusal.because("try again", "another checkpoint is stopping the process");
   // A fork leaves the parent's count behind, without its threads.
   if (std::exchange(meeting.process, sys::own_pid()) != sys::own_pid()) meeting.inside = 0;
   sys::wait_until_zero(meeting.inside);
   find_vdso();
   find_usertrap();
-  // glibc installs its handler when it first makes a thread.
-  if (const KernelAction action = action_of(kStopSignal); action.handler != on_stop_signal) {
-    meeting.glibc_action = action;
-    install_own_handler(kStopSignal, on_stop_signal);
-  }
+  catch_stop_signal();
   self_.capture();
   pid_ = sys::own_pid();
   meeting.stopper = this;
@@ -251,6 +297,7 @@ void StoppedThreads::release() {
   meeting.open = false;
   ++meeting.round;
   sys::futex_wake(meeting.round);
+  meeting.stopping_process = 0;
 }
 
 void StoppedThreads::enter(const HandOver* hand_over) {
@@ -260,13 +307,13 @@ void StoppedThreads::enter(const HandOver* hand_over) {
   for (Thread* thread = threads.first(); thread; thread = thread->next, ++count) {
     if (thread->tid == threads.pid_) leader = thread;
   }
-  meeting.process = sys::own_pid();
+  meeting.stopping_process = meeting.process = sys::own_pid();
   meeting.hand_over = hand_over;
   meeting.unfinished = count - 1;
   meeting.inside = count - 1;
   meeting.spawning = 1;
   note_allowed_cpus();
-  spawn_threads(threads.first(), threads.pid_, hand_over->flags & kOriginalIds);
+  spawn_threads(threads.first(), threads.pid_, *hand_over);
   if (leader) {
     sys::call(SYS_arch_prctl, ARCH_SET_FS, leader->fs_base);
     sys::count_down(meeting.spawning);

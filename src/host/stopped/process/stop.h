@@ -3,9 +3,16 @@
 
 #include "src/host/records/process.h"
 #include "src/host/stopped/common/refusal.h"
+#include "src/host/stopped/process/invitation.h"
 #include "src/host/stopped/process/thread.h"
 
 namespace hkc::host {
+
+// Installs the handler of the stop signal, unless it is there. glibc replaces it when it first makes a
+// thread.
+void catch_stop_signal();
+// From now on, the process can be called to a checkpoint of its job.
+void on_invitation(InvitationHandler handler);
 
 // One at a time. The caller has all signals blocked.
 class StoppedThreads {
@@ -14,6 +21,9 @@ class StoppedThreads {
   StoppedThreads(const StoppedThreads&) = delete;
   StoppedThreads& operator=(const StoppedThreads&) = delete;
   ~StoppedThreads() { release(); }
+
+  // Whether some thread of this process is between stop() and release().
+  static bool is_under_way();
 
   bool stop(Refusal& refusal);
   void release();

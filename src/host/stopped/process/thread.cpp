@@ -63,6 +63,7 @@ void Thread::capture() {
   no_new_privileges = sys::call(SYS_prctl, PR_GET_NO_NEW_PRIVS) == 1;
   bound = sys::call(SYS_sched_getaffinity, 0, sizeof cpus, &cpus) > 0 && !CPU_EQUAL(&cpus, &allowed_cpus);
   sys::call(SYS_prctl, PR_GET_NAME, name);
+  sys::call(SYS_prctl, PR_GET_PDEATHSIG, &parent_death_signal);
 }
 
 void Thread::restore(uint32_t hand_over_flags) {
@@ -83,6 +84,8 @@ void Thread::restore(uint32_t hand_over_flags) {
   if (bound && CPU_EQUAL(&usable, &cpus)) sys::call(SYS_sched_setaffinity, 0, sizeof cpus, &cpus);
   sys::call(SYS_prctl, PR_SET_NAME, name);
   if (hand_over_flags & kDropCapabilities) drop_capabilities();
+  // The root's ties it to hkc-restart.
+  if (hand_over_flags & kBelowRoot) sys::call(SYS_prctl, PR_SET_PDEATHSIG, parent_death_signal);
 }
 
 }  // namespace hkc::host

@@ -24,6 +24,7 @@ struct Thread {
   int* tid_address = nullptr;  // Where glibc caches the id, and waits for the thread's end.
   void* robust_list = nullptr;
   size_t robust_list_size = 0;
+  int parent_death_signal = 0;
   bool has_rseq = false;
   bool no_new_privileges = false;
   bool bound = false;  // To other CPUs than the process began with.

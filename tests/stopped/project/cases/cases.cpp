@@ -26,7 +26,7 @@ int* subject() { return new int; }
 struct Hooks final : hkc::host::StoppedHooks {
   Hooks();
   bool meet_group() noexcept override { return true; }
-  void image_flushed() noexcept override {}
+  void image_flushed(hkc::host::FlushedImage&) noexcept override {}
 };
 Hooks::Hooks() = default;
 #endif

@@ -3,11 +3,9 @@
 #pragma once
 
 #include "src/base/error.h"
-#include "src/host/records/process.h"
+#include "src/host/stopped/common/this_cpu.h"
 
 namespace hkc::host {
-
-CpuRecord this_cpu();
 
 // An error names what `here` lacks.
 Status check_cpu(const CpuRecord& saved, const CpuRecord& here);

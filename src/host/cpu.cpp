@@ -1,17 +1,10 @@
-#include "src/host/records/cpu.h"
-
-#include <cpuid.h>
-
-#include <array>
+#include "src/host/cpu.h"
 
 namespace hkc::host {
 namespace {
 
-// The order of CpuRecord::features.
-enum Word { k1c, k7b, k7c, k7d, k71a, k71d, kExtC, kStateA };
-
 struct Feature {
-  Word word;
+  CpuWord word;
   unsigned bit;
   const char* name;
 };
@@ -49,40 +42,13 @@ constexpr Feature kFeatures[] = {
     {kExtC, 16, "fma4"},        {kStateA, 1, "xsavec"},
 };
 
-constexpr unsigned kStateLeaf = 0xd;
-
-// eax, ebx, ecx, edx; zeros for a leaf that the CPU lacks.
-std::array<unsigned, 4> cpuid(unsigned leaf, unsigned subleaf = 0) {
-  std::array<unsigned, 4> r = {};
-  __get_cpuid_count(leaf, subleaf, &r[0], &r[1], &r[2], &r[3]);
-  return r;
-}
-
-bool has(const CpuRecord& cpu, Word word, unsigned bit) { return (cpu.features[word] >> bit) & 1U; }
-bool saves(const CpuRecord& cpu, unsigned part) { return (cpu.saved_state >> part) & 1U; }
-
 }  // namespace
-
-CpuRecord this_cpu() {
-  const auto leaf7 = cpuid(7);
-  const auto leaf71 = cpuid(7, 1);
-  CpuRecord cpu{{cpuid(1)[2], leaf7[1], leaf7[2], leaf7[3], leaf71[0], leaf71[3], cpuid(0x80000001)[2],
-                 cpuid(kStateLeaf, 1)[0]}};
-  if (!has(cpu, k1c, 27)) return cpu;
-  uint32_t low = 0;
-  asm("xgetbv" : "=a"(low) : "c"(0) : "edx");
-  cpu.saved_state = low;
-  for (unsigned part = 2; part < 32; ++part) {
-    if (saves(cpu, part)) cpu.state_offsets[part] = cpuid(kStateLeaf, part)[1];
-  }
-  return cpu;
-}
 
 Status check_cpu(const CpuRecord& saved, const CpuRecord& here) {
   const char* advice = "restart on the same kind of CPU, or a later one of the same maker";
   std::string missing;
   for (const Feature& feature : kFeatures) {
-    if (has(saved, feature.word, feature.bit) && !has(here, feature.word, feature.bit)) {
+    if (has_feature(saved, feature.word, feature.bit) && !has_feature(here, feature.word, feature.bit)) {
       missing += std::string(missing.empty() ? "" : ", ") + feature.name;
     }
   }
@@ -90,7 +56,7 @@ Status check_cpu(const CpuRecord& saved, const CpuRecord& here) {
     return error("this CPU lacks {}, which the program may be using", missing).advise(advice);
   for (unsigned part = 2; part < 32; ++part) {
     const bool mpx = part == 3 || part == 4;  // Gone from Linux and from later CPUs, so never in use.
-    if (!mpx && saves(saved, part) && saved.state_offsets[part] != here.state_offsets[part]) {
+    if (!mpx && saves_part(saved, part) && saved.state_offsets[part] != here.state_offsets[part]) {
       return error("this CPU saves its registers in another layout (XSAVE part {})", part).advise(advice);
     }
   }

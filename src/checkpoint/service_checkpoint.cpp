@@ -1,0 +1,178 @@
+// The checkpoint thread's way through one checkpoint: waiting until the program allows it, and trying again
+// while an obstacle may pass.
+#include <chrono>
+
+#include "src/base/log.h"
+#include "src/checkpoint/device/suspension.h"
+#include "src/checkpoint/service.h"
+#include "src/checkpoint/status.h"
+#include "src/host/stopped/common/family.h"
+
+namespace hkc::checkpoint {
+namespace {
+
+using control::Answer;
+using namespace std::chrono_literals;
+
+constexpr auto kLookUpFromWaiting = 50ms;
+// The outcome of a checkpoint that an exception has ended before it had one.
+constexpr const char* kThreadFailed = "the checkpoint thread has failed";
+
+// Calls a function on every way out of a scope.
+template <class Function>
+class AtScopeExit {
+ public:
+  explicit AtScopeExit(Function function) : function_(std::move(function)) {}
+  AtScopeExit(const AtScopeExit&) = delete;
+  AtScopeExit& operator=(const AtScopeExit&) = delete;
+  ~AtScopeExit() { function_(); }
+
+ private:
+  Function function_;
+};
+
+Error held_off() {
+  return error("the program holds checkpoints off with hkc_hold()").advise("raise HKC_TIMEOUT, or ask again");
+}
+
+Error program_is_exiting() { return error("the program is exiting").advise("there is nothing left to save"); }
+
+}  // namespace
+
+void Service::checkpoint(Request request, bool by_api) {
+  last_image_.clear();
+  group::Group& group = rank_.round() != nullptr ? static_cast<group::Group&>(*rank_.round()) : alone_;
+  if (!by_api && api_.uses_snapshots() && &group == &alone_ && await_snapshot(request)) return;
+
+  outcome_ = Error{kThreadFailed};
+  const AtScopeExit let_the_program_go([&] {
+    busy_ = false;
+    api_.end_capture();
+    api_.settle(outcome_);
+    if (!served_.empty()) tell_clients(Answer::refused, kThreadFailed);
+  });
+  Patience patience;
+  if (&group != &alone_) await_no_blockers(request, patience);
+  while (!try_checkpoint(request, group, patience)) {
+  }
+}
+
+// A refusal would end the round for all ranks, so each waits for its own obstacles before it votes.
+void Service::await_no_blockers(Request& request, Patience& patience) {
+  for (std::vector<Error> found; !(found = sequence_.blockers()).empty() && found[0].os_error == 0;) {
+    if (!patience.may_pass(request, found[0], host::has_family()) || !pause_before_retry(request, patience))
+      return;
+  }
+}
+
+// Returns false if it is to be tried again.
+bool Service::try_checkpoint(Request& request, group::Group& group, Patience& patience) {
+  Status allowed = attempt([&] { await_release(request).value(); });
+  busy_ = true;
+  if (exiting_) allowed = program_is_exiting();
+  if (!allowed) return refused(refuse(group, allowed.error())), true;
+
+  Draft draft{request, group};
+  const Outcome outcome = sequence_.run(draft);
+  draft.writer.reset();
+  if (draft.base_is_damaged) run_.forget_base();
+  // Nothing may keep the process from ending, or its threads would wait for the device for ever.
+  const AtScopeExit end_if_lost([&] {
+    if (outcome.loss) end_without_device(draft, *outcome.loss, !outcome.refusal && !draft.restart);
+  });
+  if (draft.restart && !outcome.loss) log_debug("restarted: the program runs again");
+  if (!outcome.refusal) return true;
+  const Error& why = outcome.refusal->own;
+  if (!outcome.loss && &group == &alone_ && draft.met_obstacle &&
+      patience.may_pass(request, why, host::has_family())) {
+    log_debug("an obstacle that may pass: {}", why.what);
+    if (pause_before_retry(request, patience)) return false;
+  }
+  refused(*outcome.refusal);
+  return true;
+}
+
+bool Service::pause_before_retry(Request& request, Patience& patience) {
+  busy_ = false;
+  api_.end_capture();
+  const std::optional<Clock::time_point> until = patience.next_try(request);
+  if (!until) return false;
+  while (Clock::now() < *until) {
+    sleep(-1, std::min(*until, Clock::now() + kLookUpFromWaiting));
+    if (!gather_while_waiting(request)) return false;
+  }
+  request.time = Clock::now();  // The program has run until now, so this was no stall.
+  return true;
+}
+
+void Service::run_as_member(Sequence& sequence) {
+  const AtScopeExit let_the_program_go([&] {
+    busy_ = false;
+    api_.end_capture();
+  });
+  Request request;
+  // What clients ask meanwhile is for the root, and must not join in.
+  const Clock::time_point deadline = Clock::now() + settings().timeout;
+  while (!api_.begin_capture(kLookUpFromWaiting)) {
+    if (exiting_ || stopping_ || Clock::now() > deadline) return membership_.refuse(held_off());
+  }
+  busy_ = true;
+  if (exiting_) return membership_.refuse(program_is_exiting().advise("try again"));
+  Draft draft{request, alone_};
+  const Outcome outcome = sequence.run(draft);
+  if (outcome.loss) end_without_device(draft, *outcome.loss, false);
+  if (outcome.refusal) membership_.refuse(outcome.refusal->own);
+}
+
+// Requests that come while the program is waited for join in. Returns whether to go on waiting.
+bool Service::gather_while_waiting(Request& request) {
+  static_cast<void>(attempt([&] { answer_clients(false); }));
+  // The ranks of a job have agreed on this request already.
+  if (rank_.round() != nullptr) return !exiting_ && !stopping_;
+  std::optional<Request> all = request;
+  merge(all, std::exchange(asked_, std::nullopt));
+  merge(all, triggers_.take());
+  request = *all;
+  for (const control::Address& client : std::exchange(waiting_, {})) served_.push_back(client);
+  return !exiting_ && !stopping_;
+}
+
+Status Service::await_release(Request& request) {
+  if (api_.begin_capture(0ms)) return {};
+  const Clock::time_point deadline = Clock::now() + settings().timeout;
+  while (!api_.begin_capture(kLookUpFromWaiting)) {
+    if (gather_while_waiting(request) && Clock::now() < deadline) continue;
+    return held_off();
+  }
+  request.time = Clock::now();  // The program has run until now, so this was no stall.
+  return {};
+}
+
+// Returns false if the program has meanwhile asked for a checkpoint, which then serves this request too.
+bool Service::await_snapshot(Request& request) {
+  std::optional<Result<image::Written>> snapshot;
+  while (!snapshot) {
+    snapshot = api_.await_snapshot(kLookUpFromWaiting);
+    if (!gather_while_waiting(request) && !snapshot) snapshot = error("the program took no more snapshots");
+    if (snapshot || !api_.take_requests()) continue;
+    api_.end_snapshot();
+    return false;
+  }
+  if (*snapshot) {
+    const image::Written& written = **snapshot;
+    job_.measured(written.timing);
+    last_checkpoint_ = describe_checkpoint({.publication = {.image = written.path}},
+                                           {written.timing.stall_us, written.totals.stored});
+    log_info("snapshot saved: {}", last_checkpoint_);
+    tell_clients(Answer::done, written.path);
+    if (request.exit) end_process(kExitCheckpointed);
+  } else if (exiting_) {
+    tell_clients(Answer::refused, snapshot->error().message());
+  } else {
+    refused(snapshot->error());
+  }
+  api_.end_snapshot();
+  return true;
+}
+
+}  // namespace hkc::checkpoint

@@ -45,7 +45,7 @@ INSTANTIATE_TEST_SUITE_P(
                     "large_block_grows", "heap_and_stack_grow", "small_mapped_files", "other_vdso",
                     "thread_state", "vector_registers", "busy_threads", "robust_mutex", "cancelled_waits",
                     "setuid_with_threads", "main_exits_first", "signal_actions", "pending_signals",
-                    "inside_a_handler", "own_usr1_handler", "ignores_and_blocks_everything",
+                    "live_child", "inside_a_handler", "own_usr1_handler", "ignores_and_blocks_everything",
                     "waits_for_every_signal", "reads_every_signal", "own_interruption", "timers", "limits",
                     "blocked_transfers", "starts_processes", "unshares", "own_usr1_while_blocked", "openmp"),
     [](const auto& info) { return std::string(info.param); });

@@ -13,6 +13,7 @@
 #include "src/base/process/memory.h"
 #include "src/base/settings/settings.h"
 #include "src/ranks/proxy.h"
+#include "src/sys/job_mark.h"
 
 namespace hkc::restore {
 namespace {
@@ -57,6 +58,8 @@ void verify_job(const CheckedImage& checked) {
     return Fd(checked.files->mapped_file(m.device, m.inode, (m.protection & PROT_WRITE) != 0).value());
   });
   if (flags & host::kOriginalIds) continue_clocks(record.monotonic_ns, record.boottime_ns);
+  // The app may fork before the library's thread is back.
+  sys::JobMark::begin_job();
   const std::string path = host::files::map_path(checked.maps, checked.saved.text(record.program));
   int program = open(path.c_str(), O_RDONLY | O_NONBLOCK);
   int proxy = checked.proxy.release();

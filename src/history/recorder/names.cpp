@@ -70,8 +70,6 @@ void record_removal(Session& session, Pending& pending, const ResolvedPath& path
     record.action = Action::discarded;
   } else if (S_ISREG(status.st_mode)) {
     return keep_file(session, pending, path, status);
-  } else if (S_ISSOCK(status.st_mode)) {
-    return;  // Only bind() can make it again, which a restart does for the sockets in its image.
   } else if (S_ISLNK(status.st_mode)) {
     auto& target = Session::work().data;
     const long size = sys::call(SYS_readlink, path.c_str(), target.data(), PATH_MAX);

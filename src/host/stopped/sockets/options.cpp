@@ -13,10 +13,12 @@ constexpr std::array kGeneral{SO_REUSEADDR, SO_REUSEPORT,   SO_KEEPALIVE,   SO_B
                               SO_OOBINLINE, SO_SNDBUF,      SO_RCVBUF,      SO_RCVLOWAT,  SO_RCVTIMEO,
                               SO_SNDTIMEO,  SO_PASSCRED,    SO_TIMESTAMP,   SO_DONTROUTE, SO_PEEK_OFF,
                               SO_MARK,      SO_TIMESTAMPNS, SO_BINDTODEVICE};
-constexpr std::array kIp{IP_TOS,     IP_TTL,     IP_FREEBIND,      IP_PKTINFO,        IP_RECVERR,
-                         IP_RECVTOS, IP_RECVTTL, IP_MULTICAST_TTL, IP_MULTICAST_LOOP, IP_MTU_DISCOVER};
-constexpr std::array kIpv6{IPV6_V6ONLY, IPV6_RECVPKTINFO,    IPV6_UNICAST_HOPS,  IPV6_RECVERR,
-                           IPV6_TCLASS, IPV6_MULTICAST_HOPS, IPV6_MULTICAST_LOOP};
+constexpr std::array kIp{IP_TOS,     IP_TTL,     IP_FREEBIND, IP_PKTINFO,
+                         IP_RECVERR, IP_RECVTOS, IP_RECVTTL,  IP_MTU_DISCOVER};
+// An accepted TCP socket shows its first packet's hops as these, and refuses to have them set.
+constexpr std::array kIpMulticast{IP_MULTICAST_TTL, IP_MULTICAST_LOOP};
+constexpr std::array kIpv6Multicast{IPV6_MULTICAST_HOPS, IPV6_MULTICAST_LOOP};
+constexpr std::array kIpv6{IPV6_V6ONLY, IPV6_RECVPKTINFO, IPV6_UNICAST_HOPS, IPV6_RECVERR, IPV6_TCLASS};
 constexpr std::array kTcpLevel{TCP_NODELAY,      TCP_CORK,     TCP_KEEPIDLE,
                                TCP_KEEPINTVL,    TCP_KEEPCNT,  TCP_DEFER_ACCEPT,
                                TCP_USER_TIMEOUT, TCP_FASTOPEN, TCP_NOTSENT_LOWAT};
@@ -63,7 +65,12 @@ std::vector<SocketOption> read_options(int fd) {
   const int domain = int_option(fd, SO_DOMAIN);
   if (domain != AF_UNIX) read_level(IPPROTO_IP, kIp);
   if (domain == AF_INET6) read_level(IPPROTO_IPV6, kIpv6);
-  if (int_option(fd, SO_PROTOCOL) == IPPROTO_TCP) read_level(IPPROTO_TCP, kTcpLevel);
+  if (int_option(fd, SO_PROTOCOL) == IPPROTO_TCP) {
+    read_level(IPPROTO_TCP, kTcpLevel);
+  } else if (domain != AF_UNIX) {
+    read_level(IPPROTO_IP, kIpMulticast);
+    if (domain == AF_INET6) read_level(IPPROTO_IPV6, kIpv6Multicast);
+  }
   return options;
 }
 

@@ -14,6 +14,7 @@
 #include "src/checkpoint/status.h"
 #include "src/store/folders.h"
 #include "src/sys/job_mark.h"
+#include "src/sys/time.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -144,6 +145,23 @@ void Service::close_for_exit() {
   while (busy_ && thread_ && !pthread_equal(*thread_, pthread_self())) std::this_thread::sleep_for(2ms);
 }
 
+void Service::pause_for_exec() {
+  ++execs_;
+  for (channel_.wake(); thread_ && !stands_by_;) sys::nap(sys::kMillisecond / 10);
+}
+
+void Service::resume_after_exec() {
+  if (--execs_ != 0) return;
+  while (stands_by_ && execs_ == 0) sys::nap(sys::kMillisecond / 10);
+}
+
+void Service::stand_by_for_exec() {
+  const SignalsBlocked blocked;
+  if (triggers_.pending()) return;
+  for (stands_by_ = true; execs_ != 0;) sys::nap(sys::kMillisecond / 10);
+  stands_by_ = false;
+}
+
 void Service::serve() {
   host::mark_own_thread();
   pthread_setname_np(pthread_self(), "hkc");
@@ -156,6 +174,10 @@ void Service::serve() {
     if (stopping_ || asked_ || triggers_.pending() || api_.has_requests() || rank_.pending() ||
         membership_.is_asked())
       continue;
+    if (execs_ != 0) {
+      stand_by_for_exec();
+      continue;
+    }
     sleep(rank_.fd(),
           is_member_ ? next_look_ : std::min({next_interval_, next_look_, rehearsal_.deadline()}));
   }

@@ -49,6 +49,10 @@ class Service final : private DumpObserver, private MemberObserver {
   void note_cuda_use();
   // At exit: waits for a checkpoint in progress, and refuses any more.
   void close_for_exit();
+  // Waits until all requests have been served. Later signals stay pending, for the new program or until the
+  // exec has failed.
+  void pause_for_exec();
+  void resume_after_exec();
   // In a forked child, which has no thread.
   void leave_to_parent();
 
@@ -70,6 +74,7 @@ class Service final : private DumpObserver, private MemberObserver {
 
   // Between checkpoints.
   void serve();
+  void stand_by_for_exec();
   void keep_channel_open();
   bool sleep(int other_fd, Clock::time_point deadline);
   void answer_clients(bool writing);
@@ -138,6 +143,8 @@ class Service final : private DumpObserver, private MemberObserver {
   std::atomic<bool> uses_cuda_{false};
   std::atomic<bool> stopping_{false};
   std::atomic<bool> exiting_{false};
+  std::atomic<int> execs_{0};  // That the app's threads have begun.
+  std::atomic<bool> stands_by_{false};
   std::atomic<bool> busy_{false};  // With a checkpoint, for which an exit must wait.
 };
 

@@ -17,6 +17,7 @@
 #include "src/history/options/options.h"
 #include "src/history/recorder/epochs.h"
 #include "src/host/claimed_signals.h"
+#include "src/host/exec_hold.h"
 #include "src/jobs/name.h"
 #include "src/sys/job_mark.h"
 
@@ -98,6 +99,7 @@ void start_up(bool is_guest) noexcept {
     pthread_atfork(nullptr, nullptr, in_forked_child);
     host::on_need_for_one_thread(if_taking_part<&Service::stop_thread>,
                                  if_taking_part<&Service::start_thread>);
+    host::on_exec(if_taking_part<&Service::pause_for_exec>, if_taking_part<&Service::resume_after_exec>);
     if ((!is_guest && claim_first_place()) || sys::JobMark::own().is_root(sys::own_pid())) {
       if (!sys::JobMark::own().is_root(sys::own_pid())) sys::JobMark::begin_job();
       host::publish_job_settings({settings().signal, settings().exit_signal, settings().io_uring ? 1 : 0});

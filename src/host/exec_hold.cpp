@@ -1,6 +1,8 @@
 #include "src/host/exec_hold.h"
 
 #include "src/host/claimed_signals.h"
+#include "src/host/passing_on.h"
+#include "src/sys/fd_turns.h"
 
 namespace hkc::host {
 namespace {
@@ -11,6 +13,9 @@ constexpr sys::SignalSet kHoldsSignal = sys::signal_bit(SIGSTKFLT);
 constexpr sys::SignalSet kHoldsExitSignal = sys::signal_bit(61);
 constexpr sys::SignalSet kFilled = sys::signal_bit(60);
 constexpr sys::SignalSet kFlags = kHoldsSignal | kHoldsExitSignal;
+
+void (*pause_thread)() = nullptr;
+void (*resume_thread)() = nullptr;
 
 sys::SignalSet held_by(sys::SignalSet flags, const JobSettings& settings) {
   return flags | JobSettings{(flags & kHoldsSignal) != 0 ? settings.signal : 0,
@@ -27,6 +32,27 @@ sys::SignalSet held_over_exec(sys::SignalSet mask) {
   return held_by(
       (is_open(settings.signal) ? kHoldsSignal : 0) | (is_open(settings.exit_signal) ? kHoldsExitSignal : 0),
       settings);
+}
+
+void hold_over_exec(sys::SignalSet mask) {
+  const sys::SignalSet held = held_over_exec(mask);
+  sys::set_signal_mask(mask | held);
+  if (held != 0 && is_served_here(job_settings().signal)) repeat_new_sendings();
+}
+
+void on_exec(void (*pause)(), void (*resume)()) {
+  pause_thread = pause;
+  resume_thread = resume;
+}
+
+// A vfork child serves nothing, though it has its parent's memory.
+ExecPause::ExecPause()
+    : is_paused_(pause_thread != nullptr && !sys::on_own_thread && is_served_here(job_settings().signal)) {
+  if (is_paused_) pause_thread();
+}
+
+ExecPause::~ExecPause() {
+  if (is_paused_) resume_thread();
 }
 
 ExecHold::ExecHold() {

@@ -82,6 +82,14 @@ void age_sendings() {
   }
 }
 
+void repeat_new_sendings() {
+  for (int number = 1; number <= sys::kLastSignal; ++number) {
+    if (sendings[number].stage != Sending::arrived) continue;
+    const siginfo_t info = labelled(last_sending(number), Origin::outside);
+    sys::call(SYS_rt_sigqueueinfo, sys::own_pid(), number, &info);
+  }
+}
+
 void forget_sendings() {
   for (Sending& sending : sendings) {
     sending.stage = Sending::none;

@@ -26,4 +26,8 @@ bool root_was_sent(int number);
 // one.
 bool give_back_to_members(const siginfo_t& info);
 
+// For the root, which is about to exec with the signals blocked: those that its thread has not taken yet are
+// made pending, for the new program.
+void repeat_new_sendings();
+
 }  // namespace hkc::host

@@ -120,6 +120,19 @@ TEST_F(JobSignals, NoneKillsAProcessThatIsStarting) {
   EXPECT_THAT(job.wait().out, HasSubstr("\n0 failed"));
 }
 
+TEST_F(JobSignals, ARequestOutlastsAnExec) {
+  const std::string endless = folder_ / "endless";
+  write_file(endless, "exec bash \"$0\"\n").value();
+  Child job(under_hkc(script("echo ready; exec bash " + endless)));
+  job.await_out("ready");
+  for (int round = 0; round < 5; ++round) {
+    job.signal(SIGUSR1);
+    job.await_err("checkpoint saved");
+  }
+  job.signal(SIGTERM);
+  EXPECT_EQ(job.wait().status, 75);
+}
+
 TEST_F(JobSignals, ChildrenFollowTheSettingsOfARestart) {
   Child first(under_hkc(script("echo ready; read -r; sh -c 'echo $$; exec cat'; echo $?")));
   first.await_out("ready");

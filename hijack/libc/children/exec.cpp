@@ -26,7 +26,7 @@ long exec(Call& call, const Program* program) {
     if (call.is_apps()) call.set('e', environment);
     sys::SignalSet mask = 0;
     sys::call(SYS_rt_sigprocmask, SIG_BLOCK, 0, &mask, sizeof mask);
-    if (program != nullptr && program->is_seen()) sys::set_signal_mask(mask | host::held_over_exec(mask));
+    if (program != nullptr && program->is_seen()) host::hold_over_exec(mask);
     host::ignore_what_the_app_ignores();
     const long result = call();
     host::claim_again();
@@ -57,6 +57,7 @@ void start_watch(const Program& program, List arguments) {
 // No checkpoint may come between the choice of the environment and the exec. Nor may an invitation reach the
 // new program before it has a handler, so the stop signal stays blocked.
 long exec_named(Call& call, const char* name, bool search) {
+  const host::ExecPause pause;
   const sys::SignalSet stop = sys::signal_bit(host::kStopSignal);
   sys::SignalSet mask = 0;
   sys::call(SYS_rt_sigprocmask, SIG_BLOCK, &stop, &mask, sizeof mask);

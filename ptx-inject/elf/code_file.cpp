@@ -3,13 +3,16 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <array>
 #include <cstring>
 
 #include "ptx-inject/elf/elf_file.h"
 #include "ptx-inject/elf/ptx_text.h"
 #include "ptx-inject/fatbin/cubin.h"
 #include "src/base/file.h"
+#include "src/base/size_limit.h"
 
 namespace hkc::ptx {
 namespace {
@@ -18,6 +21,8 @@ using Entries = std::vector<Entry>;
 
 constexpr std::string_view kLinkedSection = ".nv_fatbin";
 constexpr std::string_view kRelocatableSection = "__nv_relfatbin";
+constexpr SizeLimit kBinaryLimit{uint64_t{64} << 30, "a file of GPU code"};
+constexpr SizeLimit kTextLimit{1 << 30, "text, and for anything that comes through a pipe"};
 
 // For bytes that hold nothing but fatbins and padding, so that anything else is damage.
 std::vector<Entries> read_fatbins(std::string_view bytes, uint64_t origin) {
@@ -69,17 +74,22 @@ struct Contents {
   std::string_view bytes;
 };
 
+bool is_binary(std::string_view start) { return is_fatbin(start) || is_elf(start) || is_archive(start); }
+
 // Libraries run to hundreds of megabytes, so map what can be mapped.
 Contents read_contents(const std::string& path) {
   const Fd fd = open_file(path, O_RDONLY).value();
   struct stat status{};
   const size_t size = fstat(fd.get(), &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
-  void* mapped = size == 0 ? MAP_FAILED : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd.get(), 0);
-  if (mapped != MAP_FAILED) {
-    return {{mapped, [size](void* start) { munmap(start, size); }}, {static_cast<const char*>(mapped), size}};
+  std::array<char, 64> start{};
+  if (size != 0 && pread(fd.get(), start.data(), start.size(), 0) > 0 &&
+      is_binary({start.data(), start.size()})) {
+    if (size > kBinaryLimit.bytes) fail(too_large(path, kBinaryLimit));
+    if (void* mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd.get(), 0); mapped != MAP_FAILED)
+      return {{mapped, [size](void* at) { munmap(at, size); }}, {static_cast<const char*>(mapped), size}};
+    if (errno == ENOMEM) fail(os_error("can't map {}", path));
   }
-  Result<std::string> bytes = read_all(fd.get());
-  if (!bytes) fail(bytes.error().within(path));
+  Result<std::string> bytes = read_within(fd.get(), path, kTextLimit);
   const auto owner = std::make_shared<const std::string>(std::move(bytes).value());
   return {owner, *owner};
 }

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "src/base/settings/values.h"
+#include "src/base/size_limit.h"
 #include "src/jobs/journal.h"
 #include "src/jobs/name.h"
 
@@ -65,10 +66,10 @@ Status log_failure(const std::string& folder, const FailureRecord& record) {
 }
 
 Result<FailureCount> count_failures(const std::string& path, const std::string& job) {
-  const Result<std::string> text = read_file(path);
+  Result<std::string> text = read_within(path, {256 << 20, "a failure log"});
   if (!text) return text.error();
   FailureCount count;
-  std::istringstream lines(*text);
+  std::istringstream lines(std::move(*text));
   for (std::string line; std::getline(lines, line);) {
     if (!trim(line).ends_with('}') || value_of(line, "cause").starts_with(R"("refused")")) continue;
     if (!job.empty() && !value_of(line, "job").starts_with(json_string(job))) continue;

@@ -12,6 +12,7 @@
 
 #include "src/base/bytes.h"
 #include "src/base/log.h"
+#include "src/base/size_limit.h"
 
 namespace hkc::jobs {
 namespace {
@@ -174,10 +175,10 @@ std::optional<std::string> Journal::job_of(std::string_view name) {
 bool Journal::exists() const { return access(path_.c_str(), F_OK) == 0; }
 
 Result<History> Journal::read() const {
-  const Result<std::string> text = read_file(path_);
+  Result<std::string> text = read_within(path_, {1 << 30, "a job's journal"});
   if (!text) return text.error().os_error == ENOENT ? Result<History>(History{}) : text.error();
   HistoryReader reader;
-  std::istringstream lines(*text);
+  std::istringstream lines(std::move(*text));
   for (std::string line; std::getline(lines, line);) reader.take(line);
   return reader.history;
 }

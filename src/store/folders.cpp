@@ -12,12 +12,14 @@
 
 #include "src/base/directory.h"
 #include "src/base/file.h"
+#include "src/base/size_limit.h"
 #include "src/image/stopped/pending_file.h"
 #include "src/store/names.h"
 
 namespace hkc::store {
 namespace {
 
+constexpr SizeLimit kPointerLimit{64 << 10, "a file that names a folder"};
 // In HKC_DIR: the key, a line end, and the HKC_LOCAL_DIR that was last used.
 constexpr const char* kKeyFile = "local-storage";
 constexpr size_t kKeyDigits = 16;
@@ -37,7 +39,7 @@ std::string random_digits() {
 
 Result<Key> read_key(const std::string& shared) {
   const std::string path = shared + "/" + kKeyFile;
-  const Result<std::string> text = read_file(path);
+  const Result<std::string> text = read_within(path, kPointerLimit);
   if (!text) return text.error();
   if (text->find_first_not_of("0123456789abcdef") != kKeyDigits ||
       !text->substr(kKeyDigits).starts_with("\n/"))
@@ -126,7 +128,8 @@ std::string Folders::make(Level level) const {
   if (!has_local())
     fail(error("{} is not this user's alone", local).advise("remove it, or set another HKC_LOCAL_DIR"));
   const std::string home = local + "/" + kHomeFile;
-  if (const Result<std::string> old = read_file(home); !old || *old != shared) replace_file(home, shared);
+  if (const Result<std::string> old = read_within(home, kPointerLimit); !old || *old != shared)
+    replace_file(home, shared);
   make_for("HKC_LOCAL_DIR", of(level));
   return of(level);
 }
@@ -143,7 +146,7 @@ void remember_local_dir(const std::string& shared, const std::string& local_dir)
 
 std::string home_folder(const std::string& image) {
   const std::string folder = folder_of(image);
-  const Result<std::string> home = read_file(folder + "/" + kHomeFile);
+  const Result<std::string> home = read_within(folder + "/" + kHomeFile, kPointerLimit);
   return home && home->starts_with('/') ? *home : folder;
 }
 

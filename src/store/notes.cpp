@@ -4,6 +4,7 @@
 
 #include "src/base/codec.h"
 #include "src/base/file.h"
+#include "src/base/size_limit.h"
 #include "src/store/folders.h"
 
 namespace hkc::store {
@@ -32,7 +33,9 @@ Status write_note(const Publication& publication, Note note) {
 }
 
 Result<Note> read_note(const std::string& path) {
-  return attempt([&] { return decode_fixed<Note>(read_file(path).value(), path); });
+  return attempt([&] {
+    return decode_fixed<Note>(read_within(path, {16 << 20, "a note on a checkpoint"}).value(), path);
+  });
 }
 
 std::vector<Note> read_notes(const std::string& shared, const std::vector<std::string>& names) {

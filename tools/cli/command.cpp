@@ -77,7 +77,13 @@ int dispatch(const Tool& tool, std::vector<std::string> words) {
     arguments.given[name] = option->results().back();
   }
 
-  const Result<int> status = attempt([&] { return command->run(arguments); });
+  const Result<int> status = attempt([&] {
+    try {
+      return command->run(arguments);
+    } catch (const std::bad_alloc&) {
+      fail(error("there is not enough memory for this input").advise("check that it is the right one"));
+    }
+  });
   if (!status) log_error("{}", status.error().message());
   return status ? *status : command->failure_status;
 }

@@ -7,10 +7,12 @@
 #include <filesystem>
 
 #include "src/base/directory.h"
-#include "src/base/file.h"
+#include "src/base/settings/site_file.h"
 #include "src/base/settings/table.h"
 #include "src/base/settings/values.h"
+#include "src/base/size_limit.h"
 #include "src/sys/fault.h"
+#include "src/sys/job_mark.h"
 
 namespace hkc {
 namespace {
@@ -48,30 +50,40 @@ std::string site_file(const Assignments& assignments) {
   return "";
 }
 
-Status apply_site_line(Settings& settings, std::string_view line) {
-  if (line.empty() || line.starts_with('#')) return {};
-  auto [name, value] = split(line);
-  if (!find_setting(name) || name == line) {
-    return error("'{}' does not set a setting", line).advise("write lines such as HKC_KEEP=5");
-  }
-  if (value.size() >= 2 && value.front() == value.back() && (value[0] == '"' || value[0] == '\'')) {
-    value = value.substr(1, value.size() - 2);
-  }
-  return assign(settings, fmt::format("{}={}", name, value));
+Status apply_site_entry(Settings& settings, const SiteEntry& entry) {
+  if (!entry.value) return entry.value.error();
+  const SettingSpec* spec = find_setting(entry.name);
+  if (spec != nullptr)
+    return assign(settings, fmt::format("{}={}", entry.name,
+                                        trim(*entry.value).empty() ? spec->fallback : *entry.value));
+  if (entry.is_used) return {};
+  return error("{} is not a setting, and no later line uses it", entry.name)
+      .advise("'hkc run --help' lists the settings");
 }
 
+// Applies all that it can. A line that can't be read may be why a variable seems unused, so it is named
+// first.
 Status apply_site_file(Settings& settings, const std::string& path) {
-  const Result<std::string> text = read_file(path);
+  const Result<std::string> text = read_within(path, {1 << 20, "a site file"});
   if (!text) return text.error();
-  std::string_view rest = *text;
-  for (int number = 1; !rest.empty(); ++number) {
-    const std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
-    if (const Status applied = apply_site_line(settings, trim(line)); !applied) {
-      return applied.error().within(fmt::format("{}:{}", path, number));
-    }
+  std::vector<SiteEntry> entries = parse_site_file(*text);
+  std::ranges::stable_partition(entries, [](const SiteEntry& entry) { return !entry.value; });
+  Status first;
+  for (const SiteEntry& entry : entries) {
+    if (const Status applied = apply_site_entry(settings, entry); !applied && first)
+      first = applied.error().within(fmt::format("{}:{}", path, entry.line));
   }
-  return {};
+  return first;
+}
+
+Result<Settings> load(const Assignments& assignments, bool needs_whole_file) {
+  Settings defaults;
+  for (const SettingSpec& spec : setting_table()) spec.parse(spec.fallback, defaults);
+  if (const std::string path = site_file(assignments); !path.empty()) {
+    if (const Status applied = apply_site_file(defaults, path); !applied && needs_whole_file)
+      return applied.error();
+  }
+  return apply_settings(defaults, assignments);
 }
 
 void make_absolute(std::string& path) {
@@ -87,8 +99,10 @@ void make_absolute(std::string& path) {
   path = tidy;
 }
 
+// A job's first program has checked the file. A later one may lack a variable or be in another folder, or the
+// file may be in the middle of an edit, and none of that may end the job.
 Settings load_or_exit() {
-  const Result<Settings> loaded = load_settings(setting_variables());
+  const Result<Settings> loaded = load(setting_variables(), !sys::JobMark::own());
   if (!loaded) {
     log_error("{}", loaded.error().message());
     _exit(kExitFailure);
@@ -145,14 +159,7 @@ Result<Settings> apply_settings(Settings base, const Assignments& assignments) {
   return base;
 }
 
-Result<Settings> load_settings(const Assignments& assignments) {
-  Settings defaults;
-  for (const SettingSpec& spec : setting_table()) spec.parse(spec.fallback, defaults);
-  if (const std::string path = site_file(assignments); !path.empty()) {
-    if (const Status applied = apply_site_file(defaults, path); !applied) return applied.error();
-  }
-  return apply_settings(defaults, assignments);
-}
+Result<Settings> load_settings(const Assignments& assignments) { return load(assignments, true); }
 
 void warn_of_unknown_settings(const Assignments& assignments) {
   for (const std::string& assignment : assignments) {

@@ -12,6 +12,7 @@
 
 #include "src/base/directory.h"
 #include "src/base/file.h"
+#include "src/base/size_limit.h"
 #include "src/sys/fd_turns.h"
 
 namespace hkc::cuda {
@@ -37,7 +38,7 @@ std::optional<std::string> read_entry(const std::string& folder, const std::stri
   struct stat status{};
   if (!file || fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) return std::nullopt;
-  const Result<std::string> bytes = read_all(file->get());
+  const Result<std::string> bytes = read_within(file->get(), name, {16 << 20, "an entry of the cache"});
   if (!bytes || bytes->size() < kSealSize) return std::nullopt;
   std::string content = bytes->substr(kSealSize);
   if (!bytes->starts_with(seal(name, content))) return std::nullopt;

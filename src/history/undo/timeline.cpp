@@ -15,6 +15,7 @@
 #include "src/base/directory.h"
 #include "src/base/file.h"
 #include "src/base/log.h"
+#include "src/base/size_limit.h"
 #include "src/history/format/frames.h"
 #include "src/history/undo/paths.h"
 #include "src/history/unseen/listing/leftovers.h"
@@ -69,7 +70,9 @@ class Tallies {
     static const std::string boot = read_file("/proc/sys/kernel/random/boot_id").value().substr(0, kBootId);
     const auto [file, is_new] = files_.try_emplace(id);
     if (is_new) {
-      if (Result<std::string> bytes = read_file(folder_ + "/tally." + id)) file->second = std::move(*bytes);
+      if (Result<std::string> bytes =
+              read_within(folder_ + "/tally." + id, {1 << 30, "a tally of a file history"}))
+        file->second = std::move(*bytes);
     }
     Writes writes{.writer = hash_bytes(id).low};
     if (index >= file->second.size() / sizeof(Tally)) return writes;

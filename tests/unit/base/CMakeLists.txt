@@ -1,1 +1,1 @@
-hkc_test(base_test)
+hkc_test(base_test NEEDS product)

@@ -9,6 +9,7 @@
 
 #include "src/base/directory.h"
 #include "src/base/file.h"
+#include "src/base/size_limit.h"
 #include "src/history/repeats/table.h"
 #include "src/sys/io.h"
 #include "src/sys/text.h"
@@ -19,7 +20,7 @@ namespace {
 using RangesByPath = std::map<std::string, std::vector<repeats::Range>>;
 
 RangesByPath read_index(const std::string& path, const MapPath& map_path) {
-  Result<std::string> bytes = read_file(path);
+  Result<std::string> bytes = read_within(path, {1 << 30, "an index of a file history"});
   if (!bytes) return {};
   auto& table = *reinterpret_cast<repeats::Table*>(bytes->data());
   if (!table.fits_in(bytes->size())) return {};

@@ -25,6 +25,8 @@ void hkc_mpi_join(hkc::ranks::Joining* joining) noexcept {
   with_own_service([&](hkc::checkpoint::Service& service) { service.join_mpi_job(*joining); });
 }
 
+void hkc_mpi_log(const char* text) noexcept { hkc::log_line(text); }
+
 void hkc_mpi_leave() noexcept {
   with_own_service([](hkc::checkpoint::Service& service) { service.leave_mpi_job(); });
 }

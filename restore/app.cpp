@@ -12,8 +12,10 @@
 #include "src/base/fault.h"
 #include "src/base/process/memory.h"
 #include "src/base/settings/settings.h"
+#include "src/host/stopped/process/thread.h"
 #include "src/ranks/proxy.h"
 #include "src/sys/job_mark.h"
+#include "src/sys/messages/launchers_stderr.h"
 
 namespace hkc::restore {
 namespace {
@@ -80,6 +82,8 @@ void verify_job(const CheckedImage& checked) {
 
 // A writer may outlive the app, and must not keep hkc-restart waiting, nor its caller's pipes open.
 [[noreturn]] void reap(pid_t app, const Channel& channel) {
+  // This keeps no pipe open, and lets the job's libhkc find the stream after the app has redirected its own.
+  open("/proc/self/fd/2", O_PATH);
   for (const int fd : {0, 1, 2}) {
     if (fd != channel.fd()) close(fd);
   }
@@ -100,6 +104,7 @@ void verify_job(const CheckedImage& checked) {
 
 void become_app(CheckedImage& checked, Channel& channel, uint32_t hand_over_flags) {
   die_with_parent();
+  sys::note_launchers_stderr();
   std::string values = checked.hand_over_values();
   if (checked.proxy) values += fmt::format("{}={}", ranks::kProxyKey, checked.proxy.get()) + '\0';
   AddressSpace memory(checked.saved, checked.large_file_maps, values);
@@ -135,6 +140,8 @@ void become_init(CheckedImage& checked, Channel& channel, const Namespaces& name
   // The run is over when the app is, and so is its hold on the output files.
   checked.files.reset();
   checked.gpus.keep_alive.reset();
+  // The app may look at the descriptors only of a process that has no more rights than itself.
+  if (namespaces.hand_over_flags() & host::kDropCapabilities) host::drop_capabilities();
   reap(app, channel);
 }
 

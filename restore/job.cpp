@@ -33,6 +33,7 @@ Status restart_rank(Rank& rank, const std::string& path, const Options& options)
     image::Reader reader = image::Reader::open(path, {.any_owner = options.any_owner}).value();
     const host::files::RestoreOptions files = options.files_for(reader);
     checked.emplace(std::move(reader), files);
+    checked->set_environment(options.environment);
     if (options.check) {
       changes = checked->check();
       return checked->reader.verify().value();

@@ -28,6 +28,7 @@ void restart(const std::string& path, const Options& options) {
       image::Reader::open(path, {.any_owner = options.any_owner, .progress = progress}).value();
   const host::files::RestoreOptions files = options.files_for(reader);
   CheckedImage checked(std::move(reader), files);
+  checked.set_environment(options.environment);
   if (options.check) {
     const std::vector<std::string> changes = checked.check();
     checked.reader.verify().value();

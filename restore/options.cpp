@@ -22,6 +22,17 @@ struct Flag {
   void (*take)(Options& options, const char* value);
 };
 
+void take_variable(Options& to, const char* given) {
+  const std::string_view entry = given;
+  const std::string_view name = entry.substr(0, entry.find('='));
+  if (name.empty() || name == entry) fail(error("--env takes NAME=VALUE, not '{}'", entry));
+  if (name.starts_with("HKC_"))
+    fail(error("--env can't set {}: put it in hkc-restart's own environment", name));
+  if (name.starts_with("_HKC_") || name == "LD_PRELOAD")
+    fail(error("--env can't set {}, which hkc needs", name));
+  to.environment.emplace_back(entry);
+}
+
 std::vector<Flag> flag_table() {
   return {
       {{"--check", "",
@@ -41,6 +52,8 @@ std::vector<Flag> flag_table() {
        [](Options& to, const char* value) {
          to.files.policy = host::files::parse_file_policy(value).value();
        }},
+      {{"--env", "NAME=VALUE", "Set this variable in every process of the job; may be repeated"},
+       take_variable},
       {{"--any-owner", "", "Accept an image that another user owns or can write"},
        [](Options& to, const char*) { to.any_owner = true; }},
       {{"--run", "UUID", "In DIR, look only at the checkpoints of this run; the start of its UUID will do"},

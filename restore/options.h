@@ -18,6 +18,7 @@ struct Options {
   host::files::RestoreOptions files;
   std::string run;  // Empty: any.
   std::set<uint64_t> skipped;
+  std::vector<std::string> environment;  // NAME=VALUE.
 
   // The checkpoints that these options allow. Valid while they are.
   store::RecoveryOptions wanted() const;

@@ -9,6 +9,7 @@
 #include "mpi/rank/objects/communicator.h"
 #include "src/base/error.h"
 #include "src/base/log.h"
+#include "src/ranks/seam.h"
 
 namespace hkc::mpi {
 namespace {
@@ -95,7 +96,8 @@ int enter(const char* name, void* blamed, void (*run)(const void*), const void* 
 }
 
 int refuse_call(const char* name) {
-  log_error("the program has called {}, which hkc does not support; run it without hkc", name);
+  hkc_mpi_log(
+      fmt::format("the program has called {}, which hkc does not support; run it without hkc", name).c_str());
   return enter(name, nullptr, [] { fault(MPI_ERR_UNSUPPORTED_OPERATION, "not supported"); });
 }
 
@@ -106,7 +108,7 @@ Ref<Errhandler>& default_file_errhandler() {
 
 void end_job(int status, const std::string& why) {
   const auto* world = static_cast<Communicator*>(object_at(MPI_COMM_WORLD));
-  log_error("{}{}", world != nullptr ? fmt::format("rank {}: ", world->rank) : "", why);
+  hkc_mpi_log(((world != nullptr ? fmt::format("rank {}: ", world->rank) : "") + why).c_str());
   _exit(status);
 }
 

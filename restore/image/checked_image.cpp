@@ -11,6 +11,8 @@
 #include "src/host/cpu.h"
 #include "src/host/process.h"
 #include "src/host/records/files.h"
+#include "src/host/stopped/common/new_environment.h"
+#include "src/sys/messages/launchers_stderr.h"
 
 namespace hkc::restore {
 namespace {
@@ -44,6 +46,14 @@ CheckedImage::CheckedImage(image::Reader opened, host::files::RestoreOptions opt
   options.image_path = path;
   files.emplace(host::files::Restorer::read(file_records, std::move(options)).value());
   maps = files->maps();
+}
+
+// The library in the image does the work. The release that can't is the one that noted no start folder.
+void CheckedImage::set_environment(const std::vector<std::string>& entries) {
+  if (!entries.empty() && reader.manifest().start_folder.empty())
+    fail(
+        error("{} is from an older hkc, whose programs can't take --env", path).advise("restart it without"));
+  environment = entries;
 }
 
 std::vector<std::string> CheckedImage::check() {
@@ -87,6 +97,9 @@ std::string CheckedImage::hand_over_values() const {
     entries.push_back(
         fmt::format("{}={}{}{}", history::kMovedKey, map.from, history::kMoveSeparator, map.to));
   entries.push_back(fmt::format("{}={}", host::files::kHistoryKey, files->history_folder()));
+  entries.emplace_back(sys::launchers_stderr_entry());
+  for (const std::string& entry : environment)
+    entries.push_back(fmt::format("{}={}", host::kEnvironmentKey, entry));
   std::string values;
   for (const std::string& entry : entries) values += entry + '\0';
   return values;

@@ -14,6 +14,9 @@ struct CheckedImage {
   // fail()s with the reason why the image can't be restarted here. Its memory has yet to be verified.
   CheckedImage(image::Reader opened, host::files::RestoreOptions options);
 
+  // For --env. fail()s if the image is too old for that.
+  void set_environment(const std::vector<std::string>& entries);
+
   // These examine the files, as Restorer's do, and fail() if they are not fit. Call one of them.
   std::vector<std::string> check();
   void claim();
@@ -29,6 +32,7 @@ struct CheckedImage {
   std::string path;  // Absolute.
   std::vector<host::files::PathMap> maps;
   std::vector<host::files::PathMap> large_file_maps;
+  std::vector<std::string> environment;
   std::string file_records;
   std::optional<host::files::Restorer> files;
   GpuReservation gpus;

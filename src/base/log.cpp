@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cerrno>
 
-#include "src/base/file.h"
+#include "src/sys/messages/launchers_stderr.h"
 
 namespace hkc {
 namespace {
@@ -38,8 +38,9 @@ std::string printable(std::string_view text) {
 
 void log_line(std::string_view text) {
   const int apps_errno = errno;
-  // A broken stderr leaves nowhere to report that it is broken.
-  static_cast<void>(write_all(STDERR_FILENO, "hkc: " + printable(text) + "\n"));
+  sys::write_message("hkc: " + printable(text) + "\n", [](int fd, const void* data, size_t size) {
+    return static_cast<ssize_t>(TEMP_FAILURE_RETRY(write(fd, data, size)));
+  });
   errno = apps_errno;
 }
 

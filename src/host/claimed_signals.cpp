@@ -18,6 +18,7 @@
 #include "src/host/stopped/process/signals.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/job_mark.h"
+#include "src/sys/messages/launchers_stderr.h"
 #include "src/sys/text.h"
 
 namespace hkc::host {
@@ -147,10 +148,10 @@ void warn_of_handler() {
       "handler runs "
       "only when the job itself sends that; to leave the signal to the program, set HKC_SIGNAL to another\n",
       job.signal);
-  sys::call(SYS_write, STDERR_FILENO, line.view().data(), line.view().size());
+  sys::write_message(line.view());
 }
 
-// Another process's stderr may be part of the job's results, so the root gives the warning.
+// The root gives the warning, so that the whole job gets one.
 void note_handler(int number) {
   const Claim& claim = claims[number];
   // Shells and compilers catch every fatal signal alike, to clean up.

@@ -12,6 +12,7 @@
 #include "src/base/bytes.h"
 #include "src/base/directory.h"
 #include "src/ranks/libraries.h"
+#include "src/sys/messages/launchers_stderr.h"
 
 namespace hkc::ranks {
 namespace {
@@ -41,6 +42,9 @@ void spawn_proxy(const std::string& path, int socket) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, socket, number.get());
+  const sys::LaunchersStderr errors;
+  if (errors.get() < 0) posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  if (errors.get() >= 0) posix_spawn_file_actions_adddup2(&actions, errors.get(), STDERR_FILENO);
   // Launchers signal the rank's whole process group.
   sigset_t all;
   sigfillset(&all);

@@ -40,6 +40,8 @@ extern "C" {
 [[gnu::visibility("default")]] void hkc_mpi_expect() noexcept;
 // Starts the proxy, and makes this process a rank. A failure ends it, with status 125.
 [[gnu::visibility("default")]] void hkc_mpi_join(hkc::ranks::Joining* joining) noexcept;
+// log_line(), by the library that knows where hkc's lines go.
+[[gnu::visibility("default")]] void hkc_mpi_log(const char* text) noexcept;
 // Every rank has reached MPI_Finalize. Returns once the proxy has left MPI.
 [[gnu::visibility("default")]] void hkc_mpi_leave() noexcept;
 }

@@ -1,1 +1,1 @@
-hkc_stopped_library(hkc_sys)
+hkc_stopped_library(hkc_sys DIRS . messages)

@@ -12,6 +12,9 @@
 #include "src/history/recorder/epochs.h"
 #include "src/history/recorder/recorder.h"
 #include "src/host/claimed_signals.h"
+#include "src/host/stopped/common/new_environment.h"
+#include "src/sys/job_mark.h"
+#include "src/sys/messages/launchers_stderr.h"
 #include "src/sys/syscall.h"
 
 namespace hkc::hijack {
@@ -22,17 +25,30 @@ constexpr std::string_view kLibraryPath = "LD_LIBRARY_PATH=";
 constexpr const char* kGuestEntry = "_HKC_GUEST=1";
 // For the two lists of paths, which grow as they follow moves.
 constexpr size_t kTextRoom = 16 << 10;
-constexpr size_t kMostAdded = 4;
+constexpr size_t kMostAdded = 5;
 
 constinit history::PathBuffer own_path{};
 
-std::array<const char*, 2> own_entries() { return {history::environment_entry(), history::moves_entry()}; }
+std::array<const char*, 3> own_entries() {
+  return {history::environment_entry(), history::moves_entry(), sys::launchers_stderr_entry()};
+}
+
+std::string_view prefix_of(std::string_view entry) { return entry.substr(0, entry.find('=') + 1); }
+
+size_t room_for_entries(List environment) {
+  return entries_of(environment).size() + kMostAdded + host::count_environment_changes() + 1;
+}
+
+// The variable may have come from another machine, as through srun. The mark has not.
+void learn_launchers_stderr() {
+  const std::string_view told = value_in(environ, prefix_of(sys::launchers_stderr_entry()));
+  if (!told.empty() && sys::JobMark::own()) return sys::adopt_launchers_stderr(told);
+  sys::note_launchers_stderr();
+}
 
 bool has_inheritance() {
   return history::is_recording() || history::has_moves() || host::job_settings().signal != 0;
 }
-
-std::string_view prefix_of(std::string_view entry) { return entry.substr(0, entry.find('=') + 1); }
 
 bool is_own_entry(std::string_view entry) {
   return std::ranges::any_of(own_entries(),
@@ -118,6 +134,7 @@ bool join_parent() {
   if (Dl_info own{};
       dladdr(own_path.data(), &own) == 0 || realpath(own.dli_fname, own_path.data()) == nullptr)
     own_path[0] = '\0';
+  learn_launchers_stderr();
   history::inherit_moves(value_in(environ, prefix_of(history::moves_entry())));
   if (const std::string_view joined = value_in(environ, prefix_of(history::environment_entry()));
       !joined.empty())
@@ -157,19 +174,21 @@ bool can_add_preload() {
 }
 
 size_t room_for(List environment) {
-  return entries_of(environment).size() + kMostAdded + 1 +
-         (needs_following(environment) ? kTextRoom / sizeof(char*) : 0);
+  return room_for_entries(environment) + (needs_following(environment) ? kTextRoom / sizeof(char*) : 0);
 }
 
 List child_environment(List environment, bool add_preload, std::span<char*> room) {
   const std::span<char* const> given = entries_of(environment);
-  const std::span<char*> text = room.subspan(given.size() + kMostAdded + 1);
+  const std::span<char*> text = room.subspan(room_for_entries(environment));
   ListWriter lists({reinterpret_cast<char*>(text.data()), text.size_bytes()});
   char* const preload =
       add_preload ? lists.write(kPreload, own_path.data(), value_in(environment, kPreload)) : nullptr;
   char** end = room.data();
   bool had_own_entries = false;
+  // As opposed to a copy that the program keeps, which `hkc-restart --env` has not reached.
+  const bool is_live = environment == environ && std::ranges::count(given, own_entries()[0]) != 0;
   for (char* entry : given) {
+    if (!is_live) entry = host::updated_entry(entry);
     const std::string_view prefix = prefix_of(entry);
     had_own_entries |= is_own_entry(entry);
     if (is_own_entry(entry) || (preload != nullptr && prefix == kPreload)) continue;
@@ -177,6 +196,7 @@ List child_environment(List environment, bool add_preload, std::span<char*> room
     char* const moved = may_move ? lists.write(prefix, "", entry + prefix.size()) : nullptr;
     *end++ = moved != nullptr ? moved : entry;
   }
+  if (had_own_entries && !is_live) end = host::append_added_entries(given, end);
   if (preload != nullptr) {
     *end++ = preload;
     *end++ = const_cast<char*>(kGuestEntry);

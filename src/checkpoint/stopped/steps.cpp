@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "src/checkpoint/stopped/commit.h"
+#include "src/sys/messages/launchers_stderr.h"
 #include "src/sys/text.h"
 #include "src/sys/time.h"
 
@@ -18,7 +19,7 @@ namespace {
 bool run_program(const char* const* arguments) {
   const auto execute = [](void* given) -> int {
     const char* const environment[] = {nullptr};
-    sys::call(SYS_fcntl, STDERR_FILENO, F_SETFD, 0);  // The program may have made it close-on-exec.
+    sys::give_stderr_to_helper();
     sys::call(SYS_execve, *static_cast<const char**>(given), given, environment);
     return kExitFailure;
   };
@@ -49,8 +50,7 @@ void StoppedSteps::image_flushed(host::FlushedImage& flushed) noexcept {
   const char* image = draft_.writer->committed()->path.data();
   flushed.end_other_processes();
   draft_.group.hand_over(exit_->publication);
-  if (!run_publisher(image, sum.figures))
-    sys::call(SYS_write, STDERR_FILENO, exit_->warning.data(), exit_->warning.size());
+  if (!run_publisher(image, sum.figures)) sys::write_message(exit_->warning);
   answer_clients(image);
   draft_.group.disband();
   sys::call(SYS_exit_group, kExitCheckpointed);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "src/history/recorder/recorder.h"
+#include "src/sys/messages/launchers_stderr.h"
 #include "src/sys/syscall.h"
 #include "src/sys/text.h"
 
@@ -54,7 +55,7 @@ void Matcher::diverge(int fd) {
       "hkc: warning: {} keeps what the job appended after its checkpoint, since others append to it too; "
       "the job now appends something else, so it may hold both\n",
       table_.at(file_.path));
-  sys::call(SYS_write, STDERR_FILENO, line.c_str(), line.view().size());
+  sys::write_message(line.view());
 }
 
 Range* Matcher::last_range() const {

@@ -11,6 +11,7 @@
 #include "src/host/stopped/background.h"
 #include "src/host/stopped/common/family.h"
 #include "src/host/stopped/common/mappings.h"
+#include "src/host/stopped/common/new_environment.h"
 #include "src/host/stopped/common/refusal.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/memory/hash_cache.h"
@@ -179,6 +180,7 @@ void Capture::resume() {
   actions_.restore();
   clocks_.restore();
   resume_files();
+  change_environment(*hand_over_);
   attributes_.restore();
   pending_.restore();
   threads_.self().pending.restore();

@@ -10,6 +10,7 @@
 #include "src/base/directory.h"
 #include "src/sys/job_mark.h"
 #include "src/sys/mapped_vector.h"
+#include "src/sys/messages/launchers_stderr.h"
 #include "src/sys/syscall.h"
 
 namespace hkc::store {
@@ -58,6 +59,7 @@ class Orphan {
   static int run_program(void* context) {
     auto* self = static_cast<Orphan*>(context);
     const auto address = [](const void* pointer) { return reinterpret_cast<long>(pointer); };
+    sys::give_stderr_to_helper();
     // The environment is empty, so there is no preload.
     self->failure_ = -sys::call(SYS_execve, address(self->argv_[0]), address(self->argv_.data()),
                                 address(&self->argv_.back()));

@@ -20,6 +20,7 @@
 #include "src/jobs/launch/moved_name.h"
 #include "src/jobs/name.h"
 #include "src/ranks/libraries.h"
+#include "src/sys/messages/launchers_stderr.h"
 #include "tools/hkc/commands.h"
 #include "tools/hkc/run/program_file.h"
 
@@ -161,6 +162,7 @@ Settings export_settings(const Arguments& arguments) {
   setenv("HKC_DIR", given.dir.c_str(), 1);
   unsetenv(control::kFirstProcessVariable);
   unsetenv("_HKC_HISTORY");  // A job that another one starts has its own history.
+  unsetenv(std::string(sys::kStderrKey).c_str());
   if (arguments.has("--softgpu")) prepend("LD_LIBRARY_PATH", library_folder("lib/softgpu", "libcuda.so.1"));
   return load_settings(setting_variables()).value();
 }

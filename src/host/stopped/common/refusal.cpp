@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "src/base/settings/settings.h"
+#include "src/sys/messages/launchers_stderr.h"
 #include "src/sys/syscall.h"
 #include "src/sys/text.h"
 
@@ -26,7 +27,7 @@ bool Refusal::like(const Error& error) {
 
 void give_up(std::string_view why) {
   const sys::FixedText<256> line("hkc: {}\n", why);
-  sys::call(SYS_write, STDERR_FILENO, line.c_str(), line.view().size());
+  sys::write_message(line.view());
   for (;;) sys::call(SYS_exit_group, kExitFailure);
 }
 

@@ -19,6 +19,7 @@
 #include "src/sys/futex.h"
 #include "src/sys/io.h"
 #include "src/sys/mapped_vector.h"
+#include "src/sys/messages/launchers_stderr.h"
 #include "src/sys/proc.h"
 #include "src/sys/signals.h"
 #include "src/sys/syscall.h"
@@ -301,6 +302,9 @@ void StoppedThreads::release() {
 }
 
 void StoppedThreads::enter(const HandOver* hand_over) {
+  for_each_value(*hand_over, [](std::string_view name, std::string_view value) {
+    if (name == sys::kStderrKey) sys::adopt_launchers_stderr(value);
+  });
   StoppedThreads& threads = *meeting.stopper;
   Thread* leader = nullptr;
   uint32_t count = 0;

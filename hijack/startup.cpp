@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "hijack/libc/children/environment.h"
+#include "hijack/libc/go/runtime.h"
 #include "src/history/repeats/repeats.h"
 #include "src/host/exec_hold.h"
 #include "src/host/stopped/descriptors/inherited.h"
@@ -13,12 +14,14 @@
 namespace {
 
 [[gnu::constructor]] void on_load() {
+  if (hkc::hijack::is_go_without_libc()) return;
   const int apps_errno = errno;
   const hkc::host::ExecHold hold;
   hkc::host::files::note_inherited();
   hkc::host::files::note_start();
   const bool is_guest = hkc::hijack::join_parent();
   hkc::checkpoint::start_up(is_guest);
+  hkc::hijack::follow_go_system_calls();
   hkc::history::load_repeats();
   hkc::host::accept_invitations();
   errno = apps_errno;

@@ -36,6 +36,20 @@ TEST_F(Scripts, TheLibrariesOfManyProgramsAreSavedOnce) {
   EXPECT_EQ(finish().status, 0);
 }
 
+TEST_F(Scripts, WhatGoDoesToFilesWithoutLibcIsUndone) {
+  for (const char* line : {R"(exec "$0"/tree_like_go)", R"("$0"/tree_like_go; exit)"}) {
+    std::filesystem::remove(folder_ / "made");
+    write_file(folder_ / "counter", "1").value();
+    start(script(line));
+    child_->await_out("ready");
+    const std::string image = checkpoint();
+    ASSERT_THAT(finish().out, EndsWith("0 -17\n"));
+    restart(image);
+    EXPECT_THAT(finish().out, EndsWith("0 -17\n"));
+    EXPECT_EQ(contents("counter"), "2");
+  }
+}
+
 TEST_F(Scripts, AChildWithAnEmptyEnvironmentIsSaved) {
   start(script("env -i bash -c 'echo ready; " + kAnswer + "echo \"[$LD_PRELOAD]\"'; echo after"));
   child_->await_out("ready");

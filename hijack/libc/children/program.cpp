@@ -47,8 +47,11 @@ std::string_view loader_of(std::string_view head) {
   return {};
 }
 
-// Go makes its system calls itself. This is the type and the name of its note.
-bool is_go(std::string_view head) { return head.find("\4\0\0\0Go\0\0"sv) != std::string_view::npos; }
+// libhkc stays out of it (go/runtime.h). The first text is the type and the name of Go's note.
+bool may_be_go_without_libc(std::string_view head) {
+  return head.find("\4\0\0\0Go\0\0"sv) != std::string_view::npos &&
+         head.find("libc.so.6") == std::string_view::npos;
+}
 
 // Another loader may belong to another C library, and AddressSanitizer ends a program in which it isn't
 // first.
@@ -123,7 +126,7 @@ void Program::examine(const char* path, List environment, int depth) {
   }
   // execvp() gives a script with no such line to the shell.
   if (!head.starts_with(ELFMAG)) return examine("/bin/sh", environment, depth + 1);
-  if (loader_of(head).empty() || gains_privileges(status) || is_go(head)) return;
+  if (loader_of(head).empty() || gains_privileges(status) || may_be_go_without_libc(head)) return;
   needs_preload_ = !preloads_hkc(environment) && tolerates_preload(head) && can_add_preload();
   is_seen_ = needs_preload_ || preloads_hkc(environment);
 }

@@ -37,6 +37,18 @@ ranks::Imports read_imports(Elf* elf) {
   return imports;
 }
 
+bool has_section(Elf* elf, std::string_view name) {
+  size_t names = 0;
+  if (elf_getshdrstrndx(elf, &names) != 0) return false;
+  for (Elf_Scn* each = elf_nextscn(elf, nullptr); each != nullptr; each = elf_nextscn(elf, each)) {
+    GElf_Shdr section{};
+    const char* own =
+        gelf_getshdr(each, &section) == nullptr ? nullptr : elf_strptr(elf, names, section.sh_name);
+    if (own != nullptr && own == name) return true;
+  }
+  return false;
+}
+
 bool has_soname(Elf* elf, const GElf_Phdr& dynamic) {
   Elf_Data* data = elf_getdata_rawchunk(elf, dynamic.p_offset, dynamic.p_filesz, ELF_T_DYN);
   GElf_Dyn entry{};
@@ -66,7 +78,7 @@ ProgramFile ProgramFile::read(const std::string& path) {
   elf_version(EV_CURRENT);
   const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_begin(file->get(), ELF_C_READ, nullptr), elf_end);
   if (elf_kind(elf.get()) != ELF_K_ELF) return {};
-  return {is_static_program(elf.get()), read_imports(elf.get())};
+  return {is_static_program(elf.get()), has_section(elf.get(), ".note.go.buildid"), read_imports(elf.get())};
 }
 
 }  // namespace hkc::cli

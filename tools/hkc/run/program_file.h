@@ -12,6 +12,7 @@ struct ProgramFile {
   static ProgramFile read(const std::string& path);
 
   bool is_static = false;
+  bool is_go = false;
   ranks::Imports imports;
 };
 

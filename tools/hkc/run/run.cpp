@@ -92,7 +92,12 @@ void check_takes_preload(const std::string& path) {
     fail(error("{} is set-user-ID or set-group-ID, so the loader ignores LD_PRELOAD", path)
              .advise("run a plain copy of it"));
   }
-  if (ProgramFile::read(path).is_static) {
+  const ProgramFile program = ProgramFile::read(path);
+  if (program.is_go && program.imports.libraries.empty()) {
+    fail(error("{} is a Go program that is not linked with libc, so libhkc.so can't run in it", path)
+             .advise("build it with CGO_ENABLED=1 go build -ldflags=-linkmode=external"));
+  }
+  if (program.is_static) {
     fail(error("{} is linked statically, so libhkc.so can't be loaded into it", path)
              .advise("link it without -static"));
   }

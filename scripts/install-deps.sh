@@ -1,5 +1,5 @@
 #!/bin/bash
-# install-deps.sh build|mpi|test|lint|fuzz|package|triton: installs what that job needs, unless it is there already.
+# install-deps.sh build|mpi|test|lint|fuzz|package|triton|languages: installs what that job needs, unless it is there already.
 # Root gets the system's packages where apt has them; all else comes from conda-forge, into .deps/.
 # DEPS=conda asks for the conda-forge toolchain even where the system's would do.
 set -euo pipefail
@@ -99,6 +99,17 @@ install_triton() {
   python3 -m pip install --quiet --upgrade --target "$deps/triton" "triton==$version"
 }
 
+# Each in a folder of its own, as their libraries conflict. Go and Rust link with the system's C compiler.
+install_languages() {
+  conda_install go go-nocgo=1.26
+  conda_install julia julia=1.12
+  conda_install node nodejs=26
+  conda_install r r-base=4
+  have javac || conda_install java openjdk
+  have rustc || conda_install rust rust
+  have gfortran || conda_install fortran gfortran
+}
+
 case ${1:-} in
   build) install_build_tools ;;
   # NVIDIA's driver library, which loads with no GPU, its disassembler, and another malloc.
@@ -114,5 +125,6 @@ case ${1:-} in
   open-mpi-5) install_open_mpi_5 ;;
   package) have rpmbuild || conda_install rpm rpm-tools ;;
   triton) install_triton ;;
-  *) say "usage: $0 build|mpi|open-mpi-5|test|lint|fuzz|package|triton" && exit 2 ;;
+  languages) install_languages ;;
+  *) say "usage: $0 build|mpi|open-mpi-5|test|lint|fuzz|package|triton|languages" && exit 2 ;;
 esac

@@ -10,6 +10,7 @@
 #include "src/cuda/api/dispatch.h"
 #include "src/cuda/registry/context.h"
 #include "src/driver/driver.h"
+#include "src/ids/ids.h"
 #include "src/jobs/gpu_fault.h"
 
 namespace hkc::hijack {
@@ -84,6 +85,10 @@ void* swap_for_hook(void* found, const char* name, const void* caller) {
 }
 
 int enter(driver::Call& call, const void* caller) {
+  if (call.entry().kind == driver::Kind::name_process) {
+    call.set(arg::pid, ids::as_real(call[arg::pid]));
+    return driver::forward(call);
+  }
   if (call.entry().kind != driver::Kind::look_up) return dispatch_and_watch(call);
   const CUresult result = driver::forward(call);
   if (void** found = call[arg::found]; result == CUDA_SUCCESS && found != nullptr) {

@@ -6,8 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "restore/id_table.h"
 #include "restore/memory/address_space.h"
 #include "restore/rank.h"
+#include "restore/terminal.h"
 #include "restore/tree/builder.h"
 #include "src/base/fault.h"
 #include "src/base/process/memory.h"
@@ -50,7 +52,7 @@ void verify_job(const CheckedImage& checked) {
 }
 
 [[noreturn]] void take_over(AddressSpace& memory, CheckedImage& checked, const Channel& channel,
-                            uint32_t flags, int& errors) {
+                            uint32_t flags, int& errors, int ids) {
   const host::ProcessRecord& record = checked.saved.record;
   fault_point("restart-files").value();
   checked.files->open().value();
@@ -66,7 +68,7 @@ void verify_job(const CheckedImage& checked) {
   int program = open(path.c_str(), O_RDONLY | O_NONBLOCK);
   int proxy = checked.proxy.release();
   std::vector<int*> keep;
-  for (int* fd : {&program, &errors, &proxy}) {
+  for (int* fd : {&program, &errors, &proxy, &ids}) {
     if (*fd >= 0) keep.push_back(fd);
   }
   channel.send(Message::Kind::taking_over);
@@ -105,8 +107,15 @@ void verify_job(const CheckedImage& checked) {
 void become_app(CheckedImage& checked, Channel& channel, uint32_t hand_over_flags) {
   die_with_parent();
   sys::note_launchers_stderr();
+  lead_again(checked.reader.manifest().leadership);
   std::string values = checked.hand_over_values();
   if (checked.proxy) values += fmt::format("{}={}", ranks::kProxyKey, checked.proxy.get()) + '\0';
+  std::optional<IdTable> ids;
+  if (!(hand_over_flags & host::kOriginalIds) && !checked.tree && checked.reader.manifest().translates_ids) {
+    const Status made = attempt([&] { ids.emplace(checked.files->first_free()); });
+    if (!made) give_up(channel, Message::Kind::failed, made.error());
+    values += ids->hand_over_value() + '\0';
+  }
   AddressSpace memory(checked.saved, checked.large_file_maps, values);
   const Status loaded = attempt([&] {
     checked.tree ? verify_job(checked) : load(memory, checked, hand_over_flags & host::kOriginalIds);
@@ -117,13 +126,15 @@ void become_app(CheckedImage& checked, Channel& channel, uint32_t hand_over_flag
   if (checked.tree) become_job(checked, channel, hand_over_flags);
 
   int errors = fcntl(STDERR_FILENO, F_DUPFD, checked.files->first_free());
-  const Status failure = attempt([&] { take_over(memory, checked, channel, hand_over_flags, errors); });
+  const Status failure = attempt(
+      [&] { take_over(memory, checked, channel, hand_over_flags, errors, ids ? ids->descriptor() : -1); });
   dup2(errors, STDERR_FILENO);
   log_error("{}", failure.error().message());
   _exit(kExitFailure);
 }
 
-void become_init(CheckedImage& checked, Channel& channel, const Namespaces& namespaces) {
+void become_init(CheckedImage& checked, Channel& channel, const Namespaces& namespaces,
+                 uint32_t hand_over_flags) {
   const pid_t wanted = checked.saved.record.pid;
   const Status ready = attempt([&] {
     namespaces.furnish().value();
@@ -136,7 +147,7 @@ void become_init(CheckedImage& checked, Channel& channel, const Namespaces& name
   if (app < 0) give_up(channel, Message::Kind::failed, os_error("cannot start a process"));
   if (app == 0 && getpid() != wanted)
     give_up(channel, Message::Kind::no_namespaces, error("pid {} is out of reach", wanted));
-  if (app == 0) become_app(checked, channel, namespaces.hand_over_flags());
+  if (app == 0) become_app(checked, channel, hand_over_flags | namespaces.hand_over_flags());
   // The run is over when the app is, and so is its hold on the output files.
   checked.files.reset();
   checked.gpus.keep_alive.reset();

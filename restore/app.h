@@ -11,6 +11,7 @@ namespace hkc::restore {
 [[noreturn]] void become_app(CheckedImage& checked, Channel& channel, uint32_t hand_over_flags);
 
 // The first process of the namespaces: starts the app under its old pid, and reaps it and its orphans.
-[[noreturn]] void become_init(CheckedImage& checked, Channel& channel, const Namespaces& namespaces);
+[[noreturn]] void become_init(CheckedImage& checked, Channel& channel, const Namespaces& namespaces,
+                              uint32_t hand_over_flags);
 
 }  // namespace hkc::restore

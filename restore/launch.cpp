@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "restore/app.h"
+#include "restore/terminal.h"
 #include "restore/tree/start_line.h"
 #include "src/base/process/relay.h"
 #include "src/base/settings/settings.h"
@@ -31,7 +32,8 @@ Launch::Launch(CheckedImage& checked)
     : files_(*checked.files), starters_(checked.tree ? checked.tree->starters() : 0) {
   Message message = start(checked, true);
   if (message.kind == Message::Kind::no_namespaces) {
-    why_no_namespaces_ = message.text;
+    log_debug("no namespaces ({})", message.text);
+    if (!checked.reader.manifest().translates_ids) why_no_namespaces_ = message.text;
     reap_child();
     message = start(checked, false);
   }
@@ -47,12 +49,13 @@ Launch::Launch(CheckedImage& checked)
 Message Launch::start(CheckedImage& checked, bool in_namespaces) {
   auto [ours, theirs] = Channel::make_pair();
   Namespaces namespaces;
+  const uint32_t flags = is_in_foreground() ? uint32_t{host::kInForeground} : 0;
   const sys::SignalSet mask = sys::set_signal_mask(kAll);
   child_ = in_namespaces ? namespaces.fork_init() : fork();
   if (child_ == 0) {
     ours.close();
-    if (in_namespaces) become_init(checked, theirs, namespaces);
-    become_app(checked, theirs, 0);
+    if (in_namespaces) become_init(checked, theirs, namespaces, flags);
+    become_app(checked, theirs, flags);
   }
   sys::set_signal_mask(mask);
   if (child_ < 0 && in_namespaces) return {Message::Kind::no_namespaces, "they are not allowed here"};
@@ -82,12 +85,14 @@ void Launch::supervise() {
         why_no_namespaces_);
   }
   sys::set_signal_mask(kAll);
+  const bool had_terminal = is_in_foreground();
   channel_->send(Message::Kind::go);
   // An app that closes one of these means its reader or writer to notice.
   close(STDIN_FILENO);
   close(STDOUT_FILENO);
   if (starters_ != 0) start_job();
   const int status = await_end();
+  if (had_terminal) take_terminal_back();
   if (!has_taken_over_ || status == W_EXITCODE(kExitFailure, 0)) files_.roll_back();
   end_like(status);
 }

@@ -16,7 +16,7 @@
 
 // These only read and write memory.
 allow memchr, memcmp, bcmp, memcpy, memmove, memset, strlen
-allow environ, getauxval, getenv, gnu_dev_makedev, ntohl, ntohs, __errno_location, __sched_cpucount
+allow environ, _r_debug, getauxval, getenv, gnu_dev_makedev, ntohl, ntohs, __errno_location, __sched_cpucount
 
 // libc's plain wrappers of system calls, for code that wants errno.
 allow brk, clock_gettime, clone, close, dup2, fcntl, fdatasync, flock, fstat, fstatfs, fsync, ftruncate, geteuid, getrandom, ioctl

@@ -9,6 +9,8 @@
 #include <utility>
 
 #include "hijack/libc/condition_clock.h"
+#include "hijack/libc/ids/calls.h"
+#include "hijack/libc/ids/locks.h"
 #include "hijack/libc/next.h"
 #include "hijack/libc/retry.h"
 #include "src/sys/proc.h"
@@ -66,6 +68,13 @@ clockid_t clock_of(int timer_fd) {
   return sys::number_after(sys::read_proc(path.c_str(), info), "clockid:");
 }
 
+// The word of such a futex holds the real id of its owner.
+bool is_priority_inheriting(int command) {
+  constexpr int kLockPi2 = 13;
+  return command == FUTEX_LOCK_PI || command == FUTEX_TRYLOCK_PI || command == FUTEX_WAIT_REQUEUE_PI ||
+         command == kLockPi2;
+}
+
 }  // namespace
 
 // Allocators read the clock while they start up, when dlsym must not be called.
@@ -75,12 +84,13 @@ int read_clock(clockid_t clock, timespec* time) {
 }
 
 HKC_EXPORT int clock_gettime(clockid_t clock, timespec* time) noexcept {
+  if (clock < 0 && caller_at(__builtin_return_address(0)) == Caller::app) return read_cpu_clock(clock, time);
   return host::app_clock(read_clock, clock, time);
 }
 
 HKC_EXPORT int clock_nanosleep(clockid_t clock, int flags, Time time, timespec* remaining) {
   const int before = errno;
-  const int result = sleep_on(clock, flags, time, remaining) == 0 ? 0 : errno;
+  const int result = sleep_on(real_clock(clock), flags, time, remaining) == 0 ? 0 : errno;
   errno = before;
   return result;
 }
@@ -106,18 +116,22 @@ HKC_EXPORT int thrd_sleep(Time time, timespec* remaining) {
 }
 
 HKC_EXPORT int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex, Time time) {
-  return KernelDeadline::use(clock_of(condition), time,
-                             [&](Time end) { return next_cond_timedwait(condition, mutex, end); });
+  return KernelDeadline::use(clock_of(condition), time, [&](Time end) {
+    return await_condition(mutex, [&] { return next_cond_timedwait(condition, mutex, end); });
+  });
 }
 
 HKC_EXPORT int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,
                                       Time time) {
-  return KernelDeadline::use(clock, time,
-                             [&](Time end) { return next_cond_clockwait(condition, mutex, clock, end); });
+  return KernelDeadline::use(clock, time, [&](Time end) {
+    return await_condition(mutex, [&] { return next_cond_clockwait(condition, mutex, clock, end); });
+  });
 }
 
 HKC_EXPORT int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock, Time time) noexcept {
-  return KernelDeadline::use(clock, time, [&](Time end) { return next_mutex_clocklock(mutex, clock, end); });
+  return KernelDeadline::use(clock, time, [&](Time end) {
+    return await_lock(mutex, clock, end, [&] { return next_mutex_clocklock(mutex, clock, end); });
+  });
 }
 
 HKC_EXPORT int pthread_rwlock_clockrdlock(pthread_rwlock_t* lock, clockid_t clock, Time time) noexcept {
@@ -125,7 +139,9 @@ HKC_EXPORT int pthread_rwlock_clockrdlock(pthread_rwlock_t* lock, clockid_t cloc
 }
 
 HKC_EXPORT int pthread_rwlock_clockwrlock(pthread_rwlock_t* lock, clockid_t clock, Time time) noexcept {
-  return KernelDeadline::use(clock, time, [&](Time end) { return next_clockwrlock(lock, clock, end); });
+  return KernelDeadline::use(clock, time, [&](Time end) {
+    return take_lock(lock, [&] { return next_clockwrlock(lock, clock, end); });
+  });
 }
 
 HKC_EXPORT int pthread_clockjoin_np(pthread_t thread, void** result, clockid_t clock, Time time) {
@@ -160,6 +176,10 @@ extern "C" long hkc_futex(long, long word, long operation, long value, Time time
   const auto call = [&](Time timeout) {
     return from_raw(sys::call(SYS_futex, word, operation, value, timeout, second_word, bits));
   };
+  if (is_priority_inheriting(command)) {
+    if (ids::are_virtual()) return from_raw(-ENOSYS);
+    ids::has_own_pi_futexes = true;
+  }
   if (time && command == FUTEX_WAIT) {
     Countdown countdown(time);
     return retry([&] { return call(countdown.left()); });

@@ -3,6 +3,10 @@
 #include "src/driver/driver.h"
 #include "src/history/moves/moves.h"
 #include "src/host/stopped/process/brief_step.h"
+#include "src/host/stopped/process/context.h"
+#include "src/ids/handlers.h"
+#include "src/ids/proc.h"
+#include "src/ids/program.h"
 
 // The linker's names for the ends of this library's code.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
@@ -11,7 +15,11 @@ namespace hkc::hijack {
 
 Caller caller_at(const void* return_address) {
   const auto* code = static_cast<const char*>(return_address);
-  if (code >= __ehdr_start && code < __etext) return Caller::hkc;
+  if (code >= __ehdr_start && code < __etext) {
+    const bool is_handlers = code == ids::hkc_handler_returns ||
+                             code == reinterpret_cast<const char*>(host::hkc_return_from_signal);
+    return is_handlers ? Caller::app : Caller::hkc;
+  }
   if (!driver::contains(code)) return Caller::app;
   // A callback of the app's that ends by jumping to a hook returns to the driver too. But the driver calls
   // that through a pointer of its own, and libc by name: directly, or through its table of imports.
@@ -45,10 +53,25 @@ history::At Call::path(int which) const {
 
 long Call::run_with_paths() {
   host::begin_brief_step();
-  const long result = history::has_moves() ? run_with_moved_paths() : hook_.handler(*this);
+  const long result = ids::are_virtual() && is_apps() ? run_with_real_ids()
+                      : history::has_moves()          ? run_with_moved_paths()
+                                                      : hook_.handler(*this);
   host::end_brief_step();
   return result;
 }
+
+// Only a first path is likely to lie in /proc, as where a link is made to /proc/PID/fd/N.
+[[gnu::noinline]] long Call::run_with_real_ids() {
+  ids::ProcPath room;
+  const history::At given = path();
+  const char* real = ids::real_path(given.folder, given.path, room);
+  // The program's path has followed the moves already.
+  if (ids::is_program(real) && !follows_links()) real = "/proc/thread-self/exe";
+  set('p', real);
+  return history::has_moves() && !ids::is_program(real) ? run_with_moved_paths() : hook_.handler(*this);
+}
+
+bool Call::follows_links() const { return !has('l') && (get<int>('L') & AT_SYMLINK_NOFOLLOW) == 0; }
 
 // Apart, since the buffers are large for a signal handler's stack.
 [[gnu::noinline]] long Call::run_with_moved_paths() {

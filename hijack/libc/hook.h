@@ -8,11 +8,13 @@
 // The shape has a letter for each argument, by which the handler asks for it:
 //
 //   p  a path     d  the folder that the next path starts from     t  a symbolic link's target
-//   f  a descriptor     b  a buffer     n  a length or count     @  an offset     o  flags     -  anything
-//   else
+//   f  a descriptor     b  a buffer     n  a length or count     @  an offset     o  flags
+//   L  flags that may hold AT_SYMLINK_NOFOLLOW     -  anything else
 //
-// Paths that have moved (src/history/moves) are replaced before the handler runs. A handler must hold nothing
-// that needs unwinding, since the thread may be cancelled in the call.
+// An l after the last argument marks a call that does not follow a symbolic link.
+//
+// Paths that have moved (src/history/moves) or hold virtual ids (src/ids) are replaced before the handler
+// runs. A handler must hold nothing that needs unwinding, since the thread may be cancelled in the call.
 #pragma once
 
 #include <array>
@@ -76,6 +78,10 @@ class Call {
   // Whether this libc has the function.
   bool has_function() const { return hook_.next.found() != nullptr; }
 
+  long number() const { return hook_.number; }
+  std::string_view letters() const { return hook_.shape.letters(); }
+  const Words& words() const { return words_; }
+
   template <class T>
   T argument(size_t index) const {
     return (T)words_[index];
@@ -127,7 +133,9 @@ class Call {
   }
 
  private:
+  bool follows_links() const;
   long run_with_paths();
+  long run_with_real_ids();
   long run_with_moved_paths();
 
   Hook& hook_;

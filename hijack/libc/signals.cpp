@@ -4,10 +4,12 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "hijack/libc/hook.h"
+#include "hijack/libc/next.h"
 #include "hijack/libc/retry.h"
 #include "src/host/claimed_signals.h"
-#include "src/host/stopped/common/origin.h"
+#include "src/host/stopped/process/brief_step.h"
+#include "src/ids/handlers.h"
+#include "src/ids/ids.h"
 #include "src/sys/signals.h"
 
 namespace hkc::hijack {
@@ -34,49 +36,32 @@ Handler set_handler(Next<SetHandler>& next, int number, Handler handler, int fla
   struct sigaction action = {};
   action.sa_handler = handler;
   action.sa_flags = flags;
-  if (handler == SIG_ERR || !host::swap_app_action(number, &action, &action)) return next(number, handler);
+  if (handler == SIG_ERR || !host::swap_app_action(number, &action, &action)) {
+    action.sa_handler = next(number, handler);
+    if (ids::is_wrapper(action.sa_sigaction)) action.sa_sigaction = ids::wrapped_handler(number);
+  }
   return action.sa_handler;
 }
 
-bool is_claimed(int number) {
-  return number > 0 && number <= sys::kLastSignal &&
-         (host::inherited_claims() & sys::signal_bit(number)) != 0;
-}
-
-// Whether it has been sent, with a label that says where it comes from.
-bool sent_with_label(pid_t target, int number, const sigval* value = nullptr) {
-  if (!is_claimed(number)) return false;
-  siginfo_t info = host::as_from_kill(number, sys::own_pid());
-  if (value != nullptr) {
-    info.si_code = SI_QUEUE;
-    info.si_value = *value;
+int set_unclaimed_action(int number, const struct sigaction* action, struct sigaction* old) {
+  host::begin_brief_step();
+  const ids::InfoHandler was_wrapped = ids::wrapped_handler(number);
+  struct sigaction wrapping;
+  if (action != nullptr && (action->sa_flags & SA_SIGINFO) != 0) {
+    wrapping = *action;
+    wrapping.sa_sigaction = ids::wrap_handler(number, action->sa_sigaction);
+    action = &wrapping;
   }
-  return host::send_within_job(target, info);
-}
-
-long kills(Call& call) {
-  return sent_with_label(call.argument<pid_t>(0), call.argument<int>(1)) ? 0 : call();
-}
-
-long kills_group(Call& call) {
-  sent_with_label(0, call.argument<int>(1));
-  return call();
-}
-
-long queues(Call& call) {
-  const sigval value{.sival_ptr = call.argument<void*>(2)};
-  const auto target = call.argument<pid_t>(0);
-  return target > 0 && sent_with_label(target, call.argument<int>(1), &value) ? 0 : call();
+  const int result = next_sigaction(number, action, old);
+  if (result == 0 && old != nullptr && ids::is_wrapper(old->sa_sigaction)) old->sa_sigaction = was_wrapped;
+  host::end_brief_step();
+  return result;
 }
 
 }  // namespace
 
-HKC_WRAPPER(kill, "", kills)
-HKC_FUNCTION(killpg, "", kills_group)
-HKC_FUNCTION(sigqueue, "", queues)
-
 HKC_EXPORT int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {
-  return host::swap_app_action(number, action, old) ? 0 : next_sigaction(number, action, old);
+  return host::swap_app_action(number, action, old) ? 0 : set_unclaimed_action(number, action, old);
 }
 
 HKC_EXPORT Handler signal(int number, Handler handler) noexcept {
@@ -94,7 +79,7 @@ HKC_EXPORT int sigtimedwait(Mask set, siginfo_t* info, const timespec* timeout) 
   for (siginfo_t taken;;) {
     const int number = retry([&] { return next_sigtimedwait(set, &taken, countdown.left()); });
     if (number > 0 && host::take_request(taken)) continue;
-    if (number > 0 && info) *info = taken;
+    if (number > 0 && info) ids::show_sender(*info = taken);
     return number;
   }
 }

@@ -1,9 +1,10 @@
 // syscall(2). libstdc++'s futures and Rust's locks wait on futexes through it, with absolute monotonic times.
-// Calls that concern files or children go to the same handlers as their functions (hook.h).
+// Calls that concern files, children or ids go to the same handlers as their functions (hook.h).
 // In assembly, because callers count on it having no frame: clone returns here on another stack.
 #include <sys/syscall.h>
 
 #define HKC_SYSTEM_CALLS 512  // As kSystemCalls in hook.h.
+#define HKC_CLONE3 435
 
 .text
 .globl syscall
@@ -26,11 +27,21 @@ syscall:
   mov %r8, %r10
   mov %r9, %r8
   mov 8(%rsp), %r9
+  lea -SYS_clone(%rax), %ecx
+  cmp $(SYS_vfork - SYS_clone), %ecx  // fork lies between them.
+  jbe hkc_start_child
+  cmp $HKC_CLONE3, %eax
+  je hkc_start_child
   syscall
   mov %rax, %rdi
   cmp $-4095, %rax
   jae hkc_syscall_failed
   ret
   .cfi_endproc
+
+.globl vfork
+.type vfork, @function
+vfork:
+  jmp hkc_vfork
 
 .section .note.GNU-stack, "", @progbits

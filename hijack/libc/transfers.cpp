@@ -8,7 +8,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "hijack/libc/ids/calls.h"
 #include "hijack/libc/next.h"
+#include "src/ids/proc.h"
 #include "src/sys/syscall.h"
 
 extern "C" [[noreturn]] void __chk_fail();
@@ -57,9 +59,12 @@ bool await_socket(int fd, short event) {
 }
 
 HKC_EXPORT ssize_t read(int fd, void* data, size_t size) {
-  return transfer_all(fd, POLLIN, size, [&](size_t done) -> ssize_t {
+  const ssize_t result = transfer_all(fd, POLLIN, size, [&](size_t done) -> ssize_t {
     return done && !is_endless(fd) ? 0 : next_read(fd, static_cast<char*>(data) + done, size - done);
   });
+  if (result <= 0 || !ids::are_virtual() || caller_at(__builtin_return_address(0)) != Caller::app)
+    return result;
+  return static_cast<ssize_t>(ids::show_ids_in(fd, {static_cast<char*>(data), size}, result));
 }
 
 HKC_EXPORT ssize_t recvfrom(int fd, void* data, size_t size, int flags, sockaddr* from,
@@ -103,10 +108,14 @@ HKC_EXPORT ssize_t send(int fd, const void* data, size_t size, int flags) {
 }
 
 HKC_EXPORT ssize_t recvmsg(int fd, msghdr* message, int flags) {
-  return retry_transfer(fd, POLLIN, [&] { return next_recvmsg(fd, message, flags); });
+  const ssize_t result = retry_transfer(fd, POLLIN, [&] { return next_recvmsg(fd, message, flags); });
+  if (result >= 0 && caller_at(__builtin_return_address(0)) == Caller::app) show_credentials(*message);
+  return result;
 }
 
 HKC_EXPORT ssize_t sendmsg(int fd, const msghdr* message, int flags) {
+  Credentials room;
+  if (caller_at(__builtin_return_address(0)) == Caller::app) message = with_real_credentials(message, room);
   return retry_transfer(fd, POLLOUT, [&] { return next_sendmsg(fd, message, flags); });
 }
 

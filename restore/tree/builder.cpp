@@ -114,6 +114,10 @@ void JobBuilder::prepare() {
   if (!has_original_ids()) values_ += ids_.emplace(first_free_).hand_over_value() + '\0';
   values_ += fmt::format("{}={}", host::kStartLineKey, channel_.fd()) + '\0';
   values_ += fmt::format("{}={}", host::kLastPidKey, tree_.record.last_pid) + '\0';
+  const Member& first = tree_.record.members[0];
+  values_ +=
+      fmt::format("{}={} {} {} {}", host::kRootsGroupKey, first.group, first.session, getpgrp(), getsid(0)) +
+      '\0';
   void* shared = mmap(nullptr, tree_.births.size() * sizeof(pid_t), PROT_READ | PROT_WRITE,
                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) fail(os_error("cannot get memory"));

@@ -10,11 +10,14 @@
 #include "src/history/recorder/epochs.h"
 #include "src/history/repeats/repeats.h"
 #include "src/host/records/files.h"
+#include "src/host/stopped/process/signals.h"
+#include "src/ids/ids.h"
 #include "src/image/reader.h"
 #include "src/jobs/name.h"
 #include "src/jobs/place.h"
 #include "src/store/folders.h"
 #include "src/store/store.h"
+#include "src/sys/io.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -63,12 +66,23 @@ void Run::propose(Draft& draft) const {
   const store::RunId id{identity_.run, stem_, in_set ? std::optional(identity_.rank) : std::nullopt};
   draft.destination = store::next_destination(settings(), id, sequence_, draft.request.exit).value();
   image::Manifest& manifest = draft.manifest = identity_;
-  manifest.pid = getpid();
+  manifest.pid = ids::as_seen(getpid());
+  manifest.translates_ids = true;
+  manifest.leadership = leadership();
   manifest.host = jobs::host_name();
   manifest.job = in_set ? settings().job : jobs::own_job_name(settings().job, jobs::this_task());
   manifest.image_folder = jobs::this_place(settings().dir).image_folder;
   manifest.created_ns = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
   choose_base(draft);
+}
+
+// A group or a session that the launcher has made for the program stays the launcher's. A shell with job
+// control, which ignores SIGTTOU, needs a group of its own whoever has made it.
+image::Leadership Run::leadership() const {
+  if (getpgrp() != getpid()) return image::Leadership::none;
+  if (getsid(0) == getpid() && !was_given_session_) return image::Leadership::session;
+  const bool controls_jobs = host::action_of(SIGTTOU).is_ignored() && sys::RawFile("/dev/tty", O_NONBLOCK);
+  return controls_jobs || !was_given_group_ ? image::Leadership::group : image::Leadership::none;
 }
 
 // With any doubt about the last image or its own bases, the next one is full.

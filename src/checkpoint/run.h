@@ -1,6 +1,8 @@
 // One run of a program, across its restarts: its names, and what it remembers of its images.
 #pragma once
 
+#include <unistd.h>
+
 #include <string>
 
 #include "src/checkpoint/participant.h"
@@ -33,10 +35,13 @@ class Run {
   std::string history_folder() const;
 
  private:
+  image::Leadership leadership() const;
   void choose_base(Draft& draft) const;
 
   image::Manifest identity_;
   std::string stem_;
+  const bool was_given_group_ = getpgrp() == getpid();
+  const bool was_given_session_ = getsid(0) == getpid();
   uint64_t sequence_ = 0;
   std::string history_;  // The folder that the ranks have agreed on, or that a restart has named.
   std::string origin_;   // The image that this process was restarted from.

@@ -18,6 +18,7 @@
 #include "src/history/recorder/epochs.h"
 #include "src/host/claimed_signals.h"
 #include "src/host/exec_hold.h"
+#include "src/ids/ids.h"
 #include "src/jobs/name.h"
 #include "src/sys/job_mark.h"
 
@@ -37,7 +38,7 @@ bool is_our_own_command() {
 // main.
 bool claim_first_place() {
   const std::string name = std::string(control::kFirstProcessVariable) + "=";
-  const std::string entry = name + std::to_string(getpid());
+  const std::string entry = name + std::to_string(ids::as_seen(getpid()));
   size_t count = 0;
   for (; environ && environ[count]; ++count) {
     // It names this process after an exec.

@@ -75,6 +75,7 @@ inline constexpr Argument<CUpointer_attribute> attribute{HKC_NEXT_KEY};
 inline constexpr Argument<const CUpointer_attribute*> attributes{HKC_NEXT_KEY};
 
 // Others.
+inline constexpr Argument<int> pid{HKC_NEXT_KEY};
 inline constexpr Argument<unsigned> flags{HKC_NEXT_KEY};
 inline constexpr Argument<unsigned> count{HKC_NEXT_KEY};
 inline constexpr Argument<const void*> callback{HKC_NEXT_KEY};

@@ -11,6 +11,7 @@ enum class Kind : uint8_t {
   pass,
   init,
   look_up,
+  name_process,
   switch_context,
   destroy_context,
   release_primary,

@@ -1,6 +1,6 @@
 # The stop handler runs on the app's own threads, where not even operator new is safe.
 hkc_stopped_library(hkc_host_process DIRS stopped/common stopped/memory stopped/process
-                    USES hkc_history_recorder hkc_ids hkc_image_stopped)
+                    USES hkc_history_hooks hkc_ids hkc_image_stopped)
 hkc_stopped_library(hkc_host_stopped SCRATCH_HEAP DIRS stopped stopped/descriptors stopped/files stopped/kinds
                     stopped/sockets stopped/tree
                     USES hkc_host_process hkc_history_hooks)

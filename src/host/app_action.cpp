@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 
+#include "src/ids/handlers.h"
 #include "src/sys/proc.h"
 #include "src/sys/text.h"
 
@@ -40,7 +41,7 @@ void run_app_handler(const KernelAction& action, siginfo_t& info, ucontext_t& co
   if ((action.flags & SA_RESTART) == 0) fail_interrupted_call(context);
   sys::set_signal_mask(mask_of(context) | action.mask |
                        (action.flags & SA_NODEFER ? 0 : sys::signal_bit(info.si_signo)));
-  action.handler(info.si_signo, &info, &context);
+  ids::hkc_call_handler(info.si_signo, &info, &context, action.handler);
 }
 
 void take_default_action(int number) {

@@ -16,6 +16,7 @@
 #include "src/host/stopped/common/origin.h"
 #include "src/host/stopped/process/interruption.h"
 #include "src/host/stopped/process/signals.h"
+#include "src/ids/ids.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/job_mark.h"
 #include "src/sys/messages/launchers_stderr.h"
@@ -84,6 +85,7 @@ void handle(siginfo_t& info, ucontext_t& context, KernelAction app) {
       if (app.flags & SA_RESETHAND) claim.app.handler = nullptr;
     }
     info = unlabelled(info);
+    ids::show_sender(info);
     return run_app_handler(app, info, context);
   }
   if (!done && !app.is_ignored()) take_default_action(number);
@@ -187,7 +189,7 @@ void claim_signal(int number, void (*handler)(int)) {
 
 void release_signal(int number) {
   claims[number].handler = nullptr;
-  if (set_claimed(number, false)) set_action(number, claims[number].app);
+  if (set_claimed(number, false)) set_apps_action(number, claims[number].app);
 }
 
 void publish_job_settings(const JobSettings& settings) {

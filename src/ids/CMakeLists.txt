@@ -1,1 +1,1 @@
-hkc_stopped_library(hkc_ids USES hkc_sys)
+hkc_stopped_library(hkc_ids DIRS . locks USES hkc_sys)

@@ -21,6 +21,10 @@ struct Base {
   void fields(auto& io) { io.fixed(name, id); }
 };
 
+// What the job's first process must lead after a restart. Otherwise it is in the group of hkc-restart.
+enum class Leadership : uint8_t { none, group, session };
+constexpr Leadership last_value(Leadership) { return Leadership::session; }
+
 // Known before the first byte is written.
 struct Manifest {
   std::string run;  // The run's UUID, kept across restarts.
@@ -39,12 +43,14 @@ struct Manifest {
   // Where the job was started, and HKC_DIR, without symbolic links. They tell whether the job has moved.
   std::string start_folder;
   std::string image_folder;
+  bool translates_ids = false;  // Whether its libhkc can show the old ids where there are no namespaces.
+  Leadership leadership = Leadership::none;
 
   bool in_set() const { return ranks != 0; }
   void fields(auto& io) {
     io.fixed(run, job, rank, ranks, program, arguments, pid, host, version, created_ns, generation, base,
              device);
-    io(start_folder, image_folder);
+    io(start_folder, image_folder, translates_ids, leadership);
   }
 };
 

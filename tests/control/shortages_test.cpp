@@ -229,7 +229,8 @@ TEST_F(Shortages, AKilledRestartCanBeTriedAgain) {
   for (const std::string point :
        {"restart-namespaces", "restart-memory", "restart-files", "restart.resume"}) {
     SCOPED_TRACE(point);
-    const Outcome outcome = run({{built("bin/hkc-restart"), image}, {{"HKC_FAULT", point + ":kill"}}});
+    const Outcome outcome =
+        run({{built("bin/hkc-restart"), image}, {{"HKC_FAULT", point + ":kill"}, {"HKC_LOG", "debug"}}});
     // Where namespaces are forbidden, the first point is never reached.
     if (point != "restart-namespaces" || outcome.err.find("no namespaces") == std::string::npos) {
       EXPECT_THAT(outcome.status, AnyOf(125, 128 + SIGKILL)) << outcome.err;

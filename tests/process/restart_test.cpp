@@ -99,12 +99,12 @@ TEST_F(Restart, WorksUnderNohup) {
   EXPECT_EQ(app.wait().status, 7);
 }
 
-TEST_F(Restart, WarnsWhereIdsChange) {
-  const std::string image = image_of(subject("thread_state"));
-  EXPECT_THAT(finish(restart({image}, "no_namespaces")).err, HasSubstr("warning: no namespaces"));
+TEST_F(Restart, NeedsNoNamespaces) {
+  const std::string image = image_of(subject("keeps_its_ids"));
+  EXPECT_EQ(finish(restart({image}, "no_namespaces")).err, "");
   Command broken = restart({image});
   broken.env["HKC_FAULT"] = "restart-namespaces:error";
-  EXPECT_THAT(finish(broken).err, HasSubstr("warning: no namespaces"));
+  EXPECT_EQ(finish(broken).err, "");
 }
 
 TEST_F(Restart, FailedStepsGiveAReason) {

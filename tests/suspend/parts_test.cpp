@@ -6,17 +6,11 @@
 #include <filesystem>
 #include <random>
 
-#include "src/host/stopped/process/lock_owners.h"
-#include "src/host/suspension/held_locks.h"
+#include "src/host/suspension/imports.h"
 #include "src/host/suspension/range_set.h"
-#include "src/sys/syscall.h"
 #include "tests/support/paths.h"
 
-extern "C" {
-int take_mutex(pthread_mutex_t* mutex);
-int release_mutex(pthread_mutex_t* mutex);
-int try_to_write(pthread_rwlock_t* lock);
-}
+extern "C" int take_mutex(pthread_mutex_t* mutex);
 
 namespace hkc::host {
 namespace {
@@ -42,33 +36,22 @@ TEST(RangeSet, AgreesWithABitForEachAddress) {
   }
 }
 
-TEST(HeldLocks, GoToTheirOwnersNewIdEvenIfThatWasAnothersOldOne) {
-  pthread_mutex_t held = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-  pthread_mutex_t given_up = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-  pthread_rwlock_t written = PTHREAD_RWLOCK_INITIALIZER;
-  const pid_t own = sys::own_tid();
-  const HeldLocks locks(reinterpret_cast<const void*>(&take_mutex));
-  for (int depth = 0; depth < 3; ++depth) take_mutex(&held);
-  release_mutex(&held);
-  take_mutex(&given_up);
-  release_mutex(&given_up);
-  given_up.__data.__owner = own;  // Its memory has been reused.
-  try_to_write(&written);
-  EXPECT_NE(try_to_write(&written), 0);
-
-  Thread other{.tid = own + 1, .new_tid = own + 2};
-  const Thread self{.tid = own, .new_tid = own + 1, .next = &other};
-  LockOwners::give_to_new_ids(&self);
-  EXPECT_EQ(held.__data.__owner, own + 1);
-  EXPECT_EQ(written.__data.__cur_writer, own + 1);
-  EXPECT_EQ(given_up.__data.__owner, own);
-}
-
 std::atomic<int> redirected_calls{0};
 
 int count_and_lock(pthread_mutex_t* mutex) {
   ++redirected_calls;
   return pthread_mutex_lock(mutex);
+}
+
+TEST(RedirectedImports, ReachATableThatIsReadOnly) {
+  pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+  {
+    const RedirectedImports redirected(reinterpret_cast<const void*>(&take_mutex),
+                                       {{"pthread_mutex_lock", count_and_lock}});
+    take_mutex(&mutex);
+  }
+  take_mutex(&mutex);
+  EXPECT_EQ(redirected_calls.exchange(0), 1);
 }
 
 TEST(RedirectedImports, SeeTheCallsOfNvidiasLibraryForAsLongAsTheyLive) {

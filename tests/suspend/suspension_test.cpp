@@ -177,7 +177,6 @@ TEST_F(Suspension, TheDriversLocksFollowItsThreadsToNewIds) {
     Holder& holder = start({{"SOFTGPU_CHECKPOINT", style}});
     for (int generation = 0; generation < 2; ++generation) {
       holder.restart(holder.checkpoint(), {}, {built("programs/process_machine"), "no_namespaces"});
-      holder.process().await_err("no namespaces");
       expect_unharmed();
     }
   }
@@ -187,7 +186,6 @@ TEST_F(Suspension, TheDriversLocksFollowItsThreadsToNewIds) {
 TEST_F(Suspension, WorksWithATerseProcAndNoChoiceOfIds) {
   Holder& holder = start({{"HKC_FAULT", "terse-proc:error"}});
   holder.restart(holder.checkpoint(), {{"HKC_FAULT", "restart-namespaces:error"}});
-  holder.process().await_err("no namespaces");
   expect_unharmed();
 }
 

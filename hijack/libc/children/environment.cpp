@@ -15,6 +15,7 @@
 #include "src/host/stopped/common/new_environment.h"
 #include "src/sys/job_mark.h"
 #include "src/sys/messages/launchers_stderr.h"
+#include "src/ids/ids.h"
 #include "src/sys/syscall.h"
 
 namespace hkc::hijack {
@@ -25,12 +26,12 @@ constexpr std::string_view kLibraryPath = "LD_LIBRARY_PATH=";
 constexpr const char* kGuestEntry = "_HKC_GUEST=1";
 // For the two lists of paths, which grow as they follow moves.
 constexpr size_t kTextRoom = 16 << 10;
-constexpr size_t kMostAdded = 5;
+constexpr size_t kMostAdded = 6;
 
 constinit history::PathBuffer own_path{};
 
-std::array<const char*, 3> own_entries() {
-  return {history::environment_entry(), history::moves_entry(), sys::launchers_stderr_entry()};
+std::array<const char*, 4> own_entries() {
+  return {history::environment_entry(), history::moves_entry(), sys::launchers_stderr_entry(), ids::environment_entry()};
 }
 
 std::string_view prefix_of(std::string_view entry) { return entry.substr(0, entry.find('=') + 1); }
@@ -47,7 +48,8 @@ void learn_launchers_stderr() {
 }
 
 bool has_inheritance() {
-  return history::is_recording() || history::has_moves() || host::job_settings().signal != 0;
+  return history::is_recording() || history::has_moves() || host::job_settings().signal != 0 ||
+         ids::are_translated();
 }
 
 bool is_own_entry(std::string_view entry) {
@@ -55,7 +57,7 @@ bool is_own_entry(std::string_view entry) {
                              [&](const char* own) { return entry.starts_with(prefix_of(own)); });
 }
 
-// Their changes to files are not the job's.
+// Their changes to files are not the job's, and they work with real ids.
 bool is_own_command() {
   history::PathBuffer path{};
   sys::call(SYS_readlink, "/proc/self/exe", path.data(), path.size() - 1);
@@ -130,7 +132,10 @@ std::span<char* const> entries_of(List list) {
 }
 
 bool join_parent() {
-  if (is_own_command()) return false;
+  if (is_own_command()) {
+    ids::adopt({});
+    return false;
+  }
   if (Dl_info own{};
       dladdr(own_path.data(), &own) == 0 || realpath(own.dli_fname, own_path.data()) == nullptr)
     own_path[0] = '\0';
@@ -157,13 +162,6 @@ std::string_view value_in(List environment, std::string_view prefix) {
 
 bool preloads_hkc(List environment) {
   return value_in(environment, kPreload).find("libhkc") != std::string_view::npos;
-}
-
-bool is_inherited_as_it_is(List environment) {
-  const auto is_there = [&](const char* own) {
-    return std::ranges::count(entries_of(environment), own) != 0;
-  };
-  return !history::has_moves() && preloads_hkc(environment) && std::ranges::all_of(own_entries(), is_there);
 }
 
 // The loader takes a space for a separator. After a chroot() or on another machine, the library may be gone.

@@ -1,4 +1,4 @@
-// How a child comes to share the job's history and its moves: through two variables of its environment.
+// How a child comes to share the job's history, its moves and its ids: through variables of its environment.
 //
 // Their entries are in `environ` from the start, and point to buffers that a checkpoint or a restart fills
 // in. A program that starts a child with another environment has them put back, and libhkc too if that is
@@ -23,8 +23,6 @@ bool needs_following(List environment);
 // Empty if there is no such variable. `prefix` is its name and the equals sign.
 std::string_view value_in(List environment, std::string_view prefix);
 bool preloads_hkc(List environment);
-// Whether a child needs no change to `environment`.
-bool is_inherited_as_it_is(List environment);
 // Whether libhkc can be added to an environment that lacks it.
 bool can_add_preload();
 

@@ -21,6 +21,14 @@ void note_launch() {
   host::files::note_unseen_writer();
 }
 
+void end_watches() {
+  if (!history::is_recording()) return;
+  on_spare_stack(0, [] {
+    history::settle_watches();
+    return 0;
+  });
+}
+
 void watch_launch(history::Watch& watch, List arguments) {
   const std::span<char* const> all = entries_of(arguments);
   for (const char* argument : all.subspan(all.empty() ? 0 : 1)) watch.add_argument(argument);

@@ -13,6 +13,9 @@ namespace hkc::hijack {
 // The program is starting a child, or turning into one.
 void note_launch();
 
+// A child has ended, which may be one that was watched.
+void end_watches();
+
 // Adds what the arguments name, and the descriptors that outlive an exec.
 void watch_launch(history::Watch& watch, List arguments);
 

@@ -6,6 +6,7 @@
 
 #include <cstring>
 
+#include "src/ids/proc.h"
 #include "src/sys/io.h"
 #include "src/sys/proc.h"
 #include "src/sys/text.h"
@@ -85,7 +86,8 @@ Program::Program(const char* name, bool search, List arguments, List environment
     find(name);
     if (path_ == name) return;
   } else if (name[0] == '/' || directory == nullptr) {
-    path_ = history::follow_moves(name, found_);
+    path_ = ids::real_path(AT_FDCWD, name, found_);
+    if (path_ == name) path_ = history::follow_moves(name, found_);
   }
   const auto from_directory = [&](const char* path) {
     return path[0] == '/' || directory == nullptr ? LongPath("{}", path) : LongPath("{}/{}", directory, path);

@@ -6,6 +6,7 @@
 #include "hijack/libc/children/launch.h"
 #include "hijack/libc/hook.h"
 #include "src/host/exec_hold.h"
+#include "src/ids/ids.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/proc.h"
 #include "src/sys/signals.h"
@@ -155,6 +156,7 @@ pid_t process_of(int pidfd) {
     history::note_lost(nullptr, "the job ran a program whose changes hkc can't see, and could not watch");
   history::hand_over_watch(sys::own_tid(), child);
   if (failure == 0 && apps_place != nullptr) *apps_place = handle;
+  call.set(letter, apps_place);
   return failure;
 }
 
@@ -168,12 +170,14 @@ long spawn_for_app(Call& call, bool search) {
     attributes.__flags |= POSIX_SPAWN_SETSIGMASK;
     std::memcpy(&attributes.__ss, &mask, sizeof mask);
   }
+  attributes.__pgrp = ids::numbering().real_group(attributes.__pgrp);
   call.set('s', &attributes);
   note_launch();
   const long failure =
       needs_following(call.get<List>('e'))
           ? on_spare_stack(entries_in(call), [&] { return spawn_with_inheritance(call, search); })
           : spawn(call, nullptr);
+  if (auto* child = call.get<pid_t*>('b'); failure == 0 && child != nullptr) *child = ids::as_seen(*child);
   sys::set_signal_mask(mask);
   return failure;
 }

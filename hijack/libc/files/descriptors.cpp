@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "hijack/libc/hook.h"
+#include "hijack/libc/ids/calls.h"
 #include "src/history/recorder/epochs.h"
 #include "src/host/stopped/descriptors/own_fd.h"
 #include "src/sys/fd_turns.h"
@@ -51,6 +52,7 @@ int noted_copy(const Call& call, int copy) {
 long duplicates(Call& call) { return noted_copy(call, in_apps_turn(call)); }
 
 long controls_descriptor(Call& call) {
+  if (const std::optional<long> result = control_descriptor_with_ids(call)) return *result;
   const int command = call.argument<int>(1);
   const long result = call();
   if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) return noted_copy(call, result);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "hijack/libc/hook.h"
+#include "hijack/libc/ids/proc.h"
 #include "src/history/moves/moves.h"
 
 namespace hkc::hijack {
@@ -62,13 +63,13 @@ HKC_FUNCTION(faccessat, "dp", looks_up)
 HKC_SYSTEM_CALL(faccessat, SYS_faccessat, "dp", looks_up)
 HKC_SYSTEM_CALL(faccessat2, kFaccessat2, "dp", looks_up)
 
-HKC_WRAPPER(readlink, "p", looks_up)
-HKC_WRAPPER(readlinkat, "dp", looks_up)
-HKC_FUNCTION(__readlink_chk, "p", looks_up)
-HKC_FUNCTION(__readlinkat_chk, "dp", looks_up)
-HKC_FUNCTION_OF("GLIBC_2.3", realpath, "p", looks_up)
-HKC_FUNCTION(__realpath_chk, "p", looks_up)
-HKC_FUNCTION(canonicalize_file_name, "p", looks_up)
+HKC_WRAPPER(readlink, "pbn", reads_link)
+HKC_WRAPPER(readlinkat, "dpbn", reads_link)
+HKC_FUNCTION(__readlink_chk, "pbn", reads_link)
+HKC_FUNCTION(__readlinkat_chk, "dpbn", reads_link)
+HKC_FUNCTION_OF("GLIBC_2.3", realpath, "pb", resolves_path)
+HKC_FUNCTION(__realpath_chk, "pb", resolves_path)
+HKC_FUNCTION(canonicalize_file_name, "p", resolves_path)
 
 HKC_WRAPPER(chdir, "p", looks_up)
 HKC_FUNCTION(opendir, "p", looks_up)

@@ -40,14 +40,14 @@ long gets_extended_status(Call& call) {
 }  // namespace
 
 HKC_WRAPPER(stat, "pb", gets_status)
-HKC_WRAPPER(lstat, "pb", gets_status)
+HKC_WRAPPER(lstat, "pbl", gets_status)
 HKC_WRAPPER(fstat, "fb", gets_status)
-HKC_WRAPPER_OF(fstatat, SYS_newfstatat, "dpb", gets_status)
-HKC_WRAPPER(statx, "dp--b", gets_extended_status)
+HKC_WRAPPER_OF(fstatat, SYS_newfstatat, "dpbL", gets_status)
+HKC_WRAPPER(statx, "dpL-b", gets_extended_status)
 HKC_FUNCTION_OF("GLIBC_2.2.5", __xstat, "-pb", gets_status)
-HKC_FUNCTION_OF("GLIBC_2.2.5", __lxstat, "-pb", gets_status)
+HKC_FUNCTION_OF("GLIBC_2.2.5", __lxstat, "-pbl", gets_status)
 HKC_FUNCTION_OF("GLIBC_2.2.5", __fxstat, "-fb", gets_status)
-HKC_FUNCTION_OF("GLIBC_2.4", __fxstatat, "-dpb", gets_status)
+HKC_FUNCTION_OF("GLIBC_2.4", __fxstatat, "-dpbL", gets_status)
 
 HKC_ALIAS(stat64, stat)
 HKC_ALIAS(lstat64, lstat)

@@ -10,6 +10,7 @@
 
 #include "hijack/libc/files/writes.h"
 #include "src/elf/loaded_object.h"
+#include "src/ids/proc.h"
 
 extern "C" int __vsnprintf_chk(char*, size_t, int, size_t, const char*, va_list) noexcept;
 
@@ -20,6 +21,7 @@ extern Hook hook_write;
 namespace {
 
 constinit Next<ssize_t(FILE*, const void*, ssize_t)> libc_write("_IO_file_write", "GLIBC_2.2.5");
+constinit Next<ssize_t(FILE*, void*, ssize_t)> libc_read("_IO_file_read", "GLIBC_2.2.5");
 constinit Next<off64_t(FILE*, off64_t, int)> libc_seek("_IO_file_seek", "GLIBC_2.2.5");
 constinit Next<int(FILE*)> libc_close("_IO_file_close", "GLIBC_2.2.5");
 constinit bool streams_are_hooked = false;
@@ -43,6 +45,13 @@ ssize_t write_stream(FILE* stream, const void* data, ssize_t size) {
     if (written < 0 || !first || (done < size && errno != ENOSPC && errno != EDQUOT)) break;
   }
   return done;
+}
+
+ssize_t read_stream(FILE* stream, void* data, ssize_t room) {
+  const ssize_t size = libc_read(stream, data, room);
+  if (size <= 0 || !ids::are_virtual()) return size;
+  return static_cast<ssize_t>(
+      ids::show_ids_in(stream->_fileno, {static_cast<char*>(data), static_cast<size_t>(room)}, size));
 }
 
 off64_t seek_stream(FILE* stream, off64_t offset, int whence) {
@@ -69,11 +78,11 @@ bool replace_slot(const char* table_name, Next<Function>& original, Function* re
 }
 
 [[gnu::constructor(102)]] void hook_streams() {
-  find_all(libc_write, libc_seek, libc_close);
+  find_all(libc_read, libc_write, libc_seek, libc_close);
   streams_are_hooked =
       std::ranges::all_of(std::array{"_IO_file_jumps", "_IO_wfile_jumps"}, [](const char* table) {
         return replace_slot(table, libc_write, write_stream) && replace_slot(table, libc_seek, seek_stream) &&
-               replace_slot(table, libc_close, close_stream);
+               replace_slot(table, libc_close, close_stream) && replace_slot(table, libc_read, read_stream);
       });
 }
 

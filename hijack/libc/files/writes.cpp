@@ -10,6 +10,7 @@
 
 #include <climits>
 
+#include "hijack/libc/ids/calls.h"
 #include "hijack/libc/transfers.h"
 #include "src/host/stopped/files/written.h"
 #include "src/sys/syscall.h"
@@ -111,7 +112,8 @@ long allocates_by_posix(Call& call) {
   return failure;
 }
 
-long clones_extents(Call& call) {
+long controls_device(Call& call) {
+  if (const std::optional<long> result = control_device_with_ids(call)) return *result;
   const auto request = call.argument<unsigned>(1);
   if (request == FICLONE) return call.recorded(write_of(call.fd(), 0, kToTheEnd));
   const auto* range = call.argument<const file_clone_range*>(2);
@@ -178,7 +180,7 @@ HKC_WRAPPER(truncate, "pn", truncates)
 HKC_WRAPPER(ftruncate, "fn", truncates)
 HKC_WRAPPER(fallocate, "fo@n", allocates)
 HKC_FUNCTION(posix_fallocate, "f@n", allocates_by_posix)
-HKC_WRAPPER(ioctl, "f", clones_extents)
+HKC_WRAPPER(ioctl, "f", controls_device)
 HKC_FUNCTION(aio_write, "b", submits_write)
 HKC_FUNCTION_OF("GLIBC_2.4", lio_listio, "-bn", submits_list)
 HKC_SYSTEM_CALL(io_submit, SYS_io_submit, "-nb", submits_to_kernel)

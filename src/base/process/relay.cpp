@@ -22,7 +22,8 @@ void let_signal_act(int number) {
 
 void relay_signal(pid_t child, int number, int code, sigval value) {
   // The terminal signals the whole foreground group, but tells only a session's leader that it has hung up.
-  const bool child_has_it = code == SI_KERNEL && !(number == SIGHUP && getsid(0) == getpid());
+  const bool child_has_it =
+      code == SI_KERNEL && getpgid(child) == getpgrp() && !(number == SIGHUP && getsid(0) == getpid());
   if (code == SI_QUEUE) {
     sigqueue(child, number, value);
   } else if (!child_has_it) {

@@ -37,7 +37,6 @@ void Suspension::begin() {
   const void* driver = cuda::driver_code();
   if (driver == nullptr) return;
   holes_.emplace(driver);
-  locks_.emplace(driver);
   cuda::lock().value();
   // From here on even an exception, such as std::bad_alloc, must leave a state that end() knows.
   if (const Status saved = attempt([] { cuda::suspend().value(); }); !saved) recover_from(saved.error());
@@ -67,7 +66,6 @@ void Suspension::end(const std::string& gpu_map) {
     if (loss_) fail(*loss_);
     if (std::exchange(suspended_, false)) cuda::resume(gpu_map).value();
   });
-  locks_.reset();
   holes_.reset();
   resumed.value();
 }

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "src/cuda/device.h"
-#include "src/host/suspension/held_locks.h"
 #include "src/host/suspension/holes.h"
 
 namespace hkc::checkpoint {
@@ -25,7 +24,6 @@ class Suspension {
   bool suspended_ = false;
   std::optional<Error> loss_;  // Why begin() has left the device in a state that it can't come back from.
   std::optional<host::Holes> holes_;
-  std::optional<host::HeldLocks> locks_;
 };
 
 // Ending a process that has a live restored context is reported to hang some hosts. These give up the GPU

@@ -80,6 +80,7 @@ CUresult handle(DeviceLock& lock, Call& call) {
                              [&] { note_unsupported_call(lock.app(), name, "it can't be checkpointed"); });
     case Kind::pass:
     case Kind::look_up:
+    case Kind::name_process:
     case Kind::switch_context: break;
   }
   return forward(lock, call);

@@ -91,6 +91,7 @@ enum HandOverFlag : uint32_t {
   kOriginalIds = 1U << 0U,       // Thread ids can be chosen, through ns_last_pid.
   kDropCapabilities = 1U << 1U,  // They came with a user namespace.
   kBelowRoot = 1U << 2U,         // It is one of a job's processes, and not the first.
+  kInForeground = 1U << 3U,      // hkc-restart has its terminal, so a group of the job may take that.
 };
 
 struct HandOver {

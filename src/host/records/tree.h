@@ -98,6 +98,8 @@ struct Tree {
 inline constexpr const char* kStartLineKey = "start_line";
 inline constexpr char kReadyAtStartLine = 'r';
 inline constexpr const char* kLastPidKey = "last_pid";
+// "GROUP SESSION" of the root, as in its Member; then the same of the new root, as the kernel has them.
+inline constexpr const char* kRootsGroupKey = "roots_group";
 // "STREAM DEVICE INODE": what hkc-restart has put in the place of one of the launcher's standard streams.
 inline constexpr const char* kStreamKey = "stream";
 

@@ -15,7 +15,7 @@
 #include "src/host/stopped/common/refusal.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/memory/hash_cache.h"
-#include "src/host/stopped/process/lock_owners.h"
+#include "src/ids/ids.h"
 #include "src/sys/fault.h"
 #include "src/sys/signals.h"
 #include "src/sys/syscall.h"
@@ -93,9 +93,9 @@ bool Capture::capture_kernel_state() {
   actions_.capture();
   attributes_.capture();
   clocks_.capture();
-  record_.pid = sys::own_pid();
+  record_.pid = ids::as_seen(sys::own_pid());
   for (const Thread* thread = threads_.first(); thread; thread = thread->next) {
-    record_.highest_tid = std::max({record_.highest_tid, record_.pid, thread->tid});
+    record_.highest_tid = std::max({record_.highest_tid, record_.pid, thread->seen_tid});
   }
   record_.entry = reinterpret_cast<uintptr_t>(&StoppedThreads::enter);
   record_.fs_base = threads_.self().fs_base;
@@ -172,7 +172,6 @@ bool Capture::add_to_image(MemorySnapshot& memory) {
 
 void Capture::resume() {
   hand_over_ = &threads_.rejoin();
-  LockOwners::give_to_new_ids(threads_.first());
   if (writer_ != nullptr) writer_->forget();
   FileHashCache::forget();
   show_that_hkc_is_loaded();
@@ -181,6 +180,7 @@ void Capture::resume() {
   clocks_.restore();
   resume_files();
   change_environment(*hand_over_);
+  threads_.finish_ids();
   attributes_.restore();
   pending_.restore();
   threads_.self().pending.restore();

@@ -2,11 +2,18 @@
 // done.
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
+#include <pty.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#include <csignal>
+#include <thread>
 
 #include "src/base/file.h"
 #include "tests/support/seccomp.h"
@@ -49,6 +56,73 @@ bool be_an_ordinary_user(const char* command) {
          access(command, X_OK) == 0;
 }
 
+// The caller stays behind, passes SIGUSR1 on, and ends as the child does.
+void go_on_in_child() {
+  const pid_t child = fork();
+  if (child == 0) return static_cast<void>(prctl(PR_SET_PDEATHSIG, SIGKILL));
+  sigset_t all;
+  sigfillset(&all);
+  int status = 0;
+  // With sigwaitinfo(), /proc would not show that the signals are blocked.
+  const int signals = signalfd(-1, &all, 0);
+  for (signalfd_siginfo info = {}; waitpid(child, &status, WNOHANG) != child;) {
+    if (read(signals, &info, sizeof info) > 0 && info.ssi_signo == SIGUSR1) kill(child, SIGUSR1);
+  }
+  _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}
+
+void go_on_with_signals_passed() {
+  sigset_t all;
+  sigset_t mask;
+  sigfillset(&all);
+  sigprocmask(SIG_BLOCK, &all, &mask);
+  go_on_in_child();
+  sigprocmask(SIG_SETMASK, &mask, nullptr);
+}
+
+void copy_until_the_end(int from, int to) {
+  char text[4096];
+  for (ssize_t size = 0; (size = TEMP_FAILURE_RETRY(read(from, text, sizeof text))) > 0;)
+    hkc::write_all(to, {text, static_cast<size_t>(size)}).value();
+}
+
+// The command leads a session on a new terminal. The caller types its own input there, prints what the
+// terminal shows, and passes SIGUSR1 on.
+bool enter_terminal() {
+  static pid_t child = 0;
+  int terminal = -1;
+  child = forkpty(&terminal, nullptr, nullptr, nullptr);
+  if (child <= 0) return child == 0;
+  signal(SIGUSR1, [](int) { kill(child, SIGUSR1); });
+  std::thread(copy_until_the_end, STDIN_FILENO, terminal).detach();
+  copy_until_the_end(terminal, STDOUT_FILENO);
+  int status = 0;
+  waitpid(child, &status, 0);
+  _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}
+
+// As in Docker, pids start from 1, and there are no capabilities. SIGUSR1 stays blocked, since the command
+// may not be ready for it.
+bool enter_container(int pids_to_skip) {
+  sigset_t all;
+  sigset_t mask;
+  sigfillset(&all);
+  sigprocmask(SIG_BLOCK, &all, &mask);
+  if (!enter(CLONE_NEWNS | CLONE_NEWPID)) return false;
+  go_on_in_child();
+  if (mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+      mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) != 0 ||
+      !set("/proc/sys/kernel/ns_last_pid", std::to_string(1 + pids_to_skip)))
+    return false;
+  go_on_in_child();
+  for (int capability = 0; capability < 64; ++capability) {
+    if (capability != CAP_DAC_OVERRIDE) prctl(PR_CAPBSET_DROP, capability);
+  }
+  hkc::test::forbid_namespaces();
+  sigaddset(&mask, SIGUSR1);
+  return sigprocmask(SIG_SETMASK, &mask, nullptr) == 0;
+}
+
 // No PAGEMAP_SCAN, close_range, PR_SET_MM or PR_GET_TID_ADDRESS.
 void be_a_small_kernel() {
   refuse_call(SYS_ioctl, ENOTTY, 1, 0xffff, 'f' << 8 | 16);
@@ -66,6 +140,10 @@ int main(int, char** argv) {
   if (kind.starts_with("free_mib=") && !have_free_memory(1024 * std::stol(argv[1] + kind.find('=') + 1)))
     return kCannot;
   if (kind == "ordinary_user" && !be_an_ordinary_user(argv[2])) return kCannot;
+  if (kind.starts_with("container=") && !enter_container(std::stoi(argv[1] + kind.find('=') + 1)))
+    return kCannot;
+  if (kind == "child") go_on_with_signals_passed();
+  if (kind == "terminal" && !enter_terminal()) return kCannot;
   if (kind == "small_kernel") be_a_small_kernel();
   if (kind == "no_namespaces" || kind == "small_kernel") hkc::test::forbid_namespaces();
   execvp(argv[2], argv + 2);

@@ -9,6 +9,7 @@
 #include "src/base/log.h"
 #include "src/base/progress.h"
 #include "src/base/settings/values.h"
+#include "src/ids/ids.h"
 
 namespace hkc::cli {
 namespace {
@@ -52,6 +53,8 @@ int ask(const Arguments& arguments, control::Verb verb, const std::string& refus
     log_error("'{}' is not a process id", arguments["PID"]);
     return kExitUsage;
   }
+  // This command may run in a job that has virtual ids.
+  const pid_t real_pid = ids::as_real(static_cast<pid_t>(pid));
   ProgressBar bar(fmt::format("waiting for process {}", pid));
   std::deque<std::pair<pid_t, control::Call>> calls;
   const auto call = [&](const std::vector<Endpoint>& programs) {
@@ -60,7 +63,7 @@ int ask(const Arguments& arguments, control::Verb verb, const std::string& refus
       calls.emplace_back(program.pid, control::Call::send(program, verb).value());
   };
   int status = 0;
-  for (call(find_programs(pid, bar)); !calls.empty(); calls.pop_front()) {
+  for (call(find_programs(real_pid, bar)); !calls.empty(); calls.pop_front()) {
     const auto& [callee, pending] = calls.front();
     const Result<control::Reply> reply = pending.await([&] { bar.update(0, 0); });
     bar.clear();

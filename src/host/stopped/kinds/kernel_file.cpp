@@ -10,6 +10,7 @@
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/kinds/kind.h"
+#include "src/ids/proc.h"
 #include "src/sys/text.h"
 
 namespace hkc::host::files {
@@ -24,12 +25,14 @@ bool is_kernel_file(const Probe& probe, const Saving&) {
 }
 
 // Such a file is tied to the address space and threads that exist when it is opened. If it was a thread's and
-// the thread's id has changed, the stand-in from open_kernel_file() stays, and reading it fails.
+// the thread has ended, the stand-in from open_kernel_file() stays, and reading it fails.
 void reopen_late(const Probe& probe, const std::string& path, int64_t offset, LateSteps& late) {
   std::array<char, 128> name{};
-  path.copy(name.data(), name.size() - 1);
+  if (ids::translate_path(ids::numbering(), &ids::Numbering::seen, AT_FDCWD, path, name).empty())
+    path.copy(name.data(), name.size() - 1);
   late.add(probe.fd, "open its /proc file again", [name, offset, fd = probe.fd, flags = probe.flags] {
-    const Fd file(::open(name.data(), flags & ~O_NOFOLLOW));
+    ids::ProcPath room;
+    const Fd file(::open(ids::real_path(AT_FDCWD, name.data(), room), flags & ~O_NOFOLLOW));
     if (file && offset != 0) lseek(file.get(), offset, SEEK_SET);
     return !file || dup2(file.get(), fd) == fd;
   });

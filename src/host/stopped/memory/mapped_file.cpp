@@ -1,5 +1,6 @@
 #include "src/host/stopped/memory/mapped_file.h"
 
+#include "src/ids/program.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/syscall.h"
 #include "src/sys/time.h"
@@ -26,7 +27,7 @@ PathBuffer path_of(const Mapping& mapping) {
 
 PathBuffer program_path() {
   PathBuffer path = {};
-  sys::call(SYS_readlink, "/proc/thread-self/exe", path.data(), path.size() - 1);
+  std::string_view(ids::note_program()).copy(path.data(), path.size() - 1);
   return path;
 }
 

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "src/host/stopped/process/signals.h"
+#include "src/ids/locks/glibc.h"
 
 namespace hkc::host {
 
@@ -14,7 +15,8 @@ bool declines_to_stop(const ucontext_t& context) {
   const greg_t* registers = context.uc_mcontext.gregs;
   const bool was_waiting = registers[REG_RCX] == registers[REG_RIP] + kSyscallSize ||
                            (registers[REG_RCX] == registers[REG_RIP] && registers[REG_RAX] == -EINTR);
-  const bool declines = brief_step.is_under_way && !was_waiting && brief_step.declined < kMostDeclined;
+  const bool declines = !was_waiting && brief_step.declined < kMostDeclined &&
+                        (brief_step.is_under_way || ids::reads_own_id(registers[REG_RIP]));
   brief_step.declined = declines ? brief_step.declined + 1 : 0;
   return declines;
 }

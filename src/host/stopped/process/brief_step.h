@@ -4,6 +4,8 @@
 // the call. A thread that was stopped in between would go on after a restart with the wrong answer. So it
 // declines to stop, and stops itself when the step is over. It does stop if it is waiting in the kernel, as
 // for a pipe, or has declined too often.
+//
+// A thread also declines in glibc's lock functions, which may have its id in a register. It is asked again.
 #pragma once
 
 #include <ucontext.h>
@@ -24,6 +26,11 @@ void stop_after_declining();
 
 // These are not a guard, since a thread that is cancelled must find nothing to unwind.
 inline void begin_brief_step() { brief_step.is_under_way = true; }
+// In a child that has inherited one.
+inline void forget_brief_step() {
+  brief_step.is_under_way = false;
+  brief_step.declined = 0;
+}
 inline void end_brief_step() {
   brief_step.is_under_way = false;
   if (brief_step.declined != 0) stop_after_declining();

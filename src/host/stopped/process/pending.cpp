@@ -57,6 +57,7 @@ void take_pending_for_this_thread(sys::SignalSet mask) {
 
 void PendingSignals::capture(sys::SignalSet deliverable, bool job_has_others) {
   signals_.clear();
+  ids_ = &ids::numbering();
   const sys::SignalSet wanted = pending_for_the_app();
   if (!wanted) return;
   const timespec no_wait = {};
@@ -81,7 +82,8 @@ void PendingSignals::capture(sys::SignalSet deliverable, bool job_has_others) {
 
 void PendingSignals::restore() const {
   // Named by its own id, a thread may send any details, to itself or to its process.
-  for (const siginfo_t& info : signals_) {
+  for (siginfo_t info : signals_) {
+    if (ids::has_sender(info.si_signo, info.si_code)) info.si_pid = ids::carried_over(*ids_, info.si_pid);
     if (queue_ == Queue::thread) {
       sys::call(SYS_rt_tgsigqueueinfo, sys::own_pid(), sys::own_tid(), info.si_signo, &info);
     } else {

@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "src/ids/ids.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/signals.h"
 
@@ -26,6 +27,7 @@ class PendingSignals {
  private:
   Queue queue_;
   sys::MappedVector<siginfo_t> signals_;
+  const ids::Numbering* ids_ = nullptr;  // That of their senders.
 };
 
 // The signals of the app's that wait for any thread, or for this one.

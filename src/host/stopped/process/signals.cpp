@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "src/host/stopped/process/context.h"
+#include "src/ids/handlers.h"
 #include "src/sys/signals.h"
 #include "src/sys/syscall.h"
 
@@ -48,6 +49,11 @@ void set_action(int number, const KernelAction& action) {
   sys::call(SYS_rt_sigaction, number, &action, 0, sizeof(sys::SignalSet));
 }
 
+void set_apps_action(int number, KernelAction action) {
+  if (action.flags & SA_SIGINFO) action.handler = ids::wrap_handler(number, action.handler);
+  set_action(number, action);
+}
+
 void install_own_handler(int number, SignalHandler handler, unsigned long more_flags) {
   set_action(number, {handler, SA_SIGINFO | SA_RESTART | kHasRestorer | more_flags, hkc_return_from_signal,
                       sys::kAllSignals});
@@ -78,7 +84,8 @@ void SavedActions::restore() const {
   for (int number = 1; number <= sys::kLastSignal; ++number) {
     // Left as hkc-restart has it, so that nohup works on that too.
     if (number == SIGHUP && !actions_[number].handler) continue;
-    set_action(number, actions_[number]);
+    (claimed & sys::signal_bit(number)) != 0 ? set_action(number, actions_[number])
+                                             : set_apps_action(number, actions_[number]);
   }
   if (after_restore != nullptr) after_restore();
 }

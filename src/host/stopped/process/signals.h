@@ -34,6 +34,8 @@ KernelAction to_kernel_action(const struct sigaction& action);
 struct sigaction to_libc_action(const KernelAction& action);
 KernelAction action_of(int number);
 void set_action(int number, const KernelAction& action);
+// The same for an action of the app's, whose handler must get ids as the job sees them.
+void set_apps_action(int number, KernelAction action);
 // `handler` runs with every signal blocked, and the calls that the kernel can restart are restarted.
 void install_own_handler(int number, SignalHandler handler, unsigned long more_flags = 0);
 

@@ -16,6 +16,7 @@
 #include "src/host/stopped/process/brief_step.h"
 #include "src/host/stopped/process/interruption.h"
 #include "src/host/stopped/process/signals.h"
+#include "src/ids/system_call.h"
 #include "src/sys/futex.h"
 #include "src/sys/io.h"
 #include "src/sys/mapped_vector.h"
@@ -127,6 +128,7 @@ bool is_end_of_holder(const siginfo_t& info) {
 }
 
 void on_stop_signal(int number, siginfo_t* info, void* untyped) {
+  ids::repeat_test_of_numbering(*static_cast<ucontext_t*>(untyped));
   if (const std::optional<Invitation> invitation = invitation_in(*info);
       invitation || is_end_of_holder(*info)) {
     const auto& context = *static_cast<ucontext_t*>(untyped);
@@ -188,14 +190,14 @@ void spawn_threads(Thread* first, pid_t leader, const HandOver& hand_over) {
   constexpr unsigned long kFlags =
       CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS;
   const sys::RawFile last_pid(original_ids ? "/proc/sys/kernel/ns_last_pid" : "", O_WRONLY);
-  pid_t highest = std::max(leader, last_pid_in(hand_over));
+  pid_t highest = std::max(sys::own_pid(), last_pid_in(hand_over));
   for (Thread* thread = first; thread; thread = thread->next) {
     if (thread->tid == leader) continue;
-    if (original_ids) choose_next_id(last_pid.get(), thread->tid);
+    if (original_ids) choose_next_id(last_pid.get(), thread->seen_tid);
     const long tid = hkc_spawn(&thread->context, kFlags, thread->fs_base);
     if (tid < 0) abandon_restart("make a thread", tid);
-    if (original_ids && tid != thread->tid) abandon_restart("give a thread its id", -EEXIST);
-    highest = std::max(highest, thread->tid);
+    if (original_ids && tid != thread->seen_tid) abandon_restart("give a thread its id", -EEXIST);
+    highest = std::max(highest, thread->seen_tid);
   }
   if (original_ids) choose_next_id(last_pid.get(), highest + 1);
 }
@@ -231,6 +233,7 @@ bool StoppedThreads::stop(Refusal& refusal) {
   meeting.open = stopping_ = true;
   if (!gather(refusal)) return false;
   self_.next = meeting.stopped;
+  ids_.capture();
   return true;
 }
 
@@ -288,6 +291,7 @@ void StoppedThreads::run_on_others(void (*step)(Thread&)) {
 
 void StoppedThreads::release() {
   if (!std::exchange(stopping_, false)) return;
+  ids_.settle();
   // Linux prefers the main thread for a process's signal. One that came during the stop would go to whichever
   // thread woke first, and end the waits of all that saw it.
   if (self_.next != nullptr && pending_for_the_app() != 0) {
@@ -328,10 +332,18 @@ void StoppedThreads::enter(const HandOver* hand_over) {
   for (;;) sys::call(SYS_exit, 0);
 }
 
+void StoppedThreads::finish_ids() {
+  settle_program_link();
+  give_glibcs_locks_to_new_ids(first());
+  give_locks_to_new_id(self_);
+  run_on_others(give_locks_to_new_id);
+}
+
 const HandOver& StoppedThreads::rejoin() {
   self_.restore(meeting.hand_over->flags);
   sys::wait_until_zero(meeting.spawning);
   sys::wait_until_zero(meeting.unfinished);
+  ids_.enrol(*meeting.hand_over, first());
   return *meeting.hand_over;
 }
 

@@ -4,6 +4,7 @@
 #include "src/host/records/process.h"
 #include "src/host/stopped/common/refusal.h"
 #include "src/host/stopped/process/invitation.h"
+#include "src/host/stopped/process/saved_ids.h"
 #include "src/host/stopped/process/thread.h"
 
 namespace hkc::host {
@@ -40,11 +41,14 @@ class StoppedThreads {
   [[noreturn]] static void enter(const HandOver* hand_over);
   // In a restarted process, first of all: waits until each thread has restored itself.
   const HandOver& rejoin();
+  // Later, once the moves of paths are known and the file history records: locks may lie in mapped files.
+  void finish_ids();
 
  private:
   bool gather(Refusal& refusal);
 
   Thread self_;
+  SavedIds ids_;
   pid_t pid_ = 0;
   bool stopping_ = false;
 };

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "src/host/records/process.h"
+#include "src/ids/ids.h"
 #include "src/sys/syscall.h"
 
 namespace hkc::host {
@@ -51,6 +52,8 @@ void drop_capabilities() {
 
 void Thread::capture() {
   tid = sys::own_tid();
+  seen_tid = ids::as_seen(tid);
+  locks.capture(tid);
   sys::call(SYS_arch_prctl, ARCH_GET_FS, &fs_base);
   sys::call(SYS_arch_prctl, ARCH_GET_GS, &gs_base);
   if (sys::call(SYS_prctl, PR_GET_TID_ADDRESS, &tid_address) != 0) {

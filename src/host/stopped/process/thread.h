@@ -5,6 +5,7 @@
 
 #include "src/host/stopped/process/context.h"
 #include "src/host/stopped/process/pending.h"
+#include "src/ids/locks/held.h"
 #include "src/sys/signals.h"
 
 namespace hkc::host {
@@ -17,6 +18,7 @@ struct Thread {
 
   Context context = {};
   pid_t tid = 0;
+  pid_t seen_tid = 0;  // As the job sees it.
   pid_t new_tid = 0;
   sys::SignalSet mask = sys::kAllSignals;  // The app's.
   uint64_t fs_base = 0;
@@ -31,6 +33,7 @@ struct Thread {
   cpu_set_t cpus = {};
   char name[16] = {};
   PendingSignals pending{PendingSignals::Queue::thread};
+  ids::HeldLocks locks = {};
   Thread* next = nullptr;
 };
 

@@ -110,8 +110,8 @@ void Collector::describe_members() {
     }
     tree_.members.push_back({.pid = ids::as_seen(attendee.pid),
                              .parent = facts.parent == 0 ? 0 : ids::as_seen(facts.parent),
-                             .group = ids::as_seen(facts.group),
-                             .session = ids::as_seen(facts.session),
+                             .group = ids::numbering().seen_group(facts.group),
+                             .session = ids::numbering().seen_session(facts.session),
                              .state = attendee.state,
                              .name = facts.name.c_str(),
                              .command = command_of(attendee.pid).c_str()});

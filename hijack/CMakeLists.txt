@@ -12,7 +12,7 @@ target_link_options(hkc_preload PRIVATE
   -Wl,-Bsymbolic-functions -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Some of its files must not see the declarations of what they define, so only these folders are units.
 set_target_properties(hkc_preload PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(group files children ids)
+foreach(group files children ids self)
   file(GLOB grouped libc/${group}/*.cpp)
   set_source_files_properties(${grouped} PROPERTIES UNITY_GROUP ${group})
 endforeach()

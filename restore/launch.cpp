@@ -51,7 +51,7 @@ Message Launch::start(CheckedImage& checked, bool in_namespaces) {
   Namespaces namespaces;
   const uint32_t flags = is_in_foreground() ? uint32_t{host::kInForeground} : 0;
   const sys::SignalSet mask = sys::set_signal_mask(kAll);
-  child_ = in_namespaces ? namespaces.fork_init() : fork();
+  child_ = in_namespaces ? namespaces.fork_init(checked.reader.manifest().translates_ids) : fork();
   if (child_ == 0) {
     ours.close();
     if (in_namespaces) become_init(checked, theirs, namespaces, flags);

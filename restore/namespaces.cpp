@@ -33,6 +33,12 @@ unsigned long proc_flags() {
          (old.f_flag & (ST_NOATIME | ST_RELATIME) ? 0 : MS_STRICTATIME);
 }
 
+bool has_other_groups() {
+  gid_t only = 0;
+  const int count = getgroups(1, &only);
+  return count < 0 || (count == 1 && only != getegid());
+}
+
 // Offsets count from the machine's clock, and this process may have one already.
 std::string offset_line(std::string_view current, const char* name, clockid_t clock, int64_t wanted) {
   const std::string line(sys::after(current, name));
@@ -46,10 +52,11 @@ std::string offset_line(std::string_view current, const char* name, clockid_t cl
 
 }  // namespace
 
-pid_t Namespaces::fork_init() {
+pid_t Namespaces::fork_init(bool can_do_without) {
   user_ = geteuid();
   group_ = getegid();
   for (const bool own_users : {false, true}) {
+    if (own_users && can_do_without && has_other_groups()) break;
     own_users_ = own_users;
     const int flags = CLONE_NEWPID | CLONE_NEWNS | (own_users ? CLONE_NEWUSER : 0);
     if (const pid_t pid = sys::call(SYS_clone, flags | SIGCHLD, 0, 0, 0, 0); pid >= 0) return pid;

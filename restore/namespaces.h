@@ -11,8 +11,9 @@ namespace hkc::restore {
 class Namespaces {
  public:
   // Like fork(), with the child as the first process of new pid and mount namespaces, and of a user namespace
-  // unless the caller is privileged. -1 where that is not allowed.
-  pid_t fork_init();
+  // unless the caller is privileged. -1 where that is not allowed. A user namespace would hide the user's
+  // other groups, so one who has any gets none if the app `can_do_without`.
+  pid_t fork_init(bool can_do_without);
   // In that child: keeps the user's own ids, and mounts a /proc that shows the new pids.
   Status furnish() const;
   uint32_t hand_over_flags() const;

@@ -35,6 +35,8 @@ inline constexpr long kNoSystemCall = -1;
 // Only the app's files belong to the job.
 enum class Caller : uint8_t { app, hkc, driver };
 Caller caller_at(const void* return_address);
+// Then hkc's own calls must not go on to the next definition (sanitizers.cpp).
+inline constinit bool is_beside_sanitizer = false;
 
 // For each letter of a shape, the first argument that has it, counted from 1.
 class Shape {
@@ -146,7 +148,8 @@ class Call {
 
 // These are inline because each frame that a system call returns through costs a mispredicted branch.
 [[gnu::always_inline]] inline long Hook::run(const void* caller, const Words& words) {
-  return Call(*this, words, caller_at(caller), false).run();
+  const Caller who = caller_at(caller);
+  return Call(*this, words, who, who == Caller::hkc && is_beside_sanitizer && number != kNoSystemCall).run();
 }
 
 [[gnu::always_inline]] inline long Call::operator()() const {

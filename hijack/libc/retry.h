@@ -20,7 +20,7 @@ template <class Call>
   for (const int before = errno;; errno = before) {
     const host::InterruptionWatch watch;
     const auto result = call();
-    if (result != -1 || errno != EINTR || !watch.by_hkc()) return result;
+    if (result != -1 || errno != EINTR || !(watch.by_hkc() || host::was_woken_for_nothing())) return result;
   }
 }
 

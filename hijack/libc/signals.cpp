@@ -32,10 +32,16 @@ constinit Next<int()> next_pause("pause");
            next_pause);
 }
 
+void note_action(int number, const struct sigaction* action) {
+  if (action != nullptr && action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN)
+    host::note_app_handler(number);
+}
+
 Handler set_handler(Next<SetHandler>& next, int number, Handler handler, int flags) {
   struct sigaction action = {};
   action.sa_handler = handler;
   action.sa_flags = flags;
+  note_action(number, &action);
   if (handler == SIG_ERR || !host::swap_app_action(number, &action, &action)) {
     action.sa_handler = next(number, handler);
     if (ids::is_wrapper(action.sa_sigaction)) action.sa_sigaction = ids::wrapped_handler(number);
@@ -61,6 +67,7 @@ int set_unclaimed_action(int number, const struct sigaction* action, struct siga
 }  // namespace
 
 HKC_EXPORT int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {
+  note_action(number, action);
   return host::swap_app_action(number, action, old) ? 0 : set_unclaimed_action(number, action, old);
 }
 

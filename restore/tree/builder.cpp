@@ -47,6 +47,16 @@ void drop_child_signals() {
   sys::call(SYS_rt_sigtimedwait, &child, 0, &now, sizeof child);
 }
 
+std::string times_of(const host::Tree& tree) {
+  std::string text;
+  for (const Member& each : tree.members) {
+    const auto& [start, own, children] = each.times;
+    text += fmt::format("{} {} {} {} {} {} {} ", each.pid, each.parent, start, own.user, own.system,
+                        children.user, children.system);
+  }
+  return text;
+}
+
 class JobBuilder {
  public:
   JobBuilder(CheckedImage& checked, Channel& channel, uint32_t flags)
@@ -118,6 +128,7 @@ void JobBuilder::prepare() {
   values_ +=
       fmt::format("{}={} {} {} {}", host::kRootsGroupKey, first.group, first.session, getpgrp(), getsid(0)) +
       '\0';
+  values_ += fmt::format("{}={}", host::kTimesKey, times_of(tree_.record)) + '\0';
   void* shared = mmap(nullptr, tree_.births.size() * sizeof(pid_t), PROT_READ | PROT_WRITE,
                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) fail(os_error("cannot get memory"));

@@ -49,17 +49,21 @@ std::string find_install_prefix() {
   return nested && !at_top ? above.parent_path() : above;
 }
 
-// What it points to is never freed.
-constinit std::atomic<const std::string*> known_prefix{nullptr};
+// Another thread may be reading an earlier one, so none is freed. Leak checkers must still find them.
+struct KnownPrefix {
+  std::string path;
+  const KnownPrefix* earlier;
+};
+constinit std::atomic<const KnownPrefix*> known_prefix{nullptr};
 
 }  // namespace
 
 // It is found only once, since the library's path may be relative and the program may change its directory.
 std::string install_prefix() {
   if (known_prefix == nullptr) set_install_prefix(find_install_prefix());
-  return *known_prefix;
+  return known_prefix.load()->path;
 }
 
-void set_install_prefix(const std::string& prefix) { known_prefix = new std::string(prefix); }
+void set_install_prefix(const std::string& prefix) { known_prefix = new KnownPrefix{prefix, known_prefix}; }
 
 }  // namespace hkc

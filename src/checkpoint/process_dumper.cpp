@@ -21,7 +21,7 @@ namespace {
 // Why the folder that the setting names could not be made or written to. Changes nothing.
 std::optional<Error> folder_blocker(const std::string& folder, std::string_view setting) {
   std::filesystem::path nearest = folder;
-  while (access((nearest / "").c_str(), W_OK | X_OK) != 0) {
+  while (eaccess((nearest / "").c_str(), W_OK | X_OK) != 0) {
     if (errno != ENOENT || !nearest.has_relative_path()) {
       return os_error("can't write to {}", folder)
           .advise(fmt::format("make that folder writable, or start the program with another {}", setting));

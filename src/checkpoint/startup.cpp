@@ -44,7 +44,8 @@ bool claim_first_place() {
     // It names this process after an exec.
     if (std::string_view(environ[count]).starts_with(name)) return environ[count] == entry;
   }
-  auto** extended = new char*[count + 2]{};
+  static char** volatile extended = nullptr;  // For leak checkers.
+  extended = new char*[count + 2]{};
   std::copy_n(environ, count, extended);
   extended[count] = strdup(entry.c_str());
   environ = extended;

@@ -6,6 +6,7 @@
 #include "src/host/stopped/common/refusal.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/memory/mapped_file.h"
+#include "src/host/stopped/self/sandbox.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/proc.h"
 #include "src/sys/text.h"
@@ -21,6 +22,16 @@ std::vector<Error> memory_blockers() {
     if (backing_of(take_mapping(text), refusal) == Backing::unsupported) return {refusal.error()};
   }
   return {};
+}
+
+std::optional<Error> sandbox_blocker() {
+  sys::MappedVector<char> status;
+  sys::read_proc("/proc/self/status", status);
+  SavedSandbox own;
+  own.capture();
+  Refusal refusal;
+  return check_sandbox(status.bytes(), refusal) && own.check(refusal) ? std::nullopt
+                                                                      : std::optional(refusal.error());
 }
 
 }  // namespace
@@ -40,6 +51,7 @@ std::vector<Error> blockers() {
   }
   for (Error& blocker : files::blockers(settings().sockets, skip)) found.push_back(std::move(blocker));
   for (Error& blocker : memory_blockers()) found.push_back(std::move(blocker));
+  if (const std::optional<Error> blocker = sandbox_blocker()) found.push_back(*blocker);
   return found;
 }
 

@@ -16,6 +16,7 @@
 #include "src/host/stopped/common/origin.h"
 #include "src/host/stopped/process/interruption.h"
 #include "src/host/stopped/process/signals.h"
+#include "src/host/stopped/self/own_stack.h"
 #include "src/ids/ids.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/job_mark.h"
@@ -64,9 +65,10 @@ bool serve(const siginfo_t& info, Origin origin) {
   return true;
 }
 
-void handle(siginfo_t& info, ucontext_t& context, KernelAction app) {
+// Returns false if the app is to get it.
+bool take(const siginfo_t& info) {
   const int number = info.si_signo;
-  Claim& claim = claims[number];
+  const Claim& claim = claims[number];
   const int saved_errno = errno;
   const uintptr_t earlier = interrupted_at;  // The handler may call a hook.
   const Origin origin = origin_of(info);
@@ -79,6 +81,15 @@ void handle(siginfo_t& info, ucontext_t& context, KernelAction app) {
   }
   interrupted_at = earlier;
   errno = saved_errno;
+  return done;
+}
+
+void handle(siginfo_t& info, ucontext_t& context, KernelAction app) {
+  const int number = info.si_signo;
+  Claim& claim = claims[number];
+  note_request_signal();
+  bool done = false;
+  on_own_stack([&] { done = take(info); });
   if (!done && app.has_handler()) {
     if (is_own_claim(number)) {
       claim.has_reached_app = true;
@@ -101,11 +112,13 @@ void on_claimed_signal_by_default(int, siginfo_t* info, void* context) {
   handle(*info, *static_cast<ucontext_t*>(context), {});
 }
 
-// Only the root has to hear a signal that the app ignores. Go needs its handlers on the alternate stack.
+// Only the root has to hear a signal that the app ignores. The app's handler runs on the stack that it has
+// chosen.
 void install(int number) {
   const Claim& claim = claims[number];
   if (claim.handler == nullptr && claim.app.is_ignored()) return set_action(number, claim.app);
-  install_own_handler(number, on_claimed_signal, claim.app.flags & SA_ONSTACK);
+  install_own_handler(number, on_claimed_signal,
+                      claim.app.has_handler() ? claim.app.flags & SA_ONSTACK : SA_ONSTACK);
 }
 
 void take_from_app(int number, void (*handler)(int)) {
@@ -190,6 +203,16 @@ void claim_signal(int number, void (*handler)(int)) {
 void release_signal(int number) {
   claims[number].handler = nullptr;
   if (set_claimed(number, false)) set_apps_action(number, claims[number].app);
+}
+
+void give_up_claims() {
+  for_each_signal(claimed_signals(), [](int number) {
+    struct sigaction ignoring = {};
+    ignoring.sa_handler = SIG_IGN;
+    if (number == job.signal && !claims[number].app.has_handler())
+      claims[number].app = to_kernel_action(ignoring);
+    release_signal(number);
+  });
 }
 
 void publish_job_settings(const JobSettings& settings) {

@@ -17,6 +17,8 @@ namespace hkc::host {
 void claim_signal(int number, void (*handler)(int number));
 // Gives `number` back, as when a restart names another signal.
 void release_signal(int number);
+// Gives all back for good. A request for a checkpoint is then ignored, where it would kill.
+void give_up_claims();
 // For the root, when it starts: the settings that its descendants are to follow.
 void publish_job_settings(const JobSettings& settings);
 // For any other process that starts by exec. One that is forked follows by itself, and so does one that is

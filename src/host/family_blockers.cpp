@@ -1,5 +1,6 @@
 #include "src/host/family_blockers.h"
 
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,7 +10,9 @@
 #include "src/base/log.h"
 #include "src/base/settings/settings.h"
 #include "src/host/stopped/common/mappings.h"
+#include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/system.h"
+#include "src/host/stopped/sockets/diagnostics.h"
 #include "src/host/stopped/tree/roll_call.h"
 #include "src/sys/job_mark.h"
 #include "src/sys/proc.h"
@@ -112,6 +115,36 @@ void add_outside_connections(const std::map<std::string, std::string>& holders, 
   }
 }
 
+bool is_launchers(ino_t socket) {
+  return std::ranges::any_of(files::list_fds().value_or(std::vector<int>()), [&](int fd) {
+    files::Probe probe{.fd = fd};
+    return fstat(fd, &probe.status) == 0 && S_ISSOCK(probe.status.st_mode) && probe.status.st_ino == socket &&
+           (fd <= STDERR_FILENO || files::is_launcher_channel(probe));
+  });
+}
+
+// `others` are the links of all the job's processes but the root, expendable ones included.
+void add_outside_unix_peers(const std::map<std::string, std::string>& holders, const std::set<std::string>& others,
+                            std::vector<Error>& found) {
+  files::UnixDiagnoses diagnoses;
+  for (const auto& [link, holder] : holders) {
+    const ino_t inode = sys::number_after(link, "[");
+    const uint32_t peer = diagnoses.find(inode).value_or(files::UnixDiagnosis{}).peer;
+    const std::string peers_link = fmt::format("socket:[{}]", peer);
+    if (peer == 0 || holders.contains(peers_link) || others.contains(peers_link) || is_launchers(inode)) continue;
+    found.push_back(error("{} is a unix connection that leads out of the job", holder)
+                        .advise("close it, or set HKC_SOCKETS=reset to have it come back closed by the peer"));
+  }
+}
+
+// Empty for one of a kind that can be saved.
+std::string strange_protocol(pid_t pid, const std::string& number) {
+  std::array<char, 32> name{};
+  getxattr(fmt::format("/proc/{}/fd/{}", pid, number).c_str(), "system.sockprotoname", name.data(), name.size() - 1);
+  const std::string text = name.data();
+  return text.starts_with("UNIX") || text.starts_with("TCP") || text.starts_with("UDP") ? "" : text;
+}
+
 template <class Visit>
 void for_each_link(pid_t pid, const Visit& visit) {
   const std::string folder = fmt::format("/proc/{}/fd/", pid);
@@ -142,8 +175,13 @@ std::vector<Error> family_blockers(const std::vector<Relative>& relatives, std::
   if (relatives.size() >= kMostMembers) return {error("the job has more than {} processes", kMostMembers)};
   std::vector<Error> found;
   std::map<std::string, std::string> sockets;
+  const auto add_socket = [&](pid_t pid, const std::string& number, const std::string& link, const std::string& name) {
+    if (!sockets.emplace(link, name).second) return;
+    if (const std::string protocol = strange_protocol(pid, number); !protocol.empty())
+      found.push_back(error("{} is a {} socket, which hkc can't save", name, printable(protocol)).advise("close it before a checkpoint"));
+  };
   for_each_link(sys::own_pid(), [&](const std::string& number, const std::string& link) {
-    if (link.starts_with("socket:")) sockets.emplace(link, "descriptor " + number);
+    if (link.starts_with("socket:")) add_socket(sys::own_pid(), number, link, "descriptor " + number);
   });
   for (const Relative& relative : relatives) {
     const bool is_saved = relative.standing == Standing::member;
@@ -153,14 +191,17 @@ std::vector<Error> family_blockers(const std::vector<Relative>& relatives, std::
       shared.insert(link);
       if (!is_saved) return;
       const std::string name = fmt::format("descriptor {} of {}", number, title_of(relative));
-      if (link.starts_with("socket:")) sockets.emplace(link, name);
+      if (link.starts_with("socket:")) add_socket(relative.pid, number, link, name);
       if (is_unknown_kind(link))
         found.push_back(
             error("{} is {}, a kind that hkc can't save", name, printable(link.substr(link.find(':') + 1)))
                 .advise("close it before a checkpoint"));
     });
   }
-  if (settings().sockets == Sockets::refuse) add_outside_connections(sockets, found);
+  if (settings().sockets == Sockets::refuse) {
+    add_outside_connections(sockets, found);
+    add_outside_unix_peers(sockets, shared, found);
+  }
   return found;
 }
 

@@ -30,7 +30,7 @@ struct Relative {
 // Each parent is followed by its descendants.
 std::vector<Relative> list_relatives();
 
-// Why those would refuse a checkpoint now. Only a checkpoint sees all: this misses a pipe or a unix socket
+// Why those would refuse a checkpoint now. Only a checkpoint sees all: this misses a device, and a pipe
 // that leads out of the job. `shared` gets the links of their pipes, as in "pipe:[7]".
 std::vector<Error> family_blockers(const std::vector<Relative>& relatives, std::set<std::string>& shared);
 

@@ -64,6 +64,10 @@ void on_need_for_one_thread(void (*stop)(), void (*start)()) {
   start_own = start;
 }
 
+void end_own_threads() {
+  if (stop_own != nullptr) stop_own();
+}
+
 void exit_with_the_apps_last_thread() {
   if (!is_the_root() && own_count == 0) return;
   const sys::SignalSet mask = sys::set_signal_mask(~sys::signal_bit(kStopSignal));

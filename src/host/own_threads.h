@@ -12,6 +12,9 @@ bool has_own_threads();
 // after. `stop` joins hkc's threads.
 void on_need_for_one_thread(void (*stop)(), void (*start)());
 
+// For good.
+void end_own_threads();
+
 // The main thread is about to exit. glibc ends a process with its last thread, but would count hkc's.
 void exit_with_the_apps_last_thread();
 

@@ -12,6 +12,7 @@
 #include "src/host/stopped/descriptors/own_fd.h"
 #include "src/host/stopped/invited.h"
 #include "src/host/stopped/memory/hash_cache.h"
+#include "src/host/stopped/self/outset.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/syscall.h"
 #include "src/sys/time.h"
@@ -21,7 +22,7 @@ namespace {
 
 [[gnu::constructor(101)]] void note_how_threads_start() {
   find_rseq_layout();
-  note_allowed_cpus();
+  outset();
 }
 
 std::pair<files::OwnFd, files::OwnFd> make_own_pipe() {

@@ -47,7 +47,10 @@ INSTANTIATE_TEST_SUITE_P(
                     "setuid_with_threads", "main_exits_first", "signal_actions", "pending_signals",
                     "live_child", "inside_a_handler", "own_usr1_handler", "ignores_and_blocks_everything",
                     "waits_for_every_signal", "reads_every_signal", "own_interruption", "timers", "limits",
-                    "blocked_transfers", "starts_processes", "unshares", "own_usr1_while_blocked", "openmp"),
+                    "blocked_transfers", "starts_processes", "unshares", "own_usr1_while_blocked", "openmp",
+                    "tiny_stacks", "changes_user_all_the_time", "cpu_time_goes_on", "start_times_stay",
+                    "own_scheduling", "own_credentials", "absolute_timers", "own_filters",
+                    "private_mapping_follows_its_file", "transfers_in_pieces"),
     [](const auto& info) { return std::string(info.param); });
 
 }  // namespace

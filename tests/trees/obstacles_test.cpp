@@ -1,4 +1,7 @@
 // Helpers that can't be saved, and requests that meet them.
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include <csignal>
 
 #include "tests/trees/job.h"
@@ -25,6 +28,20 @@ TEST_F(Obstacles, ALastingOneIsWarnedOfAndRefusedWithAdviceThatWorks) {
   const std::string image = checkpoint();
   restart(image);
   EXPECT_THAT(finish().out, HasSubstr("status 0\n"));
+}
+
+TEST_F(Obstacles, AChildsSocketsAreWarnedOf) {
+  const Fd listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  (folder_ / "outside").copy(address.sun_path, sizeof address.sun_path - 1);
+  ASSERT_EQ(bind(listener.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), 0);
+  ASSERT_EQ(listen(listener.get(), 1), 0);
+  start(shape("strange_sockets"));
+  const Fd accepted(accept(listener.get(), nullptr, nullptr));
+  child_->await_out("ready");
+  EXPECT_THAT(hkc({"status", pid()}).out,
+              testing::AllOf(HasSubstr("a unix connection that leads out"), HasSubstr("a NETLINK socket")));
+  child_->await_err("warning");
 }
 
 TEST_F(Obstacles, APassingOneIsWaitedFor) {

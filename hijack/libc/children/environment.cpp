@@ -15,6 +15,7 @@
 #include "src/host/stopped/common/new_environment.h"
 #include "src/sys/job_mark.h"
 #include "src/sys/messages/launchers_stderr.h"
+#include "src/host/stopped/self/outset.h"
 #include "src/ids/ids.h"
 #include "src/sys/syscall.h"
 
@@ -26,12 +27,12 @@ constexpr std::string_view kLibraryPath = "LD_LIBRARY_PATH=";
 constexpr const char* kGuestEntry = "_HKC_GUEST=1";
 // For the two lists of paths, which grow as they follow moves.
 constexpr size_t kTextRoom = 16 << 10;
-constexpr size_t kMostAdded = 6;
+constexpr size_t kMostAdded = 7;
 
 constinit history::PathBuffer own_path{};
 
-std::array<const char*, 4> own_entries() {
-  return {history::environment_entry(), history::moves_entry(), sys::launchers_stderr_entry(), ids::environment_entry()};
+std::array<const char*, 5> own_entries() {
+  return {history::environment_entry(), history::moves_entry(), sys::launchers_stderr_entry(), ids::environment_entry(), host::outset_entry()};
 }
 
 std::string_view prefix_of(std::string_view entry) { return entry.substr(0, entry.find('=') + 1); }
@@ -71,7 +72,8 @@ bool is_own_command() {
 // Works on `environ` itself, since bash has a setenv of its own, which is not ready before its main.
 void tidy_environment(bool is_guest) {
   const std::span<char* const> inherited = entries_of(environ);
-  auto** const tidy = new char*[inherited.size() + own_entries().size() + 1]{};
+  static char** volatile tidy = nullptr;  // Or a leak checker would report it, once the app has replaced it.
+  tidy = new char*[inherited.size() + own_entries().size() + 1]{};
   char** end = tidy;
   for (char* entry : inherited) {
     const std::string_view text = entry;

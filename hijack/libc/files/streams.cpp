@@ -9,8 +9,8 @@
 #include <cstdlib>
 
 #include "hijack/libc/files/writes.h"
+#include "hijack/libc/transfers.h"
 #include "src/elf/loaded_object.h"
-#include "src/ids/proc.h"
 
 extern "C" int __vsnprintf_chk(char*, size_t, int, size_t, const char*, va_list) noexcept;
 
@@ -49,9 +49,7 @@ ssize_t write_stream(FILE* stream, const void* data, ssize_t size) {
 
 ssize_t read_stream(FILE* stream, void* data, ssize_t room) {
   const ssize_t size = libc_read(stream, data, room);
-  if (size <= 0 || !ids::are_virtual()) return size;
-  return static_cast<ssize_t>(
-      ids::show_ids_in(stream->_fileno, {static_cast<char*>(data), static_cast<size_t>(room)}, size));
+  return as_the_app_sees(stream->_fileno, {static_cast<char*>(data), static_cast<size_t>(room)}, size);
 }
 
 off64_t seek_stream(FILE* stream, off64_t offset, int whence) {

@@ -67,15 +67,28 @@ long writes_pieces(Call& call) {
   Change change = write_of(call.fd(), offset_of(call), length);
   if ((call.get<int>('o') & RWF_APPEND) != 0) change.flags = O_APPEND;
   return write_for_app(change, pieces, [&](size_t skipped) {
-    return skipped == 0 ? call() : append_rest(change.fd, pieces, skipped);
+    if (skipped != 0) return append_rest(change.fd, pieces, skipped);
+    return transfer_pieces(change.fd, POLLOUT, pieces, [&](std::span<const iovec> rest, bool is_later) {
+      if (is_later && change.offset != Change::kAtFileOffset) return 0L;
+      call.set('b', rest.data());
+      call.set('n', rest.size());
+      return call();
+    });
   });
 }
 
 // Here the offset is behind a pointer, which may be null.
 long copies(Call& call) {
   const auto* offset = call.get<const int64_t*>('@');
-  return call.recorded(
-      write_of(call.fd(), offset != nullptr ? *offset : Change::kAtFileOffset, call.get<size_t>('n')), call);
+  const auto size = call.get<size_t>('n');
+  // Only sendfile waits until it has moved all. The kernel moves the offsets on.
+  const auto copy = [&] {
+    return transfer_all(call.fd(), POLLOUT, call.number() == SYS_sendfile ? size : 0, [&](size_t done) {
+      call.set('n', size - done);
+      return call();
+    });
+  };
+  return call.recorded(write_of(call.fd(), offset != nullptr ? *offset : Change::kAtFileOffset, size), copy);
 }
 
 long truncates(Call& call) {

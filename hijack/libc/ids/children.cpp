@@ -6,6 +6,9 @@
 #include "hijack/libc/children/launch.h"
 #include "hijack/libc/ids/calls.h"
 #include "src/host/stopped/process/brief_step.h"
+#include "src/host/stopped/self/usage.h"
+
+extern "C" int __clone(int (*)(void*), void*, int, void*, ...);
 
 namespace hkc::hijack {
 namespace {
@@ -47,8 +50,12 @@ long waits(Call& call) {
     words[0] = ids.real(static_cast<pid_t>(words[0]));
     return 0;
   };
-  return call_with_ids(call, prepare,
-                       [](const Numbering& ids, long child) { return ids.seen(static_cast<pid_t>(child)); });
+  return call_with_ids(call, prepare, [&](const Numbering& ids, long child) {
+    const pid_t seen = ids.seen(static_cast<pid_t>(child));
+    if (auto* usage = call.argument<rusage*>(3); usage != nullptr && seen > 0)
+      host::add_earlier_usage_of(seen, *usage);
+    return seen;
+  });
 }
 
 long waits_by_kind(Call& call) {
@@ -113,7 +120,10 @@ int export_clone(int (*body)(void*), void* stack, int flags, void* argument, voi
   const auto start = [&] {
     return next_clone(body, stack, flags, argument, parents_copy, storage, childs_copy);
   };
-  if (caller_at(__builtin_return_address(0)) != Caller::app) return start();
+  const Caller caller = caller_at(__builtin_return_address(0));
+  // Sanitizers stand in for clone, but not for its other name.
+  if (caller == Caller::hkc) return __clone(body, stack, flags, argument, parents_copy, storage, childs_copy);
+  if (caller != Caller::app) return start();
   host::begin_brief_step();
   const pid_t child = ids::as_seen(start());
   host::end_brief_step();

@@ -5,6 +5,7 @@
 
 #include "hijack/libc/ids/calls.h"
 #include "src/host/stopped/process/brief_step.h"
+#include "src/host/stopped/process/clock.h"
 #include "src/ids/proc.h"
 
 namespace hkc::hijack {
@@ -32,6 +33,18 @@ long takes_clock(Call& call) {
     return 0;
   };
   return call_with_ids(call, prepare, [](const Numbering&, long result) { return result; });
+}
+
+long reads_clock(Call& call) {
+  const auto read = [](clockid_t clock, timespec* time) {
+    return static_cast<int>(from_raw(sys::call(SYS_clock_gettime, clock, time)));
+  };
+  const auto clock = call.argument<clockid_t>(0);
+  host::begin_brief_step();
+  const int result =
+      host::app_clock(read, call.is_apps() ? real_clock(clock) : clock, call.argument<timespec*>(1));
+  host::end_brief_step();
+  return result;
 }
 
 long gives_clock_of_thread(Call& call) {
@@ -66,8 +79,7 @@ clockid_t real_cpu_clock(const Numbering& ids, clockid_t clock) {
 }
 
 HKC_DIRECT(clock_getres, "", takes_clock)
-HKC_SYSTEM_CALL(clock_gettime, SYS_clock_gettime, "", takes_clock)
-HKC_SYSTEM_CALL(clock_nanosleep, SYS_clock_nanosleep, "", takes_clock)
+HKC_SYSTEM_CALL(clock_gettime, SYS_clock_gettime, "", reads_clock)
 HKC_SYSTEM_CALL(timer_create, SYS_timer_create, "", makes_timer)
 HKC_FUNCTION_OF("GLIBC_2.3.3", timer_create, "", makes_timer)
 HKC_FUNCTION(pthread_getcpuclockid, "", gives_clock_of_thread)

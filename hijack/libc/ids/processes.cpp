@@ -6,6 +6,7 @@
 #include "src/host/stopped/common/origin.h"
 #include "src/host/stopped/process/brief_step.h"
 #include "src/host/stopped/process/signals.h"
+#include "src/host/stopped/self/outset.h"
 #include "src/ids/strangers.h"
 #include "src/sys/signals.h"
 
@@ -199,6 +200,7 @@ long gets_priority(Call& call) {
 
 // For functions that do more than their system call, or that other preloaded libraries are known to replace.
 long passes_ids_to_libc(Call& call) {
+  host::outset();  // A library's constructor may be about to bind the thread.
   if (!call.is_apps()) return call();
   host::begin_brief_step();
   Words words = call.words();

@@ -51,6 +51,22 @@ struct Twin {
   void fields(auto& io) { io(range, member, source); }
 };
 
+struct CpuTicks {
+  uint64_t user = 0;
+  uint64_t system = 0;
+
+  void fields(auto& io) { io(user, system); }
+};
+
+// As in /proc/PID/stat.
+struct ProcessTimes {
+  uint64_t start = 0;
+  CpuTicks own;
+  CpuTicks children;
+
+  void fields(auto& io) { io(start, own, children); }
+};
+
 // Ids are those that the job sees.
 struct Member {
   enum class State : uint8_t {
@@ -78,10 +94,12 @@ struct Member {
   std::vector<PageRange> inherited;
   std::vector<Twin> twins;  // In order.
 
+  ProcessTimes times;
+
   bool lives() const { return state == State::running || state == State::stopped; }
   void fields(auto& io) {
     io(pid, parent, group, session, state, status, name, command, umask, directory, descriptors,
-       own_descriptions, inherited, twins);
+       own_descriptions, inherited, twins, times);
   }
 };
 constexpr Member::State last_value(Member::State) { return Member::State::left_out; }
@@ -97,6 +115,8 @@ struct Tree {
 // it is ready, and lets the program run when it has read one.
 inline constexpr const char* kStartLineKey = "start_line";
 inline constexpr char kReadyAtStartLine = 'r';
+// For each member: its pid, its parent, and the five numbers of its times.
+inline constexpr const char* kTimesKey = "times";
 inline constexpr const char* kLastPidKey = "last_pid";
 // "GROUP SESSION" of the root, as in its Member; then the same of the new root, as the kernel has them.
 inline constexpr const char* kRootsGroupKey = "roots_group";

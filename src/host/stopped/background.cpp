@@ -47,7 +47,7 @@ void volunteer_for_the_oom_killer() {
 }
 
 pid_t clone_named(const char* name, int exit_signal) {
-  const pid_t pid = sys::fault_at("clone-writer") ? -ENOMEM : sys::call(SYS_clone, exit_signal, 0, 0, 0, 0);
+  const pid_t pid = sys::call(SYS_clone, exit_signal, 0, 0, 0, 0);
   if (pid == 0) sys::call(SYS_prctl, PR_SET_NAME, name);
   return pid;
 }
@@ -58,7 +58,7 @@ pid_t clone_in_background(const char* name, int exit_signal, std::span<const int
   sys::MappedVector<int> kept;
   kept.append(keep);
   kept.push_back(closed[1]);
-  const pid_t pid = kept.failed() ? -ENOMEM : clone_named(name, exit_signal);
+  const pid_t pid = kept.failed() || sys::fault_at("clone-writer") ? -ENOMEM : clone_named(name, exit_signal);
   if (pid == 0) become_background_process(kept);
   sys::call(SYS_close, closed[1]);
   if (pid == 0) return 0;

@@ -15,6 +15,8 @@
 #include "src/host/stopped/common/refusal.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/memory/hash_cache.h"
+#include "src/host/stopped/self/go_runtime.h"
+#include "src/host/stopped/self/process_times.h"
 #include "src/ids/ids.h"
 #include "src/sys/fault.h"
 #include "src/sys/signals.h"
@@ -50,7 +52,7 @@ Capture::Capture(const Invitation& invitation, sys::SignalSet apps_mask, files::
     : files_(files),
       options_(options),
       invitation_(invitation),
-      stops_again_(invitation.was_stopped),
+      stop_signal_(invitation.stop_signal),
       record_{.cpu = options.cpu} {
   threads_.self().mask = apps_mask;
 }
@@ -80,7 +82,7 @@ Capture::Ending Capture::run() noexcept {
 
 // Every thread is still in a handler, so the app runs no instruction.
 void Capture::stop_again() const {
-  if (stops_again_) sys::call(SYS_kill, sys::own_pid(), SIGSTOP);
+  if (stop_signal_ != 0) stop_process(stop_signal_);
 }
 
 bool Capture::capture_kernel_state() {
@@ -93,6 +95,8 @@ bool Capture::capture_kernel_state() {
   actions_.capture();
   attributes_.capture();
   clocks_.capture();
+  usage_.capture();
+  times_ = times_of(sys::own_pid());
   record_.pid = ids::as_seen(sys::own_pid());
   for (const Thread* thread = threads_.first(); thread; thread = thread->next) {
     record_.highest_tid = std::max({record_.highest_tid, record_.pid, thread->seen_tid});
@@ -107,7 +111,7 @@ bool Capture::capture_kernel_state() {
 bool Capture::capture_pending_signals() {
   note_pending_for_the_process();
   threads_.run_on_others([](Thread& thread) { thread.pending.capture(); });
-  if (invitation_) threads_.self().pending.capture();
+  threads_.self().pending.capture();
   sys::SignalSet deliverable = 0;
   for (const Thread* thread = threads_.first(); thread; thread = thread->next) {
     if (thread->pending.failed()) return false;
@@ -122,7 +126,8 @@ bool Capture::capture_pending_signals() {
   MemorySnapshot memory(writer_, options_.own_memory, refusal_);
   if (!capture_kernel_state() || !meet_group()) return Ending::refused;
   history::prepare_for_snapshot();
-  if (!memory.list() || !passes("list-memory")) return Ending::refused;
+  if (!memory.list() || !memory.find_followed_files(followed_) || !passes("list-memory"))
+    return Ending::refused;
   memory.for_each_shared([&](const Mapping& m, bool anonymous) {
     if (anonymous) return;
     files_.add_mapping(
@@ -178,21 +183,38 @@ void Capture::resume() {
   refusal_ = {};
   actions_.restore();
   clocks_.restore();
+  if (clocks_are_offset()) redirect_go_clock();
   resume_files();
   change_environment(*hand_over_);
+  followed_.map_again();
   threads_.finish_ids();
+  adopt_earlier_times(*hand_over_, times_);
+  usage_.restore();
+  threads_.self().usage.restore();
   attributes_.restore();
   pending_.restore();
   threads_.self().pending.restore();
   if (invitation_) KernelDeadline::update_on_this_thread();
   threads_.run_on_others([](Thread& thread) {
     thread.pending.restore();
+    thread.usage.restore();
     KernelDeadline::update_on_this_thread();
   });
   timers_.restore(threads_.first());
   if (options_.restarts != nullptr) ++*options_.restarts;
   await_start();
   history::finish_notes();  // Until this, a failure makes hkc-restart put the files back as it found them.
+  confine_again();
+}
+
+// This comes last, since it may forbid any of the rest.
+void Capture::confine_again() {
+  threads_.self().credentials.restore();
+  threads_.run_on_others([](Thread& thread) { thread.credentials.restore(); });
+  attributes_.restore_dumpable();
+  SavedSandbox::restore_for_all_threads();
+  threads_.self().sandbox.restore();
+  threads_.run_on_others([](Thread& thread) { thread.sandbox.restore(); });
 }
 
 void Capture::resume_files() {

@@ -4,6 +4,7 @@
 // throws or uses stdio, and the build checks that (docs/internals/stopped-code.md).
 //
 //   process/      stopping the threads, and what the kernel knows about them: signals, timers, limits
+//   self/         what a program can observe of itself: its usage, priority, credentials and sandbox
 //   memory/       the mappings and their pages
 //   descriptors/  what the kernel says about open descriptors
 //   files/        the regular files behind descriptors and shared mappings, and their history
@@ -20,6 +21,7 @@
 #include <optional>
 #include <span>
 
+#include "src/host/records/tree.h"
 #include "src/host/stopped/common/stopped_children.h"
 #include "src/host/stopped/descriptors/own_fd.h"
 #include "src/host/stopped/file_snapshot.h"
@@ -83,6 +85,7 @@ class Capture {
   void resume();
   void resume_files();
   void await_start();
+  void confine_again();
   void stop_again() const;
   bool meet_group();
   bool passes(std::string_view fault_point);
@@ -98,7 +101,7 @@ class Capture {
   const HandOver* hand_over_ = nullptr;
   bool has_family_ = false;
   bool job_exits_ = false;
-  bool stops_again_ = false;
+  int stop_signal_ = 0;  // If the process was stopped.
   StoppedChildren stopped_children_;
 
   ProcessRecord record_;
@@ -106,7 +109,10 @@ class Capture {
   SavedActions actions_;
   SavedAttributes attributes_;
   SavedClocks clocks_;
+  SavedUsage usage_{RUSAGE_SELF};
+  ProcessTimes times_;
   SavedTimers timers_;
+  FollowedFiles followed_;
   PendingSignals pending_{PendingSignals::Queue::process};
 };
 

@@ -80,11 +80,11 @@ bool Capture::take_part(tree::Link& collector, std::span<const pid_t> children) 
   stopped_children_.note(children);
   if (tree::Message survey;
       collector.send(Step::greeting, {tree::bytes_of(children)}) && collector.receive(Step::survey, survey))
-    stops_again_ = survey.one<Member::State>() == Member::State::stopped;
+    stop_signal_ = survey.one<int>();
   if (refusal_ || !capture_kernel_state() || !meet_group()) return false;
   history::prepare_for_snapshot();
   MemorySnapshot memory(writer_, options_.own_memory, refusal_);
-  if (!memory.list() || !passes("list-memory")) return false;
+  if (!memory.list() || !memory.find_followed_files(followed_) || !passes("list-memory")) return false;
   tree::MemberPart part(collector, !invitation_, options_.own_descriptors, files_, memory, refusal_);
   if (!part.report(record_) || !part.take_assignment() || !part.send_notes(record_)) return false;
   job_exits_ = part.job_exits();

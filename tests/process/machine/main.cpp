@@ -16,6 +16,7 @@
 #include <thread>
 
 #include "src/base/file.h"
+#include "src/sys/syscall.h"
 #include "tests/support/seccomp.h"
 
 namespace {
@@ -146,6 +147,9 @@ int main(int, char** argv) {
   if (kind == "terminal" && !enter_terminal()) return kCannot;
   if (kind == "small_kernel") be_a_small_kernel();
   if (kind == "no_namespaces" || kind == "small_kernel") hkc::test::forbid_namespaces();
+  // This program stands for the launcher, even where it has libhkc preloaded.
+  unsetenv("_HKC_OUTSET");
+  hkc::sys::call(SYS_execve, argv[2], argv + 2, environ);
   execvp(argv[2], argv + 2);
   return 127;
 }

@@ -155,6 +155,16 @@ CASE(heap_and_stack_grow) {
   CHECK(is_filled(before, 1000) && use_stack(2000) == 2000);
 }
 
+CASE(private_mapping_follows_its_file) {
+  const int file = memfd_create("followed", 0);
+  CHECK(ftruncate(file, 2 * kPage) == 0);
+  volatile char* view = map(2 * kPage, MAP_PRIVATE, PROT_READ | PROT_WRITE, file);
+  view[0] = 'o';
+  await_checkpoint();
+  CHECK(pwrite(file, "a", 1, 0) == 1 && pwrite(file, "b", 1, kPage) == 1);
+  CHECK(view[0] == 'o' && view[kPage] == 'b');
+}
+
 CASE(small_mapped_files) {
   const int named = make_file("small", 100);
   char* past_the_end = map(kSize, MAP_PRIVATE, kReadWrite, named);

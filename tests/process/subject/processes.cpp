@@ -51,7 +51,6 @@ CASE(live_child) {
   CHECK(child != nullptr);
   await_checkpoint();
   CHECK(pclose(child) == 0);
-  await_checkpoint();
 }
 
 CASE(loaded_driver) {

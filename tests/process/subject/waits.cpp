@@ -3,7 +3,9 @@
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
+#include <sys/uio.h>
 
 #include <condition_variable>
 #include <future>
@@ -25,6 +27,13 @@ timespec deadline_on(clockid_t clock) {
   return {time.tv_sec + nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
 }
 
+int silent_socket() {
+  int ends[2];
+  CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+  CHECK(setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &kWaitAsTimeval, sizeof(timeval)) == 0);
+  return ends[0];
+}
+
 // Each returns whether it timed out as it should.
 bool (*const kWaits[])() = {
     [] { return sleep(1) == 0; },
@@ -35,6 +44,34 @@ bool (*const kWaits[])() = {
       return clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, nullptr) == 0;
     },
     [] { return poll(nullptr, 0, kMilliseconds) == 0; },
+    [] { return syscall(SYS_nanosleep, &kWait, nullptr) == 0; },
+    [] { return syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &kWait, nullptr) == 0; },
+    [] {
+      const timespec end = deadline_on(CLOCK_MONOTONIC);
+      return syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, TIMER_ABSTIME, &end, nullptr) == 0;
+    },
+    [] { return syscall(SYS_poll, nullptr, 0, kMilliseconds) == 0; },
+    [] {
+      timespec time = kWait;
+      return syscall(SYS_ppoll, nullptr, 0, &time, nullptr, 8) == 0;
+    },
+    [] {
+      epoll_event event;
+      return syscall(SYS_epoll_wait, epoll_create1(0), &event, 1, kMilliseconds) == 0;
+    },
+    [] {
+      const uint64_t none = 0;
+      return syscall(SYS_rt_sigtimedwait, &none, nullptr, &kWait, sizeof none) == -1 && errno == EAGAIN;
+    },
+    [] {
+      char byte = 0;
+      const iovec piece{&byte, 1};
+      return readv(silent_socket(), &piece, 1) == -1 && errno == EAGAIN;
+    },
+    [] {
+      mmsghdr message{};
+      return syscall(SYS_recvmmsg, silent_socket(), &message, 1, 0, nullptr) == -1 && errno == EAGAIN;
+    },
     [] { return ppoll(nullptr, 0, &kWait, nullptr) == 0; },
     [] { return pselect(0, nullptr, nullptr, nullptr, &kWait, nullptr) == 0; },
     [] {
@@ -66,11 +103,8 @@ bool (*const kWaits[])() = {
       return sigtimedwait(&none, nullptr, &kWait) == -1 && errno == EAGAIN;
     },
     [] {
-      int ends[2];
-      CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
-      CHECK(setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &kWaitAsTimeval, sizeof(timeval)) == 0);
       char byte = 0;
-      return read(ends[0], &byte, 1) == -1 && errno == EAGAIN;
+      return read(silent_socket(), &byte, 1) == -1 && errno == EAGAIN;
     },
     [] {
       pthread_condattr_t attributes;

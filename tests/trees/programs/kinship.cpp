@@ -54,7 +54,8 @@ SHAPE(zombies) {
 SHAPE(stopped) {
   const auto stop_above_a_child = [] {
     const pid_t below = start(wait_for_the_test);
-    raise(SIGSTOP);
+    CHECK(setpgid(0, 0) == 0);
+    raise(SIGTSTP);
     expect_success(below);
   };
   const pid_t reported = start(stop_above_a_child);
@@ -63,7 +64,8 @@ SHAPE(stopped) {
   await_event(unreported, WSTOPPED);
   meet_the_test(2);
   CHECK(waitpid(reported, nullptr, WUNTRACED | WNOHANG) == 0);
-  CHECK(waitpid(unreported, nullptr, WUNTRACED | WNOHANG) == unreported);
+  int status = 0;
+  CHECK(waitpid(unreported, &status, WUNTRACED | WNOHANG) == unreported && WSTOPSIG(status) == SIGTSTP);
   for (const pid_t child : {reported, unreported}) {
     CHECK(kill(child, SIGCONT) == 0);
     await_event(child, WCONTINUED | WEXITED);

@@ -9,6 +9,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -152,6 +153,17 @@ SHAPE(events) {
   });
   meet_the_test(1);
   put(wire[1], "+");
+  expect_success(child);
+}
+
+SHAPE(strange_sockets) {
+  const pid_t child = start([] {
+    const sockaddr_un address{AF_UNIX, "outside"};
+    CHECK(connect(socket(AF_UNIX, SOCK_STREAM, 0), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
+    CHECK(socket(AF_NETLINK, SOCK_DGRAM, 0) >= 0);
+    wait_for_the_test();
+  });
+  meet_the_test(1);
   expect_success(child);
 }
 

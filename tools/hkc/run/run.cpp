@@ -16,6 +16,7 @@
 #include "src/base/settings/table.h"
 #include "src/base/settings/values.h"
 #include "src/control/protocol.h"
+#include "src/host/stopped/self/outset.h"
 #include "src/jobs/journal.h"
 #include "src/jobs/launch/moved_name.h"
 #include "src/jobs/name.h"
@@ -166,6 +167,7 @@ Settings export_settings(const Arguments& arguments) {
   // A wrapper script may change its directory before it starts the real program.
   setenv("HKC_DIR", given.dir.c_str(), 1);
   unsetenv(control::kFirstProcessVariable);
+  unsetenv(host::kOutsetVariable);
   unsetenv("_HKC_HISTORY");  // A job that another one starts has its own history.
   unsetenv(std::string(sys::kStderrKey).c_str());
   if (arguments.has("--softgpu")) prepend("LD_LIBRARY_PATH", library_folder("lib/softgpu", "libcuda.so.1"));

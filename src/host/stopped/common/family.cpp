@@ -68,7 +68,7 @@ std::optional<ProcessFacts> facts_of(pid_t pid) {
   ProcessFacts facts{.name = sys::FixedText<32>("{}", text.substr(name_start, name_end - name_start))};
   text.remove_prefix(name_end + 2);
   facts.state = sys::take_word(text)[0];
-  uint64_t field[39] = {};  // Numbered as in proc(5).
+  uint64_t field[53] = {};  // Numbered as in proc(5).
   for (size_t index = 4; index < std::size(field); ++index)
     field[index] = sys::to_number(sys::take_word(text));
   facts.parent = static_cast<pid_t>(field[4]);
@@ -77,6 +77,8 @@ std::optional<ProcessFacts> facts_of(pid_t pid) {
   facts.threads = field[20];
   facts.start_ticks = field[22];
   facts.exit_signal = static_cast<int>(field[38]);
+  if (facts.is_stopped())
+    facts.stop_signal = field[52] >= SIGTSTP && field[52] <= SIGTTOU ? static_cast<int>(field[52]) : SIGSTOP;
   return facts;
 }
 

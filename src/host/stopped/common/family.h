@@ -21,6 +21,7 @@ struct ProcessFacts {
   uint64_t threads = 0;
   uint64_t start_ticks = 0;
   int exit_signal = 0;
+  int stop_signal = 0;  // If it is stopped. Once its parent has been told, it shows as SIGSTOP.
 
   // A main thread that has exited shows as a zombie too.
   bool has_ended() const { return (state == 'Z' || state == 'X') && threads <= 1; }

@@ -18,6 +18,8 @@
 namespace hkc::host {
 namespace {
 
+constexpr uint64_t kVastMapping = 1ULL << 40U;
+
 bool clone_misses(const Mapping& mapping, Backing backing) {
   if (backing == Backing::shared_anonymous) return true;
   const bool is_private = backing == Backing::anonymous || backing == Backing::private_file;
@@ -64,8 +66,7 @@ bool MemorySnapshot::list() {
   if (own.failed() || entries_.failed()) return refusal_.failed_to("list the mappings", -ENOMEM);
   for (Entry& entry : entries_) {
     const Mapping& m = entry.mapping;
-    const bool is_code = m.name == program_.data() || m.base_name().find(".so") != std::string_view::npos;
-    if (entry.backing == Backing::private_file && !is_code) entry.modified_ns = modified_ns(m);
+    if (is_data(entry)) entry.modified_ns = modified_ns(m);
     if (entry.backing == Backing::shared_file) continue;
     if (m.hugetlb) {
       background_cost_ += m.size;
@@ -125,6 +126,24 @@ bool MemorySnapshot::check_aliases() {
          refusal_.because("map a memfd twice instead",
                           "the shared anonymous memory at 0x{} is also mapped at 0x{}",
                           sys::in_hex(twin[0].start), sys::in_hex(twin[1].start));
+}
+
+bool MemorySnapshot::is_data(const Entry& entry) const {
+  const Mapping& m = entry.mapping;
+  return entry.backing == Backing::private_file && m.name != program_.data() &&
+         m.base_name().find(".so") == std::string_view::npos;
+}
+
+bool MemorySnapshot::find_followed_files(FollowedFiles& followed) const {
+  sys::MappedVector<Mapping> private_ones;
+  sys::MappedVector<Mapping> shared_ones;
+  for (const Entry& entry : entries_) {
+    const Mapping& m = entry.mapping;
+    if (entry.backing == Backing::shared_file) shared_ones.push_back(m);
+    if (is_data(entry) && (m.protection & PROT_EXEC) == 0 && file_travels(m, program_.data()))
+      private_ones.push_back(m);
+  }
+  return followed.note(private_ones, shared_ones, refusal_);
 }
 
 void MemorySnapshot::treat_as_file(uint64_t device, uint64_t inode) {
@@ -220,9 +239,34 @@ void MemorySnapshot::save_entry(const Entry& entry, PageFinder& finder) {
   } else if (entry.backing == Backing::private_file && !refer_to_file(mapping, record)) {
     add_pages(mapping, {mapping.start, bytes_before_end_of_file(mapping)}, true);
   } else if (entry.backing == Backing::private_file || (anonymous && !entry.copied)) {
-    for (const PageRun& run : pages_of(entry, finder)) add_pages(mapping, run, !anonymous);
+    const std::span<const PageRun> runs = pages_of(entry, finder);
+    for (const PageRun& run : runs) add_pages(mapping, run, !anonymous);
+    if (entry.backing == Backing::anonymous && mapping.size >= kVastMapping)
+      return add_in_stretches(record, runs);
   }
   records_.push_back(record);
+}
+
+// A restart needs free addresses for each mapping that has pages, and a sanitizer's shadow takes most of
+// them. So the long empty parts become mappings of their own.
+void MemorySnapshot::add_in_stretches(MappingRecord record, std::span<const PageRun> runs) {
+  constexpr uint64_t kLongGap = 1ULL << 30U;
+  const uint64_t end = record.start + record.size;
+  const auto cut_at = [&](uint64_t address) {
+    record.size = address - record.start;
+    if (record.size != 0) records_.push_back(record);
+    record.start = address;
+  };
+  uint64_t filled_until = record.start;
+  for (const PageRun& run : runs) {
+    if (run.start - filled_until >= kLongGap) {
+      cut_at(filled_until);
+      cut_at(run.start);
+    }
+    filled_until = run.start + run.size;
+  }
+  cut_at(filled_until);
+  cut_at(end);
 }
 
 // False if the file is to travel in the image instead.

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "src/host/stopped/memory/followed_files.h"
 #include "src/host/stopped/memory/pages.h"
 #include "src/image/stopped/raw_writer.h"
 #include "src/sys/io.h"
@@ -40,6 +41,7 @@ class MemorySnapshot {
         visit(entry.mapping, anonymous);
     }
   }
+  bool find_followed_files(FollowedFiles& followed) const;
   // Anonymous memory that other processes map too is saved once, as a file.
   void treat_as_file(uint64_t device, uint64_t inode);
   // The most memory that a snapshot in the background could take.
@@ -82,6 +84,8 @@ class MemorySnapshot {
   bool check_aliases();
   std::span<const PageRun> pages_of(const Entry& entry, PageFinder& finder) const;
   void save_entry(const Entry& entry, PageFinder& finder);
+  void add_in_stretches(MappingRecord record, std::span<const PageRun> runs);
+  bool is_data(const Entry& entry) const;
   bool refer_to_file(const Mapping& mapping, MappingRecord& record);
   uint64_t bytes_before_end_of_file(const Mapping& mapping);
   void add_pages(const Mapping& mapping, PageRun run, bool may_fault);

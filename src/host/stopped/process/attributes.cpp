@@ -17,6 +17,9 @@ namespace {
 constexpr int kGetPermittedRegisters = 0x1022;
 constexpr int kPermitRegisters = 0x1023;
 constexpr unsigned kTileData = 18;
+// A process may forbid itself to make written memory executable.
+constexpr int kSetWriteOrExecute = 65;
+constexpr int kGetWriteOrExecute = 66;
 
 rlimit inherited[RLIM_NLIMITS];
 
@@ -58,6 +61,9 @@ void SavedAttributes::capture() {
   break_ = sys::call(SYS_brk, 0);
   sys::call(SYS_arch_prctl, kGetPermittedRegisters, &permitted_registers_);
   sys::call(SYS_prctl, PR_GET_CHILD_SUBREAPER, &subreaper_);
+  dumpable_ = sys::call(SYS_prctl, PR_GET_DUMPABLE);
+  no_huge_pages_ = sys::call(SYS_prctl, PR_GET_THP_DISABLE);
+  write_or_execute_ = sys::call(SYS_prctl, kGetWriteOrExecute);
 }
 
 void SavedAttributes::restore() const {
@@ -71,6 +77,14 @@ void SavedAttributes::restore() const {
       abandon_restart("use AMX", result);
   }
   if (subreaper_) sys::call(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
+  if (no_huge_pages_ == 1) sys::call(SYS_prctl, PR_SET_THP_DISABLE, 1);
+  if (write_or_execute_ <= 0) return;
+  if (const long result = sys::call(SYS_prctl, kSetWriteOrExecute, write_or_execute_))
+    abandon_restart("forbid writable code, as the program had", result);
+}
+
+void SavedAttributes::restore_dumpable() const {
+  if (dumpable_ == 0 || dumpable_ == 1) sys::call(SYS_prctl, PR_SET_DUMPABLE, dumpable_);
 }
 
 }  // namespace hkc::host

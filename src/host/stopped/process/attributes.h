@@ -13,12 +13,17 @@ class SavedAttributes {
   // A limit that the app set comes back, as far as the new hard limit allows. One that it inherited is the
   // higher of the old and the new, so that a job can be restarted with more room.
   void restore() const;
+  // After any change of user, which resets it.
+  void restore_dumpable() const;
 
  private:
   rlimit limits_[RLIM_NLIMITS] = {};
   uint64_t break_ = 0;
   uint64_t permitted_registers_ = 0;
   int subreaper_ = 0;
+  long dumpable_ = 1;
+  long no_huge_pages_ = 0;
+  long write_or_execute_ = 0;
 };
 
 }  // namespace hkc::host

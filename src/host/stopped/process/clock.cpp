@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "src/host/stopped/self/usage.h"
 #include "src/sys/time.h"
 
 namespace hkc::host {
@@ -29,6 +30,10 @@ Family family_of(clockid_t clock) {
   }
 }
 
+bool is_cpu_clock(clockid_t clock) {
+  return clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID || clock < 0;
+}
+
 int read_with_offset(ClockReader read, clockid_t clock, const std::atomic<int64_t>& source, timespec* time) {
   for (;;) {
     const uint32_t before = restarts;
@@ -43,7 +48,13 @@ int read_with_offset(ClockReader read, clockid_t clock, const std::atomic<int64_
 }  // namespace
 
 int app_clock(ClockReader read, clockid_t clock, timespec* time) {
-  return read_with_offset(read, clock, offsets[family_of(clock)], time);
+  if (!is_cpu_clock(clock)) return read_with_offset(read, clock, offsets[family_of(clock)], time);
+  for (;;) {
+    const uint32_t before = restarts;
+    if (const int result = read(clock, time)) return result;
+    *time = sys::to_timespec(sys::to_nanoseconds(*time) + earlier_cpu_time(clock));
+    if (restarts == before) return 0;
+  }
 }
 
 bool clocks_are_offset() { return offsets[kMonotonic] || offsets[kBoottime]; }
@@ -56,7 +67,7 @@ int64_t running_time(ClockReader read) {
 
 KernelDeadline::KernelDeadline(clockid_t clock, const timespec* deadline)
     : clock_(clock), result_(deadline), outer_(innermost) {
-  if (!deadline || family_of(clock) == kOther) return;
+  if (!deadline || (family_of(clock) == kOther && !is_cpu_clock(clock))) return;
   if (deadline->tv_sec < 0 || deadline->tv_nsec < 0 || deadline->tv_nsec >= sys::kSecond) return;
   app_ = *deadline;
   result_ = &kernel_;
@@ -72,7 +83,7 @@ KernelDeadline::KernelDeadline(clockid_t clock, const timespec* deadline)
 void KernelDeadline::leave() const { innermost = outer_; }
 
 void KernelDeadline::translate() {
-  const int64_t offset = offsets[family_of(clock_)];
+  const int64_t offset = offsets[family_of(clock_)] + earlier_cpu_time(clock_);
   // Not 0, which would disarm a timer.
   kernel_ = offset ? sys::to_timespec(std::max<int64_t>(sys::to_nanoseconds(app_) - offset, 1)) : app_;
 }

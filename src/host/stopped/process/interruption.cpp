@@ -1,5 +1,6 @@
 #include "src/host/stopped/process/interruption.h"
 
+#include <atomic>
 #include <cerrno>
 
 #include "src/host/records/usertrap.h"
@@ -30,7 +31,32 @@ bool follows_patched_call(uint64_t address) {
   return is_patch(code);
 }
 
+constinit std::atomic<bool> has_had_request{false};
+constinit std::atomic<bool> has_had_handler{false};
+
+// Faults come while no call waits, and the two below SIGRTMIN are glibc's.
+bool can_cut_call(int number) {
+  return number != SIGSEGV && number != SIGBUS && number != SIGFPE && number != SIGILL &&
+         number != kStopSignal && number != kStopSignal - 1;
+}
+
 }  // namespace
+
+void note_request_signal() { has_had_request = true; }
+
+void note_app_handler(int number) {
+  if (can_cut_call(number)) has_had_handler = true;
+}
+
+bool may_be_woken_for_nothing() { return has_had_request && !has_had_handler; }
+
+bool was_woken_for_nothing() {
+  for (int number = 1; number <= sys::kLastSignal && may_be_woken_for_nothing(); ++number) {
+    if ((inherited_claims() & sys::signal_bit(number)) == 0 && action_of(number).has_handler())
+      note_app_handler(number);
+  }
+  return may_be_woken_for_nothing();
+}
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local volatile uintptr_t interrupted_at = 0;
 

@@ -16,6 +16,14 @@ void note_interruption(const ucontext_t& context);
 // The stack pointer with which this thread was last returning from a system call when hkc interrupted it.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local volatile uintptr_t interrupted_at;
 
+// A request is sent to the whole process. The kernel wakes one thread for it, and another may take it first.
+// The former's call then ends early with no handler having run. That is certain only in an app that has none.
+void note_request_signal();
+void note_app_handler(int number);
+bool may_be_woken_for_nothing();
+// This one takes many system calls.
+bool was_woken_for_nothing();
+
 // Make one just before the call.
 class InterruptionWatch {
  public:

@@ -11,14 +11,17 @@
 namespace hkc::host {
 
 struct Invitation {
-  uint64_t address = 0;      // Of the collector.
-  bool was_stopped = false;  // The collector has continued the process, which is to stop again afterwards.
+  uint64_t address = 0;  // Of the collector.
+  int stop_signal = 0;   // If the collector has continued the process, which is to stop again afterwards.
 };
 
 // The process must catch the stop signal, which would otherwise kill it. Returns 0, or minus an error number.
 long invite(pid_t pid, const Invitation& invitation);
 // Nothing if the signal is something else.
 std::optional<Invitation> invitation_in(const siginfo_t& info);
+
+// Stops the calling process as that signal would by default. All signals must be blocked.
+void stop_process(int number);
 
 // Runs in the signal handler of whichever thread took the invitation.
 using InvitationHandler = void (*)(const Invitation&, const ucontext_t&);

@@ -58,16 +58,19 @@ void take_pending_for_this_thread(sys::SignalSet mask) {
 void PendingSignals::capture(sys::SignalSet deliverable, bool job_has_others) {
   signals_.clear();
   ids_ = &ids::numbering();
+  // glibc sends each thread the stop signal for setuid() and its kin, and waits until all have handled it.
+  const sys::SignalSet glibcs = sys::pending_signals() & sys::signal_bit(kStopSignal);
   const sys::SignalSet wanted = pending_for_the_app();
-  if (!wanted) return;
+  if (!wanted && !glibcs) return;
   const timespec no_wait = {};
   while (signals_.reserve(signals_.size() + 1)) {
     // The kernel empties a thread's own queue first.
-    const sys::SignalSet own = wanted & pending_for_this_thread();
-    const sys::SignalSet set = queue_ == Queue::thread ? own : wanted;
+    const sys::SignalSet own = (wanted | glibcs) & pending_for_this_thread();
+    const sys::SignalSet set = queue_ == Queue::thread ? own : own | wanted;
     siginfo_t info = {};
     if (sys::call(SYS_rt_sigtimedwait, &set, &info, &no_wait, sizeof set) <= 0) break;
-    if (queue_ == Queue::thread || !own) signals_.push_back(info);
+    const bool is_hkcs = info.si_signo == kStopSignal && info.si_code != SI_TKILL;
+    if ((queue_ == Queue::thread || !own) && !is_hkcs) signals_.push_back(info);
   }
   restore();
   const siginfo_t* end = std::remove_if(signals_.begin(), signals_.end(), [&](const siginfo_t& info) {

@@ -16,6 +16,8 @@
 #include "src/host/stopped/process/brief_step.h"
 #include "src/host/stopped/process/interruption.h"
 #include "src/host/stopped/process/signals.h"
+#include "src/host/stopped/self/outset.h"
+#include "src/host/stopped/self/own_stack.h"
 #include "src/ids/system_call.h"
 #include "src/sys/futex.h"
 #include "src/sys/io.h"
@@ -37,6 +39,7 @@ struct Meeting {
   std::atomic<pid_t> stopping_process;  // Not a flag, which a fork would copy.
   InvitationHandler on_invitation;
   std::atomic<bool> open;
+  std::atomic<pid_t> stranger;  // A thread that libc knows nothing of.
   std::atomic<Thread*> stopped;
   sys::Futex inside;              // Threads in the handler.
   sys::Futex answers;             // Rises as each stops or declines.
@@ -127,7 +130,11 @@ bool is_end_of_holder(const siginfo_t& info) {
   return info.si_code >= CLD_EXITED && info.si_code <= CLD_DUMPED;
 }
 
-void on_stop_signal(int number, siginfo_t* info, void* untyped) {
+bool is_request_to_stop(const siginfo_t& info) {
+  return info.si_code == SI_TIMER && info.si_value.sival_int == kStopMark;
+}
+
+void handle_stop_signal(siginfo_t* info, void* untyped) {
   ids::repeat_test_of_numbering(*static_cast<ucontext_t*>(untyped));
   if (const std::optional<Invitation> invitation = invitation_in(*info);
       invitation || is_end_of_holder(*info)) {
@@ -136,10 +143,6 @@ void on_stop_signal(int number, siginfo_t* info, void* untyped) {
     invitation ? take_invitation(*invitation, context)
                : static_cast<void>(sys::call(SYS_wait4, info->si_pid, 0, __WCLONE | WNOHANG, 0));
     if (in_call) note_interruption(context);
-    return;
-  }
-  if (info->si_code != SI_TIMER || info->si_value.sival_int != kStopMark) {
-    if (meeting.glibc_action.has_handler()) meeting.glibc_action.handler(number, info, untyped);
     return;
   }
   const auto& context = *static_cast<ucontext_t*>(untyped);
@@ -155,6 +158,19 @@ void on_stop_signal(int number, siginfo_t* info, void* untyped) {
   }
   sys::count_down(meeting.inside);
   if (in_call) note_interruption(context);
+}
+
+void on_stop_signal(int number, siginfo_t* info, void* context) {
+  if (!is_request_to_stop(*info) && !invitation_in(*info) && !is_end_of_holder(*info)) {
+    if (meeting.glibc_action.has_handler()) meeting.glibc_action.handler(number, info, context);
+  } else if (is_sealed()) {
+    return;
+  } else if (has_libc_storage()) {
+    on_own_stack([&] { handle_stop_signal(info, context); });
+  } else if (is_request_to_stop(*info)) {
+    meeting.stranger = sys::own_tid();
+    answer();
+  }
 }
 
 void await_answers(uint32_t count) {
@@ -208,7 +224,7 @@ void catch_stop_signal() {
   const KernelAction action = action_of(kStopSignal);
   if (action.handler == on_stop_signal) return;
   meeting.glibc_action = action;
-  install_own_handler(kStopSignal, on_stop_signal);
+  install_own_handler(kStopSignal, on_stop_signal, SA_ONSTACK);
 }
 
 void on_invitation(InvitationHandler handler) { meeting.on_invitation = handler; }
@@ -230,10 +246,14 @@ bool StoppedThreads::stop(Refusal& refusal) {
   pid_ = sys::own_pid();
   meeting.stopper = this;
   meeting.stopped = nullptr;
+  meeting.stranger = 0;
   meeting.open = stopping_ = true;
   if (!gather(refusal)) return false;
   self_.next = meeting.stopped;
   ids_.capture();
+  for (const Thread* thread = first(); thread; thread = thread->next) {
+    if (!thread->sandbox.check(refusal)) return false;
+  }
   return true;
 }
 
@@ -254,6 +274,11 @@ bool StoppedThreads::gather(Refusal& refusal) {
     const std::string_view leader = sys::read_thread_file(pid_, "status", text);
     if (leader.empty())
       return refusal.because("", "cannot read /proc/self/status; is the process out of descriptors?");
+    if (!check_sandbox(leader, refusal)) return false;
+    if (meeting.stranger != 0)
+      return refusal.because("link the program to libc, as cgo does",
+                             "thread {} was made without libc, and has none of its thread-local data",
+                             meeting.stranger.load());
     if (sys::number_after(leader, "\nThreads:") == stopped.size() + (sys::has_exited(leader) ? 1 : 0))
       return true;
 
@@ -320,7 +345,7 @@ void StoppedThreads::enter(const HandOver* hand_over) {
   meeting.unfinished = count - 1;
   meeting.inside = count - 1;
   meeting.spawning = 1;
-  note_allowed_cpus();
+  renew_outset((hand_over->flags & kDropCapabilities) != 0);
   spawn_threads(threads.first(), threads.pid_, *hand_over);
   if (leader) {
     sys::call(SYS_arch_prctl, ARCH_SET_FS, leader->fs_base);

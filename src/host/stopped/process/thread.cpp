@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "src/host/records/process.h"
+#include "src/host/stopped/self/go_runtime.h"
 #include "src/ids/ids.h"
 #include "src/sys/syscall.h"
 
@@ -16,7 +17,6 @@ constexpr ptrdiff_t kTidInGlibcThread = 0x2d0;
 
 const ptrdiff_t* rseq_offset = nullptr;
 const uint32_t* rseq_size = nullptr;
-cpu_set_t allowed_cpus;
 
 char* thread_pointer() {
   char* pointer = nullptr;
@@ -39,11 +39,6 @@ RseqArea own_rseq_area() {
   return {area, std::max(*rseq_size, kSmallestRseq)};
 }
 
-void note_allowed_cpus() {
-  CPU_ZERO(&allowed_cpus);
-  sys::call(SYS_sched_getaffinity, 0, sizeof allowed_cpus, &allowed_cpus);
-}
-
 void drop_capabilities() {
   __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
   __user_cap_data_struct none[2] = {};
@@ -64,7 +59,10 @@ void Thread::capture() {
   sys::call(SYS_get_robust_list, 0, &robust_list, &robust_list_size);
   has_rseq = own_rseq_area().address != nullptr;
   no_new_privileges = sys::call(SYS_prctl, PR_GET_NO_NEW_PRIVS) == 1;
-  bound = sys::call(SYS_sched_getaffinity, 0, sizeof cpus, &cpus) > 0 && !CPU_EQUAL(&cpus, &allowed_cpus);
+  scheduling.capture();
+  credentials.capture();
+  sandbox.capture();
+  usage.capture();
   sys::call(SYS_prctl, PR_GET_NAME, name);
   sys::call(SYS_prctl, PR_GET_PDEATHSIG, &parent_death_signal);
 }
@@ -72,6 +70,7 @@ void Thread::capture() {
 void Thread::restore(uint32_t hand_over_flags) {
   new_tid = sys::own_tid();
   if (tid_address && *tid_address == tid) *tid_address = new_tid;
+  if (new_tid != tid) renumber_go_thread(tid, new_tid);
   sys::call(SYS_set_tid_address, tid_address);
   if (gs_base) sys::call(SYS_arch_prctl, ARCH_SET_GS, gs_base);
   if (robust_list) sys::call(SYS_set_robust_list, robust_list, robust_list_size);
@@ -82,9 +81,7 @@ void Thread::restore(uint32_t hand_over_flags) {
       static_cast<int32_t*>(area.address)[1] = -2;
   }
   if (no_new_privileges) sys::call(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1);
-  cpu_set_t usable;
-  CPU_AND(&usable, &cpus, &allowed_cpus);
-  if (bound && CPU_EQUAL(&usable, &cpus)) sys::call(SYS_sched_setaffinity, 0, sizeof cpus, &cpus);
+  scheduling.restore();
   sys::call(SYS_prctl, PR_SET_NAME, name);
   if (hand_over_flags & kDropCapabilities) drop_capabilities();
   // The root's ties it to hkc-restart.

@@ -1,10 +1,12 @@
 // What the kernel knows about one thread. It lies on that thread's stack.
 #pragma once
 
-#include <sched.h>
-
 #include "src/host/stopped/process/context.h"
 #include "src/host/stopped/process/pending.h"
+#include "src/host/stopped/self/credentials.h"
+#include "src/host/stopped/self/sandbox.h"
+#include "src/host/stopped/self/scheduling.h"
+#include "src/host/stopped/self/usage.h"
 #include "src/ids/locks/held.h"
 #include "src/sys/signals.h"
 
@@ -29,11 +31,13 @@ struct Thread {
   int parent_death_signal = 0;
   bool has_rseq = false;
   bool no_new_privileges = false;
-  bool bound = false;  // To other CPUs than the process began with.
-  cpu_set_t cpus = {};
   char name[16] = {};
   PendingSignals pending{PendingSignals::Queue::thread};
   ids::HeldLocks locks = {};
+  SavedScheduling scheduling;
+  SavedCredentials credentials;
+  SavedSandbox sandbox;
+  SavedUsage usage{RUSAGE_THREAD};
   Thread* next = nullptr;
 };
 
@@ -47,8 +51,6 @@ RseqArea own_rseq_area();
 // Takes the addresses of glibc's __rseq_offset and __rseq_size.
 void set_rseq_layout(const ptrdiff_t* offset, const uint32_t* size);
 
-// When the process starts, and in a restarted one before Thread::restore().
-void note_allowed_cpus();
 void drop_capabilities();
 
 }  // namespace hkc::host

@@ -1,7 +1,10 @@
 #include "src/host/stopped/process/timers.h"
 
+#include <array>
+#include <atomic>
 #include <cerrno>
 
+#include "src/host/stopped/process/clock.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/proc.h"
 #include "src/sys/syscall.h"
@@ -53,19 +56,50 @@ sigevent redirected(sigevent event, const Thread* thread) {
   return event;
 }
 
+clockid_t take_clock(std::string_view& text) {
+  text = sys::after(text, "ClockID:");
+  const bool negative = text.starts_with('-');
+  if (negative) text.remove_prefix(1);
+  return static_cast<int>(sys::take_number(text)) * (negative ? -1 : 1);
+}
+
+// One more than its id, for each. A timer loses its place to one that is made 1,024 later.
+constinit std::array<std::atomic<int>, 1024> absolute_timers{};
+
+std::atomic<int>& place_of_timer(int id) {
+  return absolute_timers[static_cast<unsigned>(id) % absolute_timers.size()];
+}
+
+int64_t app_time(clockid_t clock) {
+  timespec now = {};
+  app_clock([](clockid_t which,
+               timespec* time) { return static_cast<int>(sys::call(SYS_clock_gettime, which, time)); },
+            clock, &now);
+  return sys::to_nanoseconds(now);
+}
+
 }  // namespace
+
+void note_timer_set(int id, bool is_absolute) { place_of_timer(id) = is_absolute ? id + 1 : 0; }
+
+clockid_t clock_of_timer(int id) {
+  sys::MappedVector<char> listing;
+  sys::read_proc("/proc/self/timers", listing);
+  for (std::string_view text = listing.bytes(); !text.empty();) {
+    const bool is_it = sys::number_after(text, "ID:") == static_cast<uint64_t>(id);
+    if (const clockid_t clock = take_clock(text); is_it) return clock;
+  }
+  return CLOCK_REALTIME;
+}
 
 bool SavedTimers::capture(Refusal& refusal) {
   sys::MappedVector<char> listing;
   const long result = sys::read_proc("/proc/self/timers", listing);
   if (result != 0 && any_posix_timer()) return refusal.failed_to("read /proc/self/timers", result);
   for (std::string_view text = listing.bytes(); !text.empty();) {
-    PosixTimer timer = {static_cast<int>(sys::number_after(text, "ID:")), 0, read_event(text), {}};
-    text = sys::after(text, "ClockID:");
-    const bool negative = text.starts_with('-');
-    if (negative) text.remove_prefix(1);
-    timer.clock = static_cast<int>(sys::take_number(text)) * (negative ? -1 : 1);
-    if (negative && timer.clock != kOwnCpuClock) {
+    PosixTimer timer = {static_cast<int>(sys::number_after(text, "ID:")), 0, read_event(text), {}, 0};
+    timer.clock = take_clock(text);
+    if (timer.clock < 0 && timer.clock != kOwnCpuClock) {
       return refusal.because("delete it before a checkpoint",
                              "POSIX timer {} runs on the CPU clock of one thread or of another process",
                              timer.id);
@@ -88,7 +122,9 @@ bool SavedTimers::refresh() {
   for (PosixTimer& timer : posix_) {
     const int64_t before = sys::to_nanoseconds(timer.time.it_value);
     sys::call(SYS_timer_gettime, timer.id, &timer.time);
-    any |= fired(before, sys::to_nanoseconds(timer.time.it_value));
+    const int64_t left = sys::to_nanoseconds(timer.time.it_value);
+    any |= fired(before, left);
+    timer.deadline = left != 0 && place_of_timer(timer.id) == timer.id + 1 ? app_time(timer.clock) + left : 0;
   }
   return any;
 }
@@ -102,7 +138,11 @@ void SavedTimers::restore(const Thread* threads) const {
       const long result = sys::call(SYS_timer_create, timer.clock, &event, &id);
       if (result != 0 || id > timer.id) abandon_restart("make a POSIX timer", result ? result : -EEXIST);
     }
-    sys::call(SYS_timer_settime, timer.id, 0, &timer.time, 0);
+    const timespec deadline = sys::to_timespec(timer.deadline);
+    KernelDeadline::use(timer.clock, &deadline, [&](const timespec* end) {
+      const itimerspec time{timer.time.it_interval, timer.deadline != 0 ? *end : timer.time.it_value};
+      return sys::call(SYS_timer_settime, timer.id, timer.deadline != 0 ? TIMER_ABSTIME : 0, &time, 0);
+    });
   }
   for (const int which : {ITIMER_REAL, ITIMER_VIRTUAL, ITIMER_PROF}) {
     itimerval time = intervals_[which];

@@ -9,6 +9,10 @@
 
 namespace hkc::host {
 
+// For the hooks. One that was set to an absolute time fires at that time after a restart too.
+void note_timer_set(int id, bool is_absolute);
+clockid_t clock_of_timer(int id);
+
 class SavedTimers {
  public:
   bool capture(Refusal& refusal);
@@ -23,6 +27,7 @@ class SavedTimers {
     clockid_t clock;
     sigevent event;
     itimerspec time;
+    int64_t deadline;  // By the app's clock, if it is absolute; else 0.
   };
 
   itimerval intervals_[3] = {};

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "src/host/stopped/background.h"
+#include "src/host/stopped/self/process_times.h"
 #include "src/host/stopped/tree/births.h"
 #include "src/ids/ids.h"
 #include "src/sys/fault.h"
@@ -77,7 +78,7 @@ bool Collector::stop_and_note(Fd roots_socket) {
   if (const Result<std::vector<Birth>> plan = plan_births(tree_.members); !plan)
     return refusal_.like(plan.error());
   for (Part& part : parts_) {
-    if (!part.link->send(Step::survey, {bytes_of_one(tree_.members[part.index].state)})) return false;
+    if (!part.link->send(Step::survey, {bytes_of_one(attendees_[part.index].stop_signal)})) return false;
   }
   if (!std::ranges::all_of(parts_, [&](Part& part) { return take_report(part); }) || !add_shared_memory())
     return false;
@@ -114,7 +115,8 @@ void Collector::describe_members() {
                              .session = ids::numbering().seen_session(facts.session),
                              .state = attendee.state,
                              .name = facts.name.c_str(),
-                             .command = command_of(attendee.pid).c_str()});
+                             .command = command_of(attendee.pid).c_str(),
+                             .times = times_of(attendee.pid)});
     const Member& member = tree_.members.back();
     tree_.last_pid = std::max({tree_.last_pid, member.pid, member.group, member.session});
   }

@@ -8,7 +8,9 @@
 
 #include "src/host/stopped/process/invitation.h"
 #include "src/host/stopped/process/signals.h"
+#include "src/host/stopped/self/outset.h"
 #include "src/sys/job_mark.h"
+#include "src/sys/proc.h"
 #include "src/sys/time.h"
 
 namespace hkc::host::tree {
@@ -20,6 +22,12 @@ constexpr int64_t kTimeToLoad = 500 * sys::kMillisecond;
 constexpr int64_t kTimeToGreet = 25 * sys::kSecond;
 
 int64_t time_now() { return sys::kernel_clock(CLOCK_MONOTONIC); }
+
+bool has_own_filter(pid_t pid) {
+  sys::MappedVector<char> status;
+  sys::read_proc(sys::FixedText<32>("/proc/{}/status", pid).c_str(), status);
+  return filters_in(status.bytes()) > outset().filters;
+}
 
 }  // namespace
 
@@ -101,6 +109,7 @@ bool RollCall::examine(Entry& entry) {
                             attendee.pid, facts->name.view());
   if (facts->is_stopped() && attendee.state != Member::State::stopped) {
     attendee.state = Member::State::stopped;
+    attendee.stop_signal = facts->stop_signal;
     stopped_.push_back(&entry);
     sys::MappedVector<pid_t> children;
     list_job_children(attendee.pid, children);
@@ -117,8 +126,12 @@ bool RollCall::send_invitation(Entry& entry) {
   if (!has_loaded_hkc(attendee.pid) || !catches_signal(attendee.pid, kStopSignal))
     return waited < kTimeToLoad || refuse_stranger(attendee.pid, attendee.facts, refusal_);
   const bool was_stopped = attendee.state == Member::State::stopped;
-  const long sent = invite(attendee.pid, {address_, was_stopped});
+  const long sent = invite(attendee.pid, {address_, attendee.stop_signal});
   if (sent == 0 && was_stopped) sys::call(SYS_kill, attendee.pid, SIGCONT);
+  if (waited > kTimeToLoad && has_own_filter(attendee.pid))
+    return refusal_.because("have it fail calls with SECCOMP_RET_ERRNO instead",
+                            "process {} ({}) has a seccomp filter, and does not answer", attendee.pid,
+                            attendee.facts.name.view());
   if (sent != -EPERM && waited < kTimeToGreet) return true;
   return refusal_.because(
       "it is stuck in the kernel, traced, another user's, or in another network namespace",

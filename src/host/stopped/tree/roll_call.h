@@ -18,6 +18,7 @@ namespace hkc::host::tree {
 struct Attendee {
   pid_t pid = 0;
   Member::State state = Member::State::running;
+  int stop_signal = 0;
   ProcessFacts facts;
   Link link;  // Of one that lives.
 };

@@ -5,6 +5,7 @@
 
 #include "hijack/libc/children/environment.h"
 #include "hijack/libc/go/runtime.h"
+#include "src/history/recorder/epochs.h"
 #include "src/history/repeats/repeats.h"
 #include "src/host/exec_hold.h"
 #include "src/host/stopped/descriptors/inherited.h"
@@ -27,6 +28,9 @@ namespace {
   errno = apps_errno;
 }
 
-[[gnu::destructor]] void on_unload() { hkc::checkpoint::shut_down(); }
+[[gnu::destructor]] void on_unload() {
+  hkc::checkpoint::shut_down();
+  hkc::history::note_exit();
+}
 
 }  // namespace

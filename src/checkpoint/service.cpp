@@ -12,6 +12,7 @@
 #include "src/base/process/signals_blocked.h"
 #include "src/checkpoint/device/suspension.h"
 #include "src/checkpoint/status.h"
+#include "src/history/recorder/epochs.h"
 #include "src/store/folders.h"
 #include "src/sys/job_mark.h"
 #include "src/sys/time.h"
@@ -194,7 +195,7 @@ void Service::keep_channel_open() {
 bool Service::sleep(int other_fd, Clock::time_point deadline) {
   const auto pause = std::clamp<Clock::duration>(deadline - Clock::now(), 0s, kLongestSleep);
   std::array<pollfd, 2> fds{{{channel_.fd(), POLLIN, 0}, {other_fd, POLLIN, 0}}};
-  poll(fds.data(), fds.size(), std::chrono::ceil<std::chrono::milliseconds>(pause).count());
+  history::poll_as_sign_of_life(fds, std::chrono::nanoseconds(pause).count());
   return fds[1].revents != 0;
 }
 

@@ -218,10 +218,55 @@ TEST_F(Others, TheirChangeIsRefusedAfterTheJobHasSetTheMode) {
 TEST_F(Others, NobodyIsAdvisedToRevertAFileThatTheJobOnlyOpened) {
   other("echo old >in");
   const std::string image = checkpoint();
-  job(": <>in");
+  job("exec 3<>in; sh -c :");
   kill();
   change_later("echo corrected >in", "in");
   expect_refused(image, "in has changed since the program opened it for writing");
+}
+
+TEST_F(Others, TheirChangeIsRefusedAfterTheJobHasSetTheTime) {
+  other("echo 0123456789 >data");
+  const std::string image = checkpoint();
+  job("printf J 1<>data; echo result >made; echo result >ahead; sleep 0.05");
+  job("touch -d 2001-01-01 data; touch made; touch -d tomorrow ahead");
+  kill();
+  EXPECT_EQ(rewind(image, {"--check"}).status, 0);
+  for (const std::string name : {"data", "made", "ahead"}) {
+    other(fmt::format("touch -r {0} time; sleep 0.05; printf X 1<>{0}", name));
+    expect_refused(image, folder_ / name + " has changed since the program last wrote it");
+    other("touch -r time " + name);
+  }
+}
+
+TEST_F(Others, TheirChangeKeepsItsTimeWhereTheJobOnlySetTheTime) {
+  other("echo old >stamp");
+  const std::string image = checkpoint();
+  job("touch -c stamp");
+  kill();
+  change_later("echo new >stamp", "stamp");
+  const auto time = std::filesystem::last_write_time(folder_ / "stamp");
+  EXPECT_EQ(rewind(image).status, 0);
+  EXPECT_EQ(contents("stamp"), "new\n");
+  EXPECT_EQ(std::filesystem::last_write_time(folder_ / "stamp"), time);
+}
+
+TEST_F(Others, TheirLineBetweenTwoRewritesIsRefused) {
+  other("echo earlier >log");
+  const std::string image = checkpoint();
+  job("echo A >log; echo A >>log");
+  other("echo B >>log");
+  job("echo A >>log; printf X 1<>log");
+  kill();
+  expect_refused(image, "another process has appended to " + folder_ / "log");
+}
+
+TEST_F(Others, TheirLineInAFileThatTheJobMadeAndThenOpenedAgainIsRefused) {
+  const std::string image = checkpoint();
+  job("echo header >made");
+  other("sleep 0.05; echo B >>made");
+  job("printf H 1<>made");
+  kill();
+  expect_refused(image, "another process has changed " + folder_ / "made between");
 }
 
 TEST_F(Others, TheirCommitInTheLogOfADatabaseIsRefused) {

@@ -84,6 +84,22 @@ TEST_F(Children, GivingUpRootRefusesTheRestart) {
   EXPECT_EQ(restarted.err.find("as another user") != std::string::npos, is_root) << restarted.err;
 }
 
+TEST_F(Children, GivingUpRootForFilesRefusesTheRestart) {
+  order("setfsuid 12345");
+  EXPECT_EQ(kill_and_restart().status, geteuid() == 0 ? 125 : 0);
+}
+
+TEST_F(Children, AnotherRootFolderRefusesTheRestart) {
+  order("chroot /");
+  EXPECT_NE(order("chroot missing"), 0);
+  kill();
+  restart();
+  const bool has_changed = order("chroot .") == 0;
+  const Outcome restarted = kill_and_restart();
+  EXPECT_EQ(restarted.status, has_changed ? 125 : 0);
+  EXPECT_EQ(restarted.err.find("another root folder") != std::string::npos, has_changed) << restarted.err;
+}
+
 TEST_F(Children, JoinAfterARestartToo) {
   for (int life = 0; life < 2; ++life) {
     EXPECT_EQ(order("system echo new >>data"), 0);

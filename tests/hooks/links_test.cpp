@@ -33,6 +33,11 @@ TEST_F(Links, ThoseOfTheHistoryDoNotShow) {
   EXPECT_EQ(contents("data"), "old\n");
 }
 
+TEST_F(Links, ThoseOfTheHistoryDoNotShowInLibcsWalks) {
+  EXPECT_EQ(order("system mkdir d && ln data d/b && ln data c && rm data"), 0);
+  EXPECT_EQ(order("links-in-walks d"), 222);
+}
+
 TEST_F(Links, AnOpenFileHasNoneOnceItIsDeleted) {
   EXPECT_EQ(order("links-after-unlink data"), 0);
   EXPECT_EQ(kill_and_restart().status, 0);

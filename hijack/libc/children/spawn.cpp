@@ -53,13 +53,11 @@ class Actions {
   const char* directory() const { return directory_; }
 
   void record_opens() const {
-    // The descriptor is the child's.
-    constexpr long kNoOwnDescriptor = INT_MAX;
     for (const SpawnAction& action : actions_) {
       if (action.kind != SpawnAction::open) continue;
       Call::record(
           {.kind = history::Change::Kind::open, .at = {AT_FDCWD, action.path}, .flags = action.flags},
-          [] { return kNoOwnDescriptor; });
+          [] { return history::Change::kNoOwnDescriptor; });
     }
   }
 

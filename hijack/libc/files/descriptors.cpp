@@ -7,6 +7,7 @@
 #include "hijack/libc/hook.h"
 #include "hijack/libc/ids/calls.h"
 #include "src/history/recorder/epochs.h"
+#include "src/history/recorder/state/holds.h"
 #include "src/host/stopped/descriptors/own_fd.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/signals.h"
@@ -45,7 +46,9 @@ int in_apps_turn(const Call& call) {
 }
 
 int noted_copy(const Call& call, int copy) {
-  if (copy >= 0 && call.is_apps()) history::forget_descriptor(copy);
+  if (copy < 0 || !call.is_apps()) return copy;
+  history::forget_descriptor(copy);
+  history::holds::note_duplicating(call.fd());
   return copy;
 }
 
@@ -56,6 +59,8 @@ long controls_descriptor(Call& call) {
   const int command = call.argument<int>(1);
   const long result = call();
   if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) return noted_copy(call, result);
+  if (command == F_SETFD && (call.argument<int>(2) & FD_CLOEXEC) == 0)
+    history::holds::note_duplicating(call.fd());
   if (command == F_SETFL && call.is_apps()) history::forget_descriptor(call.fd());
   return result;
 }
@@ -68,6 +73,7 @@ long seeks(Call& call) {
 }
 
 long closes(Call& call) {
+  if (call.is_apps()) history::note_closing(call.fd());
   const long result = call();
   if (call.is_apps()) history::forget_descriptor(call.fd());
   return result;

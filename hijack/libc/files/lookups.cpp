@@ -75,8 +75,6 @@ HKC_WRAPPER(chdir, "p", looks_up)
 HKC_FUNCTION(opendir, "p", looks_up)
 HKC_FUNCTION(scandir, "p", looks_up)
 HKC_FUNCTION(scandirat, "dp", looks_up)
-HKC_FUNCTION(ftw, "p", looks_up)
-HKC_FUNCTION_OF("GLIBC_2.3.3", nftw, "p", looks_up)
 HKC_FUNCTION_OF("GLIBC_2.27", glob, "po", globs)
 HKC_WRAPPER(inotify_add_watch, "-p", looks_up)
 
@@ -92,8 +90,6 @@ HKC_ALIAS(statvfs64, statvfs)
 HKC_ALIAS(eaccess, euidaccess)
 HKC_ALIAS(scandir64, scandir)
 HKC_ALIAS(scandirat64, scandirat)
-HKC_ALIAS(ftw64, ftw)
-HKC_ALIAS(nftw64, nftw)
 HKC_ALIAS(glob64, glob)
 
 }  // namespace hkc::hijack

@@ -7,6 +7,7 @@
 #include <climits>
 
 #include "hijack/libc/hook.h"
+#include "src/history/recorder/state/holds.h"
 #include "src/host/stopped/common/mappings.h"
 #include "src/sys/proc.h"
 #include "src/sys/signals.h"
@@ -73,7 +74,8 @@ long maps(Call& call) {
     const Change change{.kind = Change::Kind::map,
                         .at = {AT_FDCWD, path.c_str()},
                         .offset = static_cast<int64_t>(mapping.offset + from - mapping.start),
-                        .length = std::min(end, mapping.end()) - from + growth};
+                        .length = std::min(end, mapping.end()) - from + growth,
+                        .address = growth == 0 ? from : 0};
     Call::record(change, [] { return 0; });
   }
 }
@@ -101,14 +103,22 @@ long remaps(Call& call) {
   if (!may_concern_file(call)) return call();
   // With an old size of 0, it makes a second mapping of the same pages.
   const size_t old_size = std::max<size_t>(call.get<size_t>('n'), 1);
+  history::holds::note_remapping(call.get<uint64_t>('b'), old_size);
   const auto new_size = call.argument<size_t>(2);
   const long start = new_size > old_size ? record_and_call(call, old_size, new_size - old_size) : call();
   if (start != -1) shared_files.add(start, new_size);
   return start;
 }
 
+long unmaps(Call& call) {
+  if (history::is_recording() && call.is_apps())
+    history::holds::note_unmapping(call.get<uint64_t>('b'), call.get<size_t>('n'));
+  return call();
+}
+
 }  // namespace
 
+HKC_WRAPPER(munmap, "bn", unmaps)
 HKC_WRAPPER(mmap, "-n-of@", maps)
 HKC_WRAPPER(mprotect, "bno", protects)
 HKC_WRAPPER(pkey_mprotect, "bno", protects)

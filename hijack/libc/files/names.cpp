@@ -1,6 +1,8 @@
 // Making, removing and moving names, and changing modes and times.
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/un.h>
+#include <utime.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -9,6 +11,7 @@
 #include "hijack/libc/hook.h"
 #include "src/history/repeats/repeats.h"
 #include "src/host/stopped/files/written.h"
+#include "src/sys/time.h"
 
 namespace hkc::hijack {
 namespace {
@@ -63,6 +66,15 @@ long renames(Call& call) {
   return 0;
 }
 
+// In these shapes, the new times are b as two timespecs, v as two timevals, or u as a utimbuf.
+int64_t new_time_of(const Call& call) {
+  timespec time = {};
+  if (const auto* exact = call.get<const timespec*>('b')) time = exact[1];
+  if (const auto* coarse = call.get<const timeval*>('v')) time = {coarse[1].tv_sec, coarse[1].tv_usec * 1000};
+  if (const auto* whole = call.get<const utimbuf*>('u')) time = {whole->modtime, 0};
+  return time.tv_nsec == UTIME_NOW || time.tv_nsec == UTIME_OMIT ? 0 : sys::to_nanoseconds(time);
+}
+
 int set_attributes(const Call& call, int flags, bool of_times = false) {
   history::Change change{.kind = Kind::attributes, .fd = call.fd(), .at = call.path(), .flags = flags};
   // An *at() call with no path means the file that stands in the folder's place.
@@ -70,6 +82,7 @@ int set_attributes(const Call& call, int flags, bool of_times = false) {
       (change.at.path == nullptr || ((flags & AT_EMPTY_PATH) != 0 && change.at.path[0] == '\0')))
     change = {.kind = Kind::attributes, .fd = change.at.folder};
   change.sets_times = of_times;
+  if (of_times) change.new_time_ns = new_time_of(call);
   return call.recorded(change);
 }
 
@@ -111,13 +124,13 @@ HKC_FUNCTION(lchmod, "p", sets_links_attributes)
 HKC_FUNCTION(fchmodat, "dp-o", sets_attributes)
 HKC_SYSTEM_CALL(fchmodat, SYS_fchmodat, "dp", sets_attributes)
 HKC_SYSTEM_CALL(fchmodat2, kFchmodat2, "dp-o", sets_attributes)
-HKC_WRAPPER(utime, "p", sets_times)
-HKC_WRAPPER(utimes, "p", sets_times)
-HKC_FUNCTION(lutimes, "p", sets_links_times)
-HKC_FUNCTION(futimes, "f", sets_times)
-HKC_FUNCTION(futimens, "f", sets_times)
-HKC_WRAPPER(futimesat, "dp", sets_times)
-HKC_WRAPPER(utimensat, "dp-o", sets_times)
+HKC_WRAPPER(utime, "pu", sets_times)
+HKC_WRAPPER(utimes, "pv", sets_times)
+HKC_FUNCTION(lutimes, "pv", sets_links_times)
+HKC_FUNCTION(futimes, "fv", sets_times)
+HKC_FUNCTION(futimens, "fb", sets_times)
+HKC_WRAPPER(futimesat, "dpv", sets_times)
+HKC_WRAPPER(utimensat, "dpbo", sets_times)
 
 // A new owner takes the set-id bits away, and an access control list sets the mode.
 HKC_WRAPPER(chown, "p", sets_attributes)

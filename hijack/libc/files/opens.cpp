@@ -66,6 +66,7 @@ int flags_of(std::string_view mode) {
   if (mode.starts_with('w')) flags = O_WRONLY | O_CREAT | O_TRUNC;
   if (mode.starts_with('a')) flags = O_WRONLY | O_CREAT | O_APPEND;
   if (mode.find('+') != std::string_view::npos) flags = (flags & ~O_ACCMODE) | O_RDWR;
+  if (mode.find('e') != std::string_view::npos) flags |= O_CLOEXEC;
   if (mode.find('x') != std::string_view::npos) flags |= O_EXCL;
   return flags;
 }

@@ -1,7 +1,11 @@
 // The family of stat(). The hard links by which the history keeps deleted files must not show in its results:
 // gzip refuses a file that has two, and the user of a lock file looks whether it has none.
+#include <fts.h>
+#include <ftw.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+
+#include <utility>
 
 #include "hijack/libc/hook.h"
 #include "src/history/recorder/epochs.h"
@@ -37,8 +41,50 @@ long gets_extended_status(Call& call) {
   return 0;
 }
 
+// libc's walks of a tree call stat() inside. ftw() gives its visitor no fourth argument, which does no harm.
+using Visitor = int (*)(const char*, struct stat*, int, void*);
+[[gnu::tls_model("initial-exec")]] constinit thread_local Visitor apps_visitor = nullptr;
+
+int visit(const char* path, struct stat* status, int kind, void* place) {
+  const Visitor visitor = apps_visitor;
+  if (kind == FTW_F) status->st_nlink = history::programs_link_count(*status, -1);
+  const int result = visitor(path, status, kind, place);
+  apps_visitor = visitor;  // It may have walked another tree.
+  return result;
+}
+
+// An epoch may begin during the walk, so this does not ask whether there is one.
+long walks(Call& call) {
+  if (!call.is_apps()) return call();
+  const Visitor outer = std::exchange(apps_visitor, call.get<Visitor>('b'));
+  call.set('b', visit);
+  const long result = call();
+  apps_visitor = outer;
+  return result;
+}
+
+long gets_entries(Call& call, bool whole_list) {
+  auto* const first = reinterpret_cast<FTSENT*>(call());
+  if (call.is_apps() && first != nullptr && (call.get<const FTS*>('b')->fts_options & FTS_NOSTAT) == 0) {
+    for (FTSENT* entry = first; entry != nullptr; entry = whole_list ? entry->fts_link : nullptr) {
+      if (entry->fts_info == FTS_F)
+        entry->fts_statp->st_nlink = history::programs_link_count(*entry->fts_statp, -1);
+    }
+  }
+  return reinterpret_cast<long>(first);
+}
+
+long gets_next_entry(Call& call) { return gets_entries(call, false); }
+long gets_children(Call& call) {
+  return call.get<int>('o') == FTS_NAMEONLY ? call() : gets_entries(call, true);
+}
+
 }  // namespace
 
+HKC_FUNCTION(ftw, "pb", walks)
+HKC_FUNCTION_OF("GLIBC_2.3.3", nftw, "pb", walks)
+HKC_FUNCTION(fts_read, "b", gets_next_entry)
+HKC_FUNCTION(fts_children, "bo", gets_children)
 HKC_WRAPPER(stat, "pb", gets_status)
 HKC_WRAPPER(lstat, "pbl", gets_status)
 HKC_WRAPPER(fstat, "fb", gets_status)
@@ -49,6 +95,10 @@ HKC_FUNCTION_OF("GLIBC_2.2.5", __lxstat, "-pbl", gets_status)
 HKC_FUNCTION_OF("GLIBC_2.2.5", __fxstat, "-fb", gets_status)
 HKC_FUNCTION_OF("GLIBC_2.4", __fxstatat, "-dpbL", gets_status)
 
+HKC_ALIAS(ftw64, ftw)
+HKC_ALIAS(nftw64, nftw)
+HKC_ALIAS(fts64_read, fts_read)
+HKC_ALIAS(fts64_children, fts_children)
 HKC_ALIAS(stat64, stat)
 HKC_ALIAS(lstat64, lstat)
 HKC_ALIAS(fstat64, fstat)

@@ -59,6 +59,7 @@ off64_t seek_stream(FILE* stream, off64_t offset, int whence) {
 }
 
 int close_stream(FILE* stream) {
+  history::note_closing(stream->_fileno);
   const int result = libc_close(stream);
   history::forget_descriptor(stream->_fileno);
   return result;

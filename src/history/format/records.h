@@ -52,6 +52,7 @@ enum class Action : uint8_t {
   exchanged,
   // The file was a `before`. This precedes a process's first change to it of each kind in `length`, a set
   // of Use bits. It may be repeated. With no bits, it follows the making of a symbolic link to `other`.
+  // `number` is when the job looked at the file, or with kSetsTimes a time in the future that it gives it.
   touched,
   // The data was at offset `number`. With no data, `length` bytes there were a hole, or are at the same
   // offset of kept/`other`. It may cover more than was then written.
@@ -81,13 +82,18 @@ enum class Action : uint8_t {
   unlinked,
   // A restart has made all of its earlier steps. Of those up to the next such record, it may have made any.
   undo_phase,
+  // Tally `number` of tally.`other` is a Hold on the file. `length` is kWrites if it is for descriptors, and
+  // kMaps if it is for mappings and for setting times.
+  held,
+  // A program that libhkc can't enter is about to start.
+  watched,
 };
-constexpr Action last_value(Action) { return Action::undo_phase; }
+constexpr Action last_value(Action) { return Action::watched; }
 
 inline constexpr uint64_t kNoEpoch = UINT64_MAX;
 
 // What a process does with a file.
-enum Use : uint8_t {
+enum Use : uint16_t {
   kWrites = 1,  // It has the file open for writing without O_APPEND, or sets its size.
   kAppends = 2,
   kSetsAttributes = 4,
@@ -95,7 +101,11 @@ enum Use : uint8_t {
   kStream = 16,  // It is the launcher's standard output or error. Writes to it are tallied in runs.
   kUndoes = 32,  // The process is a restart, which gives the file the size `number`. If it only appends,
   // `other` is a copy of those bytes.
-  kSetsTimes = 64,  // With kSetsAttributes. The file's time then says nothing about who wrote it.
+  kSetsTimes = 64,  // With kSetsAttributes.
+  // These two say something about one `touched`.
+  kHeld =
+      128,  // A Hold tells when this use has ended. Otherwise the file's time may be the job's at any time.
+  kOpens = 256,  // The process is opening the file.
 };
 
 // What stat() said.
@@ -137,5 +147,22 @@ struct Tally {
   uint64_t inode = 0;      // 0 until the file has been made.
   uint64_t written = 0;    // The bytes of all writes that are in no run.
 };
+
+// Tells until when a process could change a file without a write that the hooks see: through a mapping or a
+// descriptor, or by setting its time. It lies in a Tally's place.
+struct Hold {
+  int64_t released_ns = 0;  // When a keeper last went.
+  uint64_t keepers = 0;     // Mappings, descriptors and calls under way.
+  int64_t lease_ns = 0;  // If there are keepers, the process had died by this time. 0 if that is not known.
+  uint64_t has_escaped = 0;  // A child has a keeper too, or the process has lost track of one.
+  uint64_t unused[2] = {};
+
+  // INT64_MAX if it is not known.
+  int64_t end_ns() const {
+    if (has_escaped != 0 || (keepers != 0 && lease_ns == 0)) return INT64_MAX;
+    return keepers != 0 && lease_ns > released_ns ? lease_ns : released_ns;
+  }
+};
+static_assert(sizeof(Hold) == sizeof(Tally));
 
 }  // namespace hkc::history

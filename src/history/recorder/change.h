@@ -19,6 +19,8 @@ struct Change {
     rename,      // `at` to `to`, with renameat2()'s `flags`.
   };
   static constexpr int64_t kAtFileOffset = -1;
+  // The result of an open that a child makes.
+  static constexpr long kNoOwnDescriptor = INT32_MAX;
 
   Kind kind = Kind::write;
   int fd = -1;
@@ -27,7 +29,10 @@ struct Change {
   int flags = 0;
   int64_t offset = kAtFileOffset;
   uint64_t length = 0;
-  bool sets_times = false;  // For `attributes`.
+  // For `attributes`. The new modification time is 0 if it is the present one, or stays.
+  bool sets_times = false;
+  int64_t new_time_ns = 0;
+  uint64_t address = 0;  // For `map`, if the mapping is there already.
 };
 
 }  // namespace hkc::history

@@ -4,9 +4,11 @@
 #include <atomic>
 #include <utility>
 
+#include "src/history/recorder/state/holds.h"
 #include "src/history/recorder/state/status.h"
 #include "src/history/recorder/state/tallies.h"
 #include "src/history/recorder/target.h"
+#include "src/sys/time.h"
 
 namespace hkc::history {
 namespace {
@@ -80,15 +82,39 @@ uint8_t stream_bit(const struct stat& status) {
   return std::ranges::find(stream_inodes, status.st_ino) != stream_inodes.end() ? kStream : 0;
 }
 
-// A file that was made in this epoch has no attributes to go back to.
-bool passes_as_new(At at, bool follows_link, bool sets_times) {
+bool sets_future_time(const Change& change) {
+  return change.new_time_ns != 0 && change.new_time_ns > sys::time_of_day();
+}
+
+// A file that was made in this epoch has no attributes to go back to. Setting its time counts as a write.
+bool passes_as_new(Pending& pending, bool follows_link) {
+  const At at = pending.change.at;
+  if (sets_future_time(pending.change)) return false;
   struct stat status = {};
   if (sys::call(SYS_newfstatat, at.folder, at.path, &status, follows_link ? 0 : AT_SYMLINK_NOFOLLOW) != 0)
     return false;
   const KnownFile* file = Session::files().find(status);
   if (file == nullptr || !file->is_new || file->name == 0) return false;
-  if (sets_times && file->tally != nullptr) distrust_times(*file->tally);
+  if (pending.change.sets_times && file->tally != nullptr) hold_tally(pending, *file->tally);
   return true;
+}
+
+// For a use after which the file's time may change although the hooks see no write.
+void take_hold(Target& target, Pending& pending, uint8_t uses, bool by_guest) {
+  const Change& change = pending.change;
+  if (!S_ISREG(target.status().st_mode)) return;
+  if (change.kind == Kind::map || change.sets_times) {
+    pending.hold = target.hold(kMaps);
+  } else if (change.kind == Kind::open && uses == kWrites && (change.flags & O_TRUNC) == 0 &&
+             !target.file().is_new) {
+    pending.hold = target.hold(kWrites);
+    pending.modified_ns = sys::to_nanoseconds(target.status().st_mtim);
+  }
+  if (pending.hold == nullptr) return;
+  holds::take(*pending.hold);
+  if (by_guest && !change.sets_times) pending.hold->has_escaped = 1;
+  if (change.sets_times && target.file().open_hold != nullptr)
+    holds::note_setting_time(*target.file().open_hold);
 }
 
 void add_run(Pending& pending, ByteRange run) {
@@ -131,7 +157,22 @@ void hold_tally(Pending& pending, Tally& tally, uint64_t in_flight) {
   add_to(tally.in_flight, in_flight);
 }
 
+void pass_hold_on(Pending& pending, long result) {
+  const Change& change = pending.change;
+  if (result < 0 || change.sets_times || pending.generation != recorder_status.generation) return;
+  Hold& hold = *std::exchange(pending.hold, nullptr);
+  if (change.kind == Kind::map) {
+    holds::keep_for_mapping(hold, change.address != 0 ? change.address : result, change.length);
+  } else if (result == Change::kNoOwnDescriptor) {
+    hold.has_escaped = 1;
+  } else {
+    holds::keep_for_descriptor(hold, static_cast<int>(result), (change.flags & O_CLOEXEC) == 0,
+                               pending.modified_ns);
+  }
+}
+
 void release(Pending& pending) {
+  if (Hold* hold = std::exchange(pending.hold, nullptr)) holds::release(*hold);
   if (pending.pushes_by != 0) bytes_at_own_offsets -= std::exchange(pending.pushes_by, 0);
   if (Tally* tally = std::exchange(pending.tally, nullptr)) add_to(tally->in_flight, -pending.in_flight);
 }
@@ -141,8 +182,8 @@ bool protect_from_cache(Pending& pending) {
   descriptors::Facts facts;
   if (!descriptors::load(change.fd, pending.generation, facts)) return false;
   if (facts.tally == nullptr) return change.kind == Kind::write;
-  if (change.kind == Kind::attributes && facts.is_new) {
-    if (change.sets_times) distrust_times(*facts.tally);
+  if (change.kind == Kind::attributes && facts.is_new && !sets_future_time(change)) {
+    if (change.sets_times) hold_tally(pending, *facts.tally);
     return true;
   }
   if (change.kind != Kind::write || (change.flags & O_APPEND) != 0 || !destroys_nothing(pending, facts))
@@ -185,7 +226,7 @@ void protect_contents(Session& session, Pending& pending) {
   Target target(session);
   const bool sets_attributes = change.kind == Kind::attributes;
   const bool follows_link = !sets_attributes || (change.flags & AT_SYMLINK_NOFOLLOW) == 0;
-  if (sets_attributes && change.fd < 0 && passes_as_new(change.at, follows_link, change.sets_times)) return;
+  if (sets_attributes && change.fd < 0 && passes_as_new(pending, follows_link)) return;
   if (change.fd >= 0 || change.kind == Kind::map) target.pass_over_shared_memory();
   if (!target.find(change.fd, change.at, follows_link, sets_attributes)) return;
 
@@ -205,7 +246,10 @@ void protect_contents(Session& session, Pending& pending) {
   } else {
     uses = change.sets_times ? kSetsAttributes | kSetsTimes : kSetsAttributes;
   }
-  if (!target.touch(uses | (sets_attributes ? 0 : stream_bit(target.status())))) return;
+  take_hold(target, pending, uses, session.is_guest());
+  const uint16_t remarks = (pending.hold != nullptr ? kHeld : 0) | (change.kind == Kind::open ? kOpens : 0);
+  if (!target.touch(uses | (sets_attributes ? 0 : stream_bit(target.status())), remarks)) return;
+  if (sets_future_time(change)) target.note_future_time(change.new_time_ns);
   target.save(destroyed);
   const bool moves_time =
       change.kind == Kind::resize || (change.kind == Kind::open && (change.flags & O_TRUNC) != 0);

@@ -19,6 +19,8 @@ void protect_contents(Session& session, Pending& pending);
 
 // Counts a change that has ended in its tally.
 void tally_result(Pending& pending, long result);
+// Gives its hold to the mapping or descriptor that it has made.
+void pass_hold_on(Pending& pending, long result);
 // It no longer counts as under way.
 void release(Pending& pending);
 void hold_tally(Pending& pending, Tally& tally, uint64_t in_flight = 1);

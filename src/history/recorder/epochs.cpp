@@ -12,6 +12,7 @@
 #include "src/history/recorder/kept_links.h"
 #include "src/history/recorder/session.h"
 #include "src/history/recorder/state/descriptors.h"
+#include "src/history/recorder/state/holds.h"
 #include "src/history/recorder/state/status.h"
 #include "src/history/recorder/target.h"
 #include "src/sys/job_mark.h"
@@ -156,6 +157,26 @@ void look_at_limit() noexcept {
   session.sync_for_children();
 }
 
+// Outside the sleep there is no lease, since a checkpoint may keep this thread busy for any time.
+void poll_as_sign_of_life(std::span<pollfd> fds, int64_t timeout_ns) noexcept {
+  constexpr int64_t kBeat = 100 * sys::kMillisecond;
+  // On a busy machine the thread may wake late.
+  constexpr int64_t kMargin = 900 * sys::kMillisecond;
+  for (;;) {
+    const int64_t pause = holds::are_kept() ? std::min(timeout_ns, kBeat) : timeout_ns;
+    holds::lease_until(sys::time_of_day() + pause + kMargin);
+    timespec time = sys::to_timespec(pause);
+    if (sys::call(SYS_ppoll, fds.data(), fds.size(), &time, nullptr, 0) != 0 || (timeout_ns -= pause) <= 0)
+      break;
+  }
+  holds::lease_until(0);
+}
+
+void note_exit() noexcept {
+  // Other threads and other libraries' destructors still run.
+  holds::lease_until(sys::time_of_day() + sys::kSecond);
+}
+
 int begin_at_start(std::string_view folder) noexcept {
   Session session;
   if (const int error = enter_or_begin(session, folder, 0, 0)) return error;
@@ -228,13 +249,15 @@ void note_open_for_writing(int fd, bool is_stream) noexcept {
   note_descriptor(session, fd, is_stream);
 }
 
-void note_shared_mapping(const char* path, uint64_t offset, uint64_t length, bool in_image) noexcept {
+void note_shared_mapping(const char* path, uint64_t offset, uint64_t length, bool in_image,
+                         uint64_t address) noexcept {
   Session session;
   Pending pending{{.kind = Change::Kind::map,
                    .at = {.path = path},
                    .offset = static_cast<int64_t>(offset),
                    .length = in_image ? 0 : length}};
   protect_contents(session, pending);
+  if (pending.hold != nullptr) holds::keep_for_mapping(*pending.hold, address, length);
 }
 
 void finish_notes() noexcept {
@@ -275,9 +298,12 @@ bool keeps_link_to(const struct stat& file) noexcept {
 }
 
 nlink_t programs_link_count(const struct stat& file, int fd) noexcept {
-  const nlink_t all = file.st_nlink;
+  nlink_t all = file.st_nlink;
   if (!recorder_status.recording || !S_ISREG(file.st_mode) || !Session::is_on_historys_disk(file)) return all;
-  if (all > 1) return all - std::min(all, count_marked_links(current_folder(), file));
+  if (all > 1) {
+    const nlink_t kept = count_marked_links(current_folder(), file, &all);
+    return all - std::min(all, kept);
+  }
   return all == 1 && fd >= 0 && may_have_lost_its_name(fd) && keeps_link_to(file) ? 0 : all;
 }
 

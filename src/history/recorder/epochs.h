@@ -3,9 +3,11 @@
 // Nothing here allocates, throws or sets errno. A `folder` is the absolute path of a history.
 #pragma once
 
+#include <poll.h>
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "src/history/recorder/recorder.h"
@@ -25,6 +27,12 @@ void on_checkpoint_wanted(void (*ask)()) noexcept;
 // Calls `ask` if other processes of the job have filled the history, and syncs what is left to sync. Call it
 // now and then, on hkc's own thread.
 void look_at_limit() noexcept;
+
+// Call it in place of poll() where hkc's own thread sleeps, for at most a second. It shows a restart when the
+// process died, so that later changes to its mapped files are known to be those of others.
+void poll_as_sign_of_life(std::span<pollfd> fds, int64_t timeout_ns) noexcept;
+// The same for a process that is about to end.
+void note_exit() noexcept;
 
 // At start-up. These return 0 or an error number.
 
@@ -67,7 +75,8 @@ Begun begin_epoch(std::string_view folder, uint64_t id) noexcept;
 // stream is the standard output or error that the launcher gave, which a job script may write as well.
 void note_open_for_writing(int fd, bool is_stream = false) noexcept;
 // For each shared mapping of a named file that is writable. Unless the image holds it, the range is copied.
-void note_shared_mapping(const char* path, uint64_t offset, uint64_t length, bool in_image) noexcept;
+void note_shared_mapping(const char* path, uint64_t offset, uint64_t length, bool in_image,
+                         uint64_t address = 0) noexcept;
 // Syncs those notes. After a restart it also records that the program runs again, so call it last.
 void finish_notes() noexcept;
 
@@ -83,7 +92,8 @@ bool may_have_had_relatives() noexcept;
 bool owns_descriptor(int fd) noexcept;
 // Whether all of this file's hard links are the history's, so that to the program it is deleted.
 bool keeps_link_to(const struct stat& file) noexcept;
-// The file's count of links without the history's. `fd` is -1 if it was found by a name.
+// The file's count of links without the history's. `fd` is -1 if it was found by a name. `file` may have
+// been given that count already.
 nlink_t programs_link_count(const struct stat& file, int fd) noexcept;
 // Whether changes to this absolute path may go unrecorded.
 bool is_left_alone(std::string_view path) noexcept;

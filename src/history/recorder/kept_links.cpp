@@ -47,13 +47,15 @@ void mark_kept_link(int folder, const struct stat& file, const InnerPath& kept) 
   sys::call(SYS_symlinkat, InnerPath("../{}", kept.view()).c_str(), folder, mark.c_str());
 }
 
-nlink_t count_marked_links(std::string_view folder, const struct stat& file) {
+nlink_t count_marked_links(std::string_view folder, const struct stat& file, nlink_t* all) {
   nlink_t count = 0;
   for (unsigned index = 0;; ++index) {
     const sys::FixedText<kLongestMark> mark("{}/{}", folder, mark_path(file, index).view());
     struct stat found = {};
     if (sys::call(SYS_lstat, mark.c_str(), &found) != 0 || !S_ISLNK(found.st_mode)) return count;
-    if (sys::call(SYS_stat, mark.c_str(), &found) == 0 && found.st_ino == file.st_ino) ++count;
+    if (sys::call(SYS_stat, mark.c_str(), &found) != 0 || found.st_ino != file.st_ino) continue;
+    ++count;
+    if (all != nullptr) *all = found.st_nlink;
   }
 }
 

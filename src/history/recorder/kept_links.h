@@ -19,6 +19,7 @@ KeptLinks find_kept_links(int folder, const struct stat& file);
 // A kept link shows in the count of a file that has other names, and each stat() must learn that quickly. So
 // it is marked by a symbolic link, links/INODE.K, with the lowest K that is missing or leads nowhere.
 void mark_kept_link(int folder, const struct stat& file, const InnerPath& kept);
-nlink_t count_marked_links(std::string_view folder, const struct stat& file);
+// `all` gets the file's present count of links if any is marked.
+nlink_t count_marked_links(std::string_view folder, const struct stat& file, nlink_t* all = nullptr);
 
 }  // namespace hkc::history

@@ -29,6 +29,10 @@ struct Pending {
   // How far it may move the descriptor's offset under another thread's write.
   uint64_t pushes_by = 0;
 
+  // It has been taken, and goes to the mapping or descriptor that the call makes.
+  Hold* hold = nullptr;
+  int64_t modified_ns = 0;  // The file's time before an open.
+
   // For a change of names: its frames, which are cancelled if it fails, and the hash of a name that it makes.
   uint8_t frame_count = 0;
   std::array<uint64_t, 2> frames{};

@@ -12,6 +12,7 @@
 #include "src/history/recorder/pending.h"
 #include "src/history/recorder/session.h"
 #include "src/history/recorder/state/descriptors.h"
+#include "src/history/recorder/state/holds.h"
 #include "src/history/recorder/state/status.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/time.h"
@@ -121,6 +122,7 @@ void begin(const Change& change) noexcept {
   Pending& pending = ring.top();
   pending.change = change;
   pending.tally = nullptr;
+  pending.hold = nullptr;
   pending.joins_run = pending.blocks_signals = false;
   pending.run_floor = pending.pushes_by = pending.frame_count = 0;
   pending.generation = recorder_status.generation;
@@ -147,6 +149,7 @@ bool end(long result) noexcept {
       end_name_change(pending, result);
     }
     if (pending.tally != nullptr) tally_result(pending, result);
+    if (pending.hold != nullptr) pass_hold_on(pending, result);
     if (error == ENOSPC || error == EDQUOT) has_made_room = make_room_after(pending.change, error);
   }
   release(pending);
@@ -167,15 +170,28 @@ void forget_descriptors(unsigned first, unsigned last) noexcept {
   if (is_recording()) descriptors::forget(first, last);
 }
 
+void note_closing(int fd) noexcept {
+  if (holds::is_kept_by(fd) && !Session::is_in_guest()) holds::note_closing(fd);
+}
+
 void note_seek(int) noexcept {
   if (is_recording()) descriptors::note_seek();
 }
 
-void note_child() noexcept { descriptors::note_child(); }
+void note_child() noexcept {
+  descriptors::note_child();
+  holds::share_with_child();
+}
 
 void note_forked() noexcept {
+  holds::share_after_fork();
   Session::reset_after_fork();
   descriptors::note_child();
+}
+
+void note_unseen_child() noexcept {
+  Session session;
+  if (session.lock_log()) session.add({.action = Action::watched});
 }
 
 void note_lost(const char* path, const char* reason) noexcept {

@@ -22,7 +22,8 @@ bool is_recording() noexcept;
 // point in between. They are not a guard, since a thread that is cancelled must find nothing to unwind.
 void begin(const Change& change) noexcept;
 // `result` is negative if the call failed, with the reason in errno. It is the descriptor for an open, and
-// the count for a write. True means that the disk was full and the history has made room: begin again.
+// the count for a write, and the address for a mapping. True means that the disk was full and the history has
+// made room: begin again.
 bool end(long result) noexcept;
 
 // Each stopped thread calls this before it goes on, after a checkpoint or a restart, once the epoch has begun
@@ -32,12 +33,16 @@ void protect_interrupted_change() noexcept;
 // `fd` has just been made, replaced or closed, other than by a Change, or its flags have been set.
 void forget_descriptor(int fd) noexcept;
 void forget_descriptors(unsigned first, unsigned last) noexcept;
+// `fd` is about to be closed.
+void note_closing(int fd) noexcept;
 // The offset of `fd` may have been set.
 void note_seek(int fd) noexcept;
 // The program is starting a child, which will share its descriptors.
 void note_child() noexcept;
 // Comes first in the child of a fork.
 void note_forked() noexcept;
+// The child is one that libhkc can't enter.
+void note_unseen_child() noexcept;
 // Changes to `path`, or to any file if that is null, can't be seen from now on.
 void note_lost(const char* path, const char* reason) noexcept;
 

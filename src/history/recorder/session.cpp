@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "src/history/recorder/state/arrival.h"
+#include "src/history/recorder/state/holds.h"
 #include "src/history/recorder/state/status.h"
 #include "src/sys/futex.h"
 #include "src/sys/time.h"
@@ -78,6 +79,8 @@ Session::Session(sys::SignalSet threads_mask) : mask_(threads_mask) {
   take_turn(self);
   if (has_turn_) arrival.deliver(recorder_status.generation, files());
 }
+
+bool Session::is_in_guest() { return sys::own_pid() != state.process; }
 
 void Session::take_turn(uint32_t self) {
   for (int naps = 0;; ++naps) {
@@ -225,6 +228,7 @@ void Session::stop_recording() {
 
 void Session::forget_files() {
   ++recorder_status.generation;
+  holds::let_go();
   own_tallies.retire();
   std::destroy_at(&files());
   std::construct_at(&files());
@@ -235,6 +239,7 @@ void Session::forget_files() {
 void Session::abandon_tables() {
   state.turn = 0;
   ++recorder_status.generation;
+  holds::forget();
   own_tallies = {};
   std::construct_at(&files());
 }

@@ -49,6 +49,7 @@ class Session {
   bool has_turn() const { return has_turn_; }
   // A vfork child or the like, which uses this memory, but has descriptors of its own.
   bool is_guest() const { return is_guest_; }
+  static bool is_in_guest();
   // Leaves signals blocked until `pending` ends.
   void keep_signals_blocked(Pending& pending);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <new>
 
 #include "src/history/recorder/kept_links.h"
 #include "src/history/recorder/lookup/opening.h"
@@ -21,6 +22,7 @@ bool is_recorded(Session& session, const ResolvedPath& path, int error, const ch
 bool Target::find(int fd, At at, bool follows_link, bool any_type) {
   fd_ = fd;
   const auto look = [&] {
+    looked_ns_ = sys::time_of_day();
     return 0 == (fd >= 0 ? sys::call(SYS_fstat, fd, &status_)
                          : sys::call(SYS_newfstatat, at.folder, at.path, &status_,
                                      follows_link ? 0 : AT_SYMLINK_NOFOLLOW));
@@ -96,17 +98,33 @@ bool Target::recall(int fd) {
   return file_ != nullptr && file_->tally != nullptr && file_->name != 0 && !was_written_by_another();
 }
 
-bool Target::touch(uint8_t uses) {
+bool Target::touch(uint8_t uses, uint16_t remarks) {
   // A restart can tell whether that was one of the job's.
   if ((uses & kWrites) != 0 && was_written_by_another()) change_manner();
   if ((uses & ~file_->uses) == 0) return true;
   file_->touched_ns = sys::to_nanoseconds(status_.st_mtim);
   if (((uses | file_->uses) & (kWrites | kAppends)) == (kWrites | kAppends)) change_manner();
   file_->uses |= uses;
-  if (!session_.add({.action = Action::touched, .path = path(), .before = state_of(status_), .length = uses}))
+  const uint64_t time_ns = (uses & kSetsAttributes) != 0 ? 0 : looked_ns_;
+  if (!session_.add({Action::touched, path(), "", state_of(status_), time_ns, uint64_t{uses} | remarks}))
     return false;
   const uint64_t size = status_.st_size;
   return file_->tally != nullptr || (uses & kSetsAttributes) != 0 || start_tally({size, size});
+}
+
+void Target::note_future_time(int64_t time_ns) {
+  session_.add({Action::touched, path(), "", state_of(status_), static_cast<uint64_t>(time_ns),
+                kSetsAttributes | kSetsTimes | kHeld});
+}
+
+Hold* Target::hold(Use kind) {
+  Hold*& hold = kind == kWrites ? file_->open_hold : file_->map_hold;
+  if (hold != nullptr) return hold;
+  const Tallies::Issued issued = Session::tallies().issue(session_.log());
+  if (issued.id.empty() ||
+      !session_.add({Action::held, path(), issued.id, state_of(status_), issued.index, kind}))
+    return nullptr;
+  return hold = new (issued.tally) Hold;
 }
 
 // A restart judges growth differently while a file is appended to. So each change between that and other

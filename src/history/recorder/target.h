@@ -28,7 +28,12 @@ class Target {
   bool recall(int fd);
 
   // Adds the `touched` and the `tallied` that the file lacks for these Use bits.
-  bool touch(uint8_t uses);
+  // `remarks` are kHeld and kOpens.
+  bool touch(uint8_t uses, uint16_t remarks = 0);
+  // Records that the program gives the file this time, which has not come yet.
+  void note_future_time(int64_t time_ns);
+  // This process's hold of the kind kWrites or kMaps. Null if it can't have one.
+  Hold* hold(Use kind);
   // Saves what has yet to be saved of these bytes. For a write, it may take more, to be ahead of the next.
   void save(ByteRange range);
   void save_for_write(ByteRange range);
@@ -57,6 +62,7 @@ class Target {
   Session& session_;
   int fd_ = -1;
   struct stat status_ = {};
+  int64_t looked_ns_ = 0;  // Just before `status_` was read.
   bool passes_shared_memory_ = false;
   bool is_deleted_ = false;
   KnownFile* file_ = nullptr;

@@ -16,6 +16,30 @@ uint64_t total(const std::vector<OwnRun>& runs) {
 
 uint64_t own_bytes(const Usage& usage) { return usage.written + total(usage.appended); }
 
+// Whether the file's time `time_ns` is too late for a change that was made by `last_ns`.
+bool is_later(const Inode& file, int64_t time_ns, int64_t last_ns) {
+  // A file server has a clock of its own, and sets the time when the data reaches it.
+  constexpr int64_t kDoubt = 600 * sys::kSecond;
+  const int64_t late_ns = time_ns - std::min(time_ns, last_ns);
+  return late_ns > kDoubt ||
+         (late_ns > kClockTick && !file.usage.may_be_stale && is_on_local_disk(file.source));
+}
+
+// A file system may round times down, by as much as two seconds.
+bool has_time_from_job(const Inode& file) {
+  return std::ranges::any_of(file.usage.future_times, [&](int64_t given_ns) {
+    const int64_t time_ns = sys::to_nanoseconds(file.real.st_mtim);
+    return time_ns <= given_ns && given_ns - time_ns < 2 * sys::kSecond;
+  });
+}
+
+// Even a reader of an SQLite or LMDB database enters itself in these, and they hold nobody's data.
+bool is_table_of_readers(const Inode& file) {
+  return (file.usage.uses & kMaps) != 0 &&
+         (file.source.ends_with("-shm") || file.source.ends_with("/lock.mdb") ||
+          file.source.ends_with("-lock"));
+}
+
 }  // namespace
 
 bool only_appended(const Inode& file) {
@@ -59,9 +83,10 @@ std::vector<OwnRun> own_runs(const Inode& file, uint64_t start) {
   return runs;
 }
 
-bool has_foreign_appends(const Inode& file) {
+bool has_foreign_appends(const Inode& file, bool had_unseen_child) {
   const Usage& usage = file.usage;
   if (usage.may_be_stale) return false;
+  if (!usage.surpluses.empty() && !had_unseen_child) return true;
   if (usage.first_rewrite && usage.first_rewrite->follows_appends &&
       usage.first_rewrite->size_found > file.wanted.size + usage.first_rewrite->own_bytes_before)
     return true;
@@ -71,19 +96,18 @@ bool has_foreign_appends(const Inode& file) {
 }
 
 bool was_changed_later(const Inode& file, bool is_verified, int64_t last_sign_of_life_ns) {
-  constexpr int64_t kDoubt = 600 * sys::kSecond;
   const Usage& usage = file.usage;
-  if ((usage.uses & (kMaps | kSetsTimes)) != 0 || usage.last_write_ns == 0) return false;
+  if (usage.last_write_ns == 0 || has_time_from_job(file) || is_table_of_readers(file)) return false;
   if (usage.last_write_ns == INT64_MAX || file.real_size() == 0) return false;
   if (!usage.tallied && (usage.overwritten || file.real_size() != file.wanted.size)) return false;
   const auto is_late = [&](int64_t time_ns) {
-    // A file server has a clock of its own, and sets the time when the data reaches it.
-    const int64_t late_ns = time_ns - usage.last_write_ns;
-    return late_ns > kDoubt || (late_ns > kClockTick && !usage.may_be_stale && is_on_local_disk(file.source));
+    return is_later(file, time_ns, std::max(usage.last_write_ns, usage.held_until_ns));
   };
   if (!is_late(sys::to_nanoseconds(file.real.st_mtim))) return false;
   // SQLite's writes pass the hooks, and what its log has gained besides are the commits of others.
   if (file.source.ends_with("-wal")) return true;
+  // A file is made larger before it is mapped, and no tally counts that.
+  if ((usage.uses & kMaps) != 0) return true;
   const bool grew_unseen = (usage.uses & (kWrites | kAppends)) == kWrites &&
                            file.real_size() > file.wanted.size + own_bytes(usage);
   // Only a hash can show that whoever made it grow has left its old bytes alone. And once the hooks have seen
@@ -96,10 +120,25 @@ bool was_changed_later(const Inode& file, bool is_verified, int64_t last_sign_of
   return !grew_unseen || (usage.last_seen_write_ns != 0 && is_late(birth_of(file.source)));
 }
 
-bool was_changed_in_between(const Inode& file) {
+bool was_changed_in_between(const Inode& file, bool had_unseen_child) {
   const Usage& usage = file.usage;
-  return usage.seen_after_a_use && usage.seen_modified_ns != 0 && usage.overwritten &&
-         usage.uses == kWrites && is_on_local_disk(file.source);
+  if (usage.seen_modified_ns == 0 || usage.held_until_ns == INT64_MAX || !usage.future_times.empty() ||
+      (usage.uses & (kAppends | kStream)) != 0 || is_table_of_readers(file))
+    return false;
+  // While a new file stays open, it may grow by calls that pass no hook.
+  const bool is_new_and_reopened = usage.seen_after_making && usage.seen_at_an_open && !had_unseen_child;
+  return ((usage.seen_after_a_use && usage.overwritten) || is_new_and_reopened) &&
+         is_on_local_disk(file.source);
+}
+
+bool was_changed_only_by_others(const Inode& file) {
+  const Usage& usage = file.usage;
+  if ((usage.uses & (kWrites | kSetsTimes)) == 0 || (usage.uses & (kAppends | kMaps)) != 0 ||
+      usage.may_have_rewritten || usage.overwritten || usage.last_seen_write_ns != 0 ||
+      usage.cut_to != UINT64_MAX || has_time_from_job(file))
+    return false;
+  return is_later(file, sys::to_nanoseconds(file.real.st_mtim),
+                  std::max({usage.last_write_ns, usage.held_until_ns, usage.open_until_ns}));
 }
 
 bool is_newcomer(const Inode& file, int64_t last_sign_of_life_ns) {

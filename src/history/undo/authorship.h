@@ -14,14 +14,16 @@ bool is_all_own_growth(const Inode& file);
 std::vector<OwnRun> own_runs(const Inode& file, uint64_t start);
 
 // For a file that the job has both rewritten and appended to: whether it grew by more than the job wrote,
-// before the first rewriting or after the last.
-bool has_foreign_appends(const Inode& file);
+// while the job appended.
+bool has_foreign_appends(const Inode& file, bool had_unseen_child);
 
 // Whether it was modified after the job's last write. Growth may be the work of calls that passed no hook, if
 // the job had the file open for writing.
 bool was_changed_later(const Inode& file, bool is_verified, int64_t last_sign_of_life_ns);
 // Whether it was modified between two of the job's writes.
-bool was_changed_in_between(const Inode& file);
+bool was_changed_in_between(const Inode& file, bool had_unseen_child);
+// Whether the job only opened it or set its time, and it was modified after that was over.
+bool was_changed_only_by_others(const Inode& file);
 
 // Whether a file whose mode the job only set has given way to another.
 bool is_newcomer(const Inode& file, int64_t last_sign_of_life_ns);

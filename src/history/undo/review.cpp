@@ -58,12 +58,14 @@ class Reviewer {
   const Circumstances& circumstances_;
   std::set<const Inode*> staying_;
   int64_t last_sign_of_life_ns_ = 0;
+  bool had_unseen_child_ = false;
   Places places_;
   Verdict verdict_;
 };
 
 Verdict Reviewer::run(const Walked& walked) {
   last_sign_of_life_ns_ = walked.last_sign_of_life_ns;
+  had_unseen_child_ = walked.had_unseen_child;
   places_.assign(walked.places);
   if (!walked.renamed_by_job.empty())
     object_as_lost(walked.renamed_by_job,
@@ -124,6 +126,7 @@ bool Reviewer::review_file(Inode& file, const std::string& path, bool is_doomed)
   file.sets_time |= file.usage.last_seen_write_ns != 0 || file.usage.overwritten;
   const Stream stream = circumstances_.as_stream(path, file, (file.usage.uses & kStream) != 0);
   if (stream != Stream::no) return !is_doomed && review_stream(file, path, stream);
+  if (!is_doomed && was_changed_only_by_others(file)) return false;
   if (only_appended(file)) return review_appended(file, path, is_doomed);
 
   if (is_doomed ? file.usage.uses != 0 : has_new_contents(file)) {
@@ -134,13 +137,16 @@ bool Reviewer::review_file(Inode& file, const std::string& path, bool is_doomed)
                     "end it first", EBUSY});
     }
   }
-  if (has_foreign_appends(file)) {
+  if (has_foreign_appends(file, had_unseen_child_)) {
     object(path, error("another process has appended to {}, which the program has also rewritten since the "
                        "checkpoint",
                        printable(file.source))
                      .advise(kUseCopies));
   }
-  if (is_doomed || has_new_contents(file) || !circumstances_.is_verified(path)) check_authorship(file, path);
+  // The image itself puts a mapped file back, whatever it holds now.
+  if (is_doomed || has_new_contents(file) || (file.usage.uses & kMaps) != 0 ||
+      !circumstances_.is_verified(path))
+    check_authorship(file, path);
   return is_doomed || has_old_bytes(file, path);
 }
 
@@ -207,7 +213,7 @@ bool Reviewer::has_old_bytes(const Inode& file, const std::string& path) {
 void Reviewer::check_authorship(const Inode& file, const std::string& path) {
   // A file that was deleted before the checkpoint may still have been written through a mapping.
   if (circumstances_.is_in_history(path)) return;
-  if (was_changed_in_between(file)) {
+  if (was_changed_in_between(file, had_unseen_child_)) {
     return object(path, error("another process has changed {} between the program's writes to it",
                               printable(file.source))
                             .advise("restart from a later checkpoint, or run the job afresh"));

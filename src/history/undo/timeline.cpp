@@ -96,7 +96,7 @@ bool names_kept_file(const Record& record) {
 }
 
 bool names_tally(const Record& record) {
-  return record.action == Action::tallied ||
+  return record.action == Action::tallied || record.action == Action::held ||
          (record.action == Action::created && !record.other.empty() && !record.other.starts_with('/'));
 }
 

@@ -33,6 +33,12 @@ struct Rewrite {
   bool follows_appends = false;
 };
 
+// The file grew by more than the job is known to have appended, before the job rewrote it.
+struct Surplus {
+  uint64_t bytes = 0;
+  int64_t since_ns = 0;
+};
+
 // What the logs say of the job's use of a file. It tells the job's changes from those of others.
 struct Usage {
   uint64_t uses = 0;  // Use bits.
@@ -44,6 +50,14 @@ struct Usage {
   int64_t seen_modified_ns =
       0;  // The latest time that a process found on it, and that no tally explains yet.
   bool seen_after_a_use = false;  // The job had used it before that time.
+  bool seen_at_an_open = false;
+  bool seen_after_making = false;  // The job had made and written it before that time.
+  // Until when mappings and the setting of times could give it a new time, and until when it was open for
+  // writing. INT64_MAX if that is not known.
+  int64_t held_until_ns = 0;
+  int64_t open_until_ns = 0;
+  std::vector<int64_t> future_times;  // That the job gave it.
+  std::vector<Surplus> surpluses;
   bool may_be_stale = false;
   bool is_anothers_link = false;  // The job made a symbolic link here, and this is not it.
   int64_t last_write_ns = 0;      // No change of the job's is later. INT64_MAX if that is not known.

@@ -1,6 +1,7 @@
 #include "src/history/undo/walk.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "src/history/undo/disk.h"
 
@@ -60,8 +61,52 @@ class Walker {
   int64_t undo_ended_ns_ = kUnknown;  // Of the undo whose records are being walked.
 };
 
+// A process that began to write earlier may have gone on meanwhile.
+void explain_surpluses(Usage& usage, const Writes& writes) {
+  const Tally& tally = writes.tally;
+  const uint64_t appended = tally.appended_to - tally.appended_from;
+  for (Surplus& surplus : usage.surpluses) {
+    const bool is_unknown = tally.in_flight != 0 || writes.may_be_stale;
+    if (!is_unknown && tally.last_write_ns < surplus.since_ns) continue;
+    surplus.bytes -= is_unknown || appended == 0 ? surplus.bytes : std::min(surplus.bytes, appended);
+  }
+  std::erase_if(usage.surpluses, [](const Surplus& surplus) { return surplus.bytes == 0; });
+}
+
+// For a `touched` with which a process began to append.
+void note_surplus(Usage& usage, const Record& record) {
+  if (!usage.first_rewrite || record.number == 0 || usage.may_be_stale) return;
+  const uint64_t explained = record.before.size + usage.first_rewrite->own_bytes_before;
+  if (usage.first_rewrite->size_found > explained)
+    usage.surpluses.push_back(
+        {usage.first_rewrite->size_found - explained, static_cast<int64_t>(record.number)});
+}
+
+void add_hold(Usage& usage, uint64_t kind, const Writes& writes) {
+  const auto hold = std::bit_cast<Hold>(writes.tally);
+  // One that is all zeros has not reached the disk.
+  const int64_t end_ns = hold.end_ns() == 0 ? kUnknown : hold.end_ns();
+  usage.may_be_stale |= writes.may_be_stale;
+  int64_t& until_ns = kind == kWrites ? usage.open_until_ns : usage.held_until_ns;
+  until_ns = std::max(until_ns, end_ns);
+  if (kind != kWrites && end_ns >= usage.seen_modified_ns - kClockTick) usage.seen_modified_ns = 0;
+}
+
+// For a `touched`: the uses whose end no hold tells.
+void note_open_ends(Usage& usage, const Record& record) {
+  const uint64_t uses = record.length;
+  if ((uses & (kSetsTimes | kUndoes)) == kSetsTimes && record.number != 0)
+    usage.future_times.push_back(static_cast<int64_t>(record.number));
+  if ((uses & kHeld) != 0) return;
+  const bool sets_times =
+      (uses & kSetsTimes) != 0 || ((uses & kUndoes) != 0 && (uses & kSetsAttributes) != 0);
+  if (sets_times || (uses & (kMaps | kUndoes)) == kMaps) usage.held_until_ns = kUnknown;
+  if ((uses & kWrites) != 0) usage.open_until_ns = kUnknown;
+}
+
 void add_writes(Usage& usage, const Writes& writes) {
   const Tally& tally = writes.tally;
+  explain_surpluses(usage, writes);
   usage.tallied = true;
   usage.last_tally_is_idle = tally.last_write_ns == 0 && tally.in_flight == 0;
   if (tally.in_flight != 0 || writes.may_be_stale ||
@@ -111,7 +156,8 @@ void note_regrowth(Inode& inode, const Record& record) {
 }
 
 // A process of the job has found the file with this time, before it changed it.
-void note_time_found(Usage& usage, int64_t modified_ns) {
+void note_time_found(Usage& usage, int64_t modified_ns, bool at_an_open) {
+  if (modified_ns > usage.seen_modified_ns) usage.seen_at_an_open = at_an_open;
   usage.seen_after_a_use = usage.seen_modified_ns > modified_ns + kClockTick;
   usage.seen_modified_ns = std::max(usage.seen_modified_ns, modified_ns);
 }
@@ -119,7 +165,7 @@ void note_time_found(Usage& usage, int64_t modified_ns) {
 void Walker::note_sign_of_life(const Event& event) {
   int64_t& latest = walked_.last_sign_of_life_ns;
   if (event.record.action < Action::cancelled) latest = std::max(latest, event.written_ns);
-  if (event.writes && event.writes->tally.last_write_ns < kUnknown / 2)
+  if (event.writes && event.record.action != Action::held && event.writes->tally.last_write_ns < kUnknown / 2)
     latest = std::max(latest, event.writes->tally.last_write_ns);
 }
 
@@ -138,6 +184,8 @@ void Walker::take_back(const Event& event) {
     case Action::overwritten: return overwritten(event);
     case Action::cut: return cut(record);
     case Action::tallied: return add_writes(inode_at(record).usage, *event.writes);
+    case Action::held: return add_hold(inode_at(record).usage, record.length, *event.writes);
+    case Action::watched: walked_.had_unseen_child = true; return;
     case Action::lost: return lost(record);
     case Action::undo_ended: undo_ended_ns_ = static_cast<int64_t>(record.length); return;
     case Action::undo_began:
@@ -180,7 +228,9 @@ void Walker::created(const Event& event) {
   note_manner(inode.usage, record.length, 0);
   inode.wanted.size = 0;
   inode.usage.uses |= record.length;
-  if (event.writes) add_writes(inode.usage, *event.writes);
+  if (!event.writes) return;
+  add_writes(inode.usage, *event.writes);
+  inode.usage.seen_after_making = event.writes->tally.written != 0;
 }
 
 void Walker::discarded(const Record& record) {
@@ -287,15 +337,18 @@ void Walker::touched(const Record& record) {
       note_rewriting(inode);
       usage.may_have_rewritten |= !usage.last_tally_is_idle;
     }
+    if (in_last_life_ && (record.length & (kAppends | kUndoes)) == kAppends) note_surplus(usage, record);
     note_manner(usage, record.length, before.size);
     usage.last_tally_is_idle = false;
-    if (in_last_life_ && (record.length & kUndoes) == 0) note_time_found(usage, before.modified_ns);
+    if (in_last_life_ && (record.length & kUndoes) == 0)
+      note_time_found(usage, before.modified_ns, (record.length & kOpens) != 0);
     inode.wanted.size = before.size;
     inode.wanted.modified_ns = before.modified_ns;
     usage.last_write_ns = std::max(usage.last_write_ns, before.modified_ns);
   }
+  note_open_ends(usage, record);
   if ((record.length & kUndoes) == 0) {
-    usage.uses |= record.length;
+    usage.uses |= record.length & ~uint64_t{kHeld | kOpens};
   } else if ((record.length & kSetsAttributes) != 0) {
     usage.uses |= kSetsAttributes | kSetsTimes;
   }

@@ -14,6 +14,7 @@ struct Walked {
   // A folder that this restart takes to have been moved by the user, though the job has renamed it.
   std::string renamed_by_job;
   int64_t last_sign_of_life_ns = 0;
+  bool had_unseen_child = false;
   std::vector<Entry*> doomed;           // What the job made. Each comes before the folder that held it.
   std::vector<Entry*> displaced;        // What others have put under a name that the job once used.
   std::optional<std::string> all_lost;  // Why changes to any file may have gone unrecorded.

@@ -175,6 +175,7 @@ void Watch::await_clock_tick() const {
 void Watch::start(pid_t pid) {
   const WatchedPath folder = watch_folder();
   if (folder.view().empty()) return;
+  note_unseen_child();
   list(WatchedPath("{}", directory_.bytes()).view());
   // A child may have gone down from the job's own folder, which by default holds the image folder.
   std::string_view job = current_folder();

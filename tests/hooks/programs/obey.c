@@ -4,12 +4,16 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
+#include <ftw.h>
 #include <glob.h>
 #include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/fsuid.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -116,6 +120,21 @@ static int links_after_unlink(const char* path) {
   return unlink(path) || fstat(fd, &status) || close(fd) ? -1 : (int)status.st_nlink;
 }
 
+static int count_links(const char* path, const struct stat* status, int kind, struct FTW* place) {
+  (void)path, (void)place;
+  return kind == FTW_F ? (int)status->st_nlink : 0;
+}
+
+// The count of links of the only file in a folder, as three digits: by nftw(), fts_children() and fts_read().
+static int links_in_walks(char* folder) {
+  FTS* walk = fts_open((char*[]){folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+  fts_read(walk);
+  int digits = 100 * nftw(folder, count_links, 4, FTW_PHYS);
+  digits += 10 * fts_children(walk, 0)->fts_statp->st_nlink;
+  digits += fts_read(walk)->fts_statp->st_nlink;
+  return fts_close(walk) ? -1 : digits;
+}
+
 // With a path, makes a file with no name and links it there. Without one, writes at that file's start.
 static int use_nameless_file(const char* path) {
   static int fd;
@@ -124,6 +143,45 @@ static int use_nameless_file(const char* path) {
   fd = open(".", O_TMPFILE | O_RDWR, 0644);
   snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
   return write(fd, "old", 3) != 3 || linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
+}
+
+// With a path, maps that file's first page, which it makes if need be. Without one, unmaps it.
+static char* mapping;
+static int map(const char* path) {
+  if (!path) return munmap(mapping, 4096);
+  const int fd = open(path, O_RDWR | O_CREAT, 0644);
+  if (ftruncate(fd, 4096)) return errno;
+  mapping = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  return close(fd) || mapping == MAP_FAILED;
+}
+
+// Each store gives the file a new time, since the page is clean again.
+static int store(const char* text) {
+  if (msync(mapping, 4096, MS_SYNC)) return errno;
+  return !memcpy(mapping, text, strlen(text));
+}
+
+// A forked child stores once this process has unmapped the file, and a moment has passed.
+static int store_in_child(const char* text) {
+  int gate[2];
+  char nothing;
+  if (pipe(gate)) return errno;
+  const pid_t child = fork();
+  if (child == 0) _exit(close(gate[1]) || read(gate[0], &nothing, 1) || usleep(50000) || store(text));
+  return map(NULL) || close(gate[1]) || close(gate[0]) || await_child(child);
+}
+
+// With a path, opens that file for writing. Without one, closes it.
+static int held_fd;
+static int hold(const char* path) { return path ? (held_fd = open(path, O_RDWR)) < 0 : close(held_fd); }
+
+static int write_past_hooks(const char* text) {
+  long result = SYS_write;
+  __asm__ volatile("syscall"
+                   : "+a"(result)
+                   : "D"(held_fd), "S"(text), "d"(strlen(text))
+                   : "rcx", "r11", "memory");
+  return result < 0;
 }
 
 static int obey(const char* verb, char* text) {
@@ -137,8 +195,16 @@ static int obey(const char* verb, char* text) {
   if (!strcmp(verb, "pidfd-spawn-on-data")) return spawn_with_pidfd((char*[]){text, "data", NULL});
   if (!strcmp(verb, "small-stack")) return obey_on_small_stack(text);
   if (!strcmp(verb, "links-after-unlink")) return links_after_unlink(text);
+  if (!strcmp(verb, "links-in-walks")) return links_in_walks(text);
   if (!strcmp(verb, "nameless")) return use_nameless_file(text);
+  if (!strcmp(verb, "map")) return map(text);
+  if (!strcmp(verb, "store")) return store(text);
+  if (!strcmp(verb, "store-in-child")) return store_in_child(text);
+  if (!strcmp(verb, "hold")) return hold(text);
+  if (!strcmp(verb, "write-past-hooks")) return write_past_hooks(text);
   if (!strcmp(verb, "seteuid")) return seteuid(strtoul(text, NULL, 10)) ? errno : 0;
+  if (!strcmp(verb, "setfsuid")) return setfsuid(strtoul(text, NULL, 10)) < 0;
+  if (!strcmp(verb, "chroot")) return chroot(text) ? errno : 0;
   if (!strcmp(verb, "clearenv")) return clearenv();
   if (!strcmp(verb, "mkdir")) return mkdir(text, 0755) ? errno : 0;
   if (!strcmp(verb, "look-up")) return look_up(text);

@@ -116,7 +116,7 @@ TEST_F(RecordedContents, TruncatingAndMappingSaveWhatTheyCanDestroy) {
   EXPECT_EQ(undone(emptied), "old");
   note_shared_mapping(mapped.c_str(), 0, 4096, true);
   note_shared_mapping(mapped.c_str(), 4096, 4096, false);
-  EXPECT_EQ(records(Action::touched).back().length, kMaps);
+  EXPECT_EQ(records(Action::touched).back().length, kMaps | kHeld);
   ASSERT_EQ(records(Action::overwritten).size(), 2);
   EXPECT_EQ(records(Action::overwritten)[1].data, "b");
 }
@@ -131,7 +131,7 @@ TEST_F(RecordedContents, WritesThatDestroyNothingTakeTheFastPath) {
     for (int count = 0; count < 98; ++count) {
       descriptors::Facts facts;
       ASSERT_TRUE(descriptors::load(file.get(), recorder_status.generation, facts));
-      distrust_times(*facts.tally);
+      facts.tally->last_write_ns = INT64_MAX / 2;
       hooked_write(file, "3");
     }
   };

@@ -29,6 +29,8 @@ struct KnownFile {
   uint8_t uses = 0;     // The Use bits that the log has.
   bool is_new = false;  // It was made in this epoch.
   Tally* tally = nullptr;
+  Hold* open_hold = nullptr;
+  Hold* map_hold = nullptr;
   int64_t touched_ns = 0;  // Its time in the last `touched`.
 
   uint64_t old_end = 0;  // From here on, no old bytes are left to save.

@@ -78,10 +78,6 @@ void stamp(Tally& tally) {
   std::atomic_ref(tally.last_write_ns).store(sys::time_of_day(), std::memory_order_relaxed);
 }
 
-void distrust_times(Tally& tally) {
-  std::atomic_ref(tally.last_write_ns).store(INT64_MAX / 2, std::memory_order_relaxed);
-}
-
 bool has_paused(Tally& tally) {
   timespec now = {};
   clock_gettime(CLOCK_REALTIME_COARSE, &now);

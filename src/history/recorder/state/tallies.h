@@ -47,8 +47,6 @@ class Tallies {
 inline constexpr int64_t kTickNs = 10'000'000;
 
 void stamp(Tally& tally);
-// The program sets the file's times itself, so until its next write, none counts as too late.
-void distrust_times(Tally& tally);
 // Whether its last write is so long ago that another process's since then would show in the file's time.
 bool has_paused(Tally& tally);
 void add_to(uint64_t& counter, uint64_t amount);

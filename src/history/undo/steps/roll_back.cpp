@@ -36,6 +36,7 @@ bool changes_a_file(const Event& event, bool has_resumed, const std::set<std::st
     case Action::sealed:
     case Action::overwritten:
     case Action::lost: return has_resumed;
+    case Action::held:
     case Action::resumed:
     case Action::cancelled: return false;
     default: return true;

@@ -32,7 +32,8 @@ bool note_writable_mappings() {
     struct stat status{};
     if (sys::call(SYS_stat, path.data(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     history::note_shared_mapping(path.data(), mapping.offset, mapping.size,
-                                 static_cast<uint64_t>(status.st_size) <= kLargestCopiedMapping);
+                                 static_cast<uint64_t>(status.st_size) <= kLargestCopiedMapping,
+                                 mapping.start);
   }
   return true;
 }

@@ -23,6 +23,21 @@ void read_piece(const Piece& piece, uint64_t skip, std::span<char> out) {
   }
 }
 
+// For a file that is padded with zeros.
+uint64_t next_data(int fd, uint64_t offset) {
+  if (fd < 0) return UINT64_MAX;
+  const off_t data = lseek(fd, static_cast<off_t>(offset), SEEK_DATA);
+  return data >= 0 ? data : errno == ENXIO ? UINT64_MAX : offset;
+}
+
+// How many bytes of a piece are in a hole, after the first `skip`.
+uint64_t hole_in_piece(const Piece& piece, uint64_t skip) {
+  if (piece.bytes != nullptr) return 0;
+  const Fd file = piece.is_hole() ? Fd() : open_file(piece.file, O_RDONLY).value();
+  const uint64_t start = piece.offset_in_file + skip;
+  return std::min(next_data(file.get(), start) - start, piece.length - skip);
+}
+
 }  // namespace
 
 void Overlay::split_at(uint64_t offset) {
@@ -80,6 +95,16 @@ void Overlay::read(int base, uint64_t offset, std::span<char> out) const {
   }
 }
 
+uint64_t Overlay::end_of_hole(int base, Range range) const {
+  const auto next = pieces_.upper_bound(range.from);
+  if (next != pieces_.begin()) {
+    const auto& [start, piece] = *std::prev(next);
+    if (const uint64_t skip = range.from - start; skip < piece.length)
+      return std::min(range.to, range.from + hole_in_piece(piece, skip));
+  }
+  return std::min({range.to, next_data(base, range.from), next == pieces_.end() ? UINT64_MAX : next->first});
+}
+
 std::vector<Range> Overlay::differences(int base, uint64_t size) const {
   std::vector<Range> found;
   std::string old_bytes;
@@ -87,6 +112,8 @@ std::vector<Range> Overlay::differences(int base, uint64_t size) const {
   for (const auto& [start, piece] : pieces_) {
     const uint64_t end = std::min(start + piece.length, size);
     for (uint64_t at = start; at < end; at += kBlock) {
+      at = std::min(at + hole_in_piece(piece, at - start), next_data(base, at));
+      if (at >= end) break;
       old_bytes.resize(std::min(kBlock, end - at));
       new_bytes.resize(old_bytes.size());
       read_piece(piece, at - start, old_bytes);
@@ -113,9 +140,17 @@ void read_padded(int fd, uint64_t offset, std::span<char> out) {
 void write_range(const Overlay& overlay, int base, Range range, Destination out) {
   std::string block;
   for (uint64_t at = range.from; at < range.to; at += kBlock, out.offset += kBlock) {
+    const bool skips_zeros = out.offset >= out.zeros_from;
+    if (skips_zeros) {
+      const uint64_t hole = overlay.end_of_hole(base, {at, range.to}) - at;
+      at += hole;
+      out.offset += hole;
+    }
     block.resize(std::min(kBlock, range.to - at));
     overlay.read(base, at, block);
-    if (out.offset >= out.zeros_from && sys::is_zero(block.data(), block.size())) continue;
+    if (skips_zeros && sys::is_zero(block.data(), block.size())) continue;
+    // The rest of the block may be a hole too.
+    if (skips_zeros) block.resize(block.find_last_not_of('\0') + 1);
     if (const int code = sys::write_at(out.fd, block.data(), block.size(), out.offset))
       fail(with_os_error("can't write", code));
   }

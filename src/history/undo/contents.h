@@ -43,6 +43,8 @@ class Overlay {
 
   // Fills `out` from `offset`, with the bytes of `base` where there is no piece. `base` may be -1.
   void read(int base, uint64_t offset, std::span<char> out) const;
+  // How far into `range` read() is known to give only zeros, without reading.
+  uint64_t end_of_hole(int base, Range range) const;
   // The blocks below `size` in which the pieces differ from `base`.
   std::vector<Range> differences(int base, uint64_t size) const;
 

@@ -14,6 +14,7 @@
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/files/contents.h"
 #include "src/host/stopped/memory/mapped_file.h"
+#include "src/sys/io.h"
 #include "src/sys/time.h"
 
 namespace hkc::host::files {
@@ -41,14 +42,18 @@ std::optional<bool> starts_so_by_status(const File& file, const struct stat& sta
   return std::nullopt;
 }
 
-Hash hash_after_undo(const history::Inode& file, uint64_t size) {
-  const Fd base = file.is_real() ? open_file(file.source, O_RDONLY).value() : Fd();
+// `path` is empty for a file that is all overlay.
+Hash hash_under(const history::Overlay& overlay, const std::string& path, uint64_t size) {
+  const Fd base = path.empty() ? Fd() : open_file(path, O_RDONLY).value();
   Hash hash;
   std::string piece;
-  for (uint64_t done = 0; done < size; done += kHashPiece) {
+  for (uint64_t done = 0; done < size;) {
     piece.resize(std::min(kHashPiece, size - done));
-    file.overlay.read(base.get(), done, piece);
+    overlay.read(base.get(), done, piece);
     hash = chain_hash(hash, piece);
+    done += piece.size();
+    if (sys::is_zero(piece.data(), piece.size()))
+      done += chain_zeros(hash, overlay.end_of_hole(base.get(), {done, size}) - done);
   }
   return hash;
 }
@@ -107,8 +112,8 @@ bool Examiner::will_start_as_it_did(const File& file, const std::string& path,
   // Other ranks may have written a file that the image holds.
   const auto found = restoring_.start_matches.find(&file);
   if (found != restoring_.start_matches.end() && !file.copied) return found->second;
-  return restoring_.start_matches[&file] =
-             hash_after_undo(*restoring_.plan->find(path), file.size) == file.hash;
+  const history::Inode& planned = *restoring_.plan->find(path);
+  return restoring_.start_matches[&file] = hash_under(planned.overlay, planned.source, file.size) == file.hash;
 }
 
 struct stat Examiner::require_regular(const std::string& path, std::string_view role, int access_mode) const {
@@ -241,7 +246,7 @@ Error still_alive(const std::string& path) {
 
 bool starts_as_it_did(const File& file, const std::string& path, const struct stat& status) {
   if (const std::optional<bool> known = starts_so_by_status(file, status)) return *known;
-  return hash_range(open_file(path, O_RDONLY).value().get(), 0, file.size) == file.hash;
+  return hash_under({}, path, file.size) == file.hash;
 }
 
 bool is_unchanged(const File& file, const std::string& path, const struct stat& status) {

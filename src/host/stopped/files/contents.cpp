@@ -60,6 +60,15 @@ Hash chain_hash(Hash so_far, std::span<const char> piece) {
   return hash_bytes(both.data(), sizeof both);
 }
 
+uint64_t chain_zeros(Hash& so_far, uint64_t zeros) {
+  sys::MappedVector<char> piece;
+  if (zeros < kHashPiece || !piece.resize(kHashPiece)) return 0;
+  std::array both{so_far, hash_bytes(piece.data(), kHashPiece)};
+  for (uint64_t left = zeros / kHashPiece; left > 0; --left) both[0] = hash_bytes(both.data(), sizeof both);
+  so_far = both[0];
+  return zeros / kHashPiece * kHashPiece;
+}
+
 std::optional<Hash> hash_range(int fd, uint64_t start, uint64_t size) {
   sys::MappedVector<char> piece;
   if (!piece.resize(kHashPiece)) return std::nullopt;

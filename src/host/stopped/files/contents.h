@@ -58,6 +58,8 @@ uint64_t read_up_to(int fd, char* into, uint64_t size, uint64_t position);
 // Part of the format: a file's hash starts as Hash{}, and is chained over pieces of this size.
 inline constexpr uint64_t kHashPiece = 256 << 10;
 Hash chain_hash(Hash so_far, std::span<const char> piece);
+// Chains the whole pieces of a run of zeros, and returns how many bytes those are.
+uint64_t chain_zeros(Hash& so_far, uint64_t zeros);
 // Of exactly `size` bytes from `start`. Empty if they can't all be read.
 std::optional<Hash> hash_range(int fd, uint64_t start, uint64_t size);
 

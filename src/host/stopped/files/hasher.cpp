@@ -78,6 +78,8 @@ bool Hasher::hash(const NamedFile& named, int fd, bool may_pause, FileHashCache:
     if (!read(progress.size, piece)) return false;
     progress = {progress.size + piece.size(), chain_hash(progress.hash, piece)};
     if (may_pause) input_bytes_ += piece.size();
+    if (sys::is_zero(piece.data(), piece.size()))
+      progress.size += chain_zeros(progress.hash, past_.end_of_hole(seen, fd, progress.size) - progress.size);
   }
   return past_.explains(seen, fd) && (!named.edges || named.edges == hash_edges_by(seen.size(), read));
 }

@@ -1,5 +1,7 @@
 #include "src/host/stopped/files/past.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <climits>
@@ -20,6 +22,13 @@ Fd open_if_same(const std::string& path, const struct stat& status) {
   Fd fd = names_inode(path, status) ? open_aside(path.c_str()) : Fd();
   struct stat opened{};
   return fd && fstat(fd.get(), &opened) == 0 && same_inode(opened, status) ? std::move(fd) : Fd();
+}
+
+// The first offset from `offset` on that lies in no hole, or else the file's size if that is larger.
+uint64_t end_of_hole_in(int fd, uint64_t offset) {
+  long end = sys::call(SYS_lseek, fd, offset, SEEK_DATA);
+  if (end == -ENXIO) end = sys::call(SYS_lseek, fd, 0, SEEK_END);
+  return end < 0 ? offset : std::max<uint64_t>(end, offset);
 }
 
 }  // namespace
@@ -149,6 +158,20 @@ bool Past::read(const SeenFile& file, int fd, uint64_t offset, std::span<char> p
     if (from <= filled) filled = std::max(filled, to);
   }
   return filled == end;
+}
+
+uint64_t Past::end_of_hole(const SeenFile& file, int fd, uint64_t offset) {
+  const uint64_t end = std::min(end_of_hole_in(fd, offset), file.size());
+  catch_up();
+  const auto found = overwritten_.find(file.status.st_ino);
+  if (found == overwritten_.end()) return end;
+  const Extents& extents = found->second;
+  const auto next = extents.upper_bound(offset);
+  if (next == extents.begin() || std::prev(next)->second.end <= offset)
+    return next == extents.end() ? end : std::min(end, next->first);
+  const Extent& extent = std::prev(next)->second;
+  if (extent.kept.empty()) return offset;
+  return std::min({end_of_hole_in(open_aside(extent.kept.c_str()).get(), offset), extent.end, file.size()});
 }
 
 bool Past::explains(const SeenFile& file, int fd) {

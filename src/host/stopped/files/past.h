@@ -37,6 +37,8 @@ class Past {
   Fd open(const SeenFile& file);
   // Fills all of `piece`, or returns false.
   bool read(const SeenFile& file, int fd, uint64_t offset, std::span<char> piece);
+  // Up to where the file held only zeros from `offset` on, as far as can be told without reading it.
+  uint64_t end_of_hole(const SeenFile& file, int fd, uint64_t offset);
   // After reading: false if the file shows a change that the log does not explain, so that the reads may be
   // wrong.
   bool explains(const SeenFile& file, int fd);

@@ -54,15 +54,17 @@ TEST_P(Undo, EveryKindOfChangeGoesBackAndIsSetAside) {
 // Reading these holes would take many minutes.
 TEST_P(Undo, HolesAreNeitherReadNorFilled) {
   const std::string put = " | dd status=none conv=notrunc bs=1G seek=";
-  job("for f in kept emptied; do truncate -s 1T $f; printf old" + put + "500 of=$f; done; exec 7<>kept 8<>emptied");
+  job("for f in kept emptied; do truncate -s 1T $f; printf old" + put +
+      "500 of=$f; done; exec 7<>kept 8<>emptied");
   const std::string image = checkpoint();
   job("printf new" + put + "500 of=kept; printf new" + put + "2000 of=kept; : >emptied");
   kill();
   restart(image);
   for (const char* name : {"kept", "emptied"}) {
-    other(fmt::format("test $(dd status=none iflag=skip_bytes skip=500G bs=3 count=1 if={0}) = old && "
-                      "test $(stat -c %s {0}) = {1} -a $(stat -c %b {0}) -lt 2000",
-                      name, uint64_t{1} << 40));
+    other(
+        fmt::format("test $(dd status=none iflag=skip_bytes skip=500G bs=3 count=1 if={0}) = old && "
+                    "test $(stat -c %s {0}) = {1} -a $(stat -c %b {0}) -lt 2000",
+                    name, uint64_t{1} << 40));
   }
   kill();
   other("printf X" + put + "700 of=kept");

@@ -1,4 +1,7 @@
 // Children share the job's history, or else are watched.
+#include <fcntl.h>
+#include <sys/resource.h>
+
 #include "tests/hooks/job.h"
 
 namespace hkc::test {
@@ -152,6 +155,63 @@ TEST_F(Children, ARestartChecksAStaticOneThatNobodyWaitedFor) {
   while (contents("data") == "old\n") sched_yield();
   ::kill(-child_->pid(), SIGKILL);
   expect_refusal_for("data");
+}
+
+TEST_F(Children, AStaticOnesAppendToAnOpenLogIsRefusedByName) {
+  kill();
+  start({"/bin/sh", "-c",
+         "exec 3>>data; echo result >&2; while read -r c; do eval \"$c\"; echo result $? >&2; done"});
+  checkpoint();
+  EXPECT_EQ(order("'" + static_writer_ + "' >&3"), 0);
+  expect_refusal_for("data");
+}
+
+// A file that is in none of the folders that are listed. Only the script names it to the static program.
+class FileElsewhere : public Children {
+ protected:
+  FileElsewhere() { write_file(file_, "old").value(); }
+
+  void make_script(const std::string& argument) const {
+    put("script", fmt::format("#!{} {}\n", static_writer_, argument));
+    std::filesystem::permissions(path("script"), std::filesystem::perms::owner_all);
+  }
+  void expect_refusal(const std::string& words) {
+    EXPECT_EQ(read_file(file_).value(), "xld");
+    const Outcome restarted = kill_and_restart();
+    EXPECT_EQ(restarted.status, 125);
+    EXPECT_NE(restarted.err.find(words), std::string::npos) << restarted.err;
+  }
+
+  const std::string file_ = std::filesystem::canonical(top_.path()) / "elsewhere";
+};
+
+TEST_F(FileElsewhere, IsWatchedIfTheProgramsTextNamesIt) {
+  make_script("../elsewhere");
+  EXPECT_EQ(order("system ./script"), 0);
+  expect_refusal(file_);
+}
+
+TEST_F(FileElsewhere, IsWatchedIfAVariableNamesIt) {
+  std::filesystem::create_symlink(file_, path("link"));
+  make_script("link");
+  EXPECT_EQ(order("system OUT='" + file_ + "' ./script"), 0);
+  expect_refusal(file_);
+}
+
+TEST_F(FileElsewhere, ShowsInTheChildsCountOfBlocks) {
+  const auto blocks = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_oublock;
+  };
+  std::filesystem::create_symlink(file_, path("link"));
+  make_script("link");
+  const long before = blocks();
+  put("probe", "x");
+  if (blocks() == before) GTEST_SKIP() << "this file system counts no blocks";
+  ASSERT_EQ(fsync(open_file(file_, O_RDONLY).value().get()), 0);
+  EXPECT_EQ(order("system ./script; true"), 0);
+  expect_refusal("script has written files that hkc can't see");
 }
 
 TEST_F(Children, ALaterImageIsNotRefusedForAStaticOne) {

@@ -35,11 +35,11 @@ long exec(Call& call, const Program* program) {
   });
 }
 
-void start_watch(const Program& program, List arguments) {
+void start_watch(const Program& program, const Call& call) {
   const sys::SignalSet mask = sys::set_signal_mask(sys::kAllSignals);
   history::Watch watch(program.path());
-  watch_launch(watch, arguments);
-  watch.start(sys::own_pid());
+  watch_launch(watch, program, call);
+  watch.start_for_exec();
   sys::set_signal_mask(mask);
 }
 
@@ -48,7 +48,7 @@ void start_watch(const Program& program, List arguments) {
   const Program program(name, search, call.get<List>('a'), call.get<List>('e'));
   if (name == call.get<const char*>('x')) call.set('x', program.path());
   const bool is_watched = program.exists() && !program.is_seen() && history::is_recording();
-  if (is_watched) start_watch(program, call.get<List>('a'));
+  if (is_watched) start_watch(program, call);
   const long result = exec(call, &program);
   if (is_watched) history::hand_over_watch(sys::own_pid(), 0);
   return result;

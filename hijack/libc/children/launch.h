@@ -13,11 +13,11 @@ namespace hkc::hijack {
 // The program is starting a child, or turning into one.
 void note_launch();
 
-// A child has ended, which may be one that was watched.
-void end_watches();
+// Makes a call that waits for a child, which may be one that was watched. One has ended only if `wait` returns at least `least`.
+long wait_and_settle(Call& call, long (*wait)(Call&), long least);
 
-// Adds what the arguments name, and the descriptors that outlive an exec.
-void watch_launch(history::Watch& watch, List arguments);
+// Adds what the program and the call's lists name, and the descriptors that outlive an exec.
+void watch_launch(history::Watch& watch, const Program& program, const Call& call);
 
 // How many arguments and variables the call has.
 inline size_t entries_in(const Call& call) {

@@ -141,8 +141,8 @@ pid_t process_of(int pidfd) {
 
   history::Watch watch(program.path());
   actions.add_to(watch);
-  watch_launch(watch, call.get<List>('a'));
-  watch.start(sys::own_tid());
+  watch_launch(watch, program, call);
+  watch.start_for_spawn();
   const bool gives_pidfd = call.has('P');
   const char letter = gives_pidfd ? 'P' : 'b';
   int handle = 0;

@@ -74,9 +74,7 @@ long waits_by_kind(Call& call) {
 
 template <long (*kWait)(Call&), long kLeastForAnEnd>
 long then_ends_watches(Call& call) {
-  const long result = kWait(call);
-  if (result >= kLeastForAnEnd && call.is_apps()) end_watches();
-  return result;
+  return wait_and_settle(call, kWait, kLeastForAnEnd);
 }
 
 constinit Hook bare_wait4{"", waits, SYS_wait4, Next<long(long, ...)>("wait4")};

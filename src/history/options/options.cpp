@@ -33,7 +33,7 @@ constexpr const char* kCacheVariables[] = {
     "CCACHE_DIR"};
 
 // Histories and run locks, and what a restart sets aside.
-constexpr std::string_view kOwnNames = "+.*-*-*-*-*.history\n+.*-*-*-*-*.alive\n+.hkc*\n";
+constexpr std::string_view kOwnNames = "+.*-*-*-*-*.history\n+.*-*-*-*-*.undone\n+.*-*-*-*-*.alive\n+.hkc*\n";
 
 std::string line_for(char sign, const fs::path& path) {
   std::error_code error;

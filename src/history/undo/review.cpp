@@ -35,6 +35,10 @@ class Reviewer {
   bool review_stream(Inode& file, const std::string& path, Stream stream);
   bool review_appended(Inode& file, const std::string& path, bool is_doomed);
   bool has_old_bytes(const Inode& file, const std::string& path);
+  // A hash covers the old bytes, and says nothing of who has appended to them.
+  bool hash_settles(const Inode& file, const std::string& path) const {
+    return circumstances_.is_verified(path) && (!only_appended(file) || is_all_own_growth(file));
+  }
   void check_authorship(const Inode& file, const std::string& path);
   bool append_again(Inode& file, const std::string& path);
   void share(const Inode& file, const std::string& path);
@@ -100,7 +104,7 @@ void Reviewer::review_files() {
       if (!doomed && !entry.attached) continue;
       if (!seen.insert(&inode).second) continue;
       const std::string path = doomed ? entry.origin : entry.path();
-      if (!doomed && !inode.usage.lost.empty() && !circumstances_.is_verified(path) &&
+      if (!doomed && !inode.usage.lost.empty() && !hash_settles(inode, path) &&
           circumstances_.as_stream(path, inode, (inode.usage.uses & kStream) != 0) == Stream::no)
         object_as_lost(path, inode.usage.lost);
       if (inode.usage.is_anothers_link) {

@@ -1,4 +1,5 @@
 #include "src/history/undo/timeline.h"
+#include "src/history/recorder/lookup/places.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -8,6 +9,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <set>
 #include <span>
 
@@ -236,8 +238,13 @@ Timeline Timeline::read_as_written(const std::string& folder, Position since) {
 }
 
 void Timeline::add_unseen_changes(std::span<const std::string> epoch_folders) {
+  const auto began = std::ranges::find(events_.rbegin(), events_.rend(), Action::began,
+                                       [](const Event& event) { return event.record.action; });
+  const auto places = std::make_unique<Places>();
+  if (began != events_.rend()) places->assign(began->record.other);
   for (const std::string& folder : epoch_folders) {
     for_each_unseen_change(folder, [&](std::string_view path, std::string_view program) {
+      if (places->leave_alone(path)) return;
       const std::string why =
           fmt::format("{} may have changed it, and hkc can't follow that program", program);
       events_.push_back({{.action = Action::lost, .path = std::string(path), .other = why}, {}, end_});

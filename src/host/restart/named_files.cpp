@@ -113,7 +113,8 @@ bool Examiner::will_start_as_it_did(const File& file, const std::string& path,
   const auto found = restoring_.start_matches.find(&file);
   if (found != restoring_.start_matches.end() && !file.copied) return found->second;
   const history::Inode& planned = *restoring_.plan->find(path);
-  return restoring_.start_matches[&file] = hash_under(planned.overlay, planned.source, file.size) == file.hash;
+  return restoring_.start_matches[&file] =
+             hash_under(planned.overlay, planned.source, file.size) == file.hash;
 }
 
 struct stat Examiner::require_regular(const std::string& path, std::string_view role, int access_mode) const {

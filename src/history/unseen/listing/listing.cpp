@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <utility>
 
 #include "src/base/hash.h"
 #include "src/sys/io.h"
@@ -34,6 +35,20 @@ bool has_changed(const ListingEntry& entry) {
   struct stat status{};
   sys::call(SYS_lstat, entry.path.data(), &status);
   return stamp_of(status, entry.kind) != entry.stamp;
+}
+
+// How many bytes of dirty pages an entry accounts for.
+uint64_t bytes_explained_by(const ListingEntry& entry, int64_t start_ns) {
+  // Linux may count a whole huge page for one byte.
+  constexpr uint64_t kSlack = 4 << 20;
+  constexpr uint64_t kAnyAmount = uint64_t{1} << 48;
+  struct stat status{};
+  sys::call(SYS_lstat, entry.path.data(), &status);
+  // Files may have come and gone in a folder.
+  if (S_ISDIR(status.st_mode)) return sys::to_nanoseconds(status.st_mtim) >= start_ns ? kAnyAmount : 0;
+  if (stamp_of(status, entry.kind) != entry.stamp) return status.st_size + kSlack;
+  // Where ext4 has no journal, a new time of access dirties a page.
+  return sys::to_nanoseconds(status.st_atim) >= start_ns ? sys::kPageSize : 0;
 }
 
 }  // namespace
@@ -70,7 +85,9 @@ bool find_changes(const char* file, ChangeVisitor visit, const void* context) {
   std::string_view listing = text.bytes();
   const std::string_view program = take_entry(listing).path;
   const PathSet listed(listing, [](const ListingEntry&) { return true; });
-  const PathSet exempt(listing, [](const ListingEntry& entry) { return entry.kind == ListingEntry::exempt; });
+  const PathSet exempt(listing, [](const ListingEntry& entry) {
+    return entry.kind != ListingEntry::single && entry.kind != ListingEntry::folder;
+  });
   while (!listing.empty()) {
     const ListingEntry entry = take_entry(listing);
     if (exempt.has(entry.path)) continue;
@@ -84,6 +101,29 @@ bool find_changes(const char* file, ChangeVisitor visit, const void* context) {
     }
   }
   return true;
+}
+
+sys::FixedText<80> entry_for(const Start& start) {
+  return sys::FixedText<80>("{} b {} {}", start.time_ns, start.parent, start.blocks);
+}
+
+sys::FixedText<PATH_MAX> find_writer_elsewhere(const char* file, pid_t parent, uint64_t blocks) {
+  constexpr uint64_t kBlockSize = 512;
+  sys::MappedVector<char> text;
+  if (blocks == 0 || sys::read_proc(file, text) != 0) return {};
+  ListingEntry start;
+  for (std::string_view listing = text.bytes(); !listing.empty();) start = take_entry(listing);
+  if (start.kind != ListingEntry::start || std::cmp_not_equal(sys::take_number(start.path), parent))
+    return {};
+  uint64_t explained = sys::take_number(start.path) * kBlockSize;
+  std::string_view listing = text.bytes();
+  const std::string_view program = take_entry(listing).path;
+  while (!listing.empty() && explained < blocks * kBlockSize) {
+    const ListingEntry entry = take_entry(listing);
+    if (entry.kind != ListingEntry::exempt && entry.kind != ListingEntry::start)
+      explained += bytes_explained_by(entry, static_cast<int64_t>(start.stamp));
+  }
+  return sys::FixedText<PATH_MAX>("{}", explained < blocks * kBlockSize ? program : "");
 }
 
 }  // namespace hkc::history

@@ -6,10 +6,12 @@
 
 #include <sys/stat.h>
 
+#include <climits>
 #include <cstdint>
 #include <string_view>
 
 #include "src/sys/mapped_vector.h"
+#include "src/sys/text.h"
 
 namespace hkc::history {
 
@@ -19,6 +21,8 @@ struct ListingEntry {
     single = 's',   // A file, a path where nothing is, or a folder whose names are not all listed.
     folder = 'f',   // A folder whose names are all listed.
     exempt = 'x',   // It may change.
+    output = 'o',   // The same, for a file that the program is known to write.
+    start = 'b',    // Its stamp is when the program began, and its path is "PARENT BLOCKS" (see Start).
   };
 
   uint64_t stamp = 0;
@@ -38,5 +42,17 @@ using ChangeVisitor = void (*)(const void* context, std::string_view path, std::
 // Visits each path that has been changed, removed or made since the listing in `file` was taken. False if the
 // file can't be read.
 bool find_changes(const char* file, ChangeVisitor visit, const void* context);
+
+// Linux counts the blocks of files that a process has dirtied, and tells the parent that waits for it.
+struct Start {
+  int64_t time_ns = 0;
+  pid_t parent = 0;
+  uint64_t blocks = 0;  // What the process had dirtied before it became the program.
+};
+sys::FixedText<80> entry_for(const Start& start);
+
+// The program of the listing in `file`, if that was `parent`'s child and has dirtied more `blocks` than the
+// listed files account for. Otherwise it is empty.
+sys::FixedText<PATH_MAX> find_writer_elsewhere(const char* file, pid_t parent, uint64_t blocks);
 
 }  // namespace hkc::history

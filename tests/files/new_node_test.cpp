@@ -91,6 +91,21 @@ TEST_F(NewNode, OfASharedTmpdirOnlyTheJobsOwnFilesTravel) {
   EXPECT_EQ(ask("answer=$(ls $TMPDIR)"), "mine");
 }
 
+TEST_F(NewNode, OfASharedTmpdirWhatALiveChildWroteTravelsToo) {
+  chmod(temporary_.c_str(), 01777);
+  start();
+  // The parent waits, and the child takes the next lines.
+  ask(R"((echo "answer: " >&2; while read -r line; do answer=; eval "$line"; echo "answer: $answer" >&2; done))"
+      "; exit");
+  ask("echo one >$TMPDIR/file; made=$(mktemp -d); echo two >$made/file");
+  checkpoint();
+  ::kill(-child_->pid(), SIGKILL);
+  child_->wait();
+  fs::remove_all(temporary_);
+  restart();
+  EXPECT_EQ(ask("answer=$(echo $(cat $TMPDIR/file $made/file))"), "one two");
+}
+
 TEST_F(NewNode, AFileThatAnotherProgramMadeAndDeletedStaysDeleted) {
   start();
   ask("echo mine >$TMPDIR/mine");

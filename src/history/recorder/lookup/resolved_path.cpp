@@ -21,6 +21,7 @@ bool spells(At at, std::string_view path, std::span<char> room) {
   std::string_view given = at.path;
   given.remove_suffix(1);
   if (given == path) return true;
+  if (given.starts_with("./")) given.remove_prefix(2);
   if (at.folder != AT_FDCWD || !path.ends_with(given)) return false;
   path.remove_suffix(given.size());
   const long size = sys::call(SYS_getcwd, room.data(), room.size());

@@ -105,9 +105,16 @@ void Carrier::add_temporary_folder() {
   folder_holds_images_ = lies_in(images, folder_);
   const bool is_the_jobs = (status.st_mode & S_ISVTX) == 0 && !folder_holds_images_;
   const std::vector<std::string> names = names_in(folder_).value_or(std::vector<std::string>{});
+  // A script writes into the folder that `mktemp -d` has made for it.
+  const auto is_known = [&](const std::string& name) {
+    SeenFile seen{folder_ + "/" + name};
+    return has_written_temporary(name) ||
+           (has_written_temporary(name + "/") && lstat(seen.path.c_str(), &seen.status) == 0 &&
+            born_ns(seen.path) != 0 && is_new(seen));
+  };
   for (const bool known : {true, false}) {
     for (const std::string& name : names) {
-      if (has_written_temporary(name) != known || (!known && !is_the_jobs)) continue;
+      if (is_known(name) != known || (!known && !is_the_jobs)) continue;
       const std::string path = folder_ + "/" + name;
       if (!lies_in(images, path)) add_tree(path, known ? Role::temporary : Role::presumed);
     }

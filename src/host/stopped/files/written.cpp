@@ -12,6 +12,7 @@
 
 #include "src/base/hash.h"
 #include "src/history/moves/moves.h"
+#include "src/sys/text.h"
 #include "src/sys/time.h"
 
 namespace hkc::host::files {
@@ -98,6 +99,13 @@ std::string_view temporary_name(std::string_view path) {
   return inside ? path.substr(slash + 1) : std::string_view();
 }
 
+// "a/" for "/tmp/a/b/c". Empty unless `path` lies that deep in the temporary folder.
+std::string_view temporary_subfolder(std::string_view path) {
+  if (!path.starts_with(temporary) || !path.substr(temporary.size()).starts_with('/')) return {};
+  path.remove_prefix(temporary.size() + 1);
+  return path.substr(0, path.find('/') + 1);
+}
+
 // 0 unless `path` is a name of stdout or stderr.
 int stream_named(std::string_view path) {
   if (path == "/dev/stdout" || path == "/dev/fd/1" || path == "/proc/self/fd/1") return STDOUT_FILENO;
@@ -134,15 +142,19 @@ void note_written(int folder, const char* path) noexcept {
     reopened[stream] = true;
     return;
   }
-  if (const std::string_view name = temporary_name(text); !name.empty())
-    temporary_names.add(name, [](size_t) {});
+  for (const std::string_view name : {temporary_name(text), temporary_subfolder(text)}) {
+    if (!name.empty()) temporary_names.add(name, [](size_t) {});
+  }
   remember_path(text);
 }
 
 void note_removed(int folder, const char* path) noexcept {
   if (path == nullptr || is_relative_to_descriptor(folder, path)) return note_unseen_writer();
   const std::string_view text = without_last_slashes(path);
-  if (const std::string_view name = temporary_name(text); !name.empty()) temporary_names.remove(name);
+  if (const std::string_view name = temporary_name(text); !name.empty()) {
+    temporary_names.remove(name);
+    temporary_names.remove(sys::FixedText<NAME_MAX + 2>("{}/", name).view());
+  }
   written_keys.remove(text);
   // The removal is a change to its folder.
   const size_t slash = text.rfind('/');
@@ -161,6 +173,22 @@ void for_each_written(void (*visit)(void*, const char*), void* context) {
   for (size_t slot = 0; slot < KeySet::kSlots; ++slot) {
     if (written_keys.is_filled(slot)) visit(context, written_paths[slot].data());
   }
+}
+
+void list_written(sys::MappedVector<char>& list) {
+  char here[PATH_MAX];
+  const bool knows_here = sys::call(SYS_getcwd, here, sizeof here) > 0;
+  for (size_t slot = 0; slot < KeySet::kSlots; ++slot) {
+    const std::string_view path = written_keys.is_filled(slot) ? written_paths[slot].data() : "";
+    if (path.empty() || (path[0] != '/' && !knows_here)) continue;
+    if (path[0] != '/') list.append(sys::FixedText<PATH_MAX>("{}/", here).view());
+    list.append({path.data(), path.size() + 1});
+  }
+}
+
+void adopt_written(std::string_view list) {
+  for (size_t end = 0; (end = list.find('\0')) != std::string_view::npos; list.remove_prefix(end + 1))
+    note_written(AT_FDCWD, list.data());
 }
 
 }  // namespace hkc::host::files

@@ -1,12 +1,15 @@
 // The paths that the app has written or made since it started. Many programs close each file when it is
 // complete, and a checkpoint must still sync those files, note their state, and carry the temporary ones.
 //
-// Nothing here makes a system call or takes a lock. So it costs the app next to nothing, and is safe in a
-// signal handler or a vfork child. The tables have a fixed size, and what does not fit counts as unseen.
+// What the hooks call makes no system call and takes no lock. So it costs the app next to nothing, and is
+// safe in a signal handler or a vfork child. The tables have a fixed size, and what does not fit counts as
+// unseen.
 #pragma once
 
 #include <cstdint>
 #include <string_view>
+
+#include "src/sys/mapped_vector.h"
 
 namespace hkc::host::files {
 
@@ -28,7 +31,8 @@ void note_unseen_writer() noexcept;
 int64_t start_ns();
 // TMPDIR, or else /tmp, with no slash at its end.
 const char* temporary_folder_at_start();
-// Whether the app has written or made this name, right in that folder.
+// Whether the app has written or made this name, right in that folder. With a slash at its end, it asks for
+// anything below the name.
 bool has_written_temporary(std::string_view name);
 // Whether the app has opened its stdout or stderr by a name such as /dev/stdout.
 bool has_reopened(int stream);
@@ -36,5 +40,10 @@ bool has_reopened(int stream);
 uint64_t unseen_writes();
 // The paths are as the app gave them, so they may be relative, or lead nowhere by now.
 void for_each_written(void (*visit)(void* context, const char* path), void* context);
+
+// In a process tree, each member lists its paths, and whoever saves the files takes them for its own. The
+// paths are absolute, and a zero byte ends each. Listing asks for the working directory.
+void list_written(sys::MappedVector<char>& list);
+void adopt_written(std::string_view list);
 
 }  // namespace hkc::host::files

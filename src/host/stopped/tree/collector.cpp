@@ -9,6 +9,7 @@
 
 #include "src/host/stopped/background.h"
 #include "src/host/stopped/self/process_times.h"
+#include "src/host/stopped/files/written.h"
 #include "src/host/stopped/tree/births.h"
 #include "src/ids/ids.h"
 #include "src/sys/fault.h"
@@ -140,6 +141,7 @@ bool Collector::take_report(Part& part) {
   const std::span<const int> numbers = part.report.list<int>();
   part.shared = part.report.list<SharedRange>();
   part.shared_names = part.report.text();
+  files::adopt_written(part.report.text());
   member.umask = report.umask;
   tree_.last_pid = std::max(tree_.last_pid, report.highest_tid);
   background_cost_ += report.background_cost;

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "src/host/stopped/background.h"
+#include "src/host/stopped/files/written.h"
 #include "src/host/stopped/kinds/kind.h"
 #include "src/sys/io.h"
 
@@ -72,9 +73,11 @@ bool MemberPart::report(const ProcessRecord& record) {
   if (!collector_.receive(Step::report, question)) return false;
   std::vector<int> statuses;
   for (const pid_t child : question.list<pid_t>()) statuses.push_back(status_of_zombie(child));
+  sys::MappedVector<char> written;
+  if (!is_root_) files::list_written(written);
   const Report report{own_umask(), record.highest_tid, memory_.background_cost()};
   return collector_.send(Step::report, {bytes_of_one(report), bytes_of(std::span(statuses)), numbers_.bytes(),
-                                        bytes_of(std::span(shared)), names}) &&
+                                        bytes_of(std::span(shared)), names, written.bytes()}) &&
          collector_.send_descriptors(fds);
 }
 

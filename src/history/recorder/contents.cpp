@@ -207,6 +207,9 @@ void protect_write(Session& session, Pending& pending) {
   const ByteRange range = destroyed_by_write(pending, (flags & O_APPEND) != 0);
   const uint8_t use = use_of(static_cast<int>(flags) | (change.flags & O_APPEND));
   Target target(session);
+  // These are the flags that shm_open() gives.
+  if ((flags & (O_ACCMODE | O_APPEND | O_NOFOLLOW)) == (O_RDWR | O_NOFOLLOW))
+    target.pass_over_shared_memory(Target::Occasion::write);
   const bool needs_no_record =
       is_cached && target.recall(change.fd) && (target.file().uses & use) != 0 && target.has_saved(range);
   facts = {};
@@ -227,7 +230,7 @@ void protect_contents(Session& session, Pending& pending) {
   const bool sets_attributes = change.kind == Kind::attributes;
   const bool follows_link = !sets_attributes || (change.flags & AT_SYMLINK_NOFOLLOW) == 0;
   if (sets_attributes && change.fd < 0 && passes_as_new(pending, follows_link)) return;
-  if (change.fd >= 0 || change.kind == Kind::map) target.pass_over_shared_memory();
+  if (change.fd >= 0 || change.kind == Kind::map) target.pass_over_shared_memory(Target::Occasion::other);
   if (!target.find(change.fd, change.at, follows_link, sets_attributes)) return;
 
   uint8_t uses = kWrites;

@@ -109,7 +109,8 @@ void note_descriptor(Session& session, int fd, bool is_stream) {
   const long flags = sys::call(SYS_fcntl, fd, F_GETFL);
   const uint8_t use = flags < 0 ? 0 : use_of(static_cast<int>(flags));
   Target target(session);
-  if ((flags & (O_ACCMODE | O_APPEND)) == O_RDWR) target.pass_over_shared_memory();
+  if ((flags & (O_ACCMODE | O_APPEND)) == O_RDWR)
+    target.pass_over_shared_memory(Target::Occasion::epoch_begins);
   if (use == 0 || !target.find(fd, {})) return;
   if (const uint64_t inode = target.status().st_ino; is_stream && stream_inodes[0] != inode) {
     stream_inodes = {inode, stream_inodes[0]};

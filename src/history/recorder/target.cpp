@@ -48,8 +48,7 @@ bool Target::find_path(At at, bool follows_link) {
                     : follows_link ? resolved.of_target(at)
                                    : resolved.of_name(at);
   if (!is_recorded(session_, resolved, error, fd_ >= 0 ? nullptr : at.path)) return false;
-  if (passes_shared_memory_ && may_be_shared_memory(path()) && Session::files().find(status_) == nullptr)
-    return false;
+  if (passes_as_shared_memory()) return false;
   if (path().ends_with(" (deleted)")) {
     struct stat named = {};
     is_deleted_ = sys::call(SYS_lstat, resolved.c_str(), &named) != 0 || named.st_ino != status_.st_ino;
@@ -57,6 +56,15 @@ bool Target::find_path(At at, bool follows_link) {
     // NFS gives a file that is deleted while it is open a name of its own.
     is_deleted_ = path().substr(path().rfind('/')).starts_with("/.nfs");
   }
+  return true;
+}
+
+// A KnownFile with no name stands for one that was only open.
+bool Target::passes_as_shared_memory() {
+  if (shared_memory_occasion_ == Occasion::none || !may_be_shared_memory(path())) return false;
+  const KnownFile* known = Session::files().find(status_);
+  if (known != nullptr) return known->name == 0 && shared_memory_occasion_ != Occasion::write;
+  if (shared_memory_occasion_ == Occasion::epoch_begins) Session::files().add(status_, 0);
   return true;
 }
 

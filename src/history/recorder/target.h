@@ -22,7 +22,9 @@ class Target {
   // program's call is bound to fail. Files other than regular ones count only with `any_type`.
   bool find(int fd, At at, bool follows_link = true, bool any_type = false);
   // Makes find() pass over what may have come from shm_open(), unless the program has used it as a file.
-  void pass_over_shared_memory() { passes_shared_memory_ = true; }
+  // Writing to one that was open when the epoch began is such a use.
+  enum class Occasion : uint8_t { none, epoch_begins, write, other };
+  void pass_over_shared_memory(Occasion occasion) { shared_memory_occasion_ = occasion; }
   // In place of find(), for a descriptor that has been through it in this generation. It takes no lock, and
   // only facts(), has_saved() and file() may follow.
   bool recall(int fd);
@@ -49,6 +51,7 @@ class Target {
  private:
   std::string_view path() const { return Session::work().path.view(); }
   bool find_path(At at, bool follows_link);
+  bool passes_as_shared_memory();
   bool find_kept_path();
   bool find_name_beside();
   void change_manner();
@@ -63,7 +66,7 @@ class Target {
   int fd_ = -1;
   struct stat status_ = {};
   int64_t looked_ns_ = 0;  // Just before `status_` was read.
-  bool passes_shared_memory_ = false;
+  Occasion shared_memory_occasion_ = Occasion::none;
   bool is_deleted_ = false;
   KnownFile* file_ = nullptr;
 };

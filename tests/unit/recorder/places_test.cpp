@@ -69,6 +69,23 @@ TEST_F(PlacesLeftAlone, SharedMemoryIsRecordedOnlyIfItIsUsedAsAFile) {
   unlink(path.c_str());
 }
 
+// PyTorch writes one byte to each of its segments, and no hook sees shm_unlink().
+TEST_F(PlacesLeftAlone, AWriteToSharedMemoryIsRecordedOnlyIfItWasOpenAtTheCheckpoint) {
+  std::string path = "/dev/shm/hkc-test-XXXXXX";
+  const Fd segment(mkostemp(path.data(), O_NOFOLLOW));
+  ASSERT_EQ(pwrite(segment.get(), "old", 3, 0), 3);
+  set_options({places_for({})});
+  epoch_ = begin_epoch(folder(), 1).epoch;
+  hooked_write(segment.get(), "mid");
+  EXPECT_EQ(records().size(), 1);
+  lseek(segment.get(), 0, SEEK_SET);
+  epoch_ = begin_epoch(folder(), 2).epoch;
+  note_open_for_writing(segment.get());
+  hooked_write(segment.get(), "new");
+  EXPECT_EQ(undone(path), "mid");
+  unlink(path.c_str());
+}
+
 TEST(PlacesSetting, ABadValueIsRefused) {
   for (const std::string& value : {std::string("a:-"), std::string("a\nb"), std::string(5000, 'a')})
     EXPECT_FALSE(hkc::apply_settings({}, {"HKC_LEAVE_ALONE=" + value}));

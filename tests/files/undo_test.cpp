@@ -515,6 +515,16 @@ TEST_F(Places, WhatIsLeftAloneGoesWithAFolderThatTheJobMade) {
   EXPECT_EQ(tree(), cloned);
 }
 
+TEST_F(Places, WhatIsLeftAloneGoesAtASecondRestartToo) {
+  const std::string image = checkpoint();
+  for (int life = 0; life < 2; ++life) {
+    job("mkdir clone clone/.git");
+    kill();
+    restart(image);
+    EXPECT_EQ(tree(), Listing());
+  }
+}
+
 TEST_F(Places, AFolderThatTheJobRenamedIsNotTakenForOneThatMoved) {
   job("mkdir run; cd run");
   const std::string image = checkpoint();

@@ -405,7 +405,9 @@ Walked walk_back(std::span<const Event> events, uint64_t epoch, Tree& tree) {
     const Event& event = events[index];
     const bool is_shared = event.scope != Event::Scope::local && index < shared_end;
     const bool is_local = event.scope != Event::Scope::shared && index < local_end;
-    if (!is_shared && !is_local && event.record.action != Action::undo_began) continue;
+    const bool always_counts =
+        event.record.action == Action::undo_began || event.record.action == Action::began;
+    if (!is_shared && !is_local && !always_counts) continue;
     walker.take_back(event);
     // A restart has already been to that epoch, so nothing in between matters.
     const uint64_t reached = event.record.number;

@@ -160,7 +160,10 @@ bool Reviewer::review_stream(Inode& file, const std::string& path, Stream stream
   const bool is_own = is_all_own_growth(file) || (file.usage.uses & kWrites) != 0;
   if (is_own && !circumstances_.find_writer(file.real) && file.overlay.missing_file().empty()) return true;
   share(file, path);
-  if (verdict_.shared.back().own.empty() && file.usage.written != 0) {
+  if (!file.usage.lost.empty()) {
+    verdict_.warnings.push_back(fmt::format("{} keeps what was printed after the checkpoint: {}",
+                                            printable(path), printable(file.usage.lost)));
+  } else if (verdict_.shared.back().own.empty() && file.usage.written != 0) {
     verdict_.warnings.push_back(
         fmt::format("{} may have other writers, so it keeps what the program printed after the checkpoint",
                     printable(path)));

@@ -15,6 +15,11 @@ struct PipePosition {
   uint64_t offset = 0;
 };
 
+// A launcher such as mpirun reads ahead of its ranks, and starts its input anew at each restart. So a rank
+// has no position. `hkc run` sets this for such ranks: to 1 if the job has had input, and to 0 if it can't
+// tell.
+inline constexpr const char* kForwardedInputVariable = "_HKC_FORWARDED_INPUT";
+
 inline constexpr uint64_t kLastStream = 1ULL << 61;
 
 // The position of the next byte that will be read from `fd`. Nothing if its writer publishes none.

@@ -49,6 +49,22 @@ TEST(MpiSupervised, OutlivesALostRankAndARequestToExitAndIsNotResumedOnceFinishe
   EXPECT_THAT(afresh.err, testing::AllOf(HasSubstr("ready"), testing::Not(HasSubstr("resuming"))));
 }
 
+TEST(MpiSupervised, InputThatTheLauncherWasStillPassingOnRefusesARestart) {
+  const TempDir folder(TempDir::Place::memory);
+  // Rank 0 takes a line, so its pipe is empty at the checkpoint.
+  const Words reader{"sh", "-c", R"([ $OMPI_COMM_WORLD_RANK != 0 ] || read -r line; exec "$@")", "sh"};
+  const Words piped{"bash", "-c", R"(exec "$@" < <(echo one; exec sleep 600 2>&-))", "bash"};
+  MpiJob supervised(piped +
+                        Words{built("bin/hkc"), "run", "--supervise", "--retries=1", "--backoff=0", "--"} +
+                        mpirun(2) + reader + Words{built("programs/mpi_subject"), "random", "3"},
+                    folder);
+  supervised.await_err("ready");
+  supervised.checkpoint();
+  kill(await_ranks_under(supervised.pid(), 2)[1].pid, SIGKILL);
+  supervised.await_err("the launcher was still passing on standard input");
+  EXPECT_NE(supervised.wait().status, 0);
+}
+
 TEST(MpiSupervised, ACrashBeforeTheFirstCheckpointIsUndoneForAllRanks) {
   const TempDir folder(TempDir::Place::memory);
   // The mark is in a version control folder, which no undo touches.

@@ -30,6 +30,7 @@ class InputRelay {
   static std::unique_ptr<InputRelay> make(InputLog log, OldestCheckpoint oldest);
   InputRelay(InputLog log, OldestCheckpoint oldest);
 
+  bool has_had_input() const { return log_.end() != 0; }
   bool has_whole_input() const { return log_.begin() == 0; }
 
   // Before each start. Returns the program's standard input, which stays the relay's to close.

@@ -1,5 +1,6 @@
 #include "src/jobs/launch/job.h"
 
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #include "src/jobs/launch/input_relay.h"
 #include "src/jobs/launch/parent.h"
 #include "src/jobs/launch/resume_point.h"
+#include "src/sys/pipe_position.h"
 
 namespace hkc::jobs {
 namespace {
@@ -48,9 +50,8 @@ bool is_before_a_requeue(const std::string& allocation) {
   return !now.empty() && allocation != now && allocation.starts_with(now.substr(0, now.find('/') + 1));
 }
 
-// A launcher reads ahead of its ranks, so an image can't tell how much of the input they had been given.
 std::unique_ptr<InputRelay> relay_input(const Job& job, const Task& task) {
-  if (!job.supervision || job.has_launcher) return nullptr;
+  if (!job.supervision) return nullptr;
   const Settings& settings = job.settings;
   return InputRelay::make({settings.dir, settings.history_limit != 0 ? settings.history_limit : UINT64_MAX},
                           [&] { return oldest_checkpoint_ns(settings, task); });
@@ -175,7 +176,15 @@ class Runner {
     return {};
   }
 
+  bool has_had_input() const {
+    struct stat status{};
+    if (fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode)) return status.st_size > input_offset_;
+    return input_ && input_->has_had_input();
+  }
+
   void become_job(int input) const {
+    if (from_ && (job_.has_launcher || task_.count > 1))
+      setenv(sys::kForwardedInputVariable, has_had_input() ? "1" : "0", 1);
     if (input != STDIN_FILENO) dup2(input, STDIN_FILENO);
     if (!from_) return job_.start();
     // The paths in an image that this process has seen saved are mapped already.

@@ -7,6 +7,7 @@
 #include "src/jobs/launch/job.h"
 #include "src/jobs/launch/launcher.h"
 #include "src/jobs/name.h"
+#include "src/sys/pipe_position.h"
 #include "tools/hkc/commands.h"
 #include "tools/hkc/run/run.h"
 
@@ -57,6 +58,8 @@ Words with_environment(const Words& launcher, const Arguments& arguments) {
   words.push_back(fmt::format("{}=", jobs::kDerivedJobVariable));
   words.push_back(fmt::format("{}={}", jobs::kStartHistoryVariable,
                               jobs::environment_value(jobs::kStartHistoryVariable)));
+  if (const char* value = std::getenv(sys::kForwardedInputVariable))
+    words.push_back(fmt::format("{}={}", sys::kForwardedInputVariable, value));
   if (arguments.has("--softgpu"))
     words.push_back("LD_LIBRARY_PATH=" + jobs::environment_value("LD_LIBRARY_PATH"));
   return words;

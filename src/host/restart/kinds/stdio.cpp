@@ -2,8 +2,11 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "src/host/records/kinds.h"
 #include "src/host/restart/opener.h"
+#include "src/host/stopped/descriptors/system.h"
 #include "src/sys/pipe_position.h"
 
 namespace hkc::host::files {
@@ -27,12 +30,26 @@ void skip_what_was_read(const Stdio& stdio) {
   }
 }
 
+bool is_forwarded_again(const Stdio& stdio) {
+  const char* known = std::getenv(sys::kForwardedInputVariable);
+  struct stat status{};
+  if (known == nullptr || stdio.stream != STDIN_FILENO || !given_to_restart(STDIN_FILENO, status))
+    return false;
+  return S_ISFIFO(status.st_mode) && (*known == '1' || unread_bytes(STDIN_FILENO) > 0);
+}
+
 void check_stdio(const Description& description, const Restoring& restoring) {
   const auto stdio = decode<Stdio>(description.state);
   const std::optional<uint64_t> offset = replayed_offset(stdio);
   if (offset > stdio.replayed_offset) {
     fail(error("there was no room to keep the standard input that the program has read since the checkpoint")
              .advise("take checkpoints more often, or give the input as a file"));
+  }
+  if (is_forwarded_again(stdio)) {
+    return object_to_restart(
+        restoring.options,
+        error("the launcher was still passing on standard input, and can't go on where it was")
+            .advise("have the program open its input by name"));
   }
   if (offset || stdio.unread == 0) return;
   object_to_restart(

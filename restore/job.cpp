@@ -31,6 +31,7 @@ Status restart_rank(Rank& rank, const std::string& path, const Options& options)
   std::vector<std::string> changes;
   Status all = rank.agree(attempt([&] {
     image::Reader reader = image::Reader::open(path, {.any_owner = options.any_owner}).value();
+    options.check_job(reader);
     const host::files::RestoreOptions files = options.files_for(reader);
     checked.emplace(std::move(reader), files);
     checked->set_environment(options.environment);

@@ -26,6 +26,7 @@ void restart(const std::string& path, const Options& options) {
   };
   image::Reader reader =
       image::Reader::open(path, {.any_owner = options.any_owner, .progress = progress}).value();
+  options.check_job(reader);
   const host::files::RestoreOptions files = options.files_for(reader);
   CheckedImage checked(std::move(reader), files);
   checked.set_environment(options.environment);

@@ -11,6 +11,7 @@
 #include "src/base/settings/values.h"
 #include "src/base/version.h"
 #include "src/jobs/place.h"
+#include "src/jobs/saved/ownership.h"
 #include "src/store/folders.h"
 #include "src/usage/describe.h"
 
@@ -64,6 +65,8 @@ std::vector<Flag> flag_table() {
          if (!number) fail(error("--skip takes a checkpoint's number, not '{}'", value));
          to.skipped.insert(*number);
        }},
+      {{"--for", "RECORD", "From hkc run --resume: refuse the image of another command than this one"},
+       [](Options& to, const char* value) { to.claimant = jobs::Claimant::from_text(value); }},
   };
 }
 
@@ -86,6 +89,13 @@ store::RecoveryOptions Options::wanted() const {
     return checkpoint.run.starts_with(run) && !skipped.contains(checkpoint.sequence);
   };
   return {.accept = accept, .any_owner = any_owner};
+}
+
+void Options::check_job(const image::Reader& image) const {
+  if (claimant) jobs::check_claim(*claimant, image).value();
+  if (image.manifest().rank == 0)
+    jobs::warn_of_changed_programs(image.manifest(),
+                                   jobs::this_place(store::home_folder(image.path())).image_folder);
 }
 
 host::files::RestoreOptions Options::files_for(const image::Reader& image) const {

@@ -6,6 +6,7 @@
 
 #include "src/host/restart/restorer.h"
 #include "src/image/reader.h"
+#include "src/jobs/invocation.h"
 #include "src/store/recovery/recover.h"
 
 namespace hkc::restore {
@@ -19,9 +20,12 @@ struct Options {
   std::string run;  // Empty: any.
   std::set<uint64_t> skipped;
   std::vector<std::string> environment;  // NAME=VALUE.
+  std::optional<jobs::Claimant> claimant;
 
   // The checkpoints that these options allow. Valid while they are.
   store::RecoveryOptions wanted() const;
+  // fail()s if the image is not the claimant's, and warns if the job's programs have changed.
+  void check_job(const image::Reader& image) const;
   // `files`, and a map for the job's folder if that has moved with the image.
   host::files::RestoreOptions files_for(const image::Reader& image) const;
 };

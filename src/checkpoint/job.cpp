@@ -3,10 +3,13 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <thread>
 
 #include "src/base/log.h"
 #include "src/base/settings/settings.h"
+#include "src/jobs/invocation.h"
 #include "src/jobs/name.h"
+#include "src/jobs/saved/clearing.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -15,9 +18,14 @@ using Seconds = std::chrono::duration<double>;
 
 jobs::Journal journal() { return {settings().dir, settings().job}; }
 
+bool is_declared_job() {
+  return settings().job != jobs::environment_value(jobs::kDerivedJobVariable) ||
+         settings().job == jobs::environment_value(jobs::kResumableJobVariable);
+}
+
 }  // namespace
 
-JobPart::JobPart(bool first) : first_(first) {
+JobPart::JobPart(Run& run, bool first) : run_(run), first_(first), is_declared_job_(is_declared_job()) {
   join();
   on_exit([](int status, void* self) { static_cast<JobPart*>(self)->exiting(status); }, this);
 }
@@ -52,6 +60,7 @@ void JobPart::measured(const image::Timing& timing) {
 
 void JobPart::restarted(const image::Manifest& identity) {
   join();
+  run_.settle_in();
   remember(identity);
   // hkc-restart gives the program's own status, and the journal may be another one.
   first_ = true;
@@ -59,17 +68,30 @@ void JobPart::restarted(const image::Manifest& identity) {
 }
 
 void JobPart::remember(const image::Manifest& manifest) {
-  if (has_image_) return;
+  if (has_image_ && finish_.run == manifest.run) return;
   finish_ = {manifest.run, manifest.rank, std::max(manifest.ranks, 1U)};
   has_image_ = true;
 }
 
 // So that `hkc run --resume` knows, even if this process was started without it.
-void JobPart::exiting(int status) const {
-  if ((status & 0xff) != 0 || getpid() != pid_ || !has_image_ || settings().job.empty()) return;
-  // Without a journal nobody will resume the script, and its folder stays as it is.
-  if (!first_ && finish_.ranks == 1 && !journal().share()) return;
-  const Status noted = attempt([&] { journal().note_finish(finish_).value(); });
+void JobPart::exiting(int status) {
+  if ((status & 0xff) != 0 || getpid() != pid_ || settings().job.empty()) return;
+  const Status noted = attempt([&] {
+    if (const std::optional<image::Manifest> before = run_.saved_before_exec()) remember(*before);
+    if (!has_image_) return;
+    const bool is_last = run_.leave();
+    // A copy that runs beside its original, and has saved nothing yet, has no run of its own to finish.
+    if (!run_.identity().in_set() && !is_last) return;
+    // Without a journal nobody will resume the script, and its folder stays as it is.
+    if (!first_ && finish_.ranks == 1 && !journal().share()) return;
+    journal().note_finish(finish_).value();
+    // This process may yet be killed, so an `hkc run --resume` that sees it end does the clearing.
+    if (!is_declared_job_ || journal().is_watched()) return;
+    jobs::clear_node_after_finish(settings(), finish_.run, [](std::chrono::milliseconds time) {
+      std::this_thread::sleep_for(time);
+      return true;
+    });
+  });
   if (!noted) log_debug("can't note that the job has finished: {}", noted.error().message());
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "src/checkpoint/publish/announcement.h"
+#include "src/checkpoint/run.h"
 #include "src/host/stopped/descriptors/own_fd.h"
 #include "src/image/manifest.h"
 #include "src/jobs/interval.h"
@@ -19,7 +20,7 @@ namespace hkc::checkpoint {
 class JobPart {
  public:
   // `first`: this is the process that the user started.
-  explicit JobPart(bool first);
+  JobPart(Run& run, bool first);
 
   // What the journal must be told if this image is saved.
   std::optional<JournalNote> note_for(const image::Manifest& manifest) const;
@@ -33,15 +34,18 @@ class JobPart {
  private:
   void join();
   void remember(const image::Manifest& manifest);
-  void exiting(int status) const;
+  void exiting(int status);
 
+  Run& run_;
   bool first_;
+  // By a name of the user's, or by --resume. The images of any other program may be all that it was run for.
+  const bool is_declared_job_;
   pid_t pid_ = 0;
   std::chrono::steady_clock::time_point since_;
   host::files::OwnFd lock_;
   jobs::AutoInterval auto_interval_;
   jobs::Finish finish_;
-  std::atomic<bool> has_image_{false};  // From then on `finish_` stays as it is.
+  std::atomic<bool> has_image_{false};
   bool told_journal_ = false;
 };
 

@@ -1,17 +1,20 @@
-// One run of a program, across its restarts: its names, and what it remembers of its images.
+// One run of a program, across its restarts and execs: its names, and what it remembers of its images.
 #pragma once
 
 #include <unistd.h>
 
+#include <optional>
 #include <string>
 
 #include "src/checkpoint/participant.h"
+#include "src/host/stopped/descriptors/own_fd.h"
 
 namespace hkc::checkpoint {
 
 class Run {
  public:
-  Run();
+  // `first`: this is the process that the user started, and its main has not begun.
+  explicit Run(bool first);
 
   // From now on its images belong to sets, which have rank 0's run and names.
   void join(const std::string& run, const std::string& stem, uint32_t rank, uint32_t ranks);
@@ -19,7 +22,7 @@ class Run {
   void share_history(const std::string& name);
 
   // Gives the draft its destination, its manifest and its base. Makes the folder if need be, or fail()s.
-  void propose(Draft& draft) const;
+  void propose(Draft& draft);
   // What the store must know of the next image.
   store::Publication publication(const std::string& image, bool exiting) const;
   // Notes that the draft has become an image.
@@ -28,6 +31,13 @@ class Run {
   void forget_base() { last_.clear(); }
   // In a process that was restarted from the draft's image.
   void restarted(const Draft& draft);
+  // Once that process has its new settings.
+  void settle_in();
+  // Takes back the mark that shows this process to be alive. Returns whether it was the run's last one.
+  bool leave();
+
+  // The run's newest image, if this process has had none since an exec.
+  std::optional<image::Manifest> saved_before_exec() const;
 
   const image::Manifest& identity() const { return identity_; }
   const std::string& stem() const { return stem_; }
@@ -36,6 +46,9 @@ class Run {
 
  private:
   image::Leadership leadership() const;
+  void complete_identity();
+  void part_from_twin();
+  void mark_present();
   void choose_base(Draft& draft) const;
 
   image::Manifest identity_;
@@ -47,6 +60,10 @@ class Run {
   std::string origin_;   // The image that this process was restarted from.
   std::string last_;     // The last image that this process wrote.
   unsigned deltas_ = 0;  // Since the last full image.
+  bool follows_exec_ = false;
+  // The run's highest number when this process was restarted, until its first checkpoint.
+  std::optional<uint64_t> last_at_restart_;
+  host::files::OwnFd presence_;
 };
 
 }  // namespace hkc::checkpoint

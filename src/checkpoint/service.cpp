@@ -49,7 +49,8 @@ void adopt_settings(const host::Restarted& restart, const std::string& image) {
 }  // namespace
 
 Service::Service(bool first)
-    : job_(first),
+    : run_(first),
+      job_(run_, first),
       next_look_(Clock::now() + kFirstLook),
       pid_(getpid()),
       is_member_(!first && has_living_root()) {
@@ -142,7 +143,7 @@ void Service::leave_to_parent() {
 void Service::close_for_exit() {
   if (getpid() != pid_) return;
   exiting_ = true;
-  rehearsal_.report_if_missed();
+  if (!is_member_) rehearsal_.report_if_missed();
   while (busy_ && thread_ && !pthread_equal(*thread_, pthread_self())) std::this_thread::sleep_for(2ms);
 }
 
@@ -230,9 +231,7 @@ void Service::act() {
   if (is_member_) return act_as_member();
   triggers_.drop_before(rank_.echoes_until());
   const std::optional<Request> signalled = triggers_.take();
-  const bool rehearsing = rehearsal_.take_if_due(uses_cuda_, rehearsal_.deadline() <= Clock::now() &&
-                                                                 !wrapped_programs().empty()) &&
-                          rank_.speaks();
+  const bool rehearsing = rehearsal_.take_if_due(uses_cuda_) && rank_.speaks();
   std::optional<Request> request = std::exchange(asked_, std::nullopt);
   merge(request, signalled);
   const bool by_api = api_.take_requests();

@@ -45,12 +45,14 @@ struct Manifest {
   std::string image_folder;
   bool translates_ids = false;  // Whether its libhkc can show the old ids where there are no namespaces.
   Leadership leadership = Leadership::none;
+  std::string invocation;  // The command that started the job (src/jobs/invocation.h), if `hkc run` did.
+  std::string stem;        // Of the name that hkc gave the image. A file of another name is the user's copy.
 
   bool in_set() const { return ranks != 0; }
   void fields(auto& io) {
     io.fixed(run, job, rank, ranks, program, arguments, pid, host, version, created_ns, generation, base,
              device);
-    io(start_folder, image_folder, translates_ids, leadership);
+    io(start_folder, image_folder, translates_ids, leadership, invocation, stem);
   }
 };
 

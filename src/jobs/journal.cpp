@@ -13,6 +13,7 @@
 #include "src/base/bytes.h"
 #include "src/base/log.h"
 #include "src/base/size_limit.h"
+#include "src/jobs/name.h"
 
 namespace hkc::jobs {
 namespace {
@@ -22,6 +23,7 @@ using namespace std::chrono_literals;
 // Each lock is on one byte.
 constexpr off_t kAlive = 0;
 constexpr off_t kAppending = 1;
+constexpr off_t kClaimed = 2;
 
 bool set_lock(int fd, off_t byte, short type) {
   struct flock range{.l_type = type, .l_start = byte, .l_len = 1};
@@ -78,8 +80,13 @@ class HistoryReader {
     if (kind == "undoable" && words >> number) undoable(number, words);
     if (kind == "gpu-fault" && history.gpu_fault.empty()) std::getline(words >> std::ws, history.gpu_fault);
     Finish finish;
-    if (kind == "finished" && words >> finish.run >> finish.rank >> finish.ranks >> finish.allocation)
+    if (kind == "finished" && words >> finish.run >> finish.rank >> finish.ranks >> finish.allocation) {
+      words >> finish.command;
       finished(finish);
+    }
+    if (std::string allocation; kind == "fresh" && words >> number >> word >> allocation)
+      started_over(number, word, allocation);
+    if (kind == "superseded" && words >> word) history.superseded_runs.insert(word);
   }
 
   History history;
@@ -87,11 +94,18 @@ class HistoryReader {
  private:
   void note(const std::string& job, const SavedRun& saved) {
     history.last_saved[job] = saved;
+    history.superseded_runs.erase(saved.run);
+    if (history.is_over(saved.run)) history.revived_runs.insert(saved.run);
     const bool is_task = job.find("+rank") != std::string::npos;
     if (saved.under_script || (is_task && !job.ends_with("+rank0"))) watched_by_others_.insert(saved.run);
     std::erase_if(history.undoable_starts, [&](const auto& each) {
       return !is_task || job.ends_with(fmt::format("+rank{}", each.first));
     });
+  }
+
+  void started_over(uint32_t rank, const std::string& run, const std::string& allocation) {
+    history.started_over_in[rank] = allocation;
+    if (run != "-") history.dropped_runs.insert(run);
   }
 
   void undoable(uint32_t rank, std::istream& words) {
@@ -131,7 +145,12 @@ class HistoryReader {
       return ranks_finished_[key].size() >= finish.ranks;
     };
     if (finish.run != "-") history.undoable_starts.clear();
-    if (finish.run != "-" && all_done(finish.run)) history.finished_runs.insert(finish.run);
+    if (finish.run != "-" && all_done(finish.run)) {
+      history.finished_runs.insert(finish.run);
+      history.revived_runs.erase(finish.run);
+    }
+    if (finish.allocation != "-")
+      history.command_finished_in[{finish.rank, finish.command}] = finish.allocation;
     if (finish.allocation != "-") history.task_finished_in[finish.rank] = finish.allocation;
     if (finish.allocation != "-" && all_done(finish.allocation)) history.finished_in = finish.allocation;
   }
@@ -141,12 +160,19 @@ class HistoryReader {
   std::map<std::string, std::set<uint32_t>> ranks_finished_;
 };
 
+std::string word_or_dash(const std::string& text) { return text.empty() ? "-" : text; }
+
 Status append_if_there(const std::string& path, const std::string& line) {
   const Status appended = append_line(path, line, 0);
   return appended || appended.error().os_error == ENOENT ? Status() : appended;
 }
 
 }  // namespace
+
+bool History::finished_before_a_requeue(uint32_t rank, const std::string& command) const {
+  const auto found = command_finished_in.find({rank, command});
+  return found != command_finished_in.end() && is_before_a_requeue(found->second);
+}
 
 uint64_t unix_time_ms() { return std::chrono::system_clock::now().time_since_epoch() / 1ms; }
 
@@ -174,6 +200,18 @@ std::optional<std::string> Journal::job_of(std::string_view name) {
 
 bool Journal::exists() const { return access(path_.c_str(), F_OK) == 0; }
 
+bool Journal::is_own() const {
+  struct stat status{};
+  return lstat(path_.c_str(), &status) == 0 && status.st_uid == geteuid();
+}
+
+bool Journal::is_watched() const {
+  if (const Result<History> history = read(); history && !history->running_since_ms) return false;
+  const Fd file(open(path_.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+  struct flock range{.l_type = F_WRLCK, .l_start = kClaimed, .l_len = 1};
+  return file && (fcntl(file.get(), F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK);
+}
+
 Result<History> Journal::read() const {
   Result<std::string> text = read_within(path_, {1 << 30, "a job's journal"});
   if (!text) return text.error().os_error == ENOENT ? Result<History>(History{}) : text.error();
@@ -195,6 +233,7 @@ Result<Fd> Journal::claim() const {
   if (locked == Locked::unsupported)
     log_warning("{} can't be locked, so a second run of this job would go unnoticed", path_);
   set_lock(file->get(), kAlive, F_RDLCK);
+  set_lock(file->get(), kClaimed, F_RDLCK);
   return file;
 }
 
@@ -209,10 +248,9 @@ Status Journal::note_start(bool supervised) const {
 }
 
 Status Journal::note_finish(const Finish& finish) const {
-  const auto word = [](const std::string& text) { return text.empty() ? "-" : text; };
   return append_line(path_,
-                     fmt::format("finished {} {} {} {}", word(finish.run), finish.rank, finish.ranks,
-                                 word(finish.allocation)),
+                     fmt::format("finished {} {} {} {} {}", word_or_dash(finish.run), finish.rank,
+                                 finish.ranks, word_or_dash(finish.allocation), finish.command),
                      O_CREAT);
 }
 
@@ -240,6 +278,16 @@ Status Journal::note_gpu_fault(const std::string& what) const {
 Status Journal::note_saved(const std::string& job, const SavedRun& saved) const {
   return append_if_there(path_,
                          fmt::format("saved {} {} {} {:d}", job, saved.run, saved.stem, saved.under_script));
+}
+
+Status Journal::note_starting_over(uint32_t rank, const std::string& run,
+                                   const std::string& allocation) const {
+  return append_line(path_, fmt::format("fresh {} {} {}", rank, word_or_dash(run), word_or_dash(allocation)),
+                     O_CREAT);
+}
+
+Status Journal::note_superseded(const std::string& run) const {
+  return append_if_there(path_, "superseded " + run);
 }
 
 Status Journal::note_discard() const { return append_if_there(path_, "discarded"); }

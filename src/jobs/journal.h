@@ -40,6 +40,12 @@ struct History {
 
   double seconds_since_failure = 0;  // Of running, in the starts that have ended.
   std::set<std::string> finished_runs;
+  std::set<std::string> dropped_runs;               // Given up by --fresh.
+  std::set<std::string> superseded_runs;            // Older than one whose images have been cleared.
+  std::set<std::string> revived_runs;               // Restarted by hand after their end, and saved again.
+  std::map<uint32_t, std::string> started_over_in;  // By rank, the allocation of the last --fresh.
+  // By rank and Finish::command, the allocation in which that command last finished.
+  std::map<std::pair<uint32_t, std::string>, std::string> command_finished_in;
   std::string finished_in;  // The allocation in which the last start finished, if it did.
   std::map<uint32_t, std::string> task_finished_in;      // By rank, whatever became of the other tasks.
   std::map<std::string, SavedRun> last_saved;            // By the job name in its images.
@@ -47,6 +53,12 @@ struct History {
   std::vector<Place> places;                             // Where the job has run.
   // By rank. A start is no longer undoable once it has saved an image or a snapshot.
   std::map<uint32_t, UndoableStart> undoable_starts;
+
+  // Whether --resume would start afresh rather than go on with this run.
+  bool is_over(const std::string& run) const {
+    return finished_runs.contains(run) || dropped_runs.contains(run) || superseded_runs.contains(run);
+  }
+  bool finished_before_a_requeue(uint32_t rank, const std::string& command) const;
 };
 
 struct Finish {
@@ -54,6 +66,7 @@ struct Finish {
   uint32_t rank = 0;
   uint32_t ranks = 1;      // The run has finished once all of these have.
   std::string allocation;  // One word, or empty.
+  std::string command;     // Invocation::digest(). The first release left it empty.
 };
 
 // A start that was `lost` ended with no process left to see how.
@@ -67,6 +80,9 @@ class Journal {
   static std::optional<std::string> job_of(std::string_view name);
 
   bool exists() const;
+  bool is_own() const;  // It exists, and is this user's.
+  // Whether an `hkc run --resume` is waiting for the job to end.
+  bool is_watched() const;
   // Empty if there is no journal.
   Result<History> read() const;
 
@@ -75,9 +91,11 @@ class Journal {
   // Holds the lock together with the job's other processes. Empty if there is no journal.
   Fd share() const;
 
-  // These four make the journal if need be. The others do nothing without one.
+  // These five make the journal if need be. The others do nothing without one.
   Status note_start(bool supervised) const;
   Status note_finish(const Finish& finish) const;
+  // `run` is the one that is given up, if there is any.
+  Status note_starting_over(uint32_t rank, const std::string& run, const std::string& allocation) const;
   Status note_place(const Place& place) const;
   // With no `start`, this rank's last one is no longer undoable.
   Status note_undoable(uint32_t rank, const std::optional<UndoableStart>& start) const;
@@ -85,6 +103,7 @@ class Journal {
   Status note_gpu_fault(const std::string& what) const;
   Status note_saved(const std::string& job, const SavedRun& saved) const;
   Status note_snapshot() const;
+  Status note_superseded(const std::string& run) const;
   Status note_discard() const;
   Status note_abandoned(const std::string& run, uint64_t sequence) const;
 

@@ -41,12 +41,13 @@ const Task& this_task() {
 }
 
 std::string job_name(const std::string& given, const std::vector<std::string>& command,
-                     const std::string& start_folder) {
+                     const std::string& start_folder, const std::string& input) {
   constexpr size_t kLongestProgram = 32;
   std::string name = given;
   if (name.empty()) {
     std::string identity = start_folder;
     for (const std::string& word : command) identity += '\0' + word;
+    if (!input.empty()) identity = input + '\0' + identity;
     const std::string program = command.empty() ? "" : command[0].substr(command[0].rfind('/') + 1);
     name = plain_name(program).substr(0, kLongestProgram) + "-" + short_hash(identity);
     // An array task's own job id is only drawn when it starts.
@@ -80,6 +81,16 @@ std::vector<std::string> own_command_line() {
     words.emplace_back(text->c_str() + start);
   }
   return words;
+}
+
+std::string this_allocation() {
+  const std::string id = environment_value("SLURM_JOB_ID");
+  return id.empty() ? "" : plain_name(id) + "/" + plain_name("0" + environment_value("SLURM_RESTART_COUNT"));
+}
+
+bool is_before_a_requeue(const std::string& allocation) {
+  const std::string now = this_allocation();
+  return !now.empty() && allocation != now && allocation.starts_with(now.substr(0, now.find('/') + 1));
 }
 
 std::string host_name() {

@@ -23,6 +23,13 @@ std::string Move::apply(const std::string& path) const {
   return is_within(path, from) ? to + path.substr(from.size()) : path;
 }
 
+std::string Move::apply_in_word(std::string word) const {
+  if (from.empty()) return word.starts_with('/') ? to + word : word;
+  for (size_t at = 0; (at = word.find(from, at)) != std::string::npos; at += to.size())
+    word.replace(at, from.size(), to);
+  return word;
+}
+
 std::optional<Move> find_move(const Place& before, const std::string& image_folder) {
   fs::path from = before.image_folder;
   fs::path to = image_folder;

@@ -27,6 +27,11 @@ struct Move {
   std::string to;
 
   std::string apply(const std::string& path) const;
+  // For a word of a command, which may hold paths anywhere, as in --input=/old/data.
+  std::string apply_in_word(std::string word) const;
+  Move reversed() const { return {to, from}; }
+
+  void fields(auto& io) { io(from, to); }
 };
 
 // The job's folder is the smallest one that holds both of `before`. It has moved, or was copied, if the

@@ -1,4 +1,4 @@
-hkc_library(hkc_store DIRS . levels recovery USES hkc_history_format hkc_image hkc_base dep::isal)
+hkc_library(hkc_store DIRS . cleaning levels recovery USES hkc_history_format hkc_image hkc_base dep::isal)
 
 add_executable(hkc-flush flusher/main.cpp)
 target_link_libraries(hkc-flush PRIVATE hkc_store)

@@ -73,7 +73,7 @@ bool is_needed(const Epochs& epochs, const std::set<Checkpoint>& kept) {
 void remove_tree(const std::string& folder) {
   std::error_code failed;
   fs::remove_all(folder, failed);
-  if (failed) fail(with_os_error("can't delete " + folder, failed.value()));
+  if (failed && failed.value() != ENOENT) fail(with_os_error("can't delete " + folder, failed.value()));
 }
 
 void add_images_in(const std::string& folder, const std::vector<std::string>& names,
@@ -167,6 +167,17 @@ void remove_stale_runs(const Publication& publication) {
     }
   });
   if (!removed) log_warning("old file histories stay: {}", printable(removed.error().message()));
+}
+
+void remove_histories_of(const Folders& folders, const std::set<Checkpoint>& gone) {
+  if (gone.empty()) return;
+  const std::set<Checkpoint> kept = known_checkpoints(folders);
+  for (const std::string& name : list_histories(folders.shared)) {
+    const std::string folder = fmt::format("{}/{}", folders.shared, name);
+    const Epochs epochs = list_epochs(folder);
+    const auto is_in_it = [&](const Checkpoint& each) { return has_epoch_of(epochs, each); };
+    if (std::ranges::any_of(gone, is_in_it) && !is_needed(epochs, kept)) remove_tree(folder);
+  }
 }
 
 std::string make_history(const std::string& shared) {

@@ -30,6 +30,9 @@ void expire_histories(const Publication& publication, const Checkpoint& current,
 // that it is dead, or after a day without a checkpoint. This only warns of an error.
 void remove_stale_runs(const Publication& publication);
 
+// Deletes the histories of checkpoints that are `gone`, unless another checkpoint needs them.
+void remove_histories_of(const Folders& folders, const std::set<Checkpoint>& gone);
+
 // Makes an empty history for a program that is recorded from its start, and returns its name.
 std::string make_history(const std::string& shared);
 // Has the running program stop recording until its first checkpoint, and frees the room. It does nothing if

@@ -10,14 +10,6 @@
 namespace hkc::store {
 namespace {
 
-ListedImage describe(const std::string& path) {
-  const Result<image::Reader> reader = image::Reader::open(path, {.any_owner = true, .open_bases = false});
-  if (reader) return {path, std::nullopt, reader->manifest(), reader->sequence(), reader->totals()};
-  std::error_code failed;
-  const uintmax_t size = std::filesystem::file_size(path, failed);
-  return {.path = path, .damage = reader.error(), .totals = {.stored = failed ? 0 : size}};
-}
-
 // Within a run the sequence decides, since a restart may land on a machine whose clock is behind. So each
 // image counts as no older than those before it in its run.
 void sort_newest_first(std::vector<ListedImage>& images) {
@@ -38,13 +30,21 @@ void sort_newest_first(std::vector<ListedImage>& images) {
 
 }  // namespace
 
+ListedImage list_image(const std::string& path) {
+  const Result<image::Reader> reader = image::Reader::open(path, {.any_owner = true, .open_bases = false});
+  if (reader) return {path, std::nullopt, reader->manifest(), reader->sequence(), reader->totals()};
+  std::error_code failed;
+  const uintmax_t size = std::filesystem::file_size(path, failed);
+  return {.path = path, .damage = reader.error(), .totals = {.stored = failed ? 0 : size}};
+}
+
 Result<std::vector<ListedImage>> list_folder(const std::string& folder, const std::string& prefix) {
   const Result<std::vector<std::string>> names = list_directory(folder);
   if (!names) return names.error();
   std::vector<ListedImage> images;
   for (const std::string& name : *names) {
     if (name.starts_with(prefix) && name.ends_with(image::kExtension)) {
-      images.push_back(describe(std::filesystem::path(folder) / name));
+      images.push_back(list_image(std::filesystem::path(folder) / name));
     }
   }
   sort_newest_first(images);

@@ -19,6 +19,9 @@ struct ListedImage {
   image::Totals totals;
 };
 
+// Reads no data.
+ListedImage list_image(const std::string& path);
+
 // The *.hkc files whose names start with `prefix`, newest first and damaged ones last. Reads no data.
 Result<std::vector<ListedImage>> list_folder(const std::string& folder, const std::string& prefix = "");
 

@@ -4,12 +4,19 @@
 #include <unistd.h>
 
 #include "src/base/file.h"
+#include "src/base/hash.h"
 #include "src/store/folders.h"
 #include "src/store/listing.h"
 #include "src/store/notes.h"
 
 namespace hkc::store {
 namespace {
+
+constexpr size_t kUuidLength = 36;
+
+struct flock byte_of(const std::string& run, short type) {
+  return {.l_type = type, .l_start = static_cast<off_t>(hash_bytes(run).low >> 2), .l_len = 1};
+}
 
 // False if that can't be told, as on a file system without locks.
 bool is_unlocked(const std::string& path) {
@@ -24,8 +31,32 @@ std::string run_lock_path(const std::string& folder, const std::string& run, std
   return fmt::format("{}/.{}.alive", folder, ImageName{run, rank}.stem_and_rank());
 }
 
+std::string run_of_lock(const std::string& name) {
+  return name.starts_with('.') && name.ends_with(".alive") ? name.substr(1, kUuidLength) : "";
+}
+
+std::string flush_lock_path(const std::string& node_folder, const std::string& run) {
+  return fmt::format("{}/.{}.flush", node_folder, run);
+}
+
+Fd mark_run_present(const std::string& folder, const std::string& run) {
+  Result<Fd> file = open_file(folder, O_RDONLY | O_DIRECTORY);
+  struct flock byte = byte_of(run, F_RDLCK);
+  return file && fcntl(file->get(), F_OFD_SETLK, &byte) == 0 ? std::move(*file) : Fd();
+}
+
+void unmark_run(int mark) {
+  struct flock all{.l_type = F_UNLCK};
+  fcntl(mark, F_OFD_SETLK, &all);
+}
+
+bool is_run_present(const std::string& folder, const std::string& run) {
+  const Result<Fd> file = open_file(folder, O_RDONLY | O_DIRECTORY);
+  struct flock byte = byte_of(run, F_WRLCK);
+  return file && fcntl(file->get(), F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
+}
+
 std::set<std::string> remove_stale_locks(const std::string& folder) {
-  constexpr size_t kUuidLength = 36;
   const std::vector<std::string> names = names_in(folder);
   std::set<std::string> dead_runs;
   for (const std::string& name : names) {

@@ -60,6 +60,11 @@ void SnapshotFolder::delete_expired(unsigned keep) const {
   apply_retention(stored, {.keep = keep}).value();
 }
 
+void SnapshotFolder::delete_every_ranks() const {
+  for (const auto& [set, rank] : files())
+    delete_files({SnapshotFolder(folder_, job_, rank).path(set)}).value();
+}
+
 void SnapshotFolder::delete_all() const {
   for (const auto& [set, rank] : files()) {
     if (rank == rank_) delete_files({path(set)}).value();

@@ -32,6 +32,8 @@ class SnapshotFolder {
   // Each rank deletes only its own files. `keep` is HKC_KEEP.
   void delete_expired(unsigned keep) const;
   void delete_all() const;
+  // For a process that stands in for all ranks.
+  void delete_every_ranks() const;
 
  private:
   std::vector<std::pair<SnapshotSet, uint32_t>> files() const;

@@ -86,6 +86,20 @@ Result<uint64_t> last_sequence(const Settings& settings, const std::string& stem
   return last;
 }
 
+std::optional<ListedImage> newest_image_of(const Settings& settings, const std::string& run, int pid) {
+  const Folders folders = Folders::find(settings.dir, settings.local_dir, node_name(settings));
+  std::optional<ListedImage> newest;
+  for (const std::string& folder : {folders.shared, folders.has_local() ? folders.local : ""}) {
+    for (const std::string& name : names_in(folder)) {
+      const std::optional<ImageName> parsed = ImageName::parse(name);
+      if (!parsed || parsed->rank || !parsed->stem.ends_with(fmt::format("-{}", pid))) continue;
+      const ListedImage image = list_image(folder + "/" + name);
+      if (image.manifest.run == run && (!newest || image.sequence > newest->sequence)) newest = image;
+    }
+  }
+  return newest;
+}
+
 Status check_levels_alone(const Settings& settings) {
   if (settings.levels.partner == 0 && settings.levels.parity == 0) return {};
   return error("the levels partner and parity need the other ranks of an MPI job, and this program has none")

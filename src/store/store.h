@@ -15,8 +15,8 @@
 // Before a restart, recovery/recover.h finds the newest checkpoint that the levels can still provide.
 //
 // The store keeps no index. Each decision starts from a Survey of the files that are there, so a crash at
-// any point leaves nothing to repair. Only retention.h deletes a published image, and never before a newer
-// checkpoint is complete in the same storage.
+// any point leaves nothing to repair. While a job runs, only retention.h deletes a published image, and
+// never before a newer checkpoint is complete in the same storage. After its end, cleaning/removal.h does.
 //
 // Nothing here may run while the program's threads are stopped, except discard().
 #pragma once
@@ -27,6 +27,7 @@
 
 #include "src/base/error.h"
 #include "src/base/settings/settings.h"
+#include "src/store/listing.h"
 #include "src/store/publication.h"
 
 namespace hkc::store {
@@ -50,6 +51,9 @@ Result<Destination> next_destination(const Settings& settings, const RunId& run,
 
 // The highest sequence number of `stem` that this node can see at any level, or 0.
 Result<uint64_t> last_sequence(const Settings& settings, const std::string& stem);
+
+// The newest image of `run` that this node can see, among those whose names have `pid` in them.
+std::optional<ListedImage> newest_image_of(const Settings& settings, const std::string& run, int pid);
 
 // An error if one of the levels needs other ranks.
 Status check_levels_alone(const Settings& settings);

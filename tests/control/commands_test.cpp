@@ -38,7 +38,8 @@ class Commands : public SubjectTest {
 
 TEST_F(Commands, AllHaveHelpAndVersionAndAreInTheManual) {
   const std::string manual = read_file(source("docs/commands.md")).value();
-  for (const std::string command : {"run", "checkpoint", "status", "inspect", "verify", "list", "flatten"}) {
+  for (const std::string command :
+       {"run", "checkpoint", "status", "inspect", "verify", "list", "clean", "flatten"}) {
     const Outcome help = hkc({command, "--help"});
     EXPECT_EQ(help.status, 0);
     EXPECT_THAT(help.out, HasSubstr("Usage: hkc " + command));

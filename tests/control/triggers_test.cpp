@@ -111,9 +111,11 @@ TEST_F(Triggers, ARestartTakesItsSettingsFromTheImageAndThenFromHkcRestart) {
   EXPECT_THAT(images(folder_ / "first"), ElementsAre(1));
 }
 
-TEST_F(Triggers, ARehearsalComesUnasked) {
+TEST_F(Triggers, ARehearsalComesUnaskedAndAgainWhenTheJobHasChanged) {
   start({{"LD_PRELOAD", ""}}, {built("bin/hkc"), "run", "--rehearse"});
   await_saved();
+  child_->await_err("hkc: rehearsal passed");
+  ASSERT_EQ(ask("cuda"), 0);
   child_->await_err("hkc: rehearsal passed");
 }
 

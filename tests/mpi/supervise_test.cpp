@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
+#include <filesystem>
 #include <thread>
 
 #include "src/control/client.h"
@@ -63,6 +64,64 @@ TEST(MpiSupervised, InputThatTheLauncherWasStillPassingOnRefusesARestart) {
   kill(await_ranks_under(supervised.pid(), 2)[1].pid, SIGKILL);
   supervised.await_err("the launcher was still passing on standard input");
   EXPECT_NE(supervised.wait().status, 0);
+}
+
+// Each rank is on a node of its own, and has a command of its own.
+Words on_two_nodes(const std::string& seeds) {
+  return mpirun(2) + Words{"bash", "-c",
+                           R"(HKC_NODE=n$OMPI_COMM_WORLD_RANK exec "$@" ${0:OMPI_COMM_WORLD_RANK:1})", seeds};
+}
+
+size_t stored_on_nodes(const TempDir& folder) {
+  return std::ranges::count_if(
+      std::filesystem::recursive_directory_iterator(folder / "local"), [](const auto& entry) {
+        return entry.path().filename().string().find("mpi_subject-") != std::string::npos;
+      });
+}
+
+TEST(MpiSupervised, RanksAreComparedOneByOneAndAFinishClearsEveryNode) {
+  for (const bool by_hand : {false, true}) {
+    const TempDir folder(TempDir::Place::memory);
+    const auto job = [](const std::string& seeds) {
+      return on_two_nodes(seeds) + Words{built("bin/hkc"),
+                                         "run",
+                                         "--resume",
+                                         "--job=sim",
+                                         "--exit",
+                                         "--levels=partner",
+                                         "--local-dir=local",
+                                         "--",
+                                         built("programs/mpi_subject"),
+                                         "random"};
+    };
+    MpiJob first(job("11"), folder);
+    first.await_err("ready");
+    first.checkpoint();
+    ASSERT_EQ(first.wait().status, 75);
+    EXPECT_THAT(MpiJob(job("12"), folder).wait().err,
+                testing::HasSubstr("rank 1 of the job sim is unfinished"));
+    EXPECT_EQ(stored_on_nodes(folder), 4U);
+    write_file(folder / "go", "").value();
+    const Words restart =
+        mpirun(2) + Words{"bash", "-c", R"(HKC_NODE=n$OMPI_COMM_WORLD_RANK exec "$0" hkc-images)",
+                          built("bin/hkc-restart")};
+    const Outcome outcome = MpiJob(by_hand ? restart : job("11"), folder).wait();
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_EQ(stored_on_nodes(folder), 0U) << by_hand << outcome.err;
+  }
+}
+
+TEST(MpiSupervised, TheSupervisorClearsNodesThatItCannotSee) {
+  const TempDir folder(TempDir::Place::memory);
+  MpiJob job(Words{built("bin/hkc"), "run", "--supervise", "--levels=local", "--local-dir=local", "--"} +
+                 mpirun(2) + Words{"-x", "HKC_NODE=far", built("programs/mpi_subject"), "random", "1"},
+             folder);
+  job.await_err("ready");
+  job.checkpoint();
+  EXPECT_EQ(stored_on_nodes(folder), 2U);
+  write_file(folder / "go", "").value();
+  EXPECT_EQ(job.wait().status, 0);
+  EXPECT_EQ(stored_on_nodes(folder), 0U);
 }
 
 TEST(MpiSupervised, ACrashBeforeTheFirstCheckpointIsUndoneForAllRanks) {

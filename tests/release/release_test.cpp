@@ -205,6 +205,35 @@ TEST_F(Upgrade, AResumedJobKeepsItsJournalItsLevelsAndItsFlushes) {
   EXPECT_EQ(ask("count"), 1);
 }
 
+// The first release made one name for a command, whatever its input.
+TEST_F(Upgrade, AJobWithAnInputFileResumesUnderItsOldNameAndNoOtherInputDoes) {
+  write_file(folder_ / "one", "1").value();
+  write_file(folder_ / "two", "22").value();
+  const auto resume = [&](const std::string& input) {
+    return run(command(Words{"sh", "-c", R"(exec "$@" <"$0")", input} +
+                       hkc_run({"--resume"}, steps_ + Words{"checkpoint", "read=9", "crash"})))
+        .out;
+  };
+  EXPECT_EQ(resume("two"), "checkpoint: 0\nread=9: 2\n");
+
+  upgrade();
+  EXPECT_EQ(resume("one"), "checkpoint: 0\nread=9: 1\n");
+  EXPECT_EQ(resume("two"), "checkpoint: 1\nread=9: 2\n");
+  EXPECT_EQ(resume("one"), "checkpoint: 1\nread=9: 1\n");
+}
+
+TEST_F(Upgrade, ANamedJobResumesAfterAnExecAndIsCleanedOnceFinished) {
+  write_file(folder_ / "job.sh", "exec " + steps_[0] + " checkpoint die-once=died").value();
+  const Words job = hkc_run({"--resume", "--job=sim"}, {"sh", "job.sh"});
+  run(command(job));
+
+  upgrade();
+  EXPECT_EQ(run(command(hkc_run({"--resume", "--job=sim"}, steps_ + Words{"step"}))).status, kExitFailure);
+  EXPECT_THAT(run(command(job)).out, HasSubstr("checkpoint: 1"));
+  EXPECT_EQ(run(command({installed("hkc"), "clean"})).status, 0);
+  EXPECT_THAT(sequences(), ElementsAre());
+}
+
 TEST_F(Upgrade, AJobThatHadFinishedStartsAfresh) {
   start(hkc_run({"--resume"}, subject_));
   ask("count");

@@ -11,6 +11,7 @@ Command status_command();
 Command inspect_command();
 Command verify_command();
 Command list_command();
+Command clean_command();
 Command flatten_command();
 Command flush_command();
 Command plan_command();

@@ -237,7 +237,7 @@ constexpr SettingSpec kTable[] = {
     {"HKC_SUSPEND_AT_EXIT", "", "0", kSwitch,
      "Once the driver has restored the program, suspend it when it exits, and skip its earlier exit handlers",
      into<&Settings::suspend_at_exit, parse_switch>},
-    {"HKC_REHEARSE", "", "0", kSwitch, "Take an early trial checkpoint, and verify it",
+    {"HKC_REHEARSE", "", "0", kSwitch, "Take a trial checkpoint once the job is in its stride, and verify it",
      into<&Settings::rehearse, parse_switch>},
     {"HKC_FREEZE", "MODE", "inflight", "inflight, cta or drain",
      "Stop kernels in flight, let running CTAs finish, or let kernels finish",

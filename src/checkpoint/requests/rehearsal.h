@@ -1,9 +1,12 @@
-// HKC_REHEARSE: a trial checkpoint, early enough for its failure to be cheap.
+// HKC_REHEARSE: a trial checkpoint, late enough to mean something and early enough for its failure to be
+// cheap.
 #pragma once
 
 #include <atomic>
 #include <chrono>
 #include <string>
+
+#include "src/checkpoint/requests/stride.h"
 
 namespace hkc::checkpoint {
 
@@ -14,9 +17,8 @@ class Rehearsal {
   Rehearsal();
 
   Clock::time_point deadline() const { return deadline_; }
-  // True shortly after the start, and again shortly after CUDA's first use if that comes later. A process
-  // that has children first gives them time to turn out to be the real program.
-  bool take_if_due(bool uses_cuda, bool may_be_wrapper);
+  // True once the job is in its stride, and again when it has changed and found a new one.
+  bool take_if_due(bool uses_cuda);
 
   // Reads the trial's image back, and says how that went.
   static void check(const std::string& image);
@@ -24,10 +26,10 @@ class Rehearsal {
   void report_if_missed() const;
 
  private:
-  const bool wanted_;
   const Clock::time_point start_ = Clock::now();
   Clock::time_point deadline_ = Clock::time_point::max();
-  bool saw_cuda_ = false;
+  Stride stride_;
+  unsigned taken_ = 0;
   std::atomic<bool> owed_{false};
 };
 

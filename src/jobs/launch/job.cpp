@@ -17,6 +17,8 @@
 #include "src/jobs/launch/parent.h"
 #include "src/jobs/launch/resume_point.h"
 #include "src/sys/pipe_position.h"
+#include "src/jobs/saved/clearing.h"
+#include "src/store/snapshot_folder.h"
 
 namespace hkc::jobs {
 namespace {
@@ -39,17 +41,7 @@ void warn_unless(const Status& noted) {
   if (!noted) log_warning("{}", noted.error().message());
 }
 
-// "JOB/REQUEUES" under Slurm.
-std::string this_allocation() {
-  const std::string id = environment_value("SLURM_JOB_ID");
-  return id.empty() ? "" : plain_name(id) + "/" + plain_name("0" + environment_value("SLURM_RESTART_COUNT"));
-}
-
-bool is_before_a_requeue(const std::string& allocation) {
-  const std::string now = this_allocation();
-  return !now.empty() && allocation != now && allocation.starts_with(now.substr(0, now.find('/') + 1));
-}
-
+// A launcher reads ahead of its ranks, so an image can't tell how much of the input they had been given.
 std::unique_ptr<InputRelay> relay_input(const Job& job, const Task& task) {
   if (!job.supervision) return nullptr;
   const Settings& settings = job.settings;
@@ -72,16 +64,24 @@ class Runner {
   int run() {
     const Fd lock = leads() ? journal_.claim().value() : Fd();
     const History history = journal_.read().value();
-    if (finished_before_a_requeue(history)) {
+    // Slurm runs the same script again, --fresh included.
+    const auto started_over = history.started_over_in.find(task_.rank);
+    const bool starts_over = job_.fresh && (started_over == history.started_over_in.end() ||
+                                            !is_before_a_requeue(started_over->second));
+    const Status is_ours = starts_over ? Status() : check_newest_run(history);
+    if (!starts_over && finished_before_a_requeue(history, !is_ours)) {
       if (leads()) log_info("the job {} finished before the requeue, and is not run again", settings_.job);
       return 0;
     }
+    is_ours.value();
     if (leads() && history.running_since_ms) log_lost_start(history);
+    if (starts_over) start_over(history);
     if (leads()) warn_unless(journal_.note_place(this_place(settings_.dir)));
     for (;;) {
       const int wait_status = run_once();
-      if (!goes_on_after(shell_status(wait_status)))
-        return was_stopped_ ? W_EXITCODE(kExitCheckpointed, 0) : wait_status;
+      if (goes_on_after(shell_status(wait_status))) continue;
+      if (finished_run_) clear_nodes();
+      return was_stopped_ ? W_EXITCODE(kExitCheckpointed, 0) : wait_status;
     }
   }
 
@@ -89,8 +89,32 @@ class Runner {
   // Under mpirun, one rank keeps the books for all.
   bool leads() const { return task_.rank == 0; }
 
-  // Tasks without MPI finish one by one. Only a checkpoint of one of them shows that they are such.
-  bool finished_before_a_requeue(const History& history) const {
+  Status check_newest_run(const History& history) const {
+    const std::optional<store::Checkpoint> newest = newest_of_job(settings_, task_);
+    if (!newest || history.is_over(newest->run)) return {};
+    return check_claim(job_.claimant, *newest, settings_, task_);
+  }
+
+  // The images of the run that is given up stay until `hkc clean`.
+  void start_over(const History& history) const {
+    const std::optional<store::Checkpoint> newest = newest_of_job(settings_, task_);
+    const SavedRun* saved = last_saved_run(settings_, task_, history);
+    // None of its images may be readable.
+    if (saved && (!newest || saved->run != newest->run) && !history.is_over(saved->run))
+      journal_.note_starting_over(task_.rank, saved->run, this_allocation()).value();
+    journal_.note_starting_over(task_.rank, newest ? newest->run : "", this_allocation()).value();
+    const store::SnapshotFolder snapshots(settings_.dir, settings_.job, task_.rank);
+    task_.count == 1 ? snapshots.delete_every_ranks() : snapshots.delete_all();
+  }
+
+  // A script may run several commands under one name. Tasks without MPI finish one by one, and only a
+  // checkpoint of one of them shows that they are such.
+  bool finished_before_a_requeue(const History& history, bool another_has_begun) const {
+    const bool this_command =
+        history.finished_before_a_requeue(task_.rank, job_.claimant.invocation.digest());
+    if (another_has_begun) return this_command;
+    if (job_.claimant.name_is_given && !this_command && !history.finished_before_a_requeue(task_.rank, ""))
+      return false;
     if (is_before_a_requeue(history.finished_in)) return true;
     const auto own = history.task_finished_in.find(task_.rank);
     return own != history.task_finished_in.end() && is_before_a_requeue(own->second) &&
@@ -102,13 +126,13 @@ class Runner {
   // A script may exit 0 whatever became of its program, which notes its own finish.
   bool script_hides_the_end(const History& history) const {
     const SavedRun* saved = last_saved_run(settings_, task_, history);
-    return !from_ && saved && saved->under_script && !history.finished_runs.contains(saved->run) &&
+    return !from_ && saved && saved->under_script && !history.is_over(saved->run) &&
            newest_of_run(settings_, saved->run, {});
   }
 
   uint64_t newest_sequence() const {
     const std::optional<store::Checkpoint> newest = newest_of_job(settings_, task_);
-    return newest && !journal_.read()->finished_runs.contains(newest->run) ? newest->sequence : 0;
+    return newest && !journal_.read()->is_over(newest->run) ? newest->sequence : 0;
   }
 
   // It ran at least until its last checkpoint.
@@ -190,7 +214,7 @@ class Runner {
     // The paths in an image that this process has seen saved are mapped already.
     host::files::RestoreOptions files = job_.files;
     if (from_->checkpoint.created_ns / 1'000'000 > started_ms_) files.maps.clear();
-    job_.restart(from_->restart_arguments(settings_, files));
+    job_.restart(from_->restart_arguments(settings_, files, job_.claimant));
   }
 
   void work_until_readable(int fd) {
@@ -222,7 +246,7 @@ class Runner {
       if (task_.count == 1)
         log_warning("the script has ended, but its program did not finish; --resume goes on with it");
     } else if (status == 0) {
-      note_finish();
+      note_finish(history);
     }
     fresh_start_.end(status == 0);
     if (!leads()) return false;
@@ -241,13 +265,29 @@ class Runner {
     return recover(record, history.snapshots);
   }
 
-  void note_finish() const {
-    if (const std::optional<store::Checkpoint> newest = newest_of_job(settings_, task_)) {
+  void note_finish(const History& history) {
+    finished_run_ = "";
+    const std::optional<store::Checkpoint> newest = newest_of_job(settings_, task_);
+    if (newest && !history.dropped_runs.contains(newest->run) &&
+        !history.superseded_runs.contains(newest->run)) {
       const bool is_rank = newest->is_set() && !job_.has_launcher;
       warn_unless(journal_.note_finish({newest->run, is_rank ? task_.rank : 0, is_rank ? newest->ranks : 1}));
+      finished_run_ = newest->run;
     }
-    if (const std::string allocation = this_allocation(); !allocation.empty())
-      warn_unless(journal_.note_finish({"", task_.rank, task_.count, allocation}));
+    if (const std::string allocation = this_allocation(); !allocation.empty()) {
+      warn_unless(
+          journal_.note_finish({"", task_.rank, task_.count, allocation, job_.claimant.invocation.digest()}));
+    }
+  }
+
+  // Only the launcher can reach the other nodes.
+  void clear_nodes() {
+    if (job_.has_launcher && !finished_run_->empty() && settings_.levels.local != 0)
+      parent_.run(job_.clear_nodes, [](int) {});
+    clear_node_after_finish(settings_, *finished_run_, [&](std::chrono::milliseconds time) {
+      parent_.pause(time);
+      return parent_.stop_signal() == 0;
+    });
   }
 
   FailureRecord describe(int status, const History& history) const {
@@ -324,6 +364,7 @@ class Runner {
   FreshStart fresh_start_;
   const std::unique_ptr<InputRelay> input_;
   bool was_stopped_ = false;
+  std::optional<std::string> finished_run_;  // Once the job has finished. Empty if it took no checkpoint.
 
   // Of the last start.
   std::optional<ResumePoint> from_;

@@ -8,6 +8,7 @@
 
 #include "src/base/settings/settings.h"
 #include "src/host/restart/restoring.h"
+#include "src/jobs/invocation.h"
 #include "src/jobs/launch/recovery.h"
 
 namespace hkc::jobs {
@@ -17,9 +18,13 @@ struct Job {
   std::optional<Patience> supervision;  // Without it, a failure is only logged.
   bool has_launcher = false;            // The children are mpirun or the like.
   host::files::RestoreOptions files;    // --files and --map.
-  // Each execs, in a child: the program, or hkc-restart with these arguments.
+  Claimant claimant;
+  bool fresh = false;
+  // Each execs, in a child: the program, hkc-restart with these arguments, or `hkc clean` behind the
+  // launcher.
   std::function<void()> start;
   std::function<void(const std::vector<std::string>&)> restart;
+  std::function<void()> clear_nodes;
 };
 
 // Ends this process as the job ended. fail()s if it can't begin.

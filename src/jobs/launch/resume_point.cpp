@@ -2,6 +2,7 @@
 
 #include "src/base/directory.h"
 #include "src/image/format.h"
+#include "src/jobs/saved/ownership.h"
 #include "src/store/histories.h"
 #include "src/store/recovery/recover.h"
 
@@ -20,6 +21,28 @@ void refuse_if_images_remain(const Settings& settings, const SavedRun& saved) {
 
 }  // namespace
 
+store::Catalog& catalog() {
+  static store::Catalog seen;
+  return seen;
+}
+
+Status check_claim(const Claimant& claimant, const store::Checkpoint& checkpoint, const Settings& settings,
+                   const Task& task) {
+  const auto folders = store::Folders::find(settings.dir, settings.local_dir, store::node_name(settings));
+  for (const std::string& folder : {folders.shared, folders.has_local() ? folders.local : ""}) {
+    for (const std::string& name : store::names_in(folder)) {
+      const std::optional<store::ImageName> parsed = store::ImageName::parse(name);
+      if (!parsed || parsed->sequence != checkpoint.sequence || parsed->rank.value_or(task.rank) != task.rank)
+        continue;
+      const std::string path = folder + "/" + name;
+      if (const auto entry = catalog().describe(path); !entry || entry->checkpoint != checkpoint) continue;
+      const auto reader = image::Reader::open(path, {.any_owner = true});
+      if (reader) return check_claim(claimant, *reader);
+    }
+  }
+  return {};
+}
+
 const SavedRun* last_saved_run(const Settings& settings, const Task& task, const History& history) {
   auto found = history.last_saved.find(own_job_name(settings.job, task));
   if (found == history.last_saved.end()) found = history.last_saved.find(settings.job);
@@ -27,8 +50,9 @@ const SavedRun* last_saved_run(const Settings& settings, const Task& task, const
 }
 
 std::vector<std::string> ResumePoint::restart_arguments(const Settings& settings,
-                                                        const host::files::RestoreOptions& files) const {
-  std::vector<std::string> arguments{"--run=" + checkpoint.run, "--here",
+                                                        const host::files::RestoreOptions& files,
+                                                        const Claimant& claimant) const {
+  std::vector<std::string> arguments{"--run=" + checkpoint.run, "--here", "--for=" + claimant.to_text(),
                                      fmt::format("--files={}", name_of(files.policy))};
   const auto as_path = [](const std::string& path) { return path.empty() ? "/" : path; };
   for (const host::files::PathMap& map : files.maps)
@@ -43,7 +67,9 @@ std::optional<store::Checkpoint> newest_of_job(const Settings& settings, const T
   const auto is_ours = [&](const store::Checkpoint& each) {
     return each.job == (each.is_set() ? settings.job : own);
   };
-  return store::newest_checkpoint(settings, settings.dir, {.accept = is_ours, .this_node = false}).value();
+  return store::newest_checkpoint(settings, settings.dir,
+                                  {.accept = is_ours, .this_node = false, .catalog = &catalog()})
+      .value();
 }
 
 std::optional<store::Checkpoint> newest_of_run(const Settings& settings, const std::string& run,
@@ -51,7 +77,9 @@ std::optional<store::Checkpoint> newest_of_run(const Settings& settings, const s
   const auto is_left = [&](const store::Checkpoint& each) {
     return each.run == run && !passed_over.contains(each.sequence);
   };
-  return store::newest_checkpoint(settings, settings.dir, {.accept = is_left, .this_node = false}).value();
+  return store::newest_checkpoint(settings, settings.dir,
+                                  {.accept = is_left, .this_node = false, .catalog = &catalog()})
+      .value();
 }
 
 std::optional<uint64_t> oldest_checkpoint_ns(const Settings& settings, const Task& task) {
@@ -70,9 +98,9 @@ std::optional<uint64_t> oldest_checkpoint_ns(const Settings& settings, const Tas
 std::optional<ResumePoint> find_resume_point(const Settings& settings, const Task& task,
                                              const History& history) {
   const std::optional<store::Checkpoint> newest = newest_of_job(settings, task);
-  if (!newest || history.finished_runs.contains(newest->run)) {
+  if (!newest || history.is_over(newest->run)) {
     const SavedRun* saved = last_saved_run(settings, task, history);
-    if (saved && !history.finished_runs.contains(saved->run) && !newest_of_run(settings, saved->run, {}))
+    if (saved && !history.is_over(saved->run) && !newest_of_run(settings, saved->run, {}))
       refuse_if_images_remain(settings, *saved);
     return std::nullopt;
   }

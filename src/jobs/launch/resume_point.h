@@ -8,8 +8,10 @@
 
 #include "src/base/settings/settings.h"
 #include "src/host/restart/restoring.h"
+#include "src/jobs/invocation.h"
 #include "src/jobs/journal.h"
 #include "src/jobs/name.h"
+#include "src/store/recovery/catalog.h"
 #include "src/store/sets.h"
 
 namespace hkc::jobs {
@@ -20,8 +22,17 @@ struct ResumePoint {
 
   // hkc-restart still goes further back by itself if that checkpoint is damaged or lost.
   std::vector<std::string> restart_arguments(const Settings& settings,
-                                             const host::files::RestoreOptions& files) const;
+                                             const host::files::RestoreOptions& files,
+                                             const Claimant& claimant) const;
 };
+
+// The images that this process has looked at.
+store::Catalog& catalog();
+
+// An error if this task's image of `checkpoint` is of another command. If that image lies on another node,
+// only hkc-restart can tell.
+Status check_claim(const Claimant& claimant, const store::Checkpoint& checkpoint, const Settings& settings,
+                   const Task& task);
 
 // All fail() if the folder can't be read.
 std::optional<store::Checkpoint> newest_of_job(const Settings& settings, const Task& task);

@@ -8,11 +8,13 @@
 
 #include "src/base/bytes.h"
 #include "src/base/log.h"
+#include "src/store/cleaning/removal.h"
 #include "src/store/expiry.h"
 #include "src/store/histories.h"
 #include "src/store/levels/collective.h"
 #include "src/store/levels/flush.h"
 #include "src/store/levels/protection.h"
+#include "src/store/locks.h"
 
 namespace hkc::store {
 namespace {
@@ -60,8 +62,7 @@ class Flusher {
         stem_(publication.stem()) {}
 
   void run() {
-    const Fd lock =
-        open_file(fmt::format("{}/.{}.flush", folder_of(publication_.image), run_), O_RDWR | O_CREAT).value();
+    const Fd lock = open_file(flush_lock_path(folder_of(publication_.image), run_), O_RDWR | O_CREAT).value();
     if (!await_turn(lock.get())) return;
     const Survey survey(alone_, folders_, stem_ + "-");
     const Checkpoint* newest = newest_at(survey, run_, Level::local);
@@ -79,6 +80,7 @@ class Flusher {
     if (const Status expired = attempt([&] { expire_histories(publication_, *newest, {}); }); !expired)
       log_warning("{} replaces no file history: {}", image.info.name, printable(expired.error().message()));
     log_info("flushed to the shared level: {}/{}", printable(folders_.shared), image.info.name);
+    clear_if_left_to_flusher(folders_, run_, publication_.levels.shared, lock.get());
   }
 
  private:

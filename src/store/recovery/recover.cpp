@@ -70,14 +70,14 @@ void add_notes(const std::vector<Note>& notes, Candidates& candidates) {
 
 // Opens one image of each set, since every rank of a large job may do this at once.
 void add_from_names(const std::string& folder, const std::vector<std::string>& names, bool on_node,
-                    Candidates& candidates) {
+                    Catalog& catalog, Candidates& candidates) {
   std::map<std::string, std::vector<std::string>> sets;
   for (const std::string& name : names) {
     if (name.ends_with(image::kExtension)) sets[checkpoint_name(name)].push_back(name);
   }
   for (const auto& [set, files] : sets) {
     for (const std::string& file : files) {
-      const Result<ImageInfo> info = describe_image(folder + "/" + file);
+      const Result<Catalog::Entry> info = catalog.describe(folder + "/" + file);
       if (!info) continue;
       Candidate& candidate = candidates[info->checkpoint];
       candidate = {set, candidate.was_whole || files.size() >= info->checkpoint.images(),
@@ -91,13 +91,15 @@ std::string stem_of(const std::string& name) { return name.substr(0, name.rfind(
 
 // A file of this user's that can't be read just now, or not by this release, may be the checkpoint that is
 // wanted.
-void refuse_if_unreadable(const std::string& folder, const std::vector<std::string>& names) {
+void refuse_if_unreadable(const std::string& folder, const std::vector<std::string>& names,
+                          Catalog& catalog) {
   for (const std::string& name : names) {
     const std::string path = folder + "/" + name;
+    if (catalog.knows(path)) continue;
     if (struct stat status{}; stat(path.c_str(), &status) == 0 && status.st_uid != geteuid()) continue;
     Error why;
     if (name.ends_with(kNoteExtension)) why = read_note(path).error();
-    if (name.ends_with(image::kExtension)) why = describe_image(path).error();
+    if (name.ends_with(image::kExtension)) why = catalog.describe(path).error();
     if (why.os_error != 0 && why.os_error != ENOENT)
       fail(why.within("can't tell whether there is a checkpoint"));
   }
@@ -267,9 +269,11 @@ Result<std::optional<Checkpoint>> newest_checkpoint(const Settings& settings, co
     const Result<std::vector<std::string>> names = list_directory(folders.shared);
     if (!names && names.error().os_error == ENOENT) return std::nullopt;
     Candidates candidates;
-    add_from_names(folders.shared, *names, false, candidates);
+    Catalog own;
+    Catalog& catalog = options.catalog != nullptr ? *options.catalog : own;
+    add_from_names(folders.shared, *names, false, catalog, candidates);
     if (options.this_node && folders.has_local())
-      add_from_names(folders.local, names_in(folders.local), true, candidates);
+      add_from_names(folders.local, names_in(folders.local), true, catalog, candidates);
     const std::vector<Note> notes = read_notes(folders.shared, *names);
     add_notes(notes, candidates);
     for (const Note& note : notes) {
@@ -281,7 +285,7 @@ Result<std::optional<Checkpoint>> newest_checkpoint(const Settings& settings, co
     if (found == sorted.end())
       found = std::ranges::find_if(sorted, [](const auto* entry) { return entry->second.on_nodes; });
     if (found != sorted.end()) return (*found)->first;
-    if (target.only.empty()) refuse_if_unreadable(folders.shared, *names);
+    if (target.only.empty()) refuse_if_unreadable(folders.shared, *names, catalog);
     return std::nullopt;
   });
 }

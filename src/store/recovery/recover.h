@@ -8,6 +8,7 @@
 #include "src/base/error.h"
 #include "src/base/settings/settings.h"
 #include "src/store/levels/peers.h"
+#include "src/store/recovery/catalog.h"
 #include "src/store/sets.h"
 
 namespace hkc::store {
@@ -21,6 +22,7 @@ struct RecoveryOptions {
   bool verify = true;
   // For newest_checkpoint(). False leaves this node's folder out, so that every node answers alike.
   bool this_node = true;
+  Catalog* catalog = nullptr;  // For newest_checkpoint(), if the caller asks more than once.
 };
 
 struct Recovered {

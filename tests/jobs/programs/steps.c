@@ -194,7 +194,11 @@ static void answer(const char* command) {
 }
 
 int main(int argc, char** argv) {
-  for (int i = 1; i < argc; ++i) answer(argv[i]);
+  for (int i = 1; i < argc; ++i) {
+    /* It starts again, with the arguments that are left. */
+    if (strcmp(argv[i], "exec") == 0) execv(argv[i] = argv[0], argv + i);
+    answer(argv[i]);
+  }
   /* Unbuffered, so that no input is kept in an image. */
   setvbuf(stdin, NULL, _IONBF, 0);
   for (char line[256]; argc == 1 && fgets(line, sizeof line, stdin);) {

@@ -56,8 +56,9 @@ Words with_environment(const Words& launcher, const Arguments& arguments) {
   Words words = joined(joined(launcher, {"env"}), setting_variables());
   words.push_back(fmt::format("{}={}", kClaimedJobVariable, jobs::environment_value("HKC_JOB")));
   words.push_back(fmt::format("{}=", jobs::kDerivedJobVariable));
-  words.push_back(fmt::format("{}={}", jobs::kStartHistoryVariable,
-                              jobs::environment_value(jobs::kStartHistoryVariable)));
+  for (const char* name :
+       {jobs::kStartHistoryVariable, jobs::kInvocationVariable, jobs::kResumableJobVariable})
+    words.push_back(fmt::format("{}={}", name, jobs::environment_value(name)));
   if (const char* value = std::getenv(sys::kForwardedInputVariable))
     words.push_back(fmt::format("{}={}", sys::kForwardedInputVariable, value));
   if (arguments.has("--softgpu"))
@@ -95,8 +96,13 @@ host::files::RestoreOptions read_file_flags(const Arguments& arguments) {
 
 void run_as_job(Arguments arguments) {
   const Words launcher = take_launcher(arguments);
-  jobs::Job job{export_settings(arguments), read_supervision(arguments), !launcher.empty(),
-                read_file_flags(arguments)};
+  const host::files::RestoreOptions files = read_file_flags(arguments);
+  std::vector<jobs::Move> maps;
+  maps.reserve(files.maps.size());
+  for (const host::files::PathMap& map : files.maps) maps.push_back({map.from, map.to});
+  const auto [settings, claimant] = export_settings(arguments, maps, !launcher.empty());
+  jobs::Job job{settings, read_supervision(arguments), !launcher.empty(), files,
+                claimant, is_on(arguments, "--fresh")};
   if (job.settings.exit_signal == 0 && job.settings.signal != SIGTERM &&
       trim(jobs::environment_value("HKC_EXIT_SIGNAL")).empty()) {
     setenv("HKC_EXIT_SIGNAL", "TERM", 1);
@@ -114,6 +120,9 @@ void run_as_job(Arguments arguments) {
     launch(joined({bin + "hkc", "run", "--"}, arguments.program));
   };
   job.restart = [&](const Words& words) { launch(joined({bin + "hkc-restart"}, words)); };
+  job.clear_nodes = [&] {
+    launch({bin + "hkc", "clean", "--node-only", "--quiet", "--job", job.settings.job});
+  };
   jobs::run_job(job);
 }
 

@@ -18,7 +18,7 @@
 #include "src/control/protocol.h"
 #include "src/host/stopped/self/outset.h"
 #include "src/jobs/journal.h"
-#include "src/jobs/launch/moved_name.h"
+#include "src/jobs/launch/made_up_name.h"
 #include "src/jobs/name.h"
 #include "src/ranks/libraries.h"
 #include "src/sys/messages/launchers_stderr.h"
@@ -68,7 +68,8 @@ void preload_mpi_stand_in(const std::string& program) {
   if (is_built && (imports.needs_open_mpi() || launcher_place())) preload(folder, file);
 }
 
-std::string find_program(const std::string& name) {
+// Empty if it is not in PATH.
+std::string search_program(const std::string& name) {
   if (name.find('/') != std::string::npos) return name;
   const char* path = getenv("PATH");
   std::istringstream folders(path ? path : "/usr/bin:/bin");
@@ -79,6 +80,11 @@ std::string find_program(const std::string& name) {
         access(candidate.c_str(), X_OK) == 0)
       return candidate;
   }
+  return "";
+}
+
+std::string find_program(const std::string& name) {
+  if (std::string path = search_program(name); !path.empty()) return path;
   fail(
       error("can't run {}: it is not in PATH", name).advise("for a program in this folder, write ./" + name));
 }
@@ -124,7 +130,7 @@ Fd claim_named_job(const Settings& settings) {
 }
 
 bool resumes(const Arguments& arguments) {
-  return is_on(arguments, "--resume") || is_on(arguments, "--supervise");
+  return is_on(arguments, "--resume") || is_on(arguments, "--supervise") || is_on(arguments, "--fresh");
 }
 
 int run(const Arguments& arguments) {
@@ -133,7 +139,7 @@ int run(const Arguments& arguments) {
   if (resumes(arguments)) run_as_job(arguments);
   if (arguments.has("--files") || arguments.has("--map"))
     fail(error("--files and --map need --resume or --supervise"));
-  const Settings settings = export_settings(arguments);
+  const Settings settings = export_settings(arguments).settings;
   hold_signal(settings.signal);
   // Only a supervisor's ranks share its history.
   if (!launcher_place() || settings.job != jobs::environment_value(kClaimedJobVariable))
@@ -150,17 +156,28 @@ bool is_on(const Arguments& arguments, const std::string& flag) {
   return *on;
 }
 
-Settings export_settings(const Arguments& arguments) {
+NamedJob export_settings(const Arguments& arguments, std::vector<jobs::Move> maps, bool has_launcher) {
   if (jobs::environment_value("HKC_JOB") == jobs::environment_value(jobs::kDerivedJobVariable))
     unsetenv("HKC_JOB");
   for (const SettingSpec& spec : setting_table()) {
     if (arguments.has(spec.flag())) setenv(std::string(spec.name).c_str(), arguments[spec.flag()].c_str(), 1);
   }
   const Settings given = load_settings(setting_variables()).value();
-  const std::string start_folder = jobs::this_place(given.dir).start_folder;
-  const std::string job = given.job.empty() && resumes(arguments)
-                              ? jobs::name_to_resume(given.dir, arguments.program)
-                              : jobs::job_name(given.job, arguments.program, start_folder);
+  const std::vector<std::string>& command = arguments.program;
+  const jobs::Claimant claimant{jobs::Invocation::of(command, search_program(command[0]), given.dir),
+                                !given.job.empty(), std::move(maps)};
+  const std::string& start_folder = claimant.invocation.place.start_folder;
+  // A launcher gives its ranks different inputs, and they need one name.
+  const bool has_ranks = has_launcher || jobs::this_task().count > 1;
+  const jobs::Naming naming{given, command, has_ranks ? "" : claimant.invocation.input.value_or(""),
+                            claimant};
+  const std::string job = !given.job.empty()   ? jobs::job_name(given.job, command, start_folder)
+                          : resumes(arguments) ? jobs::name_to_resume(naming)
+                                               : jobs::name_to_start(naming);
+  if (resumes(arguments) || job != jobs::environment_value(jobs::kResumableJobVariable))
+    setenv(jobs::kInvocationVariable, claimant.invocation.to_text().c_str(), 1);
+  if (resumes(arguments)) setenv(jobs::kResumableJobVariable, job.c_str(), 1);
+  unsetenv(jobs::kRunVariable);
   setenv(jobs::kStartFolderVariable, start_folder.c_str(), 1);
   setenv("HKC_JOB", job.c_str(), 1);
   setenv(jobs::kDerivedJobVariable, given.job.empty() ? job.c_str() : "", 1);
@@ -171,7 +188,7 @@ Settings export_settings(const Arguments& arguments) {
   unsetenv("_HKC_HISTORY");  // A job that another one starts has its own history.
   unsetenv(std::string(sys::kStderrKey).c_str());
   if (arguments.has("--softgpu")) prepend("LD_LIBRARY_PATH", library_folder("lib/softgpu", "libcuda.so.1"));
-  return load_settings(setting_variables()).value();
+  return {load_settings(setting_variables()).value(), claimant};
 }
 
 void become_program(const std::vector<std::string>& command) {
@@ -199,6 +216,8 @@ Command run_command() {
           {{"--softgpu", "", "Use the software device instead of a GPU"},
            {"--resume", "", "Go on from the job's newest checkpoint, if it has one and has not finished"},
            {"--supervise", "", "As --resume, and again after each crash, kill, lost rank or GPU fault"},
+           {"--fresh", "",
+            "As --resume, but first give up the job's checkpoints and buffer snapshots, and start over"},
            {"--retries", "COUNT", "Give up after so many restarts in a row that get no further; default 8"},
            {"--backoff", "TIME", "The wait before the first of those, which then doubles; default 250ms"},
            {"--map", "OLD=NEW", "When resuming: the file or folder OLD is now at NEW; may be repeated"},

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "src/base/settings/settings.h"
+#include "src/jobs/invocation.h"
 #include "tools/cli/command.h"
 
 namespace hkc::cli {
@@ -17,12 +18,18 @@ bool is_on(const Arguments& arguments, const std::string& flag);
 
 // All of these fail() on an error.
 
-// Puts the flags, the folder, the job's name and the software device into the environment.
-Settings export_settings(const Arguments& arguments);
+struct NamedJob {
+  Settings settings;
+  jobs::Claimant claimant;
+};
+
+// Puts the flags, the folder, the job's name and command, and the software device into the environment.
+NamedJob export_settings(const Arguments& arguments, std::vector<jobs::Move> maps = {},
+                         bool has_launcher = false);
 [[noreturn]] void become_program(const std::vector<std::string>& command);
 [[noreturn]] void execute(const std::string& path, const std::vector<std::string>& command);
 
-// For --resume and --supervise.
+// For --resume, --supervise and --fresh.
 [[noreturn]] void run_as_job(Arguments arguments);
 
 }  // namespace hkc::cli

@@ -3,6 +3,7 @@
 
 #include <cerrno>
 
+#include "hijack/libc/children/deaths.h"
 #include "hijack/libc/children/environment.h"
 #include "hijack/libc/go/runtime.h"
 #include "src/history/recorder/epochs.h"
@@ -21,6 +22,7 @@ namespace {
   hkc::host::files::note_inherited();
   hkc::host::files::note_start();
   const bool is_guest = hkc::hijack::join_parent();
+  hkc::hijack::find_death_log();
   hkc::checkpoint::start_up(is_guest);
   hkc::hijack::follow_go_system_calls();
   hkc::history::load_repeats();

@@ -100,7 +100,9 @@ image::Written Snapshots::take() {
   image::Written written = writer.outcome().value();
   if (const Status tidied = attempt([&] { folder().delete_expired(settings().keep); }); !tidied)
     log_warning("{}", tidied.error().message());
-  if (task_.rank == 0) static_cast<void>(jobs::Journal(settings().dir, settings().job).note_snapshot());
+  const bool is_first = jobs::environment_value(jobs::kRunVariable).starts_with(fmt::format("{}:", getpid()));
+  if (task_.rank == 0)
+    static_cast<void>(jobs::Journal(settings().dir, settings().job).note_snapshot(!is_first));
   return written;
 }
 

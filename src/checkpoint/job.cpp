@@ -2,11 +2,13 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <thread>
 
 #include "src/base/log.h"
 #include "src/base/settings/settings.h"
+#include "src/jobs/death_log.h"
 #include "src/jobs/invocation.h"
 #include "src/jobs/name.h"
 #include "src/jobs/saved/clearing.h"
@@ -41,6 +43,20 @@ void JobPart::join() {
   if (auto own = host::files::OwnFd::adopt(std::move(lock))) lock_ = std::move(*own);
 }
 
+void JobPart::note_root() const {
+  if (!first_ || !lock_ || !journal().is_watched()) return;
+  static_cast<void>(journal().note_mark(jobs::NotedMark::own()));
+}
+
+bool JobPart::may_outlive_root() const {
+  const Result<jobs::History> history = journal().read();
+  return !history || std::ranges::count(history->marks, jobs::NotedMark::own()) == 0;
+}
+
+void JobPart::captured(const image::Manifest& manifest) const {
+  if (!manifest.in_set()) jobs::DeathLog(settings().dir, settings().job).note_checkpoint(manifest.created_ns);
+}
+
 std::optional<JournalNote> JobPart::note_for(const image::Manifest& manifest) const {
   if (settings().job.empty() || manifest.rank != 0 || told_journal_) return std::nullopt;
   const bool loses_its_script = !first_ && !manifest.in_set() && lock_;
@@ -64,6 +80,7 @@ void JobPart::restarted(const image::Manifest& identity) {
   remember(identity);
   // hkc-restart gives the program's own status, and the journal may be another one.
   first_ = true;
+  note_root();
   told_journal_ = false;
 }
 

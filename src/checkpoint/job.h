@@ -22,6 +22,14 @@ class JobPart {
   // `first`: this is the process that the user started.
   JobPart(Run& run, bool first);
 
+  // Once this process has the mark of a job's root.
+  void note_root() const;
+  // For a process whose root has ended. False if the job has not finished: `hkc run --resume` is then to go
+  // on from the root's checkpoint, not from one of this process alone.
+  bool may_outlive_root() const;
+  // Once the job runs again after the snapshot.
+  void captured(const image::Manifest& manifest) const;
+
   // What the journal must be told if this image is saved.
   std::optional<JournalNote> note_for(const image::Manifest& manifest) const;
   void saved(const image::Manifest& manifest, const image::Timing& timing);

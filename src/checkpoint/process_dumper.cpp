@@ -152,6 +152,7 @@ group::Figures ProcessDumper::commit(Draft& draft) {
 void ProcessDumper::finish_writing(Draft& draft) {
   draft.timing.stall_us = draft.request.elapsed_us();
   draft.writer->set_timing(draft.timing);
+  job_.captured(draft.manifest);
   host::Taken taken = std::move(taken_);
   if (taken.history_error != 0) warn_of_missing_history(run_.history_folder(), taken.history_error);
   if (taken.writer == 0) {

@@ -53,7 +53,7 @@ Service::Service(bool first)
       job_(run_, first),
       next_look_(Clock::now() + kFirstLook),
       pid_(getpid()),
-      is_member_(!first && has_living_root()) {
+      is_member_(!first && (has_living_root() || !job_.may_outlive_root())) {
   if (is_member_) {
     host::set_member_thread(host::MemberThread::unprepared);
   } else {
@@ -63,6 +63,7 @@ Service::Service(bool first)
 
 void Service::become_root() {
   if (!sys::JobMark::own().is_root(sys::own_pid())) sys::JobMark::begin_job();
+  job_.note_root();
   schedule_interval();
   triggers_.claim();
   is_member_ = false;
@@ -226,7 +227,7 @@ void Service::answer_clients(bool writing) {
 // Signals are looked at after the channel has been emptied, so none is missed. Whatever is due shares one
 // checkpoint.
 void Service::act() {
-  if (is_member_ && !has_living_root()) become_root();
+  if (is_member_ && !has_living_root() && job_.may_outlive_root()) become_root();
   answer_clients(false);
   if (is_member_) return act_as_member();
   triggers_.drop_before(rank_.echoes_until());

@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <mutex>
 
 #include "src/base/settings/settings.h"
+#include "src/jobs/death_log.h"
 #include "src/jobs/journal.h"
 
 namespace hkc::jobs {
@@ -19,6 +21,7 @@ void report_gpu_fault(const std::string& what) noexcept {
       journal.note_gpu_fault(what).value();
       if (!journal.read()->supervised) return;
       log_error("{}; ending the program, so that it is restarted", what);
+      DeathLog(settings().dir, settings().job).note_death(getpid(), SIGABRT);
       _exit(kExitCheckpointed);
     }));
   });

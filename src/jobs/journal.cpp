@@ -14,6 +14,7 @@
 #include "src/base/log.h"
 #include "src/base/size_limit.h"
 #include "src/jobs/name.h"
+#include "src/sys/job_mark.h"
 
 namespace hkc::jobs {
 namespace {
@@ -73,6 +74,8 @@ class HistoryReader {
     if (kind == "ended" && words >> number >> word) ended(number / 1000.0, word);
     if (kind == "abandoned" && words >> word >> number) history.abandoned.emplace(word, number);
     if (kind == "snapshot") ++history.snapshots, history.undoable_starts.clear();
+    if (kind == "snapshot" && words >> number) history.snapshot_under_script_ms = number;
+    if (kind == "mark" && words >> word >> number) history.marks.push_back({word, number});
     if (kind == "discarded") history.snapshots = 0;
     SavedRun saved;
     if (kind == "saved" && words >> word >> saved.run >> saved.stem >> saved.under_script) note(word, saved);
@@ -121,6 +124,7 @@ class HistoryReader {
     history.supervised = supervised;
     history.gpu_fault.clear();
     history.snapshots = 0;
+    history.marks.clear();
     history.finished_in.clear();
     finished_before_ = history.finished_runs;
     ranks_finished_.clear();
@@ -131,6 +135,7 @@ class HistoryReader {
     history.running_since_ms.reset();
     history.supervised = false;
     history.seconds_since_failure = how == "cleanly" ? history.seconds_since_failure + seconds : 0;
+    if (how == "cleanly") history.marks.clear();
     if (how != "failed") return;
     std::erase_if(history.finished_runs, [&](const std::string& run) {
       return !finished_before_.contains(run) && !watched_by_others_.contains(run);
@@ -172,6 +177,11 @@ Status append_if_there(const std::string& path, const std::string& line) {
 bool History::finished_before_a_requeue(uint32_t rank, const std::string& command) const {
   const auto found = command_finished_in.find({rank, command});
   return found != command_finished_in.end() && is_before_a_requeue(found->second);
+}
+
+NotedMark NotedMark::own() {
+  const Result<std::string> boot = read_file("/proc/sys/kernel/random/boot_id");
+  return {plain_name(boot ? boot->substr(0, boot->find('\n')) : host_name()), sys::JobMark::own().value()};
 }
 
 uint64_t unix_time_ms() { return std::chrono::system_clock::now().time_since_epoch() / 1ms; }
@@ -292,7 +302,13 @@ Status Journal::note_superseded(const std::string& run) const {
 
 Status Journal::note_discard() const { return append_if_there(path_, "discarded"); }
 
-Status Journal::note_snapshot() const { return append_if_there(path_, "snapshot"); }
+Status Journal::note_snapshot(bool under_script) const {
+  return append_if_there(path_, under_script ? fmt::format("snapshot {}", unix_time_ms()) : "snapshot");
+}
+
+Status Journal::note_mark(const NotedMark& mark) const {
+  return append_if_there(path_, fmt::format("mark {} {}", mark.boot, mark.value));
+}
 
 Status Journal::note_abandoned(const std::string& run, uint64_t sequence) const {
   return append_if_there(path_, fmt::format("abandoned {} {}", run, sequence));

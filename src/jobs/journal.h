@@ -30,6 +30,15 @@ struct UndoableStart {
   Place place;
 };
 
+// The mark of a job's processes (src/sys/job_mark.h), with the boot of the machine in which it holds.
+struct NotedMark {
+  std::string boot;
+  uint64_t value = 0;
+
+  static NotedMark own();
+  bool operator==(const NotedMark&) const = default;
+};
+
 struct History {
   // The last start by `hkc run --resume`, if its end was never noted.
   std::optional<uint64_t> running_since_ms;
@@ -37,7 +46,10 @@ struct History {
   // Since the last start.
   std::string gpu_fault;
   unsigned snapshots = 0;
+  std::vector<NotedMark> marks;  // Empty once that start has ended cleanly.
 
+  // When a program below the job's first process last saved a buffer snapshot.
+  uint64_t snapshot_under_script_ms = 0;
   double seconds_since_failure = 0;  // Of running, in the starts that have ended.
   std::set<std::string> finished_runs;
   std::set<std::string> dropped_runs;               // Given up by --fresh.
@@ -102,7 +114,8 @@ class Journal {
   Status note_end(double seconds, End end) const;
   Status note_gpu_fault(const std::string& what) const;
   Status note_saved(const std::string& job, const SavedRun& saved) const;
-  Status note_snapshot() const;
+  Status note_snapshot(bool under_script) const;
+  Status note_mark(const NotedMark& mark) const;
   Status note_superseded(const std::string& run) const;
   Status note_discard() const;
   Status note_abandoned(const std::string& run, uint64_t sequence) const;

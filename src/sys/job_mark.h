@@ -1,8 +1,8 @@
-// Which job a process belongs to. A job is its *root*, the process that the user started, and all that descend
-// from it.
+// Which job a process belongs to. A job is its *root*, the process that the user started, and all that
+// descend from it.
 //
-// The mark is the soft RLIMIT_LOCKS, which Linux has not enforced since 2.4. Every descendant inherits it at no
-// cost, through any exec and any environment, and keeps it as an orphan. One system call reads another
+// The mark is the soft RLIMIT_LOCKS, which Linux has not enforced since 2.4. Every descendant inherits it at
+// no cost, through any exec and any environment, and keeps it as an orphan. One system call reads another
 // process's. All pids here are the kernel's own.
 #pragma once
 
@@ -26,6 +26,8 @@ class JobMark {
   JobMark() = default;
   explicit operator bool() const { return value_ != 0; }
   bool operator==(const JobMark&) const = default;
+  // No two jobs have the same one until the machine is booted again.
+  uint64_t value() const { return value_; }
 
   // Gives the caller this mark.
   void adopt() const;

@@ -119,10 +119,10 @@ TEST_F(Triggers, ARehearsalComesUnaskedAndAgainWhenTheJobHasChanged) {
   child_->await_err("hkc: rehearsal passed");
 }
 
-TEST_F(Triggers, AWrapperLeavesTheRehearsalToItsProgram) {
+TEST_F(Triggers, AScriptRehearsesOnceForAllItsProcesses) {
   start({{"HKC_REHEARSE", "on"}}, {"bash", "-c", R"("$0"; true)"});
   ASSERT_EQ(ask("cuda"), 0);
-  EXPECT_THAT(await_saved(), HasSubstr("/control_subject-"));
+  EXPECT_THAT(await_saved(), HasSubstr("/bash-"));
   child_->await_err("hkc: rehearsal passed");
   EXPECT_EQ(count_lines(finish().err, ""), 2U);
 }

@@ -156,13 +156,15 @@ TEST_F(Resume, ATaskThatHasFinishedSitsOutTheRequeue) {
   EXPECT_EQ(task("1", "1"), "");
 }
 
-TEST_F(Resume, AScriptIsNotResumedAndItsStatusIsNotItsProgramsFinish) {
+TEST_F(Resume, AProgramThatIsSavedWithoutItsScriptNotesItsOwnFinish) {
   Words script = hkc_run({"--resume"});
   script.insert(script.end(), {"sh", "-c", R"("$0" "$@"; echo after)"});
-  EXPECT_THAT(run(steps(script, once_)).err, AllOf(HasSubstr("not with the script that started it"),
-                                                   HasSubstr("its program did not finish")));
-  EXPECT_THAT(run(steps(script, once_)).out, HasSubstr("checkpoint: 1"));
-  for (int i = 0; i < 2; ++i) EXPECT_THAT(run(steps(script, once_)).out, EndsWith("step: 2\nafter\n"));
+  const Command command = steps(script, {"protect", "checkpoint", "exit=3"});
+  EXPECT_THAT(run(command).err, AllOf(HasSubstr("not with the script that started it"),
+                                      HasSubstr("its program did not finish")));
+  EXPECT_EQ(run(command).out, "checkpoint: 1\n");
+  const Command finishing = steps(script, {"protect", "checkpoint", "step"});
+  for (int i = 0; i < 2; ++i) EXPECT_THAT(run(finishing).out, EndsWith("checkpoint: 0\nstep: 1\nafter\n"));
 }
 
 TEST_F(Resume, TheAutomaticIntervalFollowsTheLogAndTheMeasuredStall) {

@@ -7,6 +7,7 @@
 #include "hijack/libc/ids/calls.h"
 #include "src/host/stopped/process/brief_step.h"
 #include "src/host/stopped/self/usage.h"
+#include "hijack/libc/children/deaths.h"
 
 extern "C" int __clone(int (*)(void*), void*, int, void*, ...);
 
@@ -46,6 +47,8 @@ constinit Next<int(int (*)(void*), void*, int, void*, void*, void*, void*)> next
 [[gnu::constructor(101)]] void find_clone() { find_all(next_clone); }
 
 long waits(Call& call) {
+  int own_status = 0;
+  if (call.argument<int*>(1) == nullptr) call.set_argument(1, &own_status);
   const auto prepare = [](const Numbering& ids, Words& words) {
     words[0] = ids.real(static_cast<pid_t>(words[0]));
     return 0;
@@ -54,6 +57,7 @@ long waits(Call& call) {
     const pid_t seen = ids.seen(static_cast<pid_t>(child));
     if (auto* usage = call.argument<rusage*>(3); usage != nullptr && seen > 0)
       host::add_earlier_usage_of(seen, *usage);
+    if (const int status = *call.argument<int*>(1); seen > 0 && WIFSIGNALED(status)) note_death(seen, WTERMSIG(status));
     return seen;
   });
 }

@@ -9,6 +9,7 @@
 #include "src/host/stopped/self/outset.h"
 #include "src/ids/strangers.h"
 #include "src/sys/signals.h"
+#include "hijack/libc/children/deaths.h"
 
 namespace hkc::hijack {
 
@@ -91,6 +92,7 @@ bool sent_with_label(const Call& call, pid_t target, int number, const sigval* v
 long kills(Call& call) {
   const auto target = call.get<pid_t>('i');
   const int number = call.get<int>('k');
+  if (call.is_apps()) note_signal(target, number);
   if (sent_with_label(call, target, number)) return 0;
   const bool may_be_old_group = target <= 0 && number >= 0 && number <= sys::kLastSignal && call.is_apps();
   return may_be_old_group && ids::signal_roots_old_group(target, number) ? 0 : takes_ids(call);

@@ -14,7 +14,9 @@
 #include "src/jobs/failure_log.h"
 #include "src/jobs/launch/fresh_start.h"
 #include "src/jobs/launch/input_relay.h"
+#include "src/jobs/launch/member_death.h"
 #include "src/jobs/launch/parent.h"
+#include "src/jobs/launch/remnants.h"
 #include "src/jobs/launch/resume_point.h"
 #include "src/sys/pipe_position.h"
 #include "src/jobs/saved/clearing.h"
@@ -41,7 +43,6 @@ void warn_unless(const Status& noted) {
   if (!noted) log_warning("{}", noted.error().message());
 }
 
-// A launcher reads ahead of its ranks, so an image can't tell how much of the input they had been given.
 std::unique_ptr<InputRelay> relay_input(const Job& job, const Task& task) {
   if (!job.supervision) return nullptr;
   const Settings& settings = job.settings;
@@ -62,6 +63,7 @@ class Runner {
 
   // Returns the status to end with, as waitpid() gives it.
   int run() {
+    if (leads()) end_last_start();
     const Fd lock = leads() ? journal_.claim().value() : Fd();
     const History history = journal_.read().value();
     // Slurm runs the same script again, --fresh included.
@@ -79,15 +81,31 @@ class Runner {
     if (leads()) warn_unless(journal_.note_place(this_place(settings_.dir)));
     for (;;) {
       const int wait_status = run_once();
-      if (goes_on_after(shell_status(wait_status))) continue;
+      const int status = true_status(wait_status);
+      if (goes_on_after(status)) continue;
       if (finished_run_) clear_nodes();
-      return was_stopped_ ? W_EXITCODE(kExitCheckpointed, 0) : wait_status;
+      if (was_stopped_) return W_EXITCODE(kExitCheckpointed, 0);
+      return wait_status == 0 && job_.supervision ? W_EXITCODE(status, 0) : wait_status;
     }
   }
 
  private:
   // Under mpirun, one rank keeps the books for all.
   bool leads() const { return task_.rank == 0; }
+
+  // A launcher ends its ranks itself, and tells of each one's death.
+  bool watches_members() const { return task_.count == 1 && !job_.has_launcher; }
+
+  // The root of a start dies with its `hkc run`, but not the root's descendants. They hold the journal's
+  // lock.
+  void end_last_start() const {
+    const History history = journal_.read().value();
+    if (history.marks.empty() || !journal_.is_own() || journal_.is_watched()) return;
+    if (!job_.fresh && !check_newest_run(history)) return;
+    if (const size_t count = end_remnants(history.marks, settings_.timeout))
+      log_info("ended {} process{} that the job's last start had left running", count,
+               count == 1 ? "" : "es");
+  }
 
   Status check_newest_run(const History& history) const {
     const std::optional<store::Checkpoint> newest = newest_of_job(settings_, task_);
@@ -123,7 +141,8 @@ class Runner {
            !find_resume_point(settings_, task_, history);
   }
 
-  // A script may exit 0 whatever became of its program, which notes its own finish.
+  // MPI ranks, and programs that take buffer snapshots, are saved without the script around them. That may
+  // exit 0 whatever became of them, so they note their own finish.
   bool script_hides_the_end(const History& history) const {
     const SavedRun* saved = last_saved_run(settings_, task_, history);
     return !from_ && saved && saved->under_script && !history.is_over(saved->run) &&
@@ -151,7 +170,9 @@ class Runner {
   }
 
   int run_once() {
-    from_ = find_resume_point(settings_, task_, journal_.read().value());
+    const History history = journal_.read().value();
+    finished_before_ = history.finished_runs;
+    from_ = find_resume_point(settings_, task_, history);
     newest_before_ = newest_sequence();
     if (leads()) {
       if (from_)
@@ -166,6 +187,7 @@ class Runner {
       return W_EXITCODE(kExitFailure, 0);
     }
     const int input = input_ ? input_->open() : STDIN_FILENO;
+    if (watches_members()) deaths_.begin();
     const Clock::time_point start = Clock::now();
     const int status = parent_.run([&] { become_job(input); }, [&](int fd) { work_until_readable(fd); });
     ran_ = std::chrono::duration<double>(Clock::now() - start).count();
@@ -231,8 +253,49 @@ class Runner {
     }
   }
 
+  // As a shell gives it. Where the job has hidden the death of one of its processes, it is that of the death.
+  int true_status(int wait_status) {
+    const int status = shell_status(wait_status);
+    const std::vector<Death> deaths = watches_members() ? deaths_.end() : std::vector<Death>();
+    fatal_death_.reset();
+    if (status != 0 || !deaths.empty()) parent_.await_writers();
+    if (WIFSIGNALED(wait_status) || status == kExitCheckpointed ||
+        (status != 0 && parent_.stop_signal() != 0)) {
+      if (watches_members()) parent_.end_descendants();
+      return status;
+    }
+    if (deaths.empty()) return status;
+    History history = journal_.read().value();
+    // The root has noted its status 0 as a finish.
+    if (const SavedRun* saved = last_saved_run(settings_, task_, history);
+        saved && !finished_before_.contains(saved->run))
+      history.finished_runs.erase(saved->run);
+    const std::optional<FatalDeath> fatal = find_fatal_death(deaths, settings_, history, from_);
+    if (!fatal || (status == 0 && history.gpu_fault.empty() && !doubts_success(*fatal, history)))
+      return status;
+    fatal_death_ = fatal->death;
+    for (const uint64_t sequence : fatal->spoiled)
+      warn_unless(journal_.note_abandoned(fatal->before->run, sequence));
+    if (status != 0) return status;
+    if (!job_.supervision)
+      log_warning("the job has ended with status 0, but {}; --resume goes on from before that",
+                  describe_death());
+    return kShellsSignalBase + fatal->death.signal;
+  }
+
+  // The job may be right to end with 0, as when it tries out what crashes. So it must be possible to take
+  // back what it has done, and a death that comes again is taken for a part of it.
+  bool doubts_success(const FatalDeath& fatal, const History& history) {
+    if (!fatal.before && !fresh_start_.deadline() && history.snapshots == 0) return false;
+    return doubted_from_.insert(fatal.before ? fatal.before->sequence : 0).second;
+  }
+
+  std::string describe_death() const {
+    return fmt::format("its process {} died of signal {} ({})", fatal_death_->pid, fatal_death_->signal,
+                       strsignal(fatal_death_->signal));
+  }
+
   bool goes_on_after(int status) {
-    if (status != 0) parent_.await_writers();
     const History history = journal_.read().value();
     const bool faulted = !history.gpu_fault.empty() && status != 0;
     const int stop = parent_.stop_signal();
@@ -302,6 +365,9 @@ class Runner {
     if (!history.gpu_fault.empty()) {
       record.cause = Cause::gpu_fault;
       record.detail = history.gpu_fault;
+    } else if (fatal_death_) {
+      record.cause = Cause::signal;
+      record.detail = describe_death();
     } else if (const int number = fatal_signal(status)) {
       record.cause = Cause::signal;
       record.detail = fmt::format("it died of signal {} ({})", number, strsignal(number));
@@ -317,7 +383,7 @@ class Runner {
   bool may_pass(const FailureRecord& record) const {
     if (record.cause == Cause::exit) return job_.has_launcher;
     if (record.cause == Cause::refused) return from_.has_value();
-    return record.status != kShellsSignalBase + SIGPIPE;
+    return fatal_death_ || record.status != kShellsSignalBase + SIGPIPE;
   }
 
   bool recover(FailureRecord& record, unsigned snapshots) {
@@ -359,6 +425,8 @@ class Runner {
   const off_t input_offset_ = lseek(STDIN_FILENO, 0, SEEK_CUR);
   const uint64_t started_ms_ = unix_time_ms();
   Journal journal_;
+  const DeathLog deaths_{settings_.dir, settings_.job};
+  std::set<uint64_t> doubted_from_;  // The checkpoints gone back to from a status 0. A fresh start is 0.
   Recovery recovery_;
   Parent parent_;
   FreshStart fresh_start_;
@@ -368,6 +436,8 @@ class Runner {
 
   // Of the last start.
   std::optional<ResumePoint> from_;
+  std::set<std::string> finished_before_;
+  std::optional<Death> fatal_death_;
   uint64_t newest_before_ = 0;
   double ran_ = 0;
 };

@@ -10,6 +10,7 @@
 #include "src/base/file.h"
 #include "src/base/process/relay.h"
 #include "src/control/client.h"
+#include "src/jobs/launch/remnants.h"
 
 namespace hkc::jobs {
 namespace {
@@ -39,22 +40,6 @@ std::vector<pid_t> descendants() {
 bool is_live_writer(pid_t pid) {
   const Result<std::string> stat = read_file(fmt::format("/proc/{}/stat", pid));
   return stat && stat->find(" (hkc-writer) ") != std::string::npos && stat->find(") Z ") == std::string::npos;
-}
-
-// Killing a process whose GPU the driver has restored is reported to hang some hosts.
-void ask_descendants_to_end(Clock::time_point deadline) {
-  std::vector<control::Call> calls;
-  for (const pid_t pid : descendants()) {
-    const Result<std::optional<control::Endpoint>> endpoint = control::find_endpoint(pid);
-    if (!endpoint || !*endpoint) continue;
-    if (Result<control::Call> call = control::Call::send(**endpoint, control::Verb::end))
-      calls.push_back(std::move(*call));
-  }
-  const auto give_up_if_late = [&] {
-    if (Clock::now() > deadline) fail(error("it does not end"));
-  };
-  for (const control::Call& call : calls)
-    static_cast<void>(attempt([&] { return !call.await(give_up_if_late); }));
 }
 
 // Returns whether any child is left.
@@ -148,7 +133,7 @@ void Parent::await_writers() {
 }
 
 void Parent::end_descendants() {
-  ask_descendants_to_end(Clock::now() + settings_.timeout);
+  ask_to_end(descendants(), Clock::now() + settings_.timeout);
   const auto deadline = Clock::now() + settings_.timeout;
   // Only children, whose ids can't be reused before we reap them. Their own children then become ours.
   while (reap_orphans() && Clock::now() < deadline) {

@@ -104,6 +104,8 @@ std::optional<ResumePoint> find_resume_point(const Settings& settings, const Tas
       refuse_if_images_remain(settings, *saved);
     return std::nullopt;
   }
+  // The script's checkpoint would take back the files of a program that then goes on from its snapshot.
+  if (newest->created_ns / 1'000'000 < history.snapshot_under_script_ms) return std::nullopt;
   std::set<uint64_t> abandoned;
   for (const auto& [run, sequence] : history.abandoned) {
     if (run == newest->run) abandoned.insert(sequence);

@@ -1,5 +1,5 @@
 #!/bin/bash
-# install-deps.sh build|mpi|test|lint|fuzz|package|triton|languages: installs what that job needs, unless it is there already.
+# install-deps.sh build|mpi|test|lint|fuzz|package|triton|languages|torch: installs what that job needs, unless it is there already.
 # Root gets the system's packages where apt has them; all else comes from conda-forge, into .deps/.
 # DEPS=conda asks for the conda-forge toolchain even where the system's would do.
 set -euo pipefail
@@ -125,6 +125,7 @@ case ${1:-} in
   open-mpi-5) install_open_mpi_5 ;;
   package) have rpmbuild || conda_install rpm rpm-tools ;;
   triton) install_triton ;;
+  torch) conda_install torch python=3.12 pytorch-cpu=2 numpy ;;
   languages) install_languages ;;
-  *) say "usage: $0 build|mpi|open-mpi-5|test|lint|fuzz|package|triton|languages" && exit 2 ;;
+  *) say "usage: $0 build|mpi|open-mpi-5|test|lint|fuzz|package|triton|languages|torch" && exit 2 ;;
 esac

@@ -3,3 +3,9 @@ kills: build ## A supervised job that is killed at 50 random moments
 
 test-slurm: build ## The batch script on a single-node Slurm of its own; needs root and Slurm's packages
 	tests/jobs/slurm.sh $(BUILD)
+
+.PHONY: sample-job
+sample-job: product ## samples/job, with torchrun and a CUDA step, killed at 30 moments; installs PyTorch in .deps
+	@$(BUILD_TARGETS) monte_carlo_program
+	@scripts/install-deps.sh torch
+	@.deps/torch/bin/python samples/job/kill_and_compare.py $(BUILD)

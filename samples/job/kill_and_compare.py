@@ -27,7 +27,7 @@ PATIENCE_SECONDS = 600
 
 
 class Moment(NamedTuple):
-    """Counted from a line of the job's output, since a job that is restarted falls behind the clock."""
+    """Counted from a line of the job's output or the last kill, since restarts set the job back."""
 
     lines: int
     seconds_later: float
@@ -103,9 +103,11 @@ def kill(pids: list[int]) -> None:
 def choose_moments(line_times: list[float], chance: random.Random) -> list[Moment]:
     """Evenly likely over the undisturbed run, up to shortly before its last line."""
     moments = []
+    last = 0.0
     for at in sorted(chance.uniform(0, 0.98 * line_times[-1]) for _ in range(KILLS)):
         before = [0.0, *(each for each in line_times if each <= at)]
-        moments.append(Moment(len(before) - 1, at - before[-1]))
+        moments.append(Moment(len(before) - 1, at - max(before[-1], last)))
+        last = at
     return moments
 
 
@@ -151,7 +153,7 @@ def run_disturbed(run: Run, line_times: list[float]) -> Counter[str]:
         if victim is None:
             break
         killed[victim] += 1
-        print(f"killed {victim}, {moment.seconds_later:.1f} s after line {moment.lines}", flush=True)
+        print(f"killed {victim}, after line {moment.lines}", flush=True)
     run.wait_until(run.has_ended)
     return killed
 
@@ -168,7 +170,7 @@ def main(build: Path) -> None:
     line_times = run_undisturbed(plain)
 
     # Checkpoints come so often that several may follow a worker's death before torchrun gives up.
-    flags = ["--softgpu", "--supervise", "--interval=2s", "--keep=10", "--backoff=1ms", f"--retries={KILLS}"]
+    flags = ["--softgpu", "--supervise", "--interval=2s", "--keep=10", "--backoff=0s", f"--retries={KILLS}"]
     run = Run(
         scratch / "killed",
         [str(build / "bin/hkc"), "run", *flags, "--dir=../images", "--", *job],

@@ -38,9 +38,10 @@ void DeathLog::begin() const {
   static_cast<void>(open_file(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW));
 }
 
-std::vector<Death> DeathLog::end() const {
+void DeathLog::end() const { unlink(path_.c_str()); }
+
+std::vector<Death> DeathLog::read() const {
   const Result<std::string> text = read_file(path_.c_str());
-  unlink(path_.c_str());
   std::vector<Death> deaths;
   std::set<pid_t> killed;
   bool has_killed_many = false;  // Since the last checkpoint, by a call that does not name its victims.

@@ -40,8 +40,9 @@ class DeathLog {
 
   // For `hkc run`.
   void begin() const;
-  // Deletes the file, and returns the deaths that the job has not caused itself, oldest first.
-  std::vector<Death> end() const;
+  // The deaths that the job has not caused itself, oldest first.
+  std::vector<Death> read() const;
+  void end() const;
 
  private:
   void append(std::string_view line) const;

@@ -116,6 +116,18 @@ TEST_F(JobTree, CheckpointsAfterTheDeathArePassedOver) {
   EXPECT_EQ(text_of("log"), "1\n");
 }
 
+TEST_F(JobTree, TheyArePassedOverIfTheRootIsKilledLater) {
+  const Command command =
+      job("--resume", R"("$0" checkpoint die-once=died || { "$0" checkpoint; kill -9 $$; })");
+  EXPECT_EQ(run(command).status, 128 + SIGKILL);
+  EXPECT_EQ(run(command).status, 0);
+}
+
+TEST_F(JobTree, AJobThatWaitsForAKilledProcessIsRestarted) {
+  EXPECT_EQ(run(job("--supervise", R"("$0" checkpoint die-once=died || sleep 1000)")).status, 0);
+  EXPECT_EQ(failures(), 1U);
+}
+
 TEST_F(JobTree, ResumeDoesNotTakeAHiddenDeathForAFinish) {
   const Command command = job("--resume", R"("$0" checkpoint die-once=died step | cat)");
   const Outcome first = run(command);
@@ -127,7 +139,7 @@ TEST_F(JobTree, ResumeDoesNotTakeAHiddenDeathForAFinish) {
 TEST_F(JobTree, ADeathThatIsPartOfTheJobIsNoFailure) {
   EXPECT_EQ(run(job("--supervise", "sleep 100 & kill -9 $!; wait; exit 3")).status, 3);
   EXPECT_EQ(run(job("--supervise", "timeout -s KILL 0.05 sleep 100; exit 4")).status, 4);
-  const std::string lives_on = R"("$0" crash; "$0" checkpoint; exit 5)";
+  const std::string lives_on = R"(sh -c 'ulimit -c 0; kill -SEGV $$'; "$0" checkpoint; exit 5)";
   EXPECT_EQ(run(job("--supervise", lives_on)).status, 5);
   EXPECT_THAT(text_of("hkc-images/failures.jsonl"), Not(HasSubstr("restart")));
 }

@@ -14,7 +14,7 @@
 #include "src/jobs/failure_log.h"
 #include "src/jobs/launch/fresh_start.h"
 #include "src/jobs/launch/input_relay.h"
-#include "src/jobs/launch/member_death.h"
+#include "src/jobs/launch/member_watch.h"
 #include "src/jobs/launch/parent.h"
 #include "src/jobs/launch/remnants.h"
 #include "src/jobs/launch/resume_point.h"
@@ -170,9 +170,7 @@ class Runner {
   }
 
   int run_once() {
-    const History history = journal_.read().value();
-    finished_before_ = history.finished_runs;
-    from_ = find_resume_point(settings_, task_, history);
+    from_ = find_resume_point(settings_, task_, journal_.read().value());
     newest_before_ = newest_sequence();
     if (leads()) {
       if (from_)
@@ -187,7 +185,7 @@ class Runner {
       return W_EXITCODE(kExitFailure, 0);
     }
     const int input = input_ ? input_->open() : STDIN_FILENO;
-    if (watches_members()) deaths_.begin();
+    if (watches_members()) members_.begin(from_ ? from_->checkpoint.sequence : 0);
     const Clock::time_point start = Clock::now();
     const int status = parent_.run([&] { become_job(input); }, [&](int fd) { work_until_readable(fd); });
     ran_ = std::chrono::duration<double>(Clock::now() - start).count();
@@ -240,13 +238,18 @@ class Runner {
   }
 
   void work_until_readable(int fd) {
+    constexpr std::chrono::milliseconds kLook(1000);
     for (;;) {
       std::vector<pollfd> awaited{{fd, POLLIN, 0}};
       if (input_) std::ranges::copy(input_->awaited(), back_inserter(awaited));
+      if (Clock::now() >= next_look_) {
+        next_look_ = Clock::now() + kLook;
+        if (job_.supervision && watches_members() && members_.calls_for_restart()) parent_.end_child();
+      }
       const std::optional<Clock::time_point> deadline = fresh_start_.deadline();
-      const auto left =
-          std::chrono::ceil<std::chrono::milliseconds>(deadline.value_or(Clock::now()) - Clock::now());
-      poll(awaited.data(), awaited.size(), deadline ? std::max<int>(left.count(), 0) : -1);
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(
+          std::min(deadline.value_or(next_look_), next_look_) - Clock::now());
+      poll(awaited.data(), awaited.size(), std::max<int>(left.count(), 0));
       if (deadline && Clock::now() >= *deadline) fresh_start_.expire();
       if (input_) input_->pump();
       if (awaited[0].revents != 0) return;
@@ -256,38 +259,17 @@ class Runner {
   // As a shell gives it. Where the job has hidden the death of one of its processes, it is that of the death.
   int true_status(int wait_status) {
     const int status = shell_status(wait_status);
-    const std::vector<Death> deaths = watches_members() ? deaths_.end() : std::vector<Death>();
+    const bool has_deaths = watches_members() && members_.end();
     fatal_death_.reset();
-    if (status != 0 || !deaths.empty()) parent_.await_writers();
-    if (WIFSIGNALED(wait_status) || status == kExitCheckpointed ||
-        (status != 0 && parent_.stop_signal() != 0)) {
-      if (watches_members()) parent_.end_descendants();
-      return status;
-    }
-    if (deaths.empty()) return status;
-    History history = journal_.read().value();
-    // The root has noted its status 0 as a finish.
-    if (const SavedRun* saved = last_saved_run(settings_, task_, history);
-        saved && !finished_before_.contains(saved->run))
-      history.finished_runs.erase(saved->run);
-    const std::optional<FatalDeath> fatal = find_fatal_death(deaths, settings_, history, from_);
-    if (!fatal || (status == 0 && history.gpu_fault.empty() && !doubts_success(*fatal, history)))
-      return status;
-    fatal_death_ = fatal->death;
-    for (const uint64_t sequence : fatal->spoiled)
-      warn_unless(journal_.note_abandoned(fatal->before->run, sequence));
-    if (status != 0) return status;
+    if (status != 0 || has_deaths) parent_.await_writers();
+    const bool as_asked = status == kExitCheckpointed || (status != 0 && parent_.stop_signal() != 0);
+    if (watches_members() && (as_asked || WIFSIGNALED(wait_status))) parent_.end_descendants();
+    if (has_deaths && !as_asked) fatal_death_ = members_.judge(status);
+    if (!fatal_death_ || status != 0) return status;
     if (!job_.supervision)
       log_warning("the job has ended with status 0, but {}; --resume goes on from before that",
                   describe_death());
-    return kShellsSignalBase + fatal->death.signal;
-  }
-
-  // The job may be right to end with 0, as when it tries out what crashes. So it must be possible to take
-  // back what it has done, and a death that comes again is taken for a part of it.
-  bool doubts_success(const FatalDeath& fatal, const History& history) {
-    if (!fatal.before && !fresh_start_.deadline() && history.snapshots == 0) return false;
-    return doubted_from_.insert(fatal.before ? fatal.before->sequence : 0).second;
+    return kShellsSignalBase + fatal_death_->signal;
   }
 
   std::string describe_death() const {
@@ -425,18 +407,17 @@ class Runner {
   const off_t input_offset_ = lseek(STDIN_FILENO, 0, SEEK_CUR);
   const uint64_t started_ms_ = unix_time_ms();
   Journal journal_;
-  const DeathLog deaths_{settings_.dir, settings_.job};
-  std::set<uint64_t> doubted_from_;  // The checkpoints gone back to from a status 0. A fresh start is 0.
   Recovery recovery_;
   Parent parent_;
   FreshStart fresh_start_;
+  MemberWatch members_{settings_, journal_, fresh_start_};
+  Clock::time_point next_look_;
   const std::unique_ptr<InputRelay> input_;
   bool was_stopped_ = false;
   std::optional<std::string> finished_run_;  // Once the job has finished. Empty if it took no checkpoint.
 
   // Of the last start.
   std::optional<ResumePoint> from_;
-  std::set<std::string> finished_before_;
   std::optional<Death> fatal_death_;
   uint64_t newest_before_ = 0;
   double ran_ = 0;

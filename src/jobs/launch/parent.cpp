@@ -89,6 +89,7 @@ int Parent::run(const std::function<void()>& become, const std::function<void(in
     if (!became) log_error("{}", became.error().message());
     _exit(kExitFailure);
   }
+  child_ = child;
   for (;;) {
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
@@ -120,6 +121,12 @@ void Parent::pass_on(const siginfo_t& info, pid_t child) const {
     }
   }
   relay_signal(child, number, info.si_code, info.si_value);
+}
+
+void Parent::end_child() const {
+  if (stop_signal_ != 0) return;
+  ask_to_end(descendants(), Clock::now() + settings_.timeout);
+  kill(child_, SIGKILL);
 }
 
 void Parent::await_writers() {

@@ -21,6 +21,8 @@ class Parent {
   // and returns its status as waitpid() gives it. `await_readable` waits for a descriptor, and may work
   // meanwhile.
   int run(const std::function<void()>& become, const std::function<void(int)>& await_readable);
+  // From `await_readable`: has run() return soon, unless the job is ending by request already.
+  void end_child() const;
   // A killed program's last image may still be on its way.
   void await_writers();
   // Ends whatever the children have left running.
@@ -38,6 +40,7 @@ class Parent {
   bool launcher_;
   sigset_t original_mask_{};
   sigset_t stopping_{};
+  pid_t child_ = 0;
   int stop_signal_ = 0;
 };
 

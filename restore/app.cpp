@@ -64,6 +64,8 @@ void verify_job(const CheckedImage& checked) {
   if (flags & host::kOriginalIds) continue_clocks(record.monotonic_ns, record.boottime_ns);
   // The app may fork before the library's thread is back.
   sys::JobMark::begin_job();
+  checked.files->make_ipc().value();
+  memory.map_segments([&](uint64_t id) { return checked.files->segment(id); });
   const std::string path = host::files::map_path(checked.maps, checked.saved.text(record.program));
   int program = open(path.c_str(), O_RDONLY | O_NONBLOCK);
   int proxy = checked.proxy.release();

@@ -10,6 +10,7 @@
 #include "restore/tree/start_line.h"
 #include "src/base/process/relay.h"
 #include "src/base/settings/settings.h"
+#include "src/host/restart/ipc.h"
 #include "src/host/stopped/process/signals.h"
 #include "src/sys/signals.h"
 
@@ -86,6 +87,7 @@ void Launch::supervise() {
   }
   sys::set_signal_mask(kAll);
   const bool had_terminal = is_in_foreground();
+  terminal_.emplace(files_.terminal_modes()).set_modes();
   channel_->send(Message::Kind::go);
   // An app that closes one of these means its reader or writer to notice.
   close(STDIN_FILENO);
@@ -93,6 +95,8 @@ void Launch::supervise() {
   if (starters_ != 0) start_job();
   const int status = await_end();
   if (had_terminal) take_terminal_back();
+  terminal_->put_modes_back();
+  host::files::tidy_ipc_registries();
   if (!has_taken_over_ || status == W_EXITCODE(kExitFailure, 0)) files_.roll_back();
   end_like(status);
 }
@@ -103,6 +107,7 @@ void Launch::start_job() {
   if (started) return;
   log_error("the restart failed: {}", started.error().message());
   abandon();
+  terminal_->put_modes_back();
   _exit(kExitFailure);
 }
 
@@ -126,7 +131,9 @@ int Launch::await_end() {
       return message.kind == Message::Kind::closed ? status : std::stoi(message.text);
     }
     signalfd_siginfo info = {};
-    if (sources[0].revents && read(signals.get(), &info, sizeof info) > 0 && info.ssi_signo != SIGCHLD)
+    if (sources[0].revents == 0 || read(signals.get(), &info, sizeof info) <= 0) continue;
+    if (info.ssi_signo == SIGCONT) terminal_->set_modes();
+    if (info.ssi_signo != SIGCHLD)
       relay_signal(app_, info.ssi_signo, info.ssi_code, {.sival_ptr = reinterpret_cast<void*>(info.ssi_ptr)});
   }
 }

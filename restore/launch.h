@@ -3,6 +3,7 @@
 
 #include "restore/channel.h"
 #include "restore/image/checked_image.h"
+#include "restore/terminal_modes.h"
 
 namespace hkc::restore {
 
@@ -31,6 +32,7 @@ class Launch {
   host::files::Restorer& files_;
   const size_t starters_;  // 0 for an image of one process.
   std::optional<Channel> channel_;
+  std::optional<LentTerminal> terminal_;
   pid_t child_ = 0;  // The app, or the init above it.
   pid_t app_ = 0;
   bool has_taken_over_ = false;

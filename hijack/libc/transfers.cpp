@@ -8,6 +8,7 @@
 
 #include "hijack/libc/hook.h"
 #include "hijack/libc/ids/calls.h"
+#include "src/host/stopped/inotify/held_events.h"
 #include "src/host/stopped/self/process_times.h"
 #include "src/ids/proc.h"
 
@@ -201,6 +202,7 @@ bool await_socket(int fd, short event) {
 }
 
 ssize_t as_the_app_sees(int fd, std::span<char> room, ssize_t size) {
+  if (size > 0) size = from_raw(host::with_held_events(fd, room, size));
   if (size > 0 && ids::are_virtual()) size = static_cast<ssize_t>(ids::show_ids_in(fd, room, size));
   if (size > 0 && host::has_earlier_times()) size = static_cast<ssize_t>(host::show_times_in(fd, room, size));
   return size;

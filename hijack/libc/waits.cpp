@@ -2,9 +2,7 @@
 #undef _FORTIFY_SOURCE
 #include <poll.h>
 #include <sys/epoll.h>
-#include <sys/msg.h>
 #include <sys/select.h>
-#include <sys/sem.h>
 
 #include "hijack/libc/next.h"
 #include "hijack/libc/retry.h"
@@ -24,13 +22,10 @@ constinit Next<int(int, fd_set*, fd_set*, fd_set*, Time, Mask)> next_pselect("ps
 constinit Next<int(int, epoll_event*, int, int)> next_epoll_wait("epoll_wait");
 constinit Next<int(int, epoll_event*, int, int, Mask)> next_epoll_pwait("epoll_pwait");
 constinit Next<int(int, epoll_event*, int, Time, Mask)> next_epoll_pwait2("epoll_pwait2");
-constinit Next<int(int, sembuf*, size_t, Time)> next_semtimedop("semtimedop");
-constinit Next<ssize_t(int, void*, size_t, long, int)> next_msgrcv("msgrcv");
-constinit Next<int(int, const void*, size_t, int)> next_msgsnd("msgsnd");
 
 [[gnu::constructor(101)]] void find_functions() {
   find_all(next_poll, next_ppoll, next_select, next_pselect, next_epoll_wait, next_epoll_pwait,
-           next_epoll_pwait2, next_semtimedop, next_msgrcv, next_msgsnd);
+           next_epoll_pwait2);
 }
 
 }  // namespace
@@ -79,23 +74,6 @@ HKC_EXPORT int epoll_pwait(int set, epoll_event* events, int count, int timeout,
 HKC_EXPORT int epoll_pwait2(int set, epoll_event* events, int count, Time timeout, Mask mask) {
   Countdown countdown(timeout);
   return retry([&] { return next_epoll_pwait2(set, events, count, countdown.left(), mask); });
-}
-
-HKC_EXPORT int semtimedop(int set, sembuf* operations, size_t count, Time timeout) noexcept {
-  Countdown countdown(timeout);
-  return retry([&] { return next_semtimedop(set, operations, count, countdown.left()); });
-}
-
-HKC_EXPORT int semop(int set, sembuf* operations, size_t count) noexcept {
-  return semtimedop(set, operations, count, nullptr);
-}
-
-HKC_EXPORT ssize_t msgrcv(int queue, void* message, size_t size, long type, int flags) {
-  return retry([&] { return next_msgrcv(queue, message, size, type, flags); });
-}
-
-HKC_EXPORT int msgsnd(int queue, const void* message, size_t size, int flags) {
-  return retry([&] { return next_msgsnd(queue, message, size, flags); });
 }
 
 }  // namespace hkc::hijack

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "src/host/records/ipc.h"
 #include "src/host/records/process.h"
 #include "src/image/reader.h"
 
@@ -16,6 +17,10 @@ struct SavedProcess {
   static Result<SavedProcess> read(const image::Reader& reader, size_t member = 0);
 
   std::string text(host::TextRecord where) const { return texts.substr(where.offset, where.size); }
+  // Whether it maps System V memory.
+  bool is_segment(const host::MappingRecord& mapping) const {
+    return mapping.kind == host::MappingKind::shared_file && host::is_segment_name(text(mapping.name));
+  }
 
   host::ProcessRecord record;
   std::vector<host::MappingRecord> mappings;

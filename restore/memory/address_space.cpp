@@ -313,9 +313,21 @@ void AddressSpace::settle_vdso() {
 void AddressSpace::map_shared_files(const std::function<Fd(const MappingRecord&)>& file_of) {
   for (size_t index = 0; index < staged_.size(); ++index) {
     const MappingRecord& mapping = saved_.mappings[index];
-    if (mapping.kind != MappingKind::shared_file) continue;
+    if (mapping.kind != MappingKind::shared_file || saved_.is_segment(mapping)) continue;
     const Fd file = file_of(mapping);
     map_at(staged_[index], mapping.size, mapping.protection, map_flags(mapping), file.get(), mapping.offset);
+  }
+}
+
+// A mapping may be any part of its segment. Given a size of 0, mremap makes another view of shared pages.
+void AddressSpace::map_segments(const std::function<std::span<char>(uint64_t id)>& attached) {
+  for (size_t index = 0; index < staged_.size(); ++index) {
+    const MappingRecord& mapping = saved_.mappings[index];
+    if (!saved_.is_segment(mapping)) continue;
+    const std::span<char> segment = attached(mapping.inode);
+    if (mapping.offset >= segment.size()) fail(error("the image maps a System V segment beyond its end"));
+    if (mremap(&segment[mapping.offset], 0, mapping.size, kMove, pointer(staged_[index])) == MAP_FAILED)
+      fail(os_error("cannot map a System V segment again"));
   }
 }
 

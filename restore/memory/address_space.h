@@ -25,6 +25,8 @@ class AddressSpace {
   void discard();
   void settle();
   void map_shared_files(const std::function<Fd(const host::MappingRecord&)>& file_of);
+  // `attached` says where this process has the System V segment with an id.
+  void map_segments(const std::function<std::span<char>(uint64_t id)>& attached);
   // `program` is a descriptor for /proc/self/exe to show, or -1. The process must have one thread.
   [[noreturn]] void take_over(int program, uint32_t hand_over_flags);
 

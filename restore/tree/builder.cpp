@@ -121,6 +121,7 @@ void JobBuilder::prepare() {
   const host::ProcessRecord& root = checked_.saved.record;
   if (has_original_ids()) continue_clocks(root.monotonic_ns, root.boottime_ns);
   sys::JobMark::begin_job();
+  checked_.files->make_ipc().value();
   if (!has_original_ids()) values_ += ids_.emplace(first_free_).hand_over_value() + '\0';
   values_ += fmt::format("{}={}", host::kStartLineKey, channel_.fd()) + '\0';
   values_ += fmt::format("{}={}", host::kLastPidKey, tree_.record.last_pid) + '\0';
@@ -153,7 +154,8 @@ void JobBuilder::open_table() {
   if (checked_.proxy) agree_through(checked_.proxy.get(), 0, {}).value();
   for (const SavedProcess& process : tree_.processes) {
     for (const host::MappingRecord& m : process.mappings) {
-      if (m.kind == host::MappingKind::shared_file && !mapped_files_.contains({m.device, m.inode}))
+      if (m.kind == host::MappingKind::shared_file && !process.is_segment(m) &&
+          !mapped_files_.contains({m.device, m.inode}))
         mapped_files_[{m.device, m.inode}] = checked_.files->mapped_file(m.device, m.inode, false).value();
     }
   }
@@ -190,6 +192,7 @@ void JobBuilder::be(size_t index, AddressSpace* base, Fd born) {
     memory->map_shared_files([&](const host::MappingRecord& m) {
       return host::files::duplicate(mapped_files_.at({m.device, m.inode}));
     });
+    memory->map_segments([&](uint64_t id) { return checked_.files->segment(id); });
   });
   if (member != nullptr && member->state != Member::State::ended) start(index, memory, std::move(born));
   static_cast<void>(write_all(born.get(), "+"));

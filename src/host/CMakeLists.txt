@@ -1,5 +1,6 @@
 # The stop handler runs on the app's own threads, where not even operator new is safe.
-hkc_stopped_library(hkc_host_process DIRS stopped/common stopped/memory stopped/process stopped/self
+hkc_stopped_library(hkc_host_process DIRS stopped/common stopped/inotify stopped/ipc stopped/memory
+                    stopped/process stopped/self
                     USES hkc_history_hooks hkc_ids hkc_image_stopped)
 hkc_stopped_library(hkc_host_stopped SCRATCH_HEAP DIRS stopped stopped/descriptors stopped/files stopped/kinds
                     stopped/sockets stopped/tree

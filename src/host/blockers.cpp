@@ -5,6 +5,7 @@
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/common/refusal.h"
 #include "src/host/stopped/descriptors/system.h"
+#include "src/host/stopped/ipc_saver.h"
 #include "src/host/stopped/memory/mapped_file.h"
 #include "src/host/stopped/self/sandbox.h"
 #include "src/sys/mapped_vector.h"
@@ -52,6 +53,7 @@ std::vector<Error> blockers() {
   for (Error& blocker : files::blockers(settings().sockets, skip)) found.push_back(std::move(blocker));
   for (Error& blocker : memory_blockers()) found.push_back(std::move(blocker));
   if (const std::optional<Error> blocker = sandbox_blocker()) found.push_back(*blocker);
+  for (Error& blocker : files::ipc_blockers()) found.push_back(std::move(blocker));
   return found;
 }
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "src/base/log.h"
@@ -12,6 +11,7 @@
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/system.h"
+#include "src/host/stopped/kinds/kind.h"
 #include "src/host/stopped/sockets/diagnostics.h"
 #include "src/host/stopped/tree/roll_call.h"
 #include "src/sys/job_mark.h"
@@ -81,9 +81,7 @@ std::optional<Error> memory_blocker(const Relative& relative) {
 }
 
 bool is_unknown_kind(std::string_view link) {
-  constexpr std::array<std::string_view, 4> kKnown{"anon_inode:[eventfd]", "anon_inode:[eventpoll]",
-                                                   "anon_inode:[signalfd]", "anon_inode:[timerfd]"};
-  return link.starts_with("anon_inode:") && std::ranges::count(kKnown, link) == 0;
+  return link.starts_with("anon_inode:") && !files::is_saved_by_link(link);
 }
 
 // `holders` names a descriptor for the link of each of the job's sockets. Those of the root have an empty
@@ -119,7 +117,7 @@ bool is_launchers(ino_t socket) {
   return std::ranges::any_of(files::list_fds().value_or(std::vector<int>()), [&](int fd) {
     files::Probe probe{.fd = fd};
     return fstat(fd, &probe.status) == 0 && S_ISSOCK(probe.status.st_mode) && probe.status.st_ino == socket &&
-           (fd <= STDERR_FILENO || files::is_launcher_channel(probe));
+           (fd <= STDERR_FILENO || files::is_inherited(probe));
   });
 }
 
@@ -175,12 +173,14 @@ std::vector<Error> family_blockers(const std::vector<Relative>& relatives, std::
   if (relatives.size() >= kMostMembers) return {error("the job has more than {} processes", kMostMembers)};
   std::vector<Error> found;
   std::map<std::string, std::string> sockets;
+  std::set<std::pair<std::string, std::string>> roots;
   const auto add_socket = [&](pid_t pid, const std::string& number, const std::string& link, const std::string& name) {
     if (!sockets.emplace(link, name).second) return;
-    if (const std::string protocol = strange_protocol(pid, number); !protocol.empty())
+    if (const std::string protocol = strange_protocol(pid, number); !protocol.empty() && !is_launchers(sys::number_after(link, "[")))
       found.push_back(error("{} is a {} socket, which hkc can't save", name, printable(protocol)).advise("close it before a checkpoint"));
   };
   for_each_link(sys::own_pid(), [&](const std::string& number, const std::string& link) {
+    roots.emplace(number, link);
     if (link.starts_with("socket:")) add_socket(sys::own_pid(), number, link, "descriptor " + number);
   });
   for (const Relative& relative : relatives) {
@@ -192,7 +192,8 @@ std::vector<Error> family_blockers(const std::vector<Relative>& relatives, std::
       if (!is_saved) return;
       const std::string name = fmt::format("descriptor {} of {}", number, title_of(relative));
       if (link.starts_with("socket:")) add_socket(relative.pid, number, link, name);
-      if (is_unknown_kind(link))
+      // The root speaks for what a child has inherited from it.
+      if (is_unknown_kind(link) && !roots.contains({number, link}))
         found.push_back(
             error("{} is {}, a kind that hkc can't save", name, printable(link.substr(link.find(':') + 1)))
                 .advise("close it before a checkpoint"));

@@ -36,6 +36,8 @@ class JobMark {
   bool is_root(pid_t pid) const { return value_ != 0 && root() == pid; }
   // When the job began, in the unit of the start time in /proc/PID/stat.
   uint64_t start_ticks() const;
+  // For naming what belongs to the job.
+  uint64_t number() const { return value_; }
 
  private:
   explicit JobMark(uint64_t value) : value_(value) {}

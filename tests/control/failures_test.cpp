@@ -126,9 +126,9 @@ TEST_F(Failures, ABlockerIsWarnedOfOnceAndShownInTheStatus) {
   start();
   EXPECT_THAT(hkc({"status", pid()}).out, testing::ContainsRegex("blockers +none"));
   ask("block");
-  EXPECT_THAT(child_->await_err("hkc: warning: a checkpoint would be refused"), HasSubstr("inotify"));
-  EXPECT_THAT(hkc({"status", pid()}).out, testing::ContainsRegex("blocker +[^\n]*inotify"));
-  EXPECT_THAT(refusal(), HasSubstr("inotify"));
+  EXPECT_THAT(child_->await_err("hkc: warning: a checkpoint would be refused"), HasSubstr("netlink"));
+  EXPECT_THAT(hkc({"status", pid()}).out, testing::ContainsRegex("blocker +[^\n]*netlink"));
+  EXPECT_THAT(refusal(), HasSubstr("netlink"));
   ask("unblock");
   const std::string image = checkpoint();
   EXPECT_THAT(hkc({"status", pid()}).out, HasSubstr(image));

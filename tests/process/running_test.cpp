@@ -65,7 +65,6 @@ TEST_F(Running, MakesNoCloneWhenMemoryIsShort) {
   finish(restart({image_of(on_machine("short_of_memory", subject("kinds_of_memory")), fatal_clone)}));
 }
 
-TEST_F(Running, SystemVMemoryIsRefusedByName) { expect_refusal("system_v_memory", "System V shared memory"); }
 TEST_F(Running, AliasedAnonymousMemoryIsRefused) { expect_refusal("aliased_memory", "is also mapped at"); }
 
 TEST_F(Running, AFailedStepLeavesTheAppUnharmed) {

@@ -34,16 +34,26 @@ TEST_P(Shapes, Hold) {
   EXPECT_TRUE(is_right(finish()));
 }
 
+std::string name_of_shape(const testing::TestParamInfo<Shapes::ParamType>& info) {
+  std::string name = std::get<0>(info.param);
+  for (const std::string& kind : std::get<1>(info.param)) name += "_" + kind;
+  return name;
+}
+
 INSTANTIATE_TEST_SUITE_P(Trees, Shapes,
                          testing::Combine(testing::Values("zombies", "stopped", "sessions", "orphans",
                                                           "subreaper", "parents_death", "threads", "churn",
                                                           "offsets", "channels", "memory", "locks", "events"),
                                           testing::Values(Words{}, Words{"ordinary_user"})),
-                         [](const auto& info) {
-                           std::string name = std::get<0>(info.param);
-                           for (const std::string& kind : std::get<1>(info.param)) name += "_" + kind;
-                           return name;
-                         });
+                         name_of_shape);
+
+INSTANTIATE_TEST_SUITE_P(Kinds, Shapes,
+                         testing::Combine(testing::Values("inotify", "inotify_in_child", "inotify_stream",
+                                                          "own_pidfd", "monitor", "peer_credentials",
+                                                          "system_v", "system_v_family"),
+                                          testing::Values(Words{}, Words{"ordinary_user"},
+                                                          Words{"ordinary_user", "no_namespaces"})),
+                         name_of_shape);
 
 using Trees = JobTest;
 

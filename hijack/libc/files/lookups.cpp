@@ -76,7 +76,6 @@ HKC_FUNCTION(opendir, "p", looks_up)
 HKC_FUNCTION(scandir, "p", looks_up)
 HKC_FUNCTION(scandirat, "dp", looks_up)
 HKC_FUNCTION_OF("GLIBC_2.27", glob, "po", globs)
-HKC_WRAPPER(inotify_add_watch, "-p", looks_up)
 
 HKC_WRAPPER(getxattr, "p", looks_up)
 HKC_WRAPPER(lgetxattr, "p", looks_up)

@@ -2,6 +2,7 @@
 #include "hijack/libc/files/writes.h"
 
 #include <aio.h>
+#include <asm/ioctls.h>
 #include <linux/aio_abi.h>
 #include <linux/falloc.h>
 #include <linux/fs.h>
@@ -13,6 +14,7 @@
 #include "hijack/libc/ids/calls.h"
 #include "hijack/libc/transfers.h"
 #include "src/host/stopped/files/written.h"
+#include "src/host/stopped/inotify/held_events.h"
 #include "src/sys/syscall.h"
 #include "src/sys/text.h"
 
@@ -128,6 +130,11 @@ long allocates_by_posix(Call& call) {
 long controls_device(Call& call) {
   if (const std::optional<long> result = control_device_with_ids(call)) return *result;
   const auto request = call.argument<unsigned>(1);
+  if (request == FIONREAD && call.is_apps()) {
+    const auto result = static_cast<int>(call());
+    if (result == 0) host::count_held_events(call.fd(), *call.argument<int*>(2));
+    return result;
+  }
   if (request == FICLONE) return call.recorded(write_of(call.fd(), 0, kToTheEnd));
   const auto* range = call.argument<const file_clone_range*>(2);
   if (request != FICLONERANGE || range == nullptr) return call();

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "hijack/libc/ids/calls.h"
+#include "src/host/stopped/sockets/peers.h"
 #include "src/ids/proc.h"
 
 namespace hkc::hijack {
@@ -68,9 +69,10 @@ long takes_id_by_pointer(const Call& call, bool is_terminals_group) {
 
 long gets_socket_option(Call& call) {
   if (call.argument<int>(1) != SOL_SOCKET || call.argument<int>(2) != SO_PEERCRED) return call();
-  return call_with_ids(call, as_given, [&](const Numbering& ids, long result) {
+  return call_with_ids(call, as_given, [&](const Numbering&, long result) {
     auto* peer = call.argument<ucred*>(3);
-    if (*call.argument<socklen_t*>(4) >= sizeof peer->pid) peer->pid = ids.seen(peer->pid);
+    if (*call.argument<socklen_t*>(4) >= sizeof peer->pid)
+      peer->pid = host::files::seen_peer(call.fd(), peer->pid);
     return result;
   });
 }

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "src/base/codec.h"
 #include "src/base/hash.h"
 #include "src/history/format/records.h"
+#include "src/host/records/ipc.h"
 
 namespace hkc::host::files {
 
@@ -119,6 +121,9 @@ enum class KindId : uint8_t {
   socket,
   outlet,
   tcp,
+  inotify,
+  pidfd,
+  leftover,
 };
 
 // An open file description: what dup() shares.
@@ -139,6 +144,38 @@ struct JournalMark {
   void fields(auto& io) { io(lineage, position); }
 };
 
+// A System V object.
+struct IpcObject {
+  IpcKind kind = IpcKind::memory;
+  int seen = 0;  // Its id, as the job knows it.
+  int real = 0;  // The kernel's. A mapping of a segment has this as its inode.
+  int key = 0;
+  uint32_t mode = 0;
+  uint64_t size = 0;  // A segment's bytes, a set's semaphores, or the bytes that a queue may hold.
+  bool is_removed = false;
+  bool was_operated = false;
+  std::vector<Run> runs;
+  std::vector<uint16_t> values;
+  std::vector<std::string> messages;  // Each starts with its type.
+
+  void fields(auto& io) {
+    io(kind, seen, real, key, mode, size, is_removed, was_operated, runs, values, messages);
+  }
+};
+
+// As in termios.
+struct TerminalModes {
+  static constexpr int kControlling = -1;
+
+  int stream = kControlling;  // The launcher's standard stream that was this terminal.
+  uint32_t input = 0;
+  uint32_t output = 0;
+  uint32_t local = 0;
+  std::string characters;
+
+  void fields(auto& io) { io(stream, input, output, local, characters); }
+};
+
 struct Records {
   std::string directory;  // Empty: it had been removed.
   uint32_t umask = 0;
@@ -153,10 +190,13 @@ struct Records {
   std::string temporary_folder;  // TMPDIR, or else /tmp.
   int64_t temporary_folder_born_ns = 0;
   std::vector<Carried> carried;  // A folder comes before what it holds.
+  std::string ipc_registry;  // Its name. Empty if the run holds no lock by which to tell that it has died.
+  std::vector<IpcObject> ipc;
+  std::optional<TerminalModes> terminal;
 
   void fields(auto& io) {
     io(directory, umask, run_lock, boot_id, descriptions, files, mapped, journal, history, temporary_folder,
-       temporary_folder_born_ns, carried);
+       temporary_folder_born_ns, carried, ipc_registry, ipc, terminal);
   }
 };
 

@@ -44,7 +44,7 @@ struct Path {
 };
 
 struct KernelFile {
-  std::string path;  // Empty: it describes the process itself, and a late step opens it.
+  std::string path;  // Empty: it describes a process, and a late step opens it.
   int64_t offset = 0;
 
   void fields(auto& io) { io(path, offset); }
@@ -104,6 +104,9 @@ struct Epoll {
   void fields(auto& io) { io(watches); }
 };
 
+// Two options do not hold what setsockopt() takes. SO_ATTACH_FILTER has the instructions themselves.
+// MCAST_MSFILTER stands for a group that the socket has joined: the interface's name in IF_NAMESIZE bytes,
+// and then a group_filter.
 struct SocketOption {
   int level = 0;
   int name = 0;
@@ -112,6 +115,10 @@ struct SocketOption {
   void fields(auto& io) { io(level, name, value); }
 };
 
+// The kernel's bits for what has been shut down.
+inline constexpr int kNoReceiving = 1;
+inline constexpr int kNoSending = 2;
+
 struct PairEnd {
   uint64_t id = 0;  // The lower descriptor of the two.
   bool second = false;
@@ -119,8 +126,19 @@ struct PairEnd {
   int shut = 0;
   std::vector<std::string> queue;
   std::vector<SocketOption> options;
+  std::string address;       // Empty: it has no name.
+  bool is_accepted = false;  // Other sockets have that name too.
+  bool is_reset = false;     // Its peer was closed with unread data.
 
-  void fields(auto& io) { io(id, second, type, shut, queue, options); }
+  void fields(auto& io) { io(id, second, type, shut, queue, options, address, is_accepted, is_reset); }
+};
+
+struct Datagram {
+  std::string bytes;
+  std::string source;  // Empty: a unix socket that has no name.
+  int source_fd = -1;  // The job's socket that has that address. -1: it has been closed.
+
+  void fields(auto& io) { io(bytes, source, source_fd); }
 };
 
 struct Socket {
@@ -131,10 +149,17 @@ struct Socket {
   bool listening = false;
   int backlog = SOMAXCONN;
   bool closed = false;  // A TCP connection that has ended, or is to.
-  std::string peer;     // Of a UDP socket.
+  std::string peer;     // Of a datagram socket.
   std::vector<SocketOption> options;
+  std::vector<Datagram> queue;
+  bool is_unlinked = false;  // Its file is no longer at its address.
+  std::string new_path;      // Where that has been renamed to, if it is known.
+  int shut = 0;              // Of a datagram socket.
 
-  void fields(auto& io) { io(domain, type, address, mode, listening, backlog, closed, peer, options); }
+  void fields(auto& io) {
+    io(domain, type, address, mode, listening, backlog, closed, peer, options, queue, is_unlinked, new_path,
+       shut);
+  }
 };
 
 // One end of a TCP connection within the job.
@@ -149,9 +174,11 @@ struct TcpEnd {
   bool receives_no_more = false;
   std::string incoming;
   std::vector<SocketOption> options;
+  bool is_reset = false;  // It has ended with an error that the program has yet to see.
 
   void fields(auto& io) {
-    io(peer_fd, domain, address, peer, accepted, sends_no_more, receives_no_more, incoming, options);
+    io(peer_fd, domain, address, peer, accepted, sends_no_more, receives_no_more, incoming, options,
+       is_reset);
   }
 };
 
@@ -159,6 +186,28 @@ struct Outlet {
   int number = 0;  // By which it was passed in.
 
   void fields(auto& io) { io(number); }
+};
+
+struct Inotify {
+  std::vector<std::string> paths;  // To check a restart by. Late steps add the watches.
+
+  void fields(auto& io) { io(paths); }
+};
+
+// A late step opens one whose process lives.
+struct Pidfd {
+  bool is_gone = false;
+  uint64_t inode = 0;  // The same for all pidfds of one process.
+  int status = 0;      // As wait() gave it, where the kernel keeps that.
+
+  void fields(auto& io) { io(is_gone, inode, status); }
+};
+
+struct Leftover {
+  int number = 0;  // By which it was passed in.
+  std::string link;
+
+  void fields(auto& io) { io(number, link); }
 };
 
 }  // namespace hkc::host::files

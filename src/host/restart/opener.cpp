@@ -6,7 +6,8 @@ namespace {
 constexpr std::array kOpeners{&kStdioOpener,    &kRegularOpener, &kPathOpener,       &kKernelFileOpener,
                               &kDeviceOpener,   &kPipeOpener,    &kEventfdOpener,    &kTimerfdOpener,
                               &kSignalfdOpener, &kEpollOpener,   &kSocketPairOpener, &kSocketOpener,
-                              &kOutletOpener,   &kTcpOpener};
+                              &kOutletOpener,   &kTcpOpener,     &kInotifyOpener,    &kPidfdOpener,
+                              &kLeftoverOpener};
 
 }  // namespace
 

@@ -19,7 +19,7 @@ struct Opener {
 
 extern const Opener kStdioOpener, kRegularOpener, kPathOpener, kKernelFileOpener, kDeviceOpener, kPipeOpener,
     kEventfdOpener, kTimerfdOpener, kSignalfdOpener, kEpollOpener, kSocketPairOpener, kSocketOpener,
-    kOutletOpener, kTcpOpener;
+    kOutletOpener, kTcpOpener, kInotifyOpener, kPidfdOpener, kLeftoverOpener;
 
 const Opener& opener_of(KindId id);
 void prepare_openers(Restoring& restoring);

@@ -15,6 +15,7 @@
 #include "src/base/log.h"
 #include "src/host/records/kinds.h"
 #include "src/host/restart/carried.h"
+#include "src/host/restart/ipc.h"
 #include "src/host/restart/named_files.h"
 #include "src/host/restart/opener.h"
 #include "src/host/restart/rewind/rewind.h"
@@ -50,6 +51,7 @@ struct Findings {
   RunClaim claim;
   std::optional<HistoryChoice> history;
   std::vector<Repair> repairs;  // Only where there is no history.
+  std::vector<std::string> ipc_changes;
 };
 
 }  // namespace
@@ -63,6 +65,8 @@ struct Restorer::State {
   std::vector<Fd> mapped;  // By index of Records::mapped.
   std::vector<int> handed_out;
   std::vector<std::string> unpacked;
+  Liveness run = Liveness::unknown;  // As claim() found it.
+  RestoredIpc ipc;
 
   const Records& records() const { return restoring.image.records; }
   int first_free() const { return std::max(numbers.empty() ? 0 : *numbers.rbegin(), STDERR_FILENO) + 1; }
@@ -112,6 +116,7 @@ Findings Restorer::State::examine_all(bool take) {
   for (const Description& description : records().descriptions) {
     if (const auto check = opener_of(description.kind).check) check(description, restoring);
   }
+  found.ipc_changes = check_ipc(restoring, run = found.claim.run);
   return found;
 }
 
@@ -271,6 +276,7 @@ Result<std::vector<std::string>> Restorer::check() const {
     const Findings found = state_->examine_all(false);
     std::vector<std::string> lines = state_->rewind ? state_->rewind->describe() : std::vector<std::string>();
     for (const Repair& repair : found.repairs) lines.push_back(describe(repair, state_->restoring));
+    lines.insert(lines.end(), found.ipc_changes.begin(), found.ipc_changes.end());
     return lines;
   });
 }
@@ -343,6 +349,14 @@ Status Restorer::finish_own(std::string_view descriptions) const {
     }
   });
 }
+
+Status Restorer::make_ipc() {
+  return attempt([&] { state_->ipc.make(state_->restoring, state_->run); });
+}
+
+std::span<char> Restorer::segment(uint64_t id) const { return state_->ipc.segment(id); }
+
+const std::optional<TerminalModes>& Restorer::terminal_modes() const { return state_->records().terminal; }
 
 int Restorer::first_free() const { return state_->first_free(); }
 

@@ -30,6 +30,9 @@ class Restorer {
   // Those of the options, and one for a temporary folder that has a new name.
   const std::vector<PathMap>& maps() const;
 
+  // Those that the job's terminal had, if they were its to set.
+  const std::optional<TerminalModes>& terminal_modes() const;
+
   // Whether the restart could go ahead, and if so one line for each change that it would make to files.
   // Changes nothing.
   Result<std::vector<std::string>> check() const;
@@ -56,6 +59,11 @@ class Restorer {
   // A descriptor from which to map a SharedMapping again, contents in place. It is above the app's numbers,
   // survives place() and exec, and is the caller's to close.
   Result<int> mapped_file(uint64_t device, uint64_t inode, bool writable);
+
+  // Makes the System V objects, once this process has the new job's mark.
+  Status make_ipc();
+  // Where this process, and any that it forks, has attached the segment that had that id at the checkpoint.
+  std::span<char> segment(uint64_t id) const;
 
   // The lowest number above all of the app's descriptors.
   int first_free() const;

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <climits>
 
+#include "src/host/stopped/ipc/usage.h"
 #include "src/host/stopped/process/signals.h"
 #include "src/sys/fault.h"
 #include "src/sys/io.h"
@@ -85,6 +86,7 @@ pid_t clone_collector() { return clone_named("hkc-writer", 0); }
 void become_background_process(std::span<int> keep) {
   sys::JobMark::leave_job();
   volunteer_for_the_oom_killer();
+  detach_segments();
   close_all_but(keep);
 }
 

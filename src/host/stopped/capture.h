@@ -8,6 +8,8 @@
 //   memory/       the mappings and their pages
 //   descriptors/  what the kernel says about open descriptors
 //   files/        the regular files behind descriptors and shared mappings, and their history
+//   inotify/      what the hooks and a checkpoint keep for inotify: the watches' paths, and unread events
+//   ipc/          the System V objects that the job knows
 //   kinds/        one file for each kind of descriptor
 //   tree/         saving a job of several processes in one image
 //

@@ -8,11 +8,16 @@
 #include "src/host/records/kinds.h"
 #include "src/host/stopped/common/scratch_heap.h"
 #include "src/host/stopped/descriptors/inherited.h"
+#include "src/host/stopped/descriptors/of_process.h"
 #include "src/host/stopped/descriptors/own_fd.h"
+#include "src/host/stopped/descriptors/terminal_modes.h"
 #include "src/host/stopped/files/contents.h"
 #include "src/host/stopped/files/run_lock.h"
+#include "src/host/stopped/ipc/registry.h"
+#include "src/host/stopped/ipc_saver.h"
 #include "src/host/stopped/kinds/kind.h"
 #include "src/host/stopped/kinds/locks.h"
+#include "src/host/stopped/sockets/peers.h"
 #include "src/sys/fault.h"
 #include "src/sys/mapped_vector.h"
 #include "src/sys/proc.h"
@@ -34,24 +39,34 @@ void note_descriptor_state(const Probe& probe, LateSteps& late) {
 
 // What describes one process, or names its descriptors, is for a member to save. The table gets a blank one.
 std::optional<Description> blank_for_member(const Probe& probe, const Saving& saving) {
-  if (kEpoll.matches(probe, saving))
-    return Description{KindId::epoll, probe.fds, probe.flags, encode(Epoll{})};
-  constexpr std::string_view kProc = "/proc/";
-  if (!probe.link.starts_with(kProc) || sys::to_number(probe.link.substr(kProc.size())) == 0)
-    return std::nullopt;
-  return Description{KindId::kernel_file, probe.fds, probe.flags, encode(KernelFile{})};
+  const auto blank = [&](KindId kind, std::string state) {
+    return Description{kind, probe.fds, probe.flags, std::move(state)};
+  };
+  if (kLeftover.matches(probe, saving) || (probe.flags & O_ASYNC) != 0) return std::nullopt;
+  if (kEpoll.matches(probe, saving)) return blank(KindId::epoll, encode(Epoll{}));
+  if (kInotify.matches(probe, saving)) return blank(KindId::inotify, encode(Inotify{}));
+  // All pidfds of a process that has gone must lead to one stand-in, so the table has those.
+  if (kPidfd.matches(probe, saving)) {
+    const bool is_gone = reference_of(probe).standing == ProcessReference::Standing::gone;
+    return is_gone ? std::nullopt : std::optional(blank(KindId::pidfd, encode(Pidfd{})));
+  }
+  if (stands_for_process(probe.link)) return blank(KindId::kernel_file, encode(KernelFile{}));
+  return std::nullopt;
 }
 
 // The collector's late steps are lost with it, so a member adds its own.
 Status note_for_member(const HeldDescription& held, Saving& saving, Records& own) {
   const Probe& probe = held.probe;
+  if (held.kind == KindId::socket_pair) note_peer(probe.fd, saving.output->late);
   if (held.kind == KindId::regular) note_late_seals(probe, saving.output->late);
   if (held.kind == KindId::regular || held.kind == KindId::path) {
     const Result<std::vector<Lock>> locks = save_locks(probe, saving);
     return locks ? Status() : locks.error();
   }
   const Kind* kind = held.kind == KindId::kernel_file ? &kKernelFile
+                     : held.kind == KindId::pidfd     ? &kPidfd
                      : !held.is_first_holder          ? nullptr
+                     : held.kind == KindId::inotify   ? &kInotify
                      : held.kind == KindId::timerfd   ? &kTimerfd
                      : held.kind == KindId::epoll     ? &kEpoll
                                                       : nullptr;
@@ -86,6 +101,7 @@ struct Snapshot::Captured {
         carrier(std::min(settings.carry_limit, settings.free_memory / 4), parent_of(settings.run_lock)) {}
 
   std::vector<SharedMapping> mappings;
+  std::vector<int> attached_segments;
   std::deque<std::string> mapping_paths;
   FileSaver files;
   Carrier carrier;
@@ -109,6 +125,16 @@ Status Snapshot::capture_descriptors(std::span<const Probe> probes, bool of_tree
     captured_->records.descriptions.push_back(std::move(description.unchecked()));
     if (!of_tree) note_descriptor_state(probe, late_);
   }
+  captured_->records.terminal = save_terminal_modes(probes, captured_->records.descriptions);
+  return {};
+}
+
+Status Snapshot::capture_ipc(bool of_tree) {
+  Result<std::vector<IpcObject>> objects =
+      save_ipc({captured_->attached_segments, of_tree, blobs_, settings_.free_memory});
+  if (!objects) return objects.error();
+  captured_->records.ipc = std::move(objects.unchecked());
+  captured_->records.ipc_registry = IpcRegistry::of_this_job().name();
   return {};
 }
 
@@ -131,8 +157,9 @@ Status Snapshot::check_late_steps(size_t descriptions) const {
 
 Status Snapshot::capture_for_tree(std::span<const Probe> probes, std::span<const ino_t> left_out) noexcept {
   captured();
-  const Status described = capture_descriptors(probes, true, left_out);
-  return described ? capture_files() : described;
+  if (Status status = capture_descriptors(probes, true, left_out); !status) return status;
+  if (Status status = capture_ipc(true); !status) return status;
+  return capture_files();
 }
 
 Records& Snapshot::tree_records() noexcept { return captured().records; }
@@ -152,6 +179,7 @@ Status Snapshot::capture_as_member(std::span<const HeldDescription> held, const 
     if (Status noted = note_for_member(each, saving, own); !noted) return noted;
     note_descriptor_state(each.probe, late_);
   }
+  if (Status noted = note_ipc_usage(late_); !noted) return noted;
   history_error_ = begin_epoch(epoch, has_writable_mappings, late_, all);
   own.history = all.history;
   if (!settings_.run_lock.empty()) hold_run_lock(settings_.run_lock.c_str());
@@ -164,16 +192,23 @@ Status Snapshot::capture_all(std::span<const int> skip) {
   if (!found) return found.error();
   const std::vector<Probe> probes = merge_duplicates(std::move(found.unchecked()));
   if (Status status = capture_descriptors(probes, false); !status) return status;
+  if (Status status = note_ipc_usage(late_); !status) return status;
+  if (Status status = capture_ipc(false); !status) return status;
   if (Status status = capture_files(); !status) return status;
   history_error_ = begin_epoch(settings_.epoch, taken.files.has_writable_mappings(), late_, taken.records);
-  if (taken.files.has_outputs() || !taken.records.history.folder.empty())
+  if (taken.files.has_outputs() || !taken.records.history.folder.empty() || !taken.records.ipc.empty()) {
     hold_run_lock(settings_.run_lock.c_str());
+  } else {
+    taken.records.ipc_registry.clear();
+  }
   return check_late_steps(probes.size());
 }
 
 void Snapshot::add_mapping(const SharedMapping& mapping) noexcept {
   const ScratchHeap::Scope scope(heap_);
   Captured& taken = captured();
+  if (is_segment_name(mapping.path))
+    return taken.attached_segments.push_back(static_cast<int>(mapping.inode));
   taken.mappings.push_back(mapping);
   taken.mappings.back().path = taken.mapping_paths.emplace_back(mapping.path);
 }
@@ -211,6 +246,7 @@ std::string_view Snapshot::records() const noexcept { return blobs_.bytes(); }
 LateSteps::Fault Snapshot::resume_after_restart(std::string_view history_folder) noexcept {
   forget_own_fds();
   forget_inherited();
+  forget_peers();
   blobs_.forget();
   heap_.forget();
   captured_ = nullptr;

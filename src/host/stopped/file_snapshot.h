@@ -1,4 +1,4 @@
-// Saving the app's descriptors, shared file mappings, working directory and umask.
+// Saving the app's descriptors, shared mappings, System V objects, working directory and umask.
 #pragma once
 
 #include <cstdint>
@@ -84,6 +84,7 @@ class Snapshot {
   Captured& captured();
   Status capture_descriptors(std::span<const Probe> probes, bool of_tree,
                              std::span<const ino_t> left_out = {});
+  Status capture_ipc(bool of_tree);
   Status capture_files();
   Status capture_all(std::span<const int> skip);
   Status check_late_steps(size_t descriptions) const;

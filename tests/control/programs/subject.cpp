@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sys/inotify.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -125,7 +125,7 @@ const std::map<std::string, long (*)()> kCommands{
     {"descriptors", [] { return entries("/proc/self/fd"); }},
     {"resident", resident_kib},
     {"chdir", []() -> long { return chdir("/"); }},
-    {"block", []() -> long { return blocker = inotify_init(); }},
+    {"block", []() -> long { return blocker = socket(AF_NETLINK, SOCK_DGRAM, 0); }},
     {"unblock", []() -> long { return close(blocker); }},
     {"close-all", close_all},
     {"break-stderr", break_stderr},

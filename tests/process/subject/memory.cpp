@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <semaphore.h>
 #include <sys/auxv.h>
-#include <sys/shm.h>
 
 #include <algorithm>
 
@@ -251,15 +250,6 @@ CASE(other_vdso) {
   usleep(1000);
   CHECK(seconds_on(CLOCK_MONOTONIC) > before && time(nullptr) >= date && time(nullptr) < date + 1000 &&
         sched_getcpu() >= 0);
-}
-
-CASE(system_v_memory) {
-  const int segment = shmget(IPC_PRIVATE, kPage, 0600);
-  const void* memory = shmat(segment, nullptr, 0);
-  CHECK(shmctl(segment, IPC_RMID, nullptr) == 0);
-  await_checkpoint();
-  CHECK(shmdt(memory) == 0);
-  await_checkpoint();
 }
 
 CASE(aliased_memory) {

@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 
 #include <csignal>
@@ -134,10 +135,49 @@ TEST_F(Events, AWatchWhoseDescriptorIsGoneIsRefused) {
 }
 
 TEST_F(Events, OtherKindsAreRefusedByName) {
+  const int fd = open("/proc/self/ns/uts", O_RDONLY);
+  EXPECT_TRUE(says(refusal(), fmt::format("descriptor {} is uts:[", fd)));
+  EXPECT_TRUE(says(refusal(), "a kind that hkc can't save; close it before a checkpoint"));
+}
+
+TEST_F(Events, APidfdOfAnOutsiderIsRefused) {
+  if (syscall(434, getppid(), 0) < 0) GTEST_SKIP() << "this kernel has no pidfds";
+  EXPECT_TRUE(says(refusal(), fmt::format("a pidfd of {}, which belongs to a process outside", getppid())));
+}
+
+TEST_F(Events, UnreadEventsThatNoHookCouldHandOutAreWaitedFor) {
   const int fd = inotify_init();
-  EXPECT_EQ(
-      refusal(),
-      fmt::format("descriptor {} is inotify, a kind that hkc can't save; close it before a checkpoint", fd));
+  ASSERT_EQ(inotify_add_watch(fd, ".", IN_CREATE), 1);
+  close(open_new("new", "", O_WRONLY));
+  expect_blocker_ = false;
+  EXPECT_TRUE(says(refusal(), "unread events; try again"));
+  EXPECT_EQ(take(fd).size(), 2 * sizeof(inotify_event));
+  round_trip();
+  close(open_new("newer", "", O_WRONLY));
+  EXPECT_TRUE(says(take(fd), "newer"));
+}
+
+TEST_F(Events, AWatchedFolderThatHasGoneStopsTheRestart) {
+  ASSERT_EQ(mkdir("watched", 0700), 0);
+  ASSERT_EQ(inotify_add_watch(inotify_init(), "watched", IN_CREATE), 1);
+  checkpoint();
+  die();
+  ASSERT_EQ(rmdir("watched"), 0);
+  EXPECT_TRUE(says(objection(), "can't find the watched file or folder"));
+}
+
+TEST_F(Events, AFolderThatSendsSignalsIsRefused) {
+  ASSERT_EQ(mkdir("quiet", 0700), 0);
+  ASSERT_EQ(fcntl(open("quiet", O_RDONLY), F_NOTIFY, DN_RENAME), 0);
+  EXPECT_TRUE(says(refusal(), "F_NOTIFY"));
+}
+
+TEST_F(Events, APosixMessageQueueIsRefused) {
+  const std::string name = fmt::format("hkc-test-{}", getpid());
+  if (syscall(SYS_mq_open, name.c_str(), O_RDWR | O_CREAT | O_EXCL, 0600, nullptr) < 0)
+    GTEST_SKIP() << "no message queue can be made here";
+  EXPECT_TRUE(says(refusal(), "the POSIX message queue /" + name));
+  syscall(SYS_mq_unlink, name.c_str());
 }
 
 }  // namespace

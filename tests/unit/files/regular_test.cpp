@@ -165,7 +165,7 @@ TEST_F(Regular, KernelFilesAndPlainDevices) {
 
 TEST_F(Regular, AnotherProcessesProcFileAndOtherDevicesAreRefused) {
   const int other = open(fmt::format("/proc/{}/stat", getppid()).c_str(), O_RDONLY);
-  EXPECT_TRUE(says(refusal(), "belongs to another process"));
+  EXPECT_TRUE(says(refusal(), "belongs to a process outside the job"));
   close(other);
   ASSERT_GE(posix_openpt(O_RDWR | O_NOCTTY), 0);
   EXPECT_TRUE(says(refusal(), "ptmx, whose state hkc can't save"));

@@ -101,12 +101,15 @@ TEST_F(Socket, APairWithOneEndClosedKeepsWhatWasSent) {
   }
 }
 
-TEST_F(Socket, APeerThatClosedWithDataUnreadBlocksNothing) {
+TEST_F(Socket, APeerThatClosedWithDataUnreadStillResets) {
   for (const int type : {SOCK_STREAM, SOCK_SEQPACKET}) {
     const auto [a, b] = new_pair(type);
     put(b, "unread");
     close(a);
     round_trip();
+    char byte = 0;
+    EXPECT_EQ(read(b, &byte, 1), -1);
+    EXPECT_EQ(errno, ECONNRESET);
     expect_closed_by_peer(b);
   }
 }
@@ -190,7 +193,7 @@ TEST_F(Socket, AConnectionIsRefusedOrReset) {
   }
 }
 
-TEST_F(Socket, AcceptedUnixConnectionsKeepTheirQueues) {
+TEST_F(Socket, AcceptedUnixConnectionsKeepTheirNamesAndQueues) {
   for (const std::string& address : {unix_address(dir_ / "named"), unix_address('\0' + dir_.path())}) {
     const int listener = bound(address, SOCK_STREAM);
     const int client = connected(address);
@@ -199,11 +202,65 @@ TEST_F(Socket, AcceptedUnixConnectionsKeepTheirQueues) {
     put(server, "answer");
     round_trip();
     round_trip();
+    EXPECT_EQ(local_address(server), local_address(listener));
+    EXPECT_EQ(peer_address(client), local_address(listener));
     EXPECT_EQ(take(server), "question");
     EXPECT_EQ(take(client), "answer");
     expect_serves(listener, address);
     die();
   }
+}
+
+TEST_F(Socket, NamesOutliveTheirFilesAndTheirListeners) {
+  const std::string address = unix_address(dir_ / "gone");
+  const int listener = bound(address, SOCK_STREAM);
+  const int client = socket(AF_UNIX, SOCK_STREAM, 0);
+  const std::string own = unix_address('\0' + dir_.path());
+  ASSERT_EQ(bind(client, as_sockaddr(own), own.size()), 0);
+  ASSERT_EQ(connect(client, as_sockaddr(address), address.size()), 0);
+  const int server = accept(listener, nullptr, nullptr);
+  const std::string name = local_address(listener);
+  ASSERT_EQ(unlink((dir_ / "gone").c_str()), 0);
+  round_trip();
+  EXPECT_EQ(local_address(listener), name);
+  close(listener);
+  round_trip();
+  EXPECT_EQ(peer_address(client), name);
+  EXPECT_EQ(peer_address(server), own);
+  EXPECT_NE(access((dir_ / "gone").c_str(), F_OK), 0);
+}
+
+TEST_F(Socket, ARenamedFileLeadsToItsOwnSocket) {
+  const std::string address = unix_address(dir_ / "name");
+  const int renamed = bound(address, SOCK_STREAM);
+  ASSERT_EQ(rename((dir_ / "name").c_str(), (dir_ / "final").c_str()), 0);
+  const int replaced = bound(address, SOCK_STREAM);
+  ASSERT_EQ(unlink((dir_ / "name").c_str()), 0);
+  const int newest = bound(address, SOCK_STREAM);
+  round_trip();
+  expect_serves(renamed, unix_address(dir_ / "final"));
+  expect_serves(newest, address);
+  EXPECT_EQ(poll_now(replaced), 0);
+}
+
+TEST_F(Socket, ATcpErrorThatWasNotYetSeenComesBack) {
+  const int listener = bound(loopback(), SOCK_STREAM);
+  const std::string address = local_address(listener);
+  const std::array clients{connected(address), connected(address)};
+  for (const std::string_view last_words : {"", "part"}) {
+    const Fd server(accept(listener, nullptr, nullptr));
+    put(server.get(), last_words);
+    const linger abruptly{1, 0};
+    setsockopt(server.get(), SOL_SOCKET, SO_LINGER, &abruptly, sizeof abruptly);
+  }
+  shutdown(listener, SHUT_RD);
+  const int caller = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
+  ASSERT_EQ(connect(caller, as_sockaddr(address), address.size()), -1);
+  close(listener);
+  round_trip();
+  round_trip();
+  EXPECT_EQ(take(clients[1]), "part");
+  for (const int fd : {clients[0], clients[1], caller}) EXPECT_EQ(int_option(fd, SO_ERROR), ECONNRESET);
 }
 
 TEST_F(Socket, AConnectionThatIsNotYetAcceptedIsWaitedFor) {
@@ -232,14 +289,27 @@ TEST_F(Socket, ManyPairsFindTheirPeers) {
   for (const auto& [a, b] : pairs) EXPECT_EQ(take(b), std::to_string(b));
 }
 
-TEST_F(Socket, AConnectedUdpSocketIsRefusedOrConnectedAgain) {
+TEST_F(Socket, AConnectedUdpSocketIsRefusedOnlyIfItLeadsOutside) {
   const int server = bound(loopback(), SOCK_DGRAM);
   const int client = connected(local_address(server), SOCK_DGRAM);
+  const std::string address = local_address(client);
+  const int mute = connected(local_address(server), SOCK_DGRAM);
+  shutdown(mute, SHUT_WR);
+  round_trip();
+  EXPECT_EQ(send(mute, "x", 1, MSG_NOSIGNAL), -1);
+  close(mute);
+  EXPECT_EQ(local_address(client), address);
+  put(client, "inside");
+  EXPECT_EQ(take(server), "inside");
+
+  const std::string outside = local_address(server);
+  close(server);
   EXPECT_TRUE(says(refusal(), "a UDP socket connected to 127.0.0.1:"));
   sockets_ = Sockets::reset;
   round_trip();
+  const int new_server = bound(outside, SOCK_DGRAM);
   put(client, "again");
-  EXPECT_EQ(take(server), "again");
+  EXPECT_EQ(take(new_server), "again");
 }
 
 TEST_F(Socket, TheLaunchersPmiChannelComesBackClosed) {

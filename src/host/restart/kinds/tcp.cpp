@@ -117,8 +117,12 @@ void make_tcp_connections(Restoring& restoring) {
       });
       const int fd = sockets[side].get();
       apply_options(fd, ends[side].options);
-      if (ends[side].sends_no_more) shutdown(fd, SHUT_WR);
-      if (ends[side].receives_no_more && !ends[1 - side].sends_no_more) shutdown(fd, SHUT_RD);
+      if (const linger abruptly{1, 0}; ends[1 - side].is_reset) {
+        setsockopt(fd, SOL_SOCKET, SO_LINGER, &abruptly, sizeof abruptly);
+      } else if (!ends[side].is_reset) {
+        if (ends[side].sends_no_more) shutdown(fd, SHUT_WR);
+        if (ends[side].receives_no_more && !ends[1 - side].sends_no_more) shutdown(fd, SHUT_RD);
+      }
       if (numbers[side] >= 0) restoring.ends[numbers[side]][0] = std::move(sockets[side]);
     }
   }

@@ -98,6 +98,12 @@ void list_job_children(pid_t parent, sys::MappedVector<pid_t>& children) {
                                      [&](pid_t child) { return !belongs_to_job(child, own); }));
 }
 
+bool is_of_this_job(pid_t pid) {
+  const sys::JobMark own = sys::JobMark::own();
+  if (own && sys::JobMark::of(pid) == own) return true;
+  return facts_of(pid).value_or(ProcessFacts{}).parent == sys::own_pid() && belongs_to_job(pid, own);
+}
+
 void list_marked_processes(sys::MappedVector<pid_t>& found) {
   const sys::JobMark own = sys::JobMark::own();
   if (!own) return;

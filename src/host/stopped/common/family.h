@@ -34,6 +34,8 @@ std::optional<ProcessFacts> facts_of(pid_t pid);
 // Appends the children of `parent` that belong to the caller's job. That leaves out hkc's own clones, and
 // children that the root had before the job began, as from `> >(tee log)`.
 void list_job_children(pid_t parent, sys::MappedVector<pid_t>& children);
+// Whether a process has the caller's JobMark, or is such a child.
+bool is_of_this_job(pid_t pid);
 // Appends every other process with the caller's JobMark, wherever it is in the tree of processes.
 void list_marked_processes(sys::MappedVector<pid_t>& found);
 // Whether the caller's job has any other process. For a single process it costs a system call for each

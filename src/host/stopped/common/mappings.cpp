@@ -48,7 +48,6 @@ void read_detail(std::string_view line, Mapping& mapping) {
 const char* obstacle(const Mapping& mapping) {
   const std::string_view name = mapping.name;
   if (mapping.exotic) return mapping.exotic;
-  if (name.starts_with("/SYSV") && mapping.deleted()) return "System V shared memory";
   if (name.starts_with("/[aio]")) return "a kernel AIO ring";
   const bool plain =
       name.starts_with("/dev/zero") || name.starts_with("/dev/shm/") || name.starts_with("/dev/hugepages/");

@@ -17,8 +17,9 @@ struct Probe {
   std::vector<int> fds;  // All that share it.
   int flags = 0;
   struct stat status{};
-  std::string link;   // As /proc names it: a path, "pipe:[7]", "anon_inode:[eventfd]".
-  std::string alias;  // What messages call it, if it is a copy of another process's.
+  std::string link;                // As /proc names it: a path, "pipe:[7]", "anon_inode:[eventfd]".
+  std::string alias;               // What messages call it, if it is a copy of another process's.
+  bool has_other_holders = false;  // Among the job's processes.
 
   // As in "descriptor 5".
   std::string name() const;

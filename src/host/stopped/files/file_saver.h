@@ -15,7 +15,7 @@
 namespace hkc::host::files {
 
 // A MAP_SHARED line of /proc/self/maps that names a file: an ordinary or unlinked one, a memfd, or one in
-// /dev/shm. Not anonymous memory ("/dev/zero (deleted)"), System V memory or a device.
+// /dev/shm. Not anonymous memory ("/dev/zero (deleted)") or a device. Snapshot takes System V memory too.
 struct SharedMapping {
   uintptr_t address = 0;
   uint64_t length = 0;

@@ -5,6 +5,7 @@
 
 #include "src/host/records/kinds.h"
 #include "src/host/stopped/descriptors/inherited.h"
+#include "src/host/stopped/descriptors/of_process.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/kinds/kind.h"
 #include "src/sys/syscall.h"
@@ -41,6 +42,16 @@ bool watches_anything(int epoll, std::span<const Probe> all) {
   return false;
 }
 
+// What stands for a process is opened late too.
+void add_late(int epoll, const Watch& watch, LateSteps& late) {
+  const auto add = [epoll, watch] {
+    epoll_event event{watch.events, {.u64 = watch.data}};
+    // One that is spent is armed for hang-ups all the same, but a pidfd has none until its process is gone.
+    return epoll_ctl(epoll, EPOLL_CTL_ADD, watch.fd, &event) == 0;
+  };
+  late.add(watch.fd, "add it to its epoll set again", add, LateSteps::Turn::last);
+}
+
 Result<std::string> save_epoll(const Probe& probe, Saving& saving) {
   if (saving.output == nullptr) return std::string();
   Epoll epoll;
@@ -57,7 +68,11 @@ Result<std::string> save_epoll(const Probe& probe, Saving& saving) {
       return refuse(probe, compose("an epoll set that still watches what descriptor {} used to be", watch.fd),
                     "remove descriptors from the set before closing them");
     }
-    epoll.watches.push_back(watch);
+    if (stands_for_process(read_link(path_of_fd(watch.fd)))) {
+      add_late(probe.fd, watch, saving.output->late);
+    } else {
+      epoll.watches.push_back(watch);
+    }
   }
   return encode(epoll);
 }

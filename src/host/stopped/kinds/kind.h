@@ -34,7 +34,7 @@ struct Saving {
   // For finding the other end of a pipe or a connection.
   ByInode by_inode{all};
   SocketTable socket_table{all};
-  UnixDiagnoses unix_diagnoses{};
+  mutable UnixDiagnoses unix_diagnoses{};  // A cache.
 };
 
 struct Kind {
@@ -45,7 +45,10 @@ struct Kind {
 };
 
 extern const Kind kStdio, kRegular, kPath, kKernelFile, kDevice, kPipe, kEventfd, kTimerfd, kSignalfd, kEpoll,
-    kSocketPair, kSocket, kOutlet, kTcp;
+    kSocketPair, kSocket, kOutlet, kTcp, kInotify, kPidfd, kLeftover;
+
+// For a descriptor with an anonymous inode: whether its link in /proc is that of a kind that can be saved.
+bool is_saved_by_link(std::string_view link);
 
 // For a memfd that forbids new writable mappings, which a restart must make first.
 void note_late_seals(const Probe& probe, LateSteps& late);

@@ -7,6 +7,7 @@
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/files/contents.h"
+#include "src/sys/job_mark.h"
 #include "src/sys/text.h"
 
 namespace hkc::host::files {
@@ -22,6 +23,14 @@ bool may_be_locked(const Probe& probe) {
     return true;
   });
   return locked;
+}
+
+// A restart takes each flock in the root, and /proc/locks would go on naming that.
+void take_over_late(const Probe& probe, const Lock& lock, LateSteps& late) {
+  const sys::JobMark mark = sys::JobMark::own();
+  if (!mark || mark.is_root(sys::own_pid())) return;
+  late.add(probe.fd, "lock it again",
+           [lock, fd = probe.fd] { return flock(fd, LOCK_UN) == 0 && try_lock(lock, fd); });
 }
 
 }  // namespace
@@ -52,6 +61,9 @@ Result<std::vector<Lock>> save_locks(const Probe& probe, Saving& saving) {
     if (words[8] != "EOF") lock.length = static_cast<int64_t>(sys::to_number(words[8])) - lock.start + 1;
     if (words[2] == "FLOCK") {
       lock.owner = Lock::Owner::flock;
+      if (const auto taker = static_cast<pid_t>(sys::to_number(words[5]));
+          taker == sys::own_pid() && saving.output != nullptr)
+        take_over_late(probe, lock, saving.output->late);
     } else if (words[2] == "OFDLCK") {
       lock.owner = Lock::Owner::description;
     } else if (words[2] != "POSIX") {

@@ -1,11 +1,13 @@
 // Regular files, named or not. What they hold is FileSaver's concern.
 #include <fcntl.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "src/host/records/kinds.h"
 #include "src/host/stopped/descriptors/inherited.h"
+#include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/kinds/kind.h"
 #include "src/host/stopped/kinds/locks.h"
 
@@ -18,6 +20,11 @@ bool is_regular(const Probe& probe, const Saving&) {
 }
 
 Result<std::string> save_regular(const Probe& probe, Saving& saving) {
+  constexpr long kMessageQueueMagic = 0x19800202;
+  // Only a name in the top folder is worth the question, which a network's file system would pass on.
+  if (struct statfs system{}; (parent_of(probe.link) == "/" || parent_of(probe.link) == "/dev/mqueue") &&
+                              fstatfs(probe.fd, &system) == 0 && system.f_type == kMessageQueueMagic)
+    return refuse(probe, compose("the POSIX message queue {}, which hkc can't save", probe.link));
   Result<std::vector<Lock>> locks = save_locks(probe, saving);
   if (!locks) return locks.error();
   if (saving.output == nullptr) return std::string();

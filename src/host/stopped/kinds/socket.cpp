@@ -1,15 +1,20 @@
-// TCP, UDP and unix sockets that listen or have no peer, and TCP and UDP sockets that are to be reset.
+// TCP, UDP and unix sockets that listen or have no peer, datagram sockets whose peer is the job's, and TCP
+// and UDP sockets that are to be reset.
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+
 #include "src/host/records/kinds.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/kinds/kind.h"
 #include "src/host/stopped/sockets/address.h"
+#include "src/host/stopped/sockets/datagrams.h"
+#include "src/host/stopped/sockets/multicast.h"
 #include "src/host/stopped/sockets/options.h"
 
 namespace hkc::host::files {
@@ -17,21 +22,52 @@ namespace {
 
 bool is_socket(const Probe& probe, const Saving&) { return S_ISSOCK(probe.status.st_mode); }
 
-Status note_unix(const Probe& probe, Socket& socket) {
-  if (socket.type == SOCK_DGRAM && (poll_now(probe.fd) & POLLIN) != 0) {
-    return refuse(probe, "a unix socket with unread datagrams", "try again once they are read");
-  }
-  const std::string name(unix_name(socket.address));
-  if (!is_path(name)) return {};
-  if (struct stat status{}; stat(name.c_str(), &status) == 0 && S_ISSOCK(status.st_mode)) {
+// With another of the job's sockets that is like it.
+bool shares_its_address(const Probe& probe, const Socket& socket, const Saving& saving) {
+  return std::ranges::any_of(saving.all, [&](const Probe& other) {
+    return S_ISSOCK(other.status.st_mode) && !same_inode(other.status, probe.status) &&
+           int_option(other.fd, SO_TYPE) == socket.type &&
+           int_option(other.fd, SO_ACCEPTCONN) == int{socket.listening} &&
+           local_address(other.fd) == socket.address;
+  });
+}
+
+// The file may have been removed or renamed since, and another socket's may have its name.
+Status note_socket_file(const Probe& probe, const std::string& name, uint32_t inode, const Saving& saving,
+                        Socket& socket) {
+  const auto is_its_file = [&](const std::string& path) {
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0 || !S_ISSOCK(status.st_mode)) return false;
     socket.mode = status.st_mode & ACCESSPERMS;
-  } else if (name[0] == '/') {
-    socket.address = unix_address("");  // Unlinked, so nobody can reach it: any name will do.
-  } else {
+    return inode == 0 || static_cast<uint32_t>(status.st_ino) == inode;
+  };
+  if (is_its_file(name)) return {};
+  if (name[0] != '/' && !mode_of_socket_file(name)) {
     return refuse(probe, compose("a unix socket bound to {}, which is not in the working directory", name),
                   "bind it to an absolute path");
   }
+  const std::string folder = parent_of(name);
+  for (const std::string& other :
+       inode == 0 ? std::vector<std::string>() : names_in(folder).value_or(std::vector<std::string>())) {
+    if (!is_its_file(folder + "/" + other)) continue;
+    socket.is_unlinked = true;
+    socket.new_path = folder + "/" + other;
+    return {};
+  }
+  // On overlayfs, the kernel and stat() may disagree about the inode.
+  socket.is_unlinked = !mode_of_socket_file(name) || shares_its_address(probe, socket, saving);
   return {};
+}
+
+Status note_unix(const Probe& probe, const Saving& saving, Socket& socket) {
+  const UnixDiagnosis diagnosis = saving.unix_diagnoses.find(probe.status.st_ino).value_or(UnixDiagnosis{});
+  if (const std::string name(unix_name(socket.address)); is_path(name)) {
+    if (Status noted = note_socket_file(probe, name, diagnosis.file, saving, socket); !noted) return noted;
+  }
+  if (socket.type != SOCK_DGRAM) return {};
+  socket.shut = diagnosis.shut;
+  socket.peer = peer_address(probe.fd);
+  return saving.output == nullptr ? Status() : note_datagrams(probe, saving.all, saving.sockets, socket);
 }
 
 bool is_calling_the_job(const Probe& probe, const Socket& socket, const Saving& saving) {
@@ -48,6 +84,10 @@ Status note_tcp(const Probe& probe, const Saving& saving, Socket& socket) {
   const tcp_info info = tcp_state_of(probe.fd);
   if (info.tcpi_state == 0) return failed_to("ask for its TCP state");
   if (socket.listening) {
+    if (int_option(probe.fd, SO_REUSEPORT) == 0 &&
+        read_option(probe.fd, SOL_SOCKET, SO_BINDTODEVICE).value_or("").empty() &&
+        shares_its_address(probe, socket, saving))
+      return refuse(probe, "a listener that shares its port, and has turned SO_REUSEPORT off", "leave it on");
     socket.backlog = static_cast<int>(info.tcpi_sacked);  // That is where a listener shows it.
     if (saving.output != nullptr) allow_address_reuse(probe.fd);
     return {};
@@ -65,10 +105,20 @@ Status note_tcp(const Probe& probe, const Saving& saving, Socket& socket) {
 
 Status note_udp(const Probe& probe, const Saving& saving, Socket& socket) {
   socket.peer = peer_address(probe.fd);
-  if (socket.peer.empty()) return {};
-  if (saving.sockets == Sockets::refuse) return refuse_connected(probe, "UDP");
-  socket.address.clear();  // connect() chose it, for that machine.
-  return {};
+  const int events = poll_now(probe.fd);
+  socket.shut = ((events & POLLRDHUP) != 0 ? kNoReceiving : 0) | ((events & POLLHUP) != 0 ? kNoSending : 0);
+  // That does not show SHUT_WR alone.
+  if (!socket.peer.empty() && saving.output != nullptr)
+    socket.shut |=
+        diagnose_udp_shutdown(socket.domain, Endpoint::of(socket.address).port, probe.status.st_ino)
+            .value_or(0);
+  const Endpoint peer = Endpoint::of(socket.peer);
+  if (!socket.peer.empty() && (!peer.is_loopback() || udp_socket_at(peer, saving.all) == nullptr)) {
+    if (saving.sockets == Sockets::refuse) return refuse_connected(probe, "UDP");
+    socket.address.clear();  // connect() chose it, for that machine.
+    return {};
+  }
+  return saving.output == nullptr ? Status() : note_datagrams(probe, saving.all, saving.sockets, socket);
 }
 
 Status note_state(const Probe& probe, const Saving& saving, Socket& socket) {
@@ -77,7 +127,7 @@ Status note_state(const Probe& probe, const Saving& saving, Socket& socket) {
     return refuse(probe, "a listening socket with a connection that is not yet accepted",
                   "try again once it is, or set HKC_SOCKETS=reset to drop it");
   }
-  if (socket.domain == AF_UNIX) return note_unix(probe, socket);
+  if (socket.domain == AF_UNIX) return note_unix(probe, saving, socket);
   const int protocol = int_option(probe.fd, SO_PROTOCOL);
   const bool internet = socket.domain == AF_INET || socket.domain == AF_INET6;
   if (internet && socket.type == SOCK_STREAM && protocol == IPPROTO_TCP)
@@ -99,6 +149,7 @@ Result<std::string> save_socket(const Probe& probe, Saving& saving) {
   if (const Status noted = note_state(probe, saving, socket); !noted) return noted.error();
   if (saving.output == nullptr) return std::string();
   socket.options = read_options(probe.fd);
+  if (socket.domain != AF_UNIX && socket.type == SOCK_DGRAM) add_multicast_groups(probe.fd, socket.options);
   return encode(socket);
 }
 

@@ -1,5 +1,5 @@
-// Connected unix sockets. Two that are each other's peer come back as a socket pair, with their queues. One
-// whose peer is closed, or is to be reset, comes back as half of a pair.
+// Connected unix sockets. Two that are each other's peer come back as a socket pair, with their names and
+// queues. One whose peer is closed, or is to be reset, comes back as half of a pair.
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -13,21 +13,13 @@
 #include "src/host/stopped/kinds/kind.h"
 #include "src/host/stopped/sockets/address.h"
 #include "src/host/stopped/sockets/options.h"
+#include "src/host/stopped/sockets/peers.h"
+#include "src/host/stopped/sockets/queue.h"
 
 namespace hkc::host::files {
 namespace {
 
-// The kernel shows an empty message to only one peek, so the next checkpoint would silently miss it. Another
-// process may take that checkpoint. So the socket itself is marked, by an SO_PRIORITY, which it has no use
-// for.
-constexpr int kMayHideAMessage = 5;
-
-bool is_socket_pair(const Probe& probe, const Saving&) {
-  return S_ISSOCK(probe.status.st_mode) && int_option(probe.fd, SO_DOMAIN) == AF_UNIX &&
-         !peer_address(probe.fd).empty();
-}
-
-const Probe* find_peer(const Probe& probe, const UnixDiagnosis& diagnosis, Saving& saving) {
+const Probe* find_peer(const Probe& probe, const UnixDiagnosis& diagnosis, const Saving& saving) {
   const Probe* peer = saving.by_inode.find(probe.status.st_dev, diagnosis.peer).first;
   const bool mutual =
       peer != nullptr && diagnosis.peer != probe.status.st_ino &&
@@ -35,55 +27,34 @@ const Probe* find_peer(const Probe& probe, const UnixDiagnosis& diagnosis, Savin
   return mutual ? peer : nullptr;
 }
 
-// Peeks at each message in turn; the socket's peek offset must be on.
-Result<std::vector<std::string>> peek_messages(const Probe& probe, int type) {
-  int waiting = unread_bytes(probe.fd);
-  const bool at_end = type != SOCK_DGRAM && (poll_now(probe.fd) & POLLRDHUP) != 0;
-  const bool credentials = int_option(probe.fd, SO_PASSCRED) > 0;
-  std::vector<std::string> queue;
-  std::string piece(64 << 10, '\0');
-  for (bool continued = false; !((at_end || type == SOCK_STREAM) && waiting <= 0);) {
-    iovec data{piece.data(), piece.size()};
-    // No room for descriptors, so that none is installed here.
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control{};
-    msghdr message{nullptr, 0, &data, 1, control.data(), credentials ? control.size() : 0};
-    const ssize_t size = recvmsg(probe.fd, &message, MSG_PEEK | MSG_DONTWAIT);
-    if (size < 0 && errno == EAGAIN) break;
-    if (size < 0) return failed_to("copy what the socket holds");
-    if ((message.msg_flags & MSG_CTRUNC) != 0) {
-      return refuse(probe, "a socket with descriptors on their way through it",
-                    "try again once they have arrived");
-    }
-    if (size == 0 && type == SOCK_STREAM) break;
-    if (size == 0) set_int_option(probe.fd, SOL_SOCKET, SO_PRIORITY, kMayHideAMessage);
-    (continued ? queue.back() : queue.emplace_back()).append(piece.data(), size);
-    continued = type == SOCK_STREAM || (message.msg_flags & MSG_TRUNC) != 0;
-    waiting -= static_cast<int>(size);
-  }
-  return queue;
+// Such a socket can be connected again by that name, whoever else sends there.
+bool sends_to_name_in_job(const Probe& probe, const Saving& saving) {
+  const std::string peer = peer_address(probe.fd);
+  const std::string name(unix_name(peer));
+  if (name.empty() || int_option(probe.fd, SO_TYPE) != SOCK_DGRAM) return false;
+  const UnixDiagnosis diagnosis = saving.unix_diagnoses.find(probe.status.st_ino).value_or(UnixDiagnosis{});
+  if (saving.by_inode.find(probe.status.st_dev, diagnosis.peer).first == nullptr) return false;
+  const auto can_be_reached = [](const std::string& at) {
+    return !at.empty() && (!is_path(at) || mode_of_socket_file(at));
+  };
+  return can_be_reached(name) && (find_peer(probe, diagnosis, saving) == nullptr ||
+                                  can_be_reached(std::string(unix_name(local_address(probe.fd)))));
 }
 
-Result<std::vector<std::string>> peek_queue(const Probe& probe, int type) {
-  const int events = poll_now(probe.fd);
-  const bool hides = int_option(probe.fd, SO_PRIORITY) == kMayHideAMessage;
-  const bool drained = type != SOCK_DGRAM && (events & POLLHUP) != 0 && unread_bytes(probe.fd) == 0;
-  if ((events & POLLIN) == 0 || drained) {
-    if (hides) set_int_option(probe.fd, SOL_SOCKET, SO_PRIORITY, 0);
-    return std::vector<std::string>();
-  }
-  if (hides && type != SOCK_STREAM) {
-    return refuse(probe, "a socket that may still hold an empty message", "try again once its queue is read");
-  }
-  // Peeking past the data would take the pending error from the app.
-  if ((events & POLLERR) != 0 && type != SOCK_STREAM) {
-    return refuse(probe, "a socket with an error waiting", "try again once the program has seen it");
-  }
-  const int before = int_option(probe.fd, SO_PEEK_OFF);
-  const int start = 0;
-  if (setsockopt(probe.fd, SOL_SOCKET, SO_PEEK_OFF, &start, sizeof start) != 0) return failed_to("peek");
-  Result<std::vector<std::string>> queue = peek_messages(probe, type);
-  setsockopt(probe.fd, SOL_SOCKET, SO_PEEK_OFF, &before, sizeof before);
-  return queue;
+bool is_socket_pair(const Probe& probe, const Saving& saving) {
+  return S_ISSOCK(probe.status.st_mode) && int_option(probe.fd, SO_DOMAIN) == AF_UNIX &&
+         !peer_address(probe.fd).empty() && !sends_to_name_in_job(probe, saving);
+}
+
+void note_name(const Probe& probe, const Saving& saving, PairEnd& end) {
+  if (end.type == SOCK_DGRAM) return;
+  end.address = local_address(probe.fd);
+  if (end.address.empty()) return;
+  end.is_accepted =
+      unix_name(peer_address(probe.fd)).empty() || std::ranges::any_of(saving.all, [&](const Probe& other) {
+        return S_ISSOCK(other.status.st_mode) && !same_inode(other.status, probe.status) &&
+               local_address(other.fd) == end.address;
+      });
 }
 
 Result<std::string> save_socket_pair(const Probe& probe, Saving& saving) {
@@ -108,10 +79,13 @@ Result<std::string> save_socket_pair(const Probe& probe, Saving& saving) {
     end.second = probe.fd > peer->fd;
     end.shut = diagnosis->shut;
   }
-  Result<std::vector<std::string>> queue = peek_queue(probe, end.type);
+  end.is_reset = peer == nullptr && end.type != SOCK_DGRAM && (poll_now(probe.fd) & POLLERR) != 0;
+  Result<std::vector<Datagram>> queue = peek_queue(probe, end.type);
   if (!queue) return queue.error();
-  end.queue = std::move(queue.unchecked());
+  for (Datagram& message : queue.unchecked()) end.queue.push_back(std::move(message.bytes));
   end.options = read_options(probe.fd);
+  note_name(probe, saving, end);
+  note_peer(probe.fd, saving.output->late);
   return encode(end);
 }
 

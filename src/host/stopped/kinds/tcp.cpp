@@ -40,7 +40,7 @@ struct Connection {
 bool is_tcp_connection(const Probe& probe, const Saving& saving) {
   if (!is_tcp(probe)) return false;
   const Connection connection(probe);
-  if (connection.state == TCP_CLOSE) return unread_bytes(probe.fd) > 0;
+  if (connection.state == TCP_CLOSE) return unread_bytes(probe.fd) > 0 || (poll_now(probe.fd) & POLLERR) != 0;
   if (connection.remote.port == 0) return false;
   const Probe* peer = saving.socket_table.find(connection.remote, connection.local);
   return peer != nullptr ? !same_inode(peer->status, probe.status) : connection.has_lost_its_peer();
@@ -99,15 +99,22 @@ Result<std::string> save_tcp_connection(const Probe& probe, Saving& saving) {
   Result<std::string> incoming = copy_incoming(probe, connection, peer);
   if (!incoming) return incoming.error();
   allow_address_reuse(probe.fd);
+  const int domain = int_option(probe.fd, SO_DOMAIN);
+  const bool is_reset = connection.state == TCP_CLOSE && (poll_now(probe.fd) & POLLERR) != 0;
+  // A call that has failed leaves no address.
+  const Endpoint local = connection.local.is_wildcard()
+                             ? Endpoint::of(Endpoint().address(domain)).on_loopback()
+                             : connection.local;
   return encode(TcpEnd{.peer_fd = peer == nullptr ? -1 : peer->fd,
-                       .domain = int_option(probe.fd, SO_DOMAIN),
-                       .address = local_address(probe.fd),
+                       .domain = domain,
+                       .address = local.address(domain),
                        .peer = peer_address(probe.fd),
                        .accepted = saving.socket_table.listens_on(connection.local.port),
                        .sends_no_more = has_sent_its_end(connection.state),
                        .receives_no_more = (poll_now(probe.fd) & POLLRDHUP) != 0,
                        .incoming = std::move(incoming.unchecked()),
-                       .options = chosen_options(probe.fd)});
+                       .options = chosen_options(probe.fd),
+                       .is_reset = is_reset});
 }
 
 }  // namespace

@@ -42,6 +42,12 @@ std::string unix_address(std::string_view path) {
   return std::string(reinterpret_cast<const char*>(&family), kFamilySize).append(path);
 }
 
+std::optional<mode_t> mode_of_socket_file(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || !S_ISSOCK(status.st_mode)) return std::nullopt;
+  return status.st_mode & ACCESSPERMS;
+}
+
 // By hand, since inet_ntop uses stdio.
 std::string address_text(std::string_view address) {
   const auto family = address_as<sa_family_t>(address);

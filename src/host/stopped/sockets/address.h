@@ -3,6 +3,7 @@
 
 #include <sys/socket.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,8 @@ std::string peer_address(int fd);
 std::string_view unix_name(std::string_view address);
 inline bool is_path(std::string_view name) { return !name.empty() && name[0] != '\0'; }
 std::string unix_address(std::string_view path);
+// Nothing unless there is a socket at `path`.
+std::optional<mode_t> mode_of_socket_file(const std::string& path);
 // "127.0.0.1:80", "/run/x", "@name".
 std::string address_text(std::string_view address);
 

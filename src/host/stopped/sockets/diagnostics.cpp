@@ -42,12 +42,14 @@ void ask_kernel(const Question& question, int flags, const Take& take) {
 }  // namespace
 
 void UnixDiagnoses::ask(ino_t inode) {
-  const unix_diag_req question{AF_UNIX, 0, 0, ~0U, static_cast<uint32_t>(inode), UDIAG_SHOW_PEER, {~0U, ~0U}};
+  const unix_diag_req question{
+      AF_UNIX, 0, 0, ~0U, static_cast<uint32_t>(inode), UDIAG_SHOW_PEER | UDIAG_SHOW_VFS, {~0U, ~0U}};
   const auto take = [&](unix_diag_msg& answer, long left) {
     UnixDiagnosis& found = known_[answer.udiag_ino];
     for (auto* item = reinterpret_cast<rtattr*>(&answer + 1); RTA_OK(item, left);
          item = RTA_NEXT(item, left)) {
       if (item->rta_type == UNIX_DIAG_PEER) std::memcpy(&found.peer, RTA_DATA(item), sizeof found.peer);
+      if (item->rta_type == UNIX_DIAG_VFS) std::memcpy(&found.file, RTA_DATA(item), sizeof found.file);
       if (item->rta_type == UNIX_DIAG_SHUTDOWN) std::memcpy(&found.shut, RTA_DATA(item), sizeof found.shut);
     }
   };
@@ -61,6 +63,20 @@ std::optional<UnixDiagnosis> UnixDiagnoses::find(ino_t inode) {
   if (!known_.contains(inode)) ask(inode);
   const auto found = known_.find(inode);
   return found == known_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<int> diagnose_udp_shutdown(int domain, uint16_t port, ino_t inode) {
+  const inet_diag_req_v2 question{static_cast<uint8_t>(domain), IPPROTO_UDP, 0, 0, ~0U,
+                                  {.idiag_sport = port}};
+  std::optional<int> shut;
+  ask_kernel<inet_diag_msg>(question, NLM_F_DUMP, [&](inet_diag_msg& answer, long left) {
+    for (auto* item = reinterpret_cast<rtattr*>(&answer + 1); RTA_OK(item, left);
+         item = RTA_NEXT(item, left)) {
+      if (answer.idiag_inode == inode && item->rta_type == INET_DIAG_SHUTDOWN)
+        shut = *static_cast<uint8_t*>(RTA_DATA(item));
+    }
+  });
+  return shut;
 }
 
 std::optional<TcpDiagnosis> diagnose_tcp(const Endpoint& local, const Endpoint& remote) {

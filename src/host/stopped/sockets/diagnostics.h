@@ -14,6 +14,7 @@ namespace hkc::host::files {
 struct UnixDiagnosis {
   uint32_t peer = 0;  // Its inode. 0: it is closed, or not yet accepted.
   uint8_t shut = 0;
+  uint32_t file = 0;  // The lower half of the inode that bind() made.
 };
 
 // The kernel searches all its sockets for each question, so after the first few this asks for the whole list.
@@ -27,6 +28,9 @@ class UnixDiagnoses {
   std::map<ino_t, UnixDiagnosis> known_;
   int questions_ = 0;
 };
+
+// What has been shut down of a UDP socket that has a port.
+std::optional<int> diagnose_udp_shutdown(int domain, uint16_t port, ino_t inode);
 
 struct TcpDiagnosis {
   int state = 0;

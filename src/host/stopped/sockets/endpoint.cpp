@@ -4,7 +4,9 @@
 
 #include <cstring>
 
+#include "src/base/file.h"
 #include "src/host/stopped/sockets/address.h"
+#include "src/sys/syscall.h"
 
 namespace hkc::host::files {
 namespace {
@@ -41,6 +43,19 @@ bool Endpoint::is_ipv4() const { return host[0] == 0 && host[1] == 0 && host[2] 
 bool Endpoint::is_loopback() const {
   return is_ipv4() ? ntohl(host[3]) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET : host == kLoopback6;
 }
+
+bool Endpoint::is_wildcard() const { return host[3] == 0 && (is_ipv4() || host == decltype(host){}); }
+
+// A route to an address of this machine starts at that very address. Connecting a UDP socket sends nothing.
+bool Endpoint::is_local() const {
+  if (is_loopback()) return true;
+  const Fd trial(socket(domain(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const std::string target = Endpoint{host, 1, scope}.address(domain());
+  return sys::call(SYS_connect, trial.get(), target.data(), target.size()) == 0 &&
+         of(local_address(trial.get())).host == host;
+}
+
+int Endpoint::domain() const { return is_ipv4() ? AF_INET : AF_INET6; }
 
 Endpoint Endpoint::on_loopback() const { return {is_ipv4() ? kLoopback4 : kLoopback6, port}; }
 

@@ -1,5 +1,5 @@
-// One end of a TCP connection, in a form that is the same for an IPv4 socket and for an IPv6 one that talks
-// to it.
+// One end of a TCP connection or of a datagram's way, in a form that is the same for an IPv4 socket and for
+// an IPv6 one that talks to it.
 #pragma once
 
 #include <array>
@@ -22,6 +22,11 @@ struct Endpoint {
 
   bool is_ipv4() const;
   bool is_loopback() const;
+  bool is_wildcard() const;
+  // Whether it names one interface of this machine, and so no group and no broadcast.
+  bool is_local() const;
+  // The family of the simplest socket that can have it.
+  int domain() const;
   Endpoint on_loopback() const;
   Endpoint on_any_port() const { return {host, 0, scope}; }
 

@@ -19,6 +19,8 @@ std::optional<std::string> read_option(int fd, int level, int name);
 // Of the level SOL_SOCKET. -1 on failure.
 int int_option(int fd, int name);
 std::vector<SocketOption> read_options(int fd);
+// One in eBPF, which the kernel does not give back.
+bool has_hidden_filter(int fd);
 bool set_int_option(int fd, int level, int name, int value);
 // A TCP connection holds its port for a minute after its process has died. A restart can have the port at
 // once only if both the old socket and the new one have SO_REUSEADDR. Accepted sockets inherit it.

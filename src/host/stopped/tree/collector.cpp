@@ -179,8 +179,10 @@ bool Collector::add_shared_memory() {
     for (const SharedRange& range : part.shared) {
       const std::string_view name = names.substr(0, range.name_size);
       names.remove_prefix(name.size());
+      // The mappings of a System V segment are counted.
       if ((range.anonymous && mappers[range.object].size() < 2) ||
-          !added.emplace(range.object, range.offset, range.size, range.writable).second)
+          (!is_segment_name(name) &&
+           !added.emplace(range.object, range.offset, range.size, range.writable).second))
         continue;
       files_.add_mapping({range.start, range.size, range.offset, range.object.device, range.object.inode,
                           range.writable, range.anonymous ? kSharedMemoryName : name, part.memory.get()});

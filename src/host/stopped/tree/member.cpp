@@ -99,6 +99,7 @@ bool MemberPart::take_assignment() {
     const auto [place, is_new] = places.try_emplace(roles[index].description, held.size());
     if (is_new) {
       held.push_back({std::move(probes.unchecked()[index]), roles[index].kind, roles[index].is_first_holder});
+      held.back().probe.has_other_holders = roles[index].has_other_holders;
     } else {
       held[place->second].probe.fds.push_back(numbers_[index]);
     }

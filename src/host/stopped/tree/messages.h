@@ -67,6 +67,7 @@ struct Role {
   uint32_t description = 0;  // Its index in the table.
   files::KindId kind = files::KindId::stdio;
   bool is_first_holder = false;  // No member before this one has the description.
+  bool has_other_holders = false;
 };
 
 struct Noted {

@@ -38,6 +38,8 @@ Result<std::vector<files::Probe>> DescriptorTable::merge() {
   for (files::Probe& probe : probes) {
     for (const int fd : probe.fds) holdings_[fd].description = first_holders_.size();
     first_holders_.push_back(holdings_[probe.fd].member);
+    has_several_holders_.push_back(std::ranges::any_of(
+        probe.fds, [&](int fd) { return holdings_[fd].member != first_holders_.back(); }));
     probe.alias = holdings_[probe.fd].name;
     std::erase_if(probe.fds, [&](int fd) { return fd != probe.fd && !holdings_[fd].name.empty(); });
   }
@@ -58,7 +60,8 @@ void DescriptorTable::place(size_t member, std::span<const files::Description> d
     }
     record.descriptors.push_back({holding.number, source});
     roles.push_back({holding.description, descriptions[holding.description].kind,
-                     first_holders_[holding.description] == member});
+                     first_holders_[holding.description] == member,
+                     has_several_holders_[holding.description]});
   }
 }
 

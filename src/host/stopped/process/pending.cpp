@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cerrno>
 
+#include "src/host/stopped/common/origin.h"
 #include "src/host/stopped/process/signals.h"
 #include "src/sys/fault.h"
 #include "src/sys/job_mark.h"
@@ -35,6 +36,8 @@ bool came_from_job(const siginfo_t& info) {
   return info.si_signo > SIGQUIT && info.si_signo != SIGTERM;
 }
 
+bool is_claimed(const siginfo_t& info) { return (claimed_signals() & sys::signal_bit(info.si_signo)) != 0; }
+
 }  // namespace
 
 sys::SignalSet pending_for_the_app() {
@@ -60,7 +63,7 @@ void PendingSignals::capture(sys::SignalSet deliverable, bool job_has_others) {
   ids_ = &ids::numbering();
   // glibc sends each thread the stop signal for setuid() and its kin, and waits until all have handled it.
   const sys::SignalSet glibcs = sys::pending_signals() & sys::signal_bit(kStopSignal);
-  const sys::SignalSet wanted = pending_for_the_app();
+  const sys::SignalSet wanted = sys::pending_signals() & ~sys::signal_bit(kStopSignal);
   if (!wanted && !glibcs) return;
   const timespec no_wait = {};
   while (signals_.reserve(signals_.size() + 1)) {
@@ -72,8 +75,14 @@ void PendingSignals::capture(sys::SignalSet deliverable, bool job_has_others) {
     const bool is_hkcs = info.si_signo == kStopSignal && info.si_code != SI_TKILL;
     if ((queue_ == Queue::thread || !own) && !is_hkcs) signals_.push_back(info);
   }
+  // The label outlasts the sender.
+  for (siginfo_t& info : signals_) {
+    if (is_claimed(info)) info = labelled(info, origin_of(info));
+  }
   restore();
   const siginfo_t* end = std::remove_if(signals_.begin(), signals_.end(), [&](const siginfo_t& info) {
+    // A request is for this run alone.
+    if (is_claimed(info)) return origin_of(info) == Origin::outside || origin_of(info) == Origin::passed_on;
     const bool sent = info.si_code == SI_USER || info.si_code == SI_QUEUE;
     const bool by_terminal = info.si_code == SI_KERNEL && info.si_signo <= SIGQUIT;
     return (deliverable & sys::signal_bit(info.si_signo)) &&

@@ -89,7 +89,10 @@ long reads_pieces(Call& call) {
     call.set('n', pieces.size());
     return call();
   };
-  return transfer_pieces(call.fd(), POLLIN, {call.get<const iovec*>('b'), call.get<unsigned>('n')}, read);
+  const std::span pieces(call.get<const iovec*>('b'), call.get<unsigned>('n'));
+  const long size = transfer_pieces(call.fd(), POLLIN, pieces, read);
+  if (size <= 0 || static_cast<size_t>(size) > pieces[0].iov_len || !call.is_apps()) return size;
+  return as_the_app_sees(call.fd(), {static_cast<char*>(pieces[0].iov_base), pieces[0].iov_len}, size);
 }
 
 // The kernel ends a message at passed descriptors, so only the part that has them needs the room for them.

@@ -21,7 +21,8 @@ struct BriefStep {
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local BriefStep brief_step;
 
 // For the stop handler.
-bool declines_to_stop(const ucontext_t& context);
+struct Invitation;
+bool declines_to_stop(const ucontext_t& context, const Invitation* invitation = nullptr);
 void stop_after_declining();
 
 // These are not a guard, since a thread that is cancelled must find nothing to unwind.

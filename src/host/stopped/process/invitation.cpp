@@ -11,17 +11,27 @@ namespace {
 // Plus the stop signal.
 constexpr int kInvites = kStopMark + 1;
 
-}  // namespace
-
 // It seems to come from a timer, for the reason that ask_to_stop() gives.
-long invite(pid_t pid, const Invitation& invitation) {
+siginfo_t signal_with(const Invitation& invitation) {
   siginfo_t info = {};
   info.si_signo = kStopSignal;
   info.si_code = SI_TIMER;
   info.si_timerid = static_cast<int>(invitation.address);
   info.si_overrun = static_cast<int>(invitation.address >> 32U);
   info.si_value.sival_int = kInvites + invitation.stop_signal;
+  return info;
+}
+
+}  // namespace
+
+long invite(pid_t pid, const Invitation& invitation) {
+  const siginfo_t info = signal_with(invitation);
   return sys::call(SYS_rt_sigqueueinfo, pid, kStopSignal, &info);
+}
+
+void invite_this_thread(const Invitation& invitation) {
+  const siginfo_t info = signal_with(invitation);
+  sys::call(SYS_rt_tgsigqueueinfo, sys::own_pid(), sys::own_tid(), kStopSignal, &info);
 }
 
 std::optional<Invitation> invitation_in(const siginfo_t& info) {

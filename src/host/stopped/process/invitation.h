@@ -17,6 +17,7 @@ struct Invitation {
 
 // The process must catch the stop signal, which would otherwise kill it. Returns 0, or minus an error number.
 long invite(pid_t pid, const Invitation& invitation);
+void invite_this_thread(const Invitation& invitation);
 // Nothing if the signal is something else.
 std::optional<Invitation> invitation_in(const siginfo_t& info);
 

@@ -120,7 +120,7 @@ void take_invitation(const Invitation& invitation, const ucontext_t& context) {
   if (meeting.on_invitation == nullptr || StoppedThreads::is_under_way()) return;
   find_vdso();
   find_usertrap();
-  if (declines_to_stop(context) || is_kernels_code(context.uc_mcontext.gregs[REG_RIP])) return;
+  if (declines_to_stop(context, &invitation) || is_kernels_code(context.uc_mcontext.gregs[REG_RIP])) return;
   meeting.on_invitation(invitation, context);
   history::protect_interrupted_change();
 }

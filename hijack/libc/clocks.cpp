@@ -38,12 +38,6 @@ constinit Next<int(sem_t*, Time)> next_sem_timedwait("sem_timedwait");
 constinit Next<int(sem_t*, clockid_t, Time)> next_sem_clockwait("sem_clockwait");
 constinit Next<int(int, int, const itimerspec*, itimerspec*)> next_timerfd_settime("timerfd_settime");
 
-[[gnu::constructor(101)]] void find_functions() {
-  find_all(next_clock_gettime, next_clock_nanosleep, next_cond_timedwait, next_cond_clockwait,
-           next_mutex_clocklock, next_clockrdlock, next_clockwrlock, next_clockjoin, next_sem_timedwait,
-           next_sem_clockwait, next_timerfd_settime);
-}
-
 int sleep_on(clockid_t clock, int flags, Time time, timespec* remaining) {
   if (flags & TIMER_ABSTIME) {
     return KernelDeadline::use(clock, time, [&](Time end) {
@@ -77,11 +71,7 @@ bool is_priority_inheriting(int command) {
 
 }  // namespace
 
-// Allocators read the clock while they start up, when dlsym must not be called.
-int read_clock(clockid_t clock, timespec* time) {
-  if (auto* function = next_clock_gettime.found()) return function(clock, time);
-  return from_raw(sys::call(SYS_clock_gettime, clock, time));
-}
+int read_clock(clockid_t clock, timespec* time) { return next_clock_gettime(clock, time); }
 
 HKC_EXPORT int clock_gettime(clockid_t clock, timespec* time) noexcept {
   if (clock < 0 && caller_at(__builtin_return_address(0)) == Caller::app) return read_cpu_clock(clock, time);

@@ -38,8 +38,7 @@ extern "C" long hkc_hooked_system_call(int number, long a, long b, long c, long 
       .run();
 }
 
-void Hook::prepare(bool has_function) {
-  if (has_function) find_all(next);
+void Hook::prepare() {
   if (number != kNoSystemCall) hkc_system_call_hooks[number] = this;
 }
 

@@ -18,6 +18,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <string_view>
 
 #include "hijack/libc/next.h"
@@ -38,33 +39,37 @@ Caller caller_at(const void* return_address);
 // Then hkc's own calls must not go on to the next definition (sanitizers.cpp).
 inline constinit bool is_beside_sanitizer = false;
 
-// For each letter of a shape, the first argument that has it, counted from 1.
+// It is one word, since the loader writes to every page of the hooks whenever a process starts.
 class Shape {
  public:
-  consteval Shape(const char* letters) : letters_(letters) {
-    for (int index = 0; letters[index] != '\0'; ++index) {
-      if (places_[letters[index]] == 0) places_[letters[index]] = index + 1;
-    }
+  consteval Shape(const char* letters) {
+    for (size_t index = 0; letters[index] != '\0'; ++index) letters_[index] = letters[index];
+    if (letters_.back() != '\0') throw "a shape has at most seven letters";
   }
 
-  std::string_view letters() const { return letters_; }
-  int place_of(char letter) const { return places_[letter]; }
+  std::string_view letters() const { return {letters_.data(), static_cast<size_t>(place_of('\0') - 1)}; }
+  // The first argument that has this letter, counted from 1. 0 if there is none.
+  int place_of(char letter) const {
+    constexpr uint64_t kOnes = 0x0101010101010101;
+    const uint64_t differences = std::bit_cast<uint64_t>(letters_) ^ (kOnes * letter);
+    // The lowest of these bits is the top one of the first byte that is zero.
+    const uint64_t zeros = (differences - kOnes) & ~differences & (kOnes << 7);
+    return zeros == 0 ? 0 : std::countr_zero(zeros) / 8 + 1;
+  }
 
  private:
-  const char* letters_;
-  std::array<uint8_t, 128> places_{};
+  std::array<char, 8> letters_{};
 };
 
 struct Hook {
   Shape shape;
   long (*handler)(Call&);
-  // The system call that does the same as the function. It stands in where this libc lacks the function, and
-  // before libhkc has looked it up: an allocator may be starting, so dlsym is not safe.
+  // The system call that does the same as the function. It stands in where this libc lacks the function.
   long number;
   Next<long(long, ...)> next;
 
   // At load.
-  void prepare(bool has_function);
+  void prepare();
   // Runs the handler for a call from the code at `caller`.
   long run(const void* caller, const Words& words);
 };
@@ -78,7 +83,7 @@ class Call {
   bool is_apps() const { return caller_ == Caller::app; }
   bool is_hkcs() const { return caller_ == Caller::hkc; }
   // Whether this libc has the function.
-  bool has_function() const { return hook_.next.found() != nullptr; }
+  bool has_function() const { return hook_.next.find() != nullptr; }
 
   long number() const { return hook_.number; }
   std::string_view letters() const { return hook_.shape.letters(); }
@@ -154,7 +159,7 @@ class Call {
 
 [[gnu::always_inline]] inline long Call::operator()() const {
   const auto [a, b, c, d, e, f] = words_;
-  if (is_raw_ || (hook_.number != kNoSystemCall && !hook_.next.found()))
+  if (is_raw_ || (hook_.number != kNoSystemCall && !hook_.next.find()))
     return from_raw(sys::call(hook_.number, a, b, c, d, e, f));
   return hook_.next(a, b, c, d, e, f);
 }
@@ -166,7 +171,7 @@ inline long looks_up(Call& call) { return call(); }
 
 #define HKC_HOOK_ROW(name, version, number, shape, handler)                                  \
   constinit Hook hook_##name{shape, handler, number, Next<long(long, ...)>(#name, version)}; \
-  [[gnu::constructor(101)]] static void prepare_##name() { hook_##name.prepare(true); }      \
+  [[gnu::constructor(101)]] static void prepare_##name() { hook_##name.prepare(); }          \
   HKC_ALIAS(name, name)
 
 // Another name for the function of an earlier row.
@@ -185,6 +190,6 @@ inline long looks_up(Call& call) { return call(); }
 #define HKC_FUNCTION_OF(version, name, shape, handler) \
   HKC_HOOK_ROW(name, version, kNoSystemCall, shape, handler)
 // A system call with no such function.
-#define HKC_SYSTEM_CALL(name, number, shape, handler)                                   \
-  constinit Hook raw_hook_##name{shape, handler, number, Next<long(long, ...)>(#name)}; \
-  [[gnu::constructor(101)]] static void prepare_raw_##name() { raw_hook_##name.prepare(false); }
+#define HKC_SYSTEM_CALL(name, number, shape, handler)                                     \
+  constinit Hook raw_hook_##name{shape, handler, number, Next<long(long, ...)>(nullptr)}; \
+  [[gnu::constructor(101)]] static void prepare_raw_##name() { raw_hook_##name.prepare(); }

@@ -5,8 +5,10 @@
 
 #include <atomic>
 #include <cerrno>
+#include <cstdint>
 
 #include "hijack/export.h"
+#include "src/elf/next_symbol.h"
 
 namespace hkc::hijack {
 
@@ -17,23 +19,22 @@ inline long from_raw(long result) {
   return -1;
 }
 
+// It is looked up when it is first needed, since a process uses few of them, and should start quickly.
 template <class Function>
 class Next {
  public:
+  // A null `name` stands for no function.
   explicit constexpr Next(const char* name, const char* version = nullptr) : name_(name), version_(version) {}
 
   // Null if this libc lacks it.
-  Function* find() {
-    if (!found())
-      found_ = reinterpret_cast<Function*>(version_ ? dlvsym(RTLD_NEXT, name_, version_)
-                                                    : dlsym(RTLD_NEXT, name_));
-    return found();
+  [[gnu::always_inline]] Function* find() {
+    const uintptr_t address = address_.load(std::memory_order_relaxed);
+    return address > kMissing ? reinterpret_cast<Function*>(address) : look_up();
   }
-  Function* found() const { return found_.load(std::memory_order_relaxed); }
 
   template <class... Args>
   [[gnu::always_inline]] auto operator()(Args... args) {
-    Function* function = found() ? found() : find();
+    Function* function = find();
     if (function) return function(args...);
     // The app has found the hook by dlsym, on a libc that is too old.
     errno = ENOSYS;
@@ -41,16 +42,18 @@ class Next {
   }
 
  private:
+  static constexpr uintptr_t kMissing = 1;
+
+  [[gnu::noinline]] Function* look_up() {
+    if (name_ == nullptr || address_ == kMissing) return nullptr;
+    void* const found = elf::next_symbol(name_, version_);
+    address_ = found != nullptr ? reinterpret_cast<uintptr_t>(found) : kMissing;
+    return reinterpret_cast<Function*>(found);
+  }
+
   const char* name_;
   const char* version_;
-  std::atomic<Function*> found_ = nullptr;
+  std::atomic<uintptr_t> address_ = 0;
 };
-
-// Hooks run in signal handlers and in forked children, where dlsym is not safe, so look all up at load. One
-// that runs even earlier looks up its own.
-template <class... Functions>
-void find_all(Functions&... functions) {
-  if (((functions.find() == nullptr) | ...)) dlerror();
-}
 
 }  // namespace hkc::hijack

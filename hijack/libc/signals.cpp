@@ -27,11 +27,6 @@ constinit Next<int(int, Mask, int)> next_signalfd("signalfd");
 constinit Next<int(Mask)> next_sigsuspend("sigsuspend");
 constinit Next<int()> next_pause("pause");
 
-[[gnu::constructor(101)]] void find_functions() {
-  find_all(next_sigaction, next_signal, next_sysv_signal, next_sigtimedwait, next_signalfd, next_sigsuspend,
-           next_pause);
-}
-
 void note_action(int number, const struct sigaction* action) {
   if (action != nullptr && action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN)
     host::note_app_handler(number);

@@ -16,8 +16,6 @@ constinit Next<void(void*)> next_pthread_exit("pthread_exit");
 constinit Next<int(int)> next_unshare("unshare");
 constinit Next<int(int, int)> next_setns("setns");
 
-[[gnu::constructor(101)]] void find_functions() { find_all(next_pthread_exit, next_unshare, next_setns); }
-
 }  // namespace
 
 HKC_EXPORT void pthread_exit(void* result) {

@@ -23,11 +23,6 @@ constinit Next<int(int, epoll_event*, int, int)> next_epoll_wait("epoll_wait");
 constinit Next<int(int, epoll_event*, int, int, Mask)> next_epoll_pwait("epoll_pwait");
 constinit Next<int(int, epoll_event*, int, Time, Mask)> next_epoll_pwait2("epoll_pwait2");
 
-[[gnu::constructor(101)]] void find_functions() {
-  find_all(next_poll, next_ppoll, next_select, next_pselect, next_epoll_wait, next_epoll_pwait,
-           next_epoll_pwait2);
-}
-
 }  // namespace
 
 HKC_EXPORT int poll(pollfd* fds, nfds_t count, int timeout) {

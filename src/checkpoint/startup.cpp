@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <cstring>
-#include <filesystem>
 
 #include "src/audit/journal.h"
 #include "src/base/log.h"
@@ -29,8 +29,9 @@ std::atomic<Service*> service{nullptr};
 std::atomic<bool> starting{false};  // Not a mutex, which a forked child could not reset.
 
 bool is_our_own_command() {
-  std::error_code ignored;
-  const std::string name = std::filesystem::read_symlink("/proc/self/exe", ignored).filename();
+  char path[PATH_MAX];
+  std::string_view name(path, std::max(sys::call(SYS_readlink, "/proc/self/exe", path, sizeof path), 0L));
+  name.remove_prefix(name.rfind('/') + 1);
   return name == "hkc" || name == "hkc-restart" || name == "hkc-ptx";
 }
 

@@ -136,13 +136,16 @@ std::vector<LoadedObject::ImportSlot> LoadedObject::import_slots() const {
   return slots;
 }
 
-bool LoadedObject::replace(void** slot, void* value) const {
-  const auto address = reinterpret_cast<uintptr_t>(slot);
-  void* page = reinterpret_cast<void*>(address & ~(sys::kPageSize - 1));
+bool LoadedObject::replace(void** slot, void* value) const { return replace(slot, std::span(&value, 1)); }
+
+bool LoadedObject::replace(void** first, std::span<void* const> values) const {
+  const auto address = reinterpret_cast<uintptr_t>(first);
+  const uintptr_t start = address & ~(sys::kPageSize - 1);
+  const size_t size = address + values.size_bytes() - start;
   const bool read_only = is_read_only(address);
-  if (read_only && mprotect(page, sys::kPageSize, PROT_READ | PROT_WRITE) != 0) return false;
-  std::atomic_ref(*slot).store(value);
-  if (read_only) mprotect(page, sys::kPageSize, PROT_READ);
+  if (read_only && mprotect(reinterpret_cast<void*>(start), size, PROT_READ | PROT_WRITE) != 0) return false;
+  for (void* value : values) std::atomic_ref(*first++).store(value);
+  if (read_only) mprotect(reinterpret_cast<void*>(start), size, PROT_READ);
   return true;
 }
 

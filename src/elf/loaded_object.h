@@ -48,6 +48,8 @@ class LoadedObject {
   // Stores a pointer in the object's data, even where the loader has made that read-only. False, with errno,
   // if it can't.
   bool replace(void** slot, void* value) const;
+  // Several in a row, which must be all read-only or all writable.
+  bool replace(void** first, std::span<void* const> values) const;
 
  private:
   LoadedObject(uintptr_t base, std::span<const Elf64_Phdr> segments) : base_(base), segments_(segments) {}

@@ -67,22 +67,26 @@ int close_stream(FILE* stream) {
 
 // Each slot is found by the address that it holds, since the tables' layout is libc's own affair.
 template <class Function>
-bool replace_slot(const char* table_name, Next<Function>& original, Function* replacement) {
-  constexpr size_t kSlots = 21;
-  void** table = static_cast<void**>(dlvsym(RTLD_NEXT, table_name, "GLIBC_2.2.5"));
+bool replace_slot(std::span<void*> slots, Next<Function>& original, Function* replacement) {
+  const auto slot = std::ranges::find(slots, reinterpret_cast<void*>(original.find()));
+  if (original.find() == nullptr || slot == slots.end()) return false;
+  *slot = reinterpret_cast<void*>(replacement);
+  return true;
+}
+
+bool hook_table(const char* name) {
+  void** table = static_cast<void**>(elf::next_symbol(name, "GLIBC_2.2.5"));
   const auto libc = elf::LoadedObject::holding(table);
-  if (!libc || !original.found()) return false;
-  void** slot = std::find(table, table + kSlots, reinterpret_cast<void*>(original.found()));
-  return slot != table + kSlots && libc->replace(slot, reinterpret_cast<void*>(replacement));
+  if (!libc) return false;
+  std::array<void*, 21> slots;
+  std::copy_n(table, slots.size(), slots.begin());
+  return replace_slot(slots, libc_write, write_stream) && replace_slot(slots, libc_seek, seek_stream) &&
+         replace_slot(slots, libc_close, close_stream) && replace_slot(slots, libc_read, read_stream) &&
+         libc->replace(table, slots);
 }
 
 [[gnu::constructor(102)]] void hook_streams() {
-  find_all(libc_read, libc_write, libc_seek, libc_close);
-  streams_are_hooked =
-      std::ranges::all_of(std::array{"_IO_file_jumps", "_IO_wfile_jumps"}, [](const char* table) {
-        return replace_slot(table, libc_write, write_stream) && replace_slot(table, libc_seek, seek_stream) &&
-               replace_slot(table, libc_close, close_stream) && replace_slot(table, libc_read, read_stream);
-      });
+  streams_are_hooked = hook_table("_IO_file_jumps") && hook_table("_IO_wfile_jumps");
 }
 
 // Since glibc 2.37, dprintf() uses no stream.

@@ -53,12 +53,12 @@ inline clockid_t real_clock(clockid_t clock) {
 
 }  // namespace hkc::hijack
 
-// A function that only makes the system call of its name, so that libc's need not be looked up at load.
-#define HKC_DIRECT(name, shape, handler)                                                 \
-  constinit Hook hook_##name{shape, handler, SYS_##name, Next<long(long, ...)>(#name)};  \
-  [[gnu::constructor(101)]] static void prepare_##name() { hook_##name.prepare(false); } \
+// A function that only makes the system call of its name.
+#define HKC_DIRECT(name, shape, handler)                                                  \
+  constinit Hook hook_##name{shape, handler, SYS_##name, Next<long(long, ...)>(nullptr)}; \
+  [[gnu::constructor(101)]] static void prepare_##name() { hook_##name.prepare(); }       \
   HKC_ALIAS(name, name)
 // One that its handler provides in full.
-#define HKC_OWN(name, shape, handler)                                                      \
-  constinit Hook hook_##name{shape, handler, kNoSystemCall, Next<long(long, ...)>(#name)}; \
+#define HKC_OWN(name, shape, handler)                                                        \
+  constinit Hook hook_##name{shape, handler, kNoSystemCall, Next<long(long, ...)>(nullptr)}; \
   HKC_ALIAS(name, name)

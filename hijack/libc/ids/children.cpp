@@ -44,8 +44,6 @@ long forks_bare(Call& call) {
 
 constinit Next<int(int (*)(void*), void*, int, void*, void*, void*, void*)> next_clone("clone");
 
-[[gnu::constructor(101)]] void find_clone() { find_all(next_clone); }
-
 long waits(Call& call) {
   int own_status = 0;
   if (call.argument<int*>(1) == nullptr) call.set_argument(1, &own_status);

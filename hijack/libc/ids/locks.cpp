@@ -8,13 +8,6 @@
 #include "src/ids/locks/glibc.h"
 #include "src/sys/time.h"
 
-// Other names of three functions, for an allocator that starts before libhkc, when dlsym is not safe.
-extern "C" int hkc_early_lock(pthread_mutex_t*), hkc_early_trylock(pthread_mutex_t*),
-    hkc_early_unlock(pthread_mutex_t*);
-asm(".symver hkc_early_lock, __pthread_mutex_lock@GLIBC_2.2.5\n"
-    ".symver hkc_early_trylock, __pthread_mutex_trylock@GLIBC_2.2.5\n"
-    ".symver hkc_early_unlock, __pthread_mutex_unlock@GLIBC_2.2.5");
-
 namespace hkc::hijack {
 namespace {
 
@@ -30,18 +23,9 @@ constinit Next<int(pthread_rwlock_t*, const timespec*)> next_timedwrlock("pthrea
 constinit Next<int(pthread_rwlock_t*)> next_rwlock_unlock("pthread_rwlock_unlock");
 constinit Next<int(pthread_cond_t*, pthread_mutex_t*)> next_cond_wait("pthread_cond_wait", "GLIBC_2.3.2");
 
-[[gnu::constructor(101)]] void find_lock_functions() {
-  find_all(next_lock, next_trylock, next_unlock, next_timedlock, next_wrlock, next_trywrlock,
-           next_timedwrlock, next_rwlock_unlock, next_cond_wait);
-  ids::find_glibc();
-}
+[[gnu::constructor(101)]] void find_glibc() { ids::find_glibc(); }
 
-OnMutex* or_early(const Next<OnMutex>& next, OnMutex* early) {
-  OnMutex* found = next.found();
-  return found != nullptr ? found : early;
-}
-
-int try_in_libc(pthread_mutex_t* mutex) { return or_early(next_trylock, hkc_early_trylock)(mutex); }
+int try_in_libc(pthread_mutex_t* mutex) { return next_trylock.find()(mutex); }
 
 // These two are apart, so that a plain mutex needs no frame.
 [[gnu::noinline]] int lock_and_note(pthread_mutex_t* mutex, OnMutex* lock) {
@@ -86,12 +70,12 @@ int await_robust(pthread_mutex_t* mutex, clockid_t clock, const timespec* deadli
 }
 
 HKC_EXPORT int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
-  OnMutex* lock = or_early(next_lock, hkc_early_lock);
+  OnMutex* lock = next_lock.find();
   return ids::names_owner(ids::kind_of(mutex)) ? lock_and_note(mutex, lock) : lock(mutex);
 }
 
 HKC_EXPORT int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
-  OnMutex* unlock = or_early(next_unlock, hkc_early_unlock);
+  OnMutex* unlock = next_unlock.find();
   return ids::names_owner(ids::kind_of(mutex)) ? unlock_and_note(mutex, unlock) : unlock(mutex);
 }
 

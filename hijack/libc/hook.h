@@ -193,3 +193,12 @@ inline long looks_up(Call& call) { return call(); }
 #define HKC_SYSTEM_CALL(name, number, shape, handler)                                     \
   constinit Hook raw_hook_##name{shape, handler, number, Next<long(long, ...)>(nullptr)}; \
   [[gnu::constructor(101)]] static void prepare_raw_##name() { raw_hook_##name.prepare(); }
+// A function that only makes the system call of its name.
+#define HKC_DIRECT(name, shape, handler)                                                  \
+  constinit Hook hook_##name{shape, handler, SYS_##name, Next<long(long, ...)>(nullptr)}; \
+  [[gnu::constructor(101)]] static void prepare_##name() { hook_##name.prepare(); }       \
+  HKC_ALIAS(name, name)
+// One that its handler provides in full.
+#define HKC_OWN(name, shape, handler)                                                        \
+  constinit Hook hook_##name{shape, handler, kNoSystemCall, Next<long(long, ...)>(nullptr)}; \
+  HKC_ALIAS(name, name)

@@ -122,23 +122,26 @@ bool is_launchers(ino_t socket) {
 }
 
 // `others` are the links of all the job's processes but the root, expendable ones included.
-void add_outside_unix_peers(const std::map<std::string, std::string>& holders, const std::set<std::string>& others,
-                            std::vector<Error>& found) {
+void add_outside_unix_peers(const std::map<std::string, std::string>& holders,
+                            const std::set<std::string>& others, std::vector<Error>& found) {
   files::UnixDiagnoses diagnoses;
   for (const auto& [link, holder] : holders) {
     const ino_t inode = sys::number_after(link, "[");
     const uint32_t peer = diagnoses.find(inode).value_or(files::UnixDiagnosis{}).peer;
     const std::string peers_link = fmt::format("socket:[{}]", peer);
-    if (peer == 0 || holders.contains(peers_link) || others.contains(peers_link) || is_launchers(inode)) continue;
-    found.push_back(error("{} is a unix connection that leads out of the job", holder)
-                        .advise("close it, or set HKC_SOCKETS=reset to have it come back closed by the peer"));
+    if (peer == 0 || holders.contains(peers_link) || others.contains(peers_link) || is_launchers(inode))
+      continue;
+    found.push_back(
+        error("{} is a unix connection that leads out of the job", holder)
+            .advise("close it, or set HKC_SOCKETS=reset to have it come back closed by the peer"));
   }
 }
 
 // Empty for one of a kind that can be saved.
 std::string strange_protocol(pid_t pid, const std::string& number) {
   std::array<char, 32> name{};
-  getxattr(fmt::format("/proc/{}/fd/{}", pid, number).c_str(), "system.sockprotoname", name.data(), name.size() - 1);
+  getxattr(fmt::format("/proc/{}/fd/{}", pid, number).c_str(), "system.sockprotoname", name.data(),
+           name.size() - 1);
   const std::string text = name.data();
   return text.starts_with("UNIX") || text.starts_with("TCP") || text.starts_with("UDP") ? "" : text;
 }
@@ -174,10 +177,13 @@ std::vector<Error> family_blockers(const std::vector<Relative>& relatives, std::
   std::vector<Error> found;
   std::map<std::string, std::string> sockets;
   std::set<std::pair<std::string, std::string>> roots;
-  const auto add_socket = [&](pid_t pid, const std::string& number, const std::string& link, const std::string& name) {
+  const auto add_socket = [&](pid_t pid, const std::string& number, const std::string& link,
+                              const std::string& name) {
     if (!sockets.emplace(link, name).second) return;
-    if (const std::string protocol = strange_protocol(pid, number); !protocol.empty() && !is_launchers(sys::number_after(link, "[")))
-      found.push_back(error("{} is a {} socket, which hkc can't save", name, printable(protocol)).advise("close it before a checkpoint"));
+    if (const std::string protocol = strange_protocol(pid, number);
+        !protocol.empty() && !is_launchers(sys::number_after(link, "[")))
+      found.push_back(error("{} is a {} socket, which hkc can't save", name, printable(protocol))
+                          .advise("close it before a checkpoint"));
   };
   for_each_link(sys::own_pid(), [&](const std::string& number, const std::string& link) {
     roots.emplace(number, link);

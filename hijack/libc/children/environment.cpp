@@ -13,10 +13,10 @@
 #include "src/history/recorder/recorder.h"
 #include "src/host/claimed_signals.h"
 #include "src/host/stopped/common/new_environment.h"
-#include "src/sys/job_mark.h"
-#include "src/sys/messages/launchers_stderr.h"
 #include "src/host/stopped/self/outset.h"
 #include "src/ids/ids.h"
+#include "src/sys/job_mark.h"
+#include "src/sys/messages/launchers_stderr.h"
 #include "src/sys/syscall.h"
 
 namespace hkc::hijack {
@@ -32,7 +32,8 @@ constexpr size_t kMostAdded = 7;
 constinit history::PathBuffer own_path{};
 
 std::array<const char*, 5> own_entries() {
-  return {history::environment_entry(), history::moves_entry(), sys::launchers_stderr_entry(), ids::environment_entry(), host::outset_entry()};
+  return {history::environment_entry(), history::moves_entry(), sys::launchers_stderr_entry(),
+          ids::environment_entry(), host::outset_entry()};
 }
 
 std::string_view prefix_of(std::string_view entry) { return entry.substr(0, entry.find('=') + 1); }

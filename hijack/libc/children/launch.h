@@ -13,7 +13,8 @@ namespace hkc::hijack {
 // The program is starting a child, or turning into one.
 void note_launch();
 
-// Makes a call that waits for a child, which may be one that was watched. One has ended only if `wait` returns at least `least`.
+// Makes a call that waits for a child, which may be one that was watched. One has ended only if `wait`
+// returns at least `least`.
 long wait_and_settle(Call& call, long (*wait)(Call&), long least);
 
 // Adds what the program and the call's lists name, and the descriptors that outlive an exec.

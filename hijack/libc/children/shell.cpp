@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "hijack/libc/children/launch.h"
-#include "hijack/libc/ids/calls.h"
+#include "hijack/libc/hook.h"
 
 namespace hkc::hijack {
 

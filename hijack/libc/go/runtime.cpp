@@ -11,6 +11,7 @@
 #include "hijack/libc/hook.h"
 #include "src/base/log.h"
 #include "src/elf/loaded_object.h"
+#include "src/host/stopped/self/go_runtime.h"
 
 namespace hkc::hijack {
 
@@ -32,6 +33,7 @@ void hkc_go_system_call();
 namespace {
 
 using namespace std::string_view_literals;
+using host::is_go_program;
 
 // Go's Syscall6 moves four arguments into place, makes the call, and compares the result with -4095.
 constexpr std::string_view kGoSystemCall =
@@ -58,8 +60,6 @@ char* find_in_program(uint32_t type, uint32_t flags, std::string_view bytes) {
   }
   return nullptr;
 }
-
-bool is_go_program() { return find_in_program(PT_NOTE, 0, "\4\0\0\0Go\0\0"sv) != nullptr; }
 
 void free_stack(void*) {
   sys::call(SYS_munmap, hkc_go_thread.stack_top - hkc_go_stack_bytes, hkc_go_stack_bytes);

@@ -52,13 +52,3 @@ inline clockid_t real_clock(clockid_t clock) {
 }
 
 }  // namespace hkc::hijack
-
-// A function that only makes the system call of its name.
-#define HKC_DIRECT(name, shape, handler)                                                  \
-  constinit Hook hook_##name{shape, handler, SYS_##name, Next<long(long, ...)>(nullptr)}; \
-  [[gnu::constructor(101)]] static void prepare_##name() { hook_##name.prepare(); }       \
-  HKC_ALIAS(name, name)
-// One that its handler provides in full.
-#define HKC_OWN(name, shape, handler)                                                        \
-  constinit Hook hook_##name{shape, handler, kNoSystemCall, Next<long(long, ...)>(nullptr)}; \
-  HKC_ALIAS(name, name)

@@ -3,11 +3,11 @@
 #include <pthread.h>
 #include <sys/wait.h>
 
+#include "hijack/libc/children/deaths.h"
 #include "hijack/libc/children/launch.h"
 #include "hijack/libc/ids/calls.h"
 #include "src/host/stopped/process/brief_step.h"
 #include "src/host/stopped/self/usage.h"
-#include "hijack/libc/children/deaths.h"
 
 extern "C" int __clone(int (*)(void*), void*, int, void*, ...);
 
@@ -55,7 +55,8 @@ long waits(Call& call) {
     const pid_t seen = ids.seen(static_cast<pid_t>(child));
     if (auto* usage = call.argument<rusage*>(3); usage != nullptr && seen > 0)
       host::add_earlier_usage_of(seen, *usage);
-    if (const int status = *call.argument<int*>(1); seen > 0 && WIFSIGNALED(status)) note_death(seen, WTERMSIG(status));
+    if (const int status = *call.argument<int*>(1); seen > 0 && WIFSIGNALED(status))
+      note_death(seen, WTERMSIG(status));
     return seen;
   });
 }

@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "hijack/libc/children/deaths.h"
 #include "hijack/libc/ids/calls.h"
 #include "src/host/stopped/common/origin.h"
 #include "src/host/stopped/process/brief_step.h"
@@ -9,7 +10,6 @@
 #include "src/host/stopped/self/outset.h"
 #include "src/ids/strangers.h"
 #include "src/sys/signals.h"
-#include "hijack/libc/children/deaths.h"
 
 namespace hkc::hijack {
 

@@ -2,7 +2,7 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
-#include "hijack/libc/ids/calls.h"
+#include "hijack/libc/hook.h"
 #include "src/base/log.h"
 #include "src/host/claimed_signals.h"
 #include "src/host/own_threads.h"

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "hijack/libc/ids/calls.h"
+#include "hijack/libc/hook.h"
 #include "src/host/stopped/process/stop.h"
 #include "src/host/stopped/self/own_stack.h"
 #include "src/host/stopped/self/sandbox.h"

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <sys/times.h>
 
-#include "hijack/libc/ids/calls.h"
+#include "hijack/libc/hook.h"
 #include "hijack/libc/retry.h"
 #include "src/host/stopped/process/brief_step.h"
 #include "src/host/stopped/self/process_times.h"

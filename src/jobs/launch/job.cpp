@@ -18,9 +18,9 @@
 #include "src/jobs/launch/parent.h"
 #include "src/jobs/launch/remnants.h"
 #include "src/jobs/launch/resume_point.h"
-#include "src/sys/pipe_position.h"
 #include "src/jobs/saved/clearing.h"
 #include "src/store/snapshot_folder.h"
+#include "src/sys/pipe_position.h"
 
 namespace hkc::jobs {
 namespace {

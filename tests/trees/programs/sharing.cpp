@@ -159,7 +159,8 @@ SHAPE(events) {
 SHAPE(strange_sockets) {
   const pid_t child = start([] {
     const sockaddr_un address{AF_UNIX, "outside"};
-    CHECK(connect(socket(AF_UNIX, SOCK_STREAM, 0), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
+    CHECK(connect(socket(AF_UNIX, SOCK_STREAM, 0), reinterpret_cast<const sockaddr*>(&address),
+                  sizeof address) == 0);
     CHECK(socket(AF_NETLINK, SOCK_DGRAM, 0) >= 0);
     wait_for_the_test();
   });

@@ -22,24 +22,16 @@ constexpr std::array kGeneral{SO_REUSEADDR,      SO_REUSEPORT,   SO_KEEPALIVE,  
                               SO_MARK,           SO_TIMESTAMPNS, SO_BINDTODEVICE, SO_PASSSEC,   kPassPidfd,
                               SO_RXQ_OVFL,       SO_NO_CHECK,    SO_TIMESTAMPING, SO_ZEROCOPY,  SO_BUSY_POLL,
                               SO_MAX_PACING_RATE};
-constexpr std::array kIp{IP_TOS,
-                         IP_TTL,
-                         IP_FREEBIND,
-                         IP_PKTINFO,
-                         IP_RECVERR,
-                         IP_RECVTOS,
-                         IP_RECVTTL,
-                         IP_MTU_DISCOVER,
-                         IP_MULTICAST_ALL,
-                         IP_RECVORIGDSTADDR,
-                         IP_RECVOPTS,
-                         IP_TRANSPARENT,
-                         IP_MINTTL,
-                         IP_BIND_ADDRESS_NO_PORT};
-constexpr std::array kIpv6{IPV6_V6ONLY,       IPV6_RECVPKTINFO,    IPV6_UNICAST_HOPS,   IPV6_RECVERR,
-                           IPV6_TCLASS,       
-                           kIpv6MulticastAll, IPV6_RECVHOPLIMIT,   IPV6_RECVTCLASS,     IPV6_RECVORIGDSTADDR,
-                           IPV6_MTU_DISCOVER, IPV6_DONTFRAG};
+constexpr std::array kIp{IP_TOS,           IP_TTL,
+                         IP_FREEBIND,      IP_PKTINFO,
+                         IP_RECVERR,       IP_RECVTOS,
+                         IP_RECVTTL,       IP_MTU_DISCOVER,
+                         IP_MULTICAST_ALL, IP_RECVORIGDSTADDR,
+                         IP_RECVOPTS,      IP_TRANSPARENT,
+                         IP_MINTTL,        IP_BIND_ADDRESS_NO_PORT};
+constexpr std::array kIpv6{IPV6_V6ONLY,          IPV6_RECVPKTINFO,  IPV6_UNICAST_HOPS, IPV6_RECVERR,
+                           IPV6_TCLASS,          kIpv6MulticastAll, IPV6_RECVHOPLIMIT, IPV6_RECVTCLASS,
+                           IPV6_RECVORIGDSTADDR, IPV6_MTU_DISCOVER, IPV6_DONTFRAG};
 // An accepted TCP socket shows its first packet's hops as these, and refuses to have them set.
 constexpr std::array kIpMulticast{IP_MULTICAST_TTL, IP_MULTICAST_LOOP, IP_MULTICAST_IF};
 constexpr std::array kIpv6Multicast{IPV6_MULTICAST_HOPS, IPV6_MULTICAST_LOOP, IPV6_MULTICAST_IF};

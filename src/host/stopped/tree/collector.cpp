@@ -8,8 +8,8 @@
 #include <tuple>
 
 #include "src/host/stopped/background.h"
-#include "src/host/stopped/self/process_times.h"
 #include "src/host/stopped/files/written.h"
+#include "src/host/stopped/self/process_times.h"
 #include "src/host/stopped/tree/births.h"
 #include "src/ids/ids.h"
 #include "src/sys/fault.h"

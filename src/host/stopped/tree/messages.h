@@ -3,7 +3,8 @@
 //   greeting    M  Its threads are stopped. Its children's pids.
 //   survey      C  Its stop signal, or 0. All are stopped, so it may note its signals and its memory.
 //   report      C  Asks one member at a time. The pids of its children that have ended.
-//               M  A Report, the statuses of those children, its descriptors' numbers, its SharedRanges, their
+//               M  A Report, the statuses of those children, its descriptors' numbers, its SharedRanges,
+//               their
 //                  names, and the paths that it has written. Then come the descriptors: its directory, its
 //                  memory, and the app's.
 //   assignment  C  Orders, the history's folder, a Role for each descriptor, and the SharedObjects that other

@@ -67,6 +67,10 @@ TEST_F(Running, MakesNoCloneWhenMemoryIsShort) {
 
 TEST_F(Running, AliasedAnonymousMemoryIsRefused) { expect_refusal("aliased_memory", "is also mapped at"); }
 
+TEST_F(Running, APrivateMappingThatCouldNotFollowItsFileIsRefused) {
+  expect_refusal("closed_file_under_a_private_mapping", "is mapped privately");
+}
+
 TEST_F(Running, AFailedStepLeavesTheAppUnharmed) {
   for (const std::string point : {"stop-threads", "list-memory", "save-memory"}) {
     Child app(preloaded(subject("thread_state"), {{"HKC_FAULT", point + ":error"}}));

@@ -66,7 +66,8 @@ TEST_F(Obstacles, TheProgramGetsAnExitSignalThatMeetsOne) {
 
 TEST_F(Obstacles, TheProgramGetsAnExitSignalWhoseImageFails) {
   for (const char* text : {"echo ready; read -r", "cat & echo ready; wait; read -r"}) {
-    start(script(text), {{"HKC_EXIT_SIGNAL", "TERM"}, {"HKC_FAULT", "save-memory:error"}});
+    start(script(text),
+          {{"HKC_EXIT_SIGNAL", "TERM"}, {"HKC_FAULT", "save-memory:error"}, {"HKC_PATIENCE", "0"}});
     child_->await_out("ready");
     child_->signal(SIGTERM);
     EXPECT_EQ(child_->wait().status, 128 + SIGTERM) << text;

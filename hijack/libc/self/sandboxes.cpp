@@ -18,7 +18,7 @@ constexpr long kLandlockRestrictSelf = 446;
 // Afterwards any system call of hkc's may kill the program, so hkc withdraws beforehand. A filter for all
 // threads would also reach hkc's own.
 long seal_with(Call& call, uint32_t flags) {
-  if (!host::is_sealed() && host::has_own_threads())
+  if (!host::is_sealed() && host::is_served_here(host::job_settings().signal))
     log_warning(
         "there will be no checkpoints: the program's seccomp filter could kill it for hkc's system calls");
   host::seal_process();

@@ -164,12 +164,25 @@ CASE(private_mapping_follows_its_file) {
   CHECK(view[0] == 'o' && view[kPage] == 'b');
 }
 
+CASE(closed_file_under_a_private_mapping) {
+  const int file = memfd_create("followed", 0);
+  CHECK(ftruncate(file, kPage) == 0);
+  char* copy = map(kPage, MAP_PRIVATE, PROT_READ, file);
+  map(kPage, MAP_SHARED, PROT_READ | PROT_WRITE, file);
+  CHECK(close(file) == 0);
+  await_checkpoint();
+  CHECK(munmap(copy, kPage) == 0);
+  await_checkpoint();
+}
+
 CASE(small_mapped_files) {
   const int named = make_file("small", 100);
   char* past_the_end = map(kSize, MAP_PRIVATE, kReadWrite, named);
   past_the_end[1] = 'a';
   const int unlinked = make_file("gone", kSize);
-  char* copy = map(kSize, MAP_PRIVATE, PROT_READ, unlinked);
+  const int copied = make_file("copied", kSize);
+  char* copy = map(kSize, MAP_PRIVATE, PROT_READ, copied);
+  CHECK(close(copied) == 0 && unlink("copied") == 0);
   char* view = map(kSize, MAP_SHARED, kReadWrite, unlinked);
   char* second_view = map(kSize, MAP_SHARED, PROT_READ, unlinked);
   CHECK(close(named) == 0 && close(unlinked) == 0 && unlink("gone") == 0);

@@ -107,6 +107,14 @@ TEST_F(JobTree, AMembersDeathIsAFailureWhateverStatusItBecomes) {
   }
 }
 
+TEST_F(JobTree, AParentThatWaitsWithWaitidTellsOfItToo) {
+  const std::string parent =
+      "import os, sys; os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ); "
+      "sys.exit(os.waitid(os.P_ALL, 0, os.WEXITED).si_status)";
+  EXPECT_EQ(run(job("--supervise", "python3 -c '" + parent + R"(' "$0" die-once=died)")).status, 0);
+  EXPECT_EQ(failures(), 1U);
+}
+
 TEST_F(JobTree, CheckpointsAfterTheDeathArePassedOver) {
   const Outcome outcome =
       run(job("--supervise",

@@ -70,7 +70,11 @@ long waits_by_kind(Call& call) {
     return 0;
   };
   return call_with_ids(call, prepare, [&](const Numbering& ids, long result) {
-    if (auto* info = call.argument<siginfo_t*>(2)) info->si_pid = ids.seen(info->si_pid);
+    auto* info = call.argument<siginfo_t*>(2);
+    if (info == nullptr) return result;
+    info->si_pid = ids.seen(info->si_pid);
+    if (result == 0 && info->si_pid > 0 && (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
+      note_death(info->si_pid, info->si_status);
     return result;
   });
 }

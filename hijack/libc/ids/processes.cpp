@@ -100,6 +100,7 @@ long kills(Call& call) {
 
 // Receivers translate the sender's id, so it travels as a real one.
 long queues_signal(Call& call) {
+  if (call.is_apps()) note_signal(call.get<pid_t>('i'), call.get<int>('k'));
   siginfo_t info;
   const auto prepare = [&](const Numbering& ids, Words& words) {
     if (const auto* given = call.get<const siginfo_t*>('b'); given != nullptr && ids.is_virtual()) {

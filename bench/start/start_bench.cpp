@@ -1,7 +1,7 @@
-// How long it takes to start /bin/true and wait for it, under hkc and without. The starters take turns, so
-// that other load on the machine meets all alike.
+// How long it takes to start /bin/true and wait for it, under hkc and without. The starters take turns.
 #include <csignal>
 #include <list>
+#include <sstream>
 
 #include "bench/support/measure.h"
 
@@ -12,16 +12,22 @@ struct Starter {
   Starter(std::string title, const std::string& childs_variable, const test::Environment& env)
       : name(std::move(title)),
         process({{test::built("bench/helpers/starter"), "/bin/true", childs_variable}, env}) {
-    seconds();
+    start_one();
   }
 
-  double seconds() {
+  void start_one() {
     process.write_input("\n");
-    return std::stod(process.await_out("")) / 1e9;
+    std::istringstream figures(process.await_out(""));
+    for (const char* kind : {"wall", "processor"}) {
+      double microseconds = 0;
+      figures >> microseconds;
+      samples.add(kind, microseconds);
+    }
   }
 
   std::string name;
   test::Child process;
+  Samples samples;
 };
 
 void measure() {
@@ -36,13 +42,17 @@ void measure() {
   saved.process.signal(SIGUSR1);
   saved.process.await_err("checkpoint saved");
 
-  Samples samples;
   for (uint64_t round = count_from("TEST_ROUNDS", 2000); round > 0; --round) {
-    for (Starter& starter : starters) samples.add(starter.name, starter.seconds());
+    for (Starter& starter : starters) starter.start_one();
   }
   for (const Starter& starter : starters) {
-    const double median = samples.median(starter.name);
-    say("{:<34} {:>5.0f} us {:>5.2f} times", starter.name, 1e6 * median, median / samples.median(plain.name));
+    std::string line = fmt::format("{:<34}", starter.name);
+    for (const char* kind : {"wall", "processor"}) {
+      const double median = starter.samples.median(kind);
+      line +=
+          fmt::format("  {} {:>5.0f} us, {:.2f} times", kind, median, median / plain.samples.median(kind));
+    }
+    say("{}", line);
   }
 }
 

@@ -79,9 +79,14 @@ HKC_EXPORT int sigtimedwait(Mask set, siginfo_t* info, const timespec* timeout) 
   if (set != nullptr) host::note_waiter(*set);
   Countdown countdown(timeout);
   for (siginfo_t taken;;) {
-    const int number = retry([&] { return next_sigtimedwait(set, &taken, countdown.left()); });
+    // A restart may come just as the call returns. One that comes while it waits has it made again.
+    const ids::Numbering* numbering = nullptr;
+    const int number = retry([&] {
+      numbering = &ids::numbering();
+      return next_sigtimedwait(set, &taken, countdown.left());
+    });
     if (number > 0 && host::take_request(taken)) continue;
-    if (number > 0 && info) ids::show_sender(*info = taken);
+    if (number > 0 && info) ids::show_sender(*info = taken, *numbering);
     return number;
   }
 }

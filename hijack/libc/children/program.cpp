@@ -120,7 +120,10 @@ void Program::examine(const char* path, List environment, int depth) {
   exists_ = is_runnable(path, status);
   sys::MappedVector<char> buffer;
   if (!exists_ || !buffer.resize(kHeadSize)) return;
-  const std::string_view head = sys::read_proc(path, {buffer.data(), kHeadSize});
+  // Each further page costs a fault, and only the names of the libraries are likely to lie there.
+  std::string_view head = sys::read_proc(path, {buffer.data(), sys::kPageSize});
+  if (!preloads_hkc(environment) || loader_of(head) != kSystemLoader)
+    head = sys::read_proc(path, {buffer.data(), kHeadSize});
   if (head.empty() || depth > kMostInterpreters) return;
   if (head.starts_with("#!")) {
     const LongPath interpreter = read_first_line(head, depth == 0);

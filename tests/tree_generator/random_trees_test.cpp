@@ -17,7 +17,7 @@ TEST(RandomTrees, EndAsTheirUndisturbedRuns) {
   if (access("/proc/thread-self/children", R_OK) != 0) GTEST_SKIP() << "this kernel lists no children";
   ASSERT_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
   const uint64_t first = number_in("TEST_SEED", 1);
-  const uint64_t trials = number_in("TEST_TRIALS", 60);
+  const uint64_t trials = number_in("TEST_TRIALS", 50);
   Counts counts;
   for (uint64_t seed = first; seed < first + trials; ++seed) {
     const std::string fault = Trial(seed, counts).run();

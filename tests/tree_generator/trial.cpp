@@ -56,10 +56,10 @@ void Trial::compare_runs() {
   if (expected.status != 0 || !expected.err.empty())
     fail(error("without hkc, the job ends with status {}\n{}", expected.status, expected.err));
 
-  // Linux merges two of one signal, so a request would swallow the job's own while a process blocks that.
   const std::string journal = journal_in("undisturbed");
-  may_signal_group_ =
-      journal.find("number 10") == std::string::npos && journal.find("number 15") == std::string::npos;
+  for (const int signal : {SIGUSR1, SIGTERM}) {
+    if (journal.find(fmt::format("number {}", signal)) != std::string::npos) jobs_signal_ = signal;
+  }
 
   std::set<unsigned> steps;
   for (const unsigned count = 2 + pick(2); steps.size() < count;)
@@ -93,12 +93,13 @@ bool Trial::disturb_at(unsigned moment) {
   await(fmt::format("at {}", moment));
   note(fmt::format("at moment {}", moment));
   if (pick(3) == 0) let_pass(moment), pause();
+  const bool exits = jobs_signal_ == 0 ? pick(4) == 0 : jobs_signal_ == SIGUSR1;
   if (has_image_ && pick(8) == 0) {
     note("a crash during a checkpoint");
-    request(SIGUSR1);
+    request(exits ? SIGTERM : SIGUSR1);
     pause();
     restart();
-  } else if (pick(4) == 0) {
+  } else if (exits) {
     note("a checkpoint before an exit");
     request(SIGTERM);
     const bool is_saved = await_checkpoint();
@@ -135,7 +136,7 @@ void Trial::pause() { usleep(pick(1U << pick(14))); }
 
 // As a user does, or as a scheduler that signals a whole group.
 void Trial::request(int signal) {
-  const bool to_group = pick(4) == 0 && may_signal_group_;
+  const bool to_group = pick(4) == 0;
   note(fmt::format("signal {}{}", signal, to_group ? " to the group" : ""));
   kill(to_group ? -job_->pid() : job_->pid(), signal);
 }

@@ -46,7 +46,7 @@ class Trial {
   std::mt19937_64 random_;
   const TempDir folder_{TempDir::Place::memory};
   std::optional<Child> job_;
-  bool may_signal_group_ = false;
+  int jobs_signal_ = 0;  // One of hkc's, which the job sends for its own ends.
   bool has_image_ = false;
   std::string events_;
 };

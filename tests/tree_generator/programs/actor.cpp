@@ -28,6 +28,7 @@ constexpr int kMostMoments = 8;
 struct Board {
   std::atomic<uint64_t> steps;
   std::array<uint64_t, kMostMoments> moments;  // The steps at which a process is held.
+  int claimed_signal;
 };
 
 // What a parent gives its child.
@@ -280,6 +281,7 @@ int begin_job(uint64_t seed) {
   must(ftruncate(kBoardFd, sizeof(Board)));
   map_board();
   move_to(open("journal", O_WRONLY | O_CREAT | O_APPEND, 0600), kJournalFd);
+  board->claimed_signal = seed % 2 == 0 ? SIGUSR1 : SIGTERM;
   char* moments = getenv("TREE_MOMENTS");
   for (uint64_t& moment : board->moments) moment = moments != nullptr ? strtoull(moments, &moments, 10) : 0;
   inherit_identity(0, 0);
@@ -298,6 +300,8 @@ int play_role(char** words) {
   reset_signals();
   return role(arguments);
 }
+
+int claimed_signal() { return board->claimed_signal; }
 
 bool has_scenes_left() { return own.scenes > 0; }
 

@@ -28,6 +28,10 @@ inline bool coin() { return pick(2) == 0; }
 // For a file, the same in every run.
 std::string new_name();
 
+// The one of hkc's two signals that this job may use for itself. Linux merges two signals of a number, so the
+// test then makes its requests with the other.
+int claimed_signal();
+
 void note(const std::string& text);
 // These print a line that starts with "wrong: ", and exit.
 void expect(bool holds, const char* what, Place place = Place::current());

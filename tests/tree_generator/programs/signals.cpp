@@ -1,5 +1,6 @@
 // Scenes with signals. The test gives hkc SIGUSR1 and SIGTERM, which must act as ever inside the job.
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,7 +26,9 @@ sigset_t only(int number) {
 }
 
 int unused_signal() {
-  int number = std::array{SIGUSR1, SIGUSR2, SIGTERM, SIGCHLD, SIGRTMIN}[pick(5)];
+  // While all threads of the root block a claimed signal, it waits for the main one.
+  const int claimed = syscall(SYS_gettid) == getpid() ? claimed_signal() : SIGUSR2;
+  int number = std::array{claimed, claimed, SIGUSR2, SIGCHLD, SIGRTMIN}[pick(5)];
   while ((signals_in_use >> number & 1) != 0) number = std::max(number + 1, SIGRTMIN);
   return number;
 }
@@ -96,7 +99,8 @@ void killed_child() {
   const pid_t child = start(await_death, {is_ready.writer});
   take(is_ready.reader);
   interlude();
-  const int number = std::array{SIGKILL, SIGTERM, SIGUSR1, SIGUSR2}[pick(4)];
+  const int number = std::array{SIGKILL, claimed_signal(), SIGUSR2}[pick(3)];
+  note("number " + std::to_string(number));
   must(kill(child, number));
   step();
   expect_end(child, W_EXITCODE(0, number));

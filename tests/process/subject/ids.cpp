@@ -304,6 +304,7 @@ CASE(spares_strangers) {
 }
 
 CASE(shell_commands) {
+  for (const int number : {SIGINT, SIGQUIT}) signal(number, SIG_DFL);
   await_checkpoint();
   CHECK(system(nullptr) != 0 && system("exit 3") == W_EXITCODE(3, 0) && system("kill -INT $$") == SIGINT);
   CHECK(system("kill -INT $PPID") == 0 && signal(SIGINT, SIG_DFL) == SIG_DFL);

@@ -17,6 +17,7 @@
 #include "src/host/stopped/process/interruption.h"
 #include "src/host/stopped/process/signals.h"
 #include "src/host/stopped/self/own_stack.h"
+#include "src/ids/handlers.h"
 #include "src/ids/ids.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/job_mark.h"
@@ -36,6 +37,12 @@ struct Claim {
 constinit Claim claims[sys::kLastSignal + 1];
 constinit JobSettings job;
 constinit std::atomic<bool> has_warned = false;
+
+KernelAction apps_action_of(int number) {
+  KernelAction action = action_of(number);
+  if (ids::is_wrapper(action.handler)) action.handler = ids::wrapped_handler(number);
+  return action;
+}
 
 template <class Visit>
 void for_each_signal(sys::SignalSet signals, const Visit& visit) {
@@ -124,7 +131,7 @@ void install(int number) {
 void take_from_app(int number, void (*handler)(int)) {
   Claim& claim = claims[number];
   claim.handler = handler;
-  if (!set_claimed(number, true)) claim.app = action_of(number);
+  if (!set_claimed(number, true)) claim.app = apps_action_of(number);
   install(number);
 }
 
@@ -170,7 +177,7 @@ void warn_of_handler() {
 void note_handler(int number) {
   const Claim& claim = claims[number];
   // Shells and compilers catch every fatal signal alike, to clean up.
-  if (number != job.signal || !claim.app.has_handler() || action_of(SIGFPE).handler == claim.app.handler)
+  if (number != job.signal || !claim.app.has_handler() || apps_action_of(SIGFPE).handler == claim.app.handler)
     return;
   if (claim.handler != nullptr) return warn_of_handler();
   const pid_t root = has_warned.exchange(true) ? 0 : sys::JobMark::own().live_root();

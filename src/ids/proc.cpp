@@ -94,6 +94,11 @@ Place place_of(int folder) {
   return place;
 }
 
+[[gnu::noinline]] const char* program_behind_relative(int folder, std::string_view path) {
+  ShortPath room;
+  return program_behind(sys::FixedText<128>("{}/{}", path_of(folder, room), path).view());
+}
+
 // This spares nearly every relative path the question of where it starts.
 bool may_change(const Numbering& ids, Direction direction, std::string_view path) {
   for (size_t at = 0; at < path.size();) {
@@ -167,7 +172,9 @@ std::string_view translate_path(const Numbering& ids, Direction direction, int f
 const char* real_path(int folder, const char* path, std::span<char> room) {
   if (path == nullptr || !are_virtual()) return path;
   if (!translate_path(numbering(), &Numbering::real, folder, path, room).empty()) path = room.data();
-  const char* program = program_behind(path);
+  const std::string_view text = path;
+  const bool may_be_link = !text.starts_with('/') && (text == "exe" || text.ends_with("/exe"));
+  const char* program = may_be_link ? program_behind_relative(folder, text) : program_behind(text);
   return program != nullptr ? program : path;
 }
 

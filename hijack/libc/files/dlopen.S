@@ -8,6 +8,7 @@ dlopen:
         endbr64
         pushq   %rsi
         .cfi_adjust_cfa_offset 8
+        movq    8(%rsp), %rsi
         call    hkc_plan_dlopen
         popq    %rsi
         .cfi_adjust_cfa_offset -8

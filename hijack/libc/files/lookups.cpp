@@ -47,7 +47,8 @@ struct Loading {
 };
 
 // What dlopen.S jumps to, and with which name.
-extern "C" Loading hkc_plan_dlopen(const char* name) {
+extern "C" Loading hkc_plan_dlopen(const char* name, const void* caller) {
+  if (const char* real = real_library_name(name, caller)) return {real, next_dlopen.find()};
   const bool may_move =
       history::has_moves() && name != nullptr && strchr(name, '/') != nullptr && name[0] != '$';
   return {may_move ? library_name(name) : name, next_dlopen.find()};
@@ -73,8 +74,8 @@ HKC_FUNCTION(canonicalize_file_name, "p", resolves_path)
 
 HKC_WRAPPER(chdir, "p", looks_up)
 HKC_FUNCTION(opendir, "p", looks_up)
-HKC_FUNCTION(scandir, "p", looks_up)
-HKC_FUNCTION(scandirat, "dp", looks_up)
+HKC_FUNCTION(scandir, "pb", scans_folder)
+HKC_FUNCTION(scandirat, "dpb", scans_folder)
 HKC_FUNCTION_OF("GLIBC_2.27", glob, "po", globs)
 
 HKC_WRAPPER(getxattr, "p", looks_up)

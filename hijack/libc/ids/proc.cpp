@@ -2,9 +2,11 @@
 
 #include <dirent.h>
 
+#include <climits>
 #include <cstdlib>
 #include <cstring>
 
+#include "src/elf/loaded_object.h"
 #include "src/ids/proc.h"
 #include "src/ids/program.h"
 #include "src/sys/text.h"
@@ -22,22 +24,57 @@ std::string_view seen_path(int folder, std::string_view path, std::span<char> ro
 // A name may grow, so it needs other room, which must last until that folder is read again.
 constinit std::array<dirent64, 64> renamed_entries{};
 
+// False if the entry keeps its name. `path` leads to it from `folder`.
+bool rename_entry(const dirent64& entry, int folder, std::string_view path, dirent64& renamed) {
+  ProcPath room;
+  std::string_view name = seen_path(folder, path, room);
+  if (name.empty()) return false;
+  name.remove_prefix(name.rfind('/') + 1);
+  std::memcpy(&renamed, &entry, offsetof(dirent64, d_name));
+  std::memcpy(renamed.d_name, name.data(), name.size() + 1);
+  renamed.d_reclen = sys::round_up(offsetof(dirent64, d_name) + name.size() + 1, alignof(dirent64));
+  return true;
+}
+
 long reads_folder(Call& call) {
   const long result = call();
   const auto* entry = reinterpret_cast<const dirent64*>(result);
   if (entry == nullptr || !call.is_apps() || !ids::are_virtual()) return result;
   const int folder = dirfd(call.argument<DIR*>(0));
-  std::array<char, 16> room;
-  const std::string_view name = seen_path(folder, entry->d_name, room);
-  if (name.empty()) return result;
   dirent64& renamed = renamed_entries[folder % renamed_entries.size()];
-  std::memcpy(&renamed, entry, offsetof(dirent64, d_name));
-  std::memcpy(renamed.d_name, name.data(), name.size() + 1);
-  renamed.d_reclen = sys::round_up(offsetof(dirent64, d_name) + name.size() + 1, alignof(dirent64));
-  return reinterpret_cast<long>(&renamed);
+  return rename_entry(*entry, folder, entry->d_name, renamed) ? reinterpret_cast<long>(&renamed) : result;
 }
 
 }  // namespace
+
+long scans_folder(Call& call) {
+  const auto count = static_cast<int>(call());
+  if (count <= 0 || !call.is_apps() || !ids::are_virtual()) return count;
+  const history::At at = call.path();
+  for (dirent64*& entry : std::span(*call.get<dirent64***>('b'), count)) {
+    dirent64 renamed;
+    const sys::FixedText<sizeof(ProcPath) + 1> path("{}/{}", at.path, &entry->d_name[0]);
+    if (!rename_entry(*entry, at.folder, path.view(), renamed)) continue;
+    if (void* larger = realloc(entry, renamed.d_reclen))
+      entry = static_cast<dirent64*>(std::memcpy(larger, &renamed, renamed.d_reclen));
+  }
+  return count;
+}
+
+const char* real_library_name(const char* name, const void* caller) {
+  if (name == nullptr || !ids::are_virtual() || caller_at(caller) != Caller::app) return nullptr;
+  ProcPath room;
+  if (name[0] == '/' && ids::real_path(AT_FDCWD, name, room) == room.data()) return strdup(room.data());
+  for (const std::string_view origin : {"$ORIGIN/", "${ORIGIN}/"}) {
+    const char* program =
+        std::string_view(name).starts_with(origin) ? ids::program_behind("/proc/self/exe") : nullptr;
+    if (program == nullptr || !elf::LoadedObject::program().holds(reinterpret_cast<uintptr_t>(caller), 1))
+      continue;
+    const std::string_view folder(program, strrchr(program, '/'));
+    return strdup(sys::FixedText<PATH_MAX>("{}/{}", folder, name + origin.size()).c_str());
+  }
+  return nullptr;
+}
 
 long reads_link(Call& call) {
   char* const target = call.get<char*>('b');

@@ -1,5 +1,6 @@
 // The ids of processes and threads, through every call that takes or gives one.
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>
@@ -10,6 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <climits>
 #include <filesystem>
 #include <functional>
 #include <set>
@@ -143,6 +145,16 @@ void check_proc(pid_t pid, pid_t tid, const fs::path& program) {
     names.insert(entry->d_name);
   }
   CHECK(names.contains(to_string(pid)) && names.contains(to_string(tid)));
+  dirent** entries = nullptr;
+  CHECK(scandir("/proc/self/task", &entries, nullptr, nullptr) == static_cast<int>(names.size()));
+  for (size_t index = 0; index < names.size(); ++index) CHECK(names.contains(entries[index]->d_name));
+  char target[PATH_MAX] = {};
+  CHECK(readlinkat(open(own.c_str(), O_RDONLY), "exe", target, sizeof target - 1) > 0 && program == target);
+  const int plugin = open((program.parent_path() / "libprocess_plugin.so").c_str(), O_RDONLY);
+  // With RTLD_NOLOAD, a library that is found gives no error.
+  for (const std::string& name :
+       {std::string("$ORIGIN/libprocess_plugin.so"), own + "/fd/" + to_string(plugin)})
+    CHECK(dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD) == nullptr && dlerror() == nullptr);
   for (const fs::path& link :
        std::vector<fs::path>{"/proc/self/exe", "/proc/thread-self/exe", own + "/exe"}) {
     CHECK(fs::is_symlink(link) && fs::read_symlink(link) == program && fs::canonical(link) == program);

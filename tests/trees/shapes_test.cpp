@@ -49,8 +49,8 @@ INSTANTIATE_TEST_SUITE_P(Trees, Shapes,
 
 INSTANTIATE_TEST_SUITE_P(Kinds, Shapes,
                          testing::Combine(testing::Values("inotify", "inotify_in_child", "inotify_stream",
-                                                          "own_pidfd", "monitor", "peer_credentials",
-                                                          "system_v", "system_v_family"),
+                                                          "own_pidfd", "own_thread", "monitor",
+                                                          "peer_credentials", "system_v", "system_v_family"),
                                           testing::Values(Words{}, Words{"ordinary_user"},
                                                           Words{"ordinary_user", "no_namespaces"})),
                          name_of_shape);

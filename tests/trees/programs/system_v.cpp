@@ -71,7 +71,8 @@ SHAPE(system_v) {
   Letter letter{};
   CHECK(msgrcv(queue, &letter, 8, 0, IPC_NOWAIT) == 4 && letter.type == 2 &&
         letter.text.data() == std::string("two"));
-  CHECK(msgrcv(queue, &letter, 8, 0, IPC_NOWAIT) == 4 && msgrcv(queue, &letter, 8, 0, IPC_NOWAIT) == -1);
+  CHECK(msgrcv(queue, &letter, 8, 0, IPC_NOWAIT) == 4 && letter.type == 1);
+  CHECK(msgrcv(queue, &letter, 8, 0, IPC_NOWAIT) == -1);
   // The run that is restarted may have come this far before.
   const int later = semget(ftok(".", 2), 1, IPC_CREAT | IPC_EXCL | 0600);
   CHECK(later >= 0 && later != set && semctl(later, 0, GETVAL) == 0);

@@ -70,7 +70,7 @@ void watch_files(void (*wait)()) {
   const int set = epoll_create1(0);
   epoll_event event{EPOLLIN, {}};
   CHECK(epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) == 0);
-  // One that is watched as Go does it, without libc.
+  // One that is watched where no hook sees it.
   const int raw = inotify_init1(IN_NONBLOCK);
   long number = SYS_inotify_add_watch;
   CHECK(mkdir("raw", 0700) == 0);
@@ -82,8 +82,8 @@ void watch_files(void (*wait)()) {
   int size = 0;
   CHECK(epoll_wait(set, &event, 1, 0) == 1 && ioctl(fd, FIONREAD, &size) == 0 && size == 16 + 3 * 32);
   CHECK(read_events(fd, 40) == "5:32768: " && read_events(fd, 16).empty() && errno == EINVAL);
-  CHECK(is_readable(fd) && read_events(fd, 32) == "2:256:a ");
   alignas(inotify_event) std::array<char, 128> bytes{};
+  CHECK(is_readable(fd) && events_in(bytes.data(), syscall(SYS_read, fd, bytes.data(), 32)) == "2:256:a ");
   const iovec whole{bytes.data(), bytes.size()};
   CHECK(events_in(bytes.data(), readv(fd, &whole, 1)) == "2:256:b 2:256:c " && !is_readable(fd));
   CHECK(chmod("file", 0644) == 0 && chmod("file", 0600) == 0 && rename("link", "moved") == 0);
@@ -170,6 +170,25 @@ SHAPE(own_pidfd) {
   struct stat other{};
   CHECK(fstat(gone, &one) == 0 && fstat(gone_too, &other) == 0 && one.st_ino == other.st_ino);
   CHECK(first_line(gone_file) == strerror(ESRCH) && wait(nullptr) == -1 && fcntl(own, F_GETFD) == FD_CLOEXEC);
+}
+
+// Before Linux 6.9 there is no pidfd of a thread.
+SHAPE(own_thread) {
+  std::atomic<pid_t> id = 0;
+  std::atomic<bool> is_over = false;
+  std::thread other([&] {
+    CHECK(pthread_setname_np(pthread_self(), "other") == 0);
+    for (id = static_cast<pid_t>(syscall(SYS_gettid)); !is_over;) usleep(10'000);
+  });
+  while (id == 0) usleep(1000);
+  const auto pidfd = static_cast<int>(syscall(kPidfdOpen, id.load(), O_EXCL));
+  const int file = proc_file(getpid(), ("task/" + std::to_string(id) + "/comm").c_str());
+  meet_the_test(0);
+  CHECK(first_line(file) == "other\n" && !is_readable(pidfd));
+  is_over = true;
+  other.join();
+  pollfd ended{pidfd, POLLIN, 0};
+  CHECK(pidfd < 0 || poll(&ended, 1, 60'000) == 1);
 }
 
 SHAPE(peer_credentials) {

@@ -204,8 +204,7 @@ TEST_F(FileElsewhere, ShowsInTheChildsCountOfBlocks) {
     getrusage(RUSAGE_SELF, &usage);
     return usage.ru_oublock;
   };
-  std::filesystem::create_symlink(file_, path("link"));
-  make_script("link");
+  make_script("./../elsewhere");
   const long before = blocks();
   put("probe", "x");
   if (blocks() == before) GTEST_SKIP() << "this file system counts no blocks";

@@ -112,7 +112,8 @@ void add_writes(Usage& usage, const Writes& writes) {
   if (tally.in_flight != 0 || writes.may_be_stale ||
       tally.last_write_ns + kClockTick >= usage.seen_modified_ns)
     usage.seen_modified_ns = 0;
-  usage.last_seen_write_ns = std::max(usage.last_seen_write_ns, tally.last_write_ns);
+  // A file that a spawned child opens is recorded some time before it is made.
+  if (tally.inode != 0) usage.last_seen_write_ns = std::max(usage.last_seen_write_ns, tally.last_write_ns);
   usage.may_be_stale |= writes.may_be_stale;
   usage.written += tally.written;
   usage.last_write_ns = std::max(usage.last_write_ns, tally.in_flight != 0 ? kUnknown : tally.last_write_ns);

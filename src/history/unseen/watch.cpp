@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <span>
 
 #include "src/base/hash.h"
 #include "src/history/recorder/epochs.h"
@@ -97,6 +96,21 @@ void record_as_lost(const void*, std::string_view path, std::string_view program
   note_lost(path.data(), reason.c_str());
 }
 
+// The child may have written its outputs up to now, so their times are the job's, as if it had set them.
+void claim_outputs(const WatchedPath& file) {
+  sys::MappedVector<char> text;
+  sys::read_proc(file.c_str(), text);
+  for (std::string_view listing = text.bytes(); !listing.empty();) {
+    const ListingEntry entry = take_entry(listing);
+    struct stat status{};
+    if (entry.kind != ListingEntry::output || sys::call(SYS_lstat, entry.path.data(), &status) != 0 ||
+        stamp_of(status, entry.kind) == entry.stamp)
+      continue;
+    begin({.kind = Change::Kind::attributes, .at = {.path = entry.path.data()}, .sets_times = true});
+    end(0);
+  }
+}
+
 [[gnu::noinline]] void settle_in(const WatchedPath& folder, uint64_t blocks) {
   sys::for_each_name(folder.c_str(), [&](std::string_view name) {
     const sys::FixedText<32> space = pid_space();
@@ -106,6 +120,7 @@ void record_as_lost(const void*, std::string_view path, std::string_view program
     if (const auto writer = find_writer_elsewhere(file.c_str(), sys::own_pid(), blocks);
         !writer.view().empty())
       note_lost(nullptr, WatchedPath("{} has written files that hkc can't see", writer.view()).c_str());
+    claim_outputs(file);
     if (find_changes(file.c_str(), record_as_lost, nullptr)) sys::call(SYS_unlink, file.c_str());
   });
 }
@@ -199,7 +214,8 @@ void Watch::list(std::string_view path) {
     folders_to_list_.append({path.data(), path.size() + 1});
     return;
   }
-  newest_change_ = std::max(newest_change_, sys::to_nanoseconds(status.st_ctim));
+  newest_change_ =
+      std::max({newest_change_, sys::to_nanoseconds(status.st_ctim), sys::to_nanoseconds(status.st_atim)});
   append_entry(listing_, {stamp_of(status, ListingEntry::single), ListingEntry::single, path});
 }
 
@@ -232,29 +248,20 @@ void Watch::await_clock_tick() const {
   }
 }
 
-void Watch::start_for_spawn() {
-  list_jobs_folder();
-  start(sys::own_tid(), sys::own_pid());
-}
+void Watch::start_for_spawn() { start(sys::own_tid(), sys::own_pid()); }
 
-void Watch::start_for_exec() {
-  list_jobs_folder();
-  start(sys::own_pid(), static_cast<pid_t>(sys::call(SYS_getppid)));
-}
-
-// A child may have gone down from the job's own folder, which by default holds the image folder.
-void Watch::list_jobs_folder() {
-  std::string_view job = current_folder();
-  for (int level = 0; level < 2; ++level) job = job.substr(0, job.rfind('/'));
-  if (!job.empty() && directory_.bytes().starts_with(joined(job, "").view()))
-    list(WatchedPath("{}", job).view());
-}
+void Watch::start_for_exec() { start(sys::own_pid(), static_cast<pid_t>(sys::call(SYS_getppid))); }
 
 void Watch::start(pid_t pid, pid_t parent) {
   const WatchedPath folder = watch_folder();
   if (folder.view().empty()) return;
   note_unseen_child();
   list(WatchedPath("{}", directory_.bytes()).view());
+  // A child may have gone down from the job's own folder, which by default holds the image folder.
+  std::string_view job = current_folder();
+  for (int level = 0; level < 2; ++level) job = job.substr(0, job.rfind('/'));
+  if (!job.empty() && directory_.bytes().starts_with(joined(job, "").view()))
+    list(WatchedPath("{}", job).view());
   // Level by level, so that the limit cuts off what lies deepest.
   for (size_t at = 0; at < folders_to_list_.size();) {
     const WatchedPath next("{}", folders_to_list_.data() + at);

@@ -33,14 +33,13 @@ class Watch {
   // The recorder has been told that this file will be made or emptied.
   void add_fresh_output(const char* path);
 
-  // These list the files: for a child that this thread spawns, and for the program that this process execs.
+  // These list the files, for a child that this thread spawns, or for the program that this process execs.
   void start_for_spawn();
   void start_for_exec();
 
  private:
   void start(pid_t pid, pid_t parent);
   void add_output(std::string_view path);
-  void list_jobs_folder();
   void list(std::string_view path);
   void list_folder(const char* path);
   void await_clock_tick() const;

@@ -76,12 +76,12 @@ TEST_F(PlacesLeftAlone, AWriteToSharedMemoryIsRecordedOnlyIfItWasOpenAtTheCheckp
   ASSERT_EQ(pwrite(segment.get(), "old", 3, 0), 3);
   set_options({places_for({})});
   epoch_ = begin_epoch(folder(), 1).epoch;
-  hooked_write(segment.get(), "mid");
+  hooked_write(segment, "mid");
   EXPECT_EQ(records().size(), 1);
   lseek(segment.get(), 0, SEEK_SET);
   epoch_ = begin_epoch(folder(), 2).epoch;
   note_open_for_writing(segment.get());
-  hooked_write(segment.get(), "new");
+  hooked_write(segment, "new");
   EXPECT_EQ(undone(path), "mid");
   unlink(path.c_str());
 }

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 
 #include "tests/support/child.h"
 #include "tests/support/paths.h"
@@ -17,6 +18,11 @@ namespace {
 constexpr int kRounds = 7;
 
 using Words = std::vector<std::string>;
+
+struct Seconds {
+  double wall = 1e9;
+  double cpu = 1e9;
+};
 
 // A workload that has prepared its files, and waits to begin.
 class Workload {
@@ -34,9 +40,11 @@ class Workload {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
   }
 
-  double work() {
+  Seconds work() {
     child_.write_input("\n");
-    return std::stod(child_.await_out("took").substr(5));
+    Seconds took;
+    std::istringstream(child_.await_out("took").substr(5)) >> took.wall >> took.cpu;
+    return took;
   }
 
   // This covers the clones that write its images.
@@ -64,17 +72,22 @@ class Workload {
 
 void compare(const char* title, const Words& words, int allowed_percent) {
   enum Mode { plain, unsaved, saved };
-  std::array<double, 3> fastest{1e9, 1e9, 1e9};
+  std::array<Seconds, 3> fastest;
   for (int round = 0; round < kRounds; ++round) {
     for (const Mode mode : {plain, unsaved, saved}) {
       Workload workload(words, mode != plain);
       if (mode == saved) workload.checkpoint();
-      fastest[mode] = std::min(fastest[mode], workload.work());
+      const Seconds took = workload.work();
+      fastest[mode] = {std::min(fastest[mode].wall, took.wall), std::min(fastest[mode].cpu, took.cpu)};
     }
   }
-  const auto added = [&](Mode mode) { return 100 * (fastest[mode] / fastest[plain] - 1); };
-  std::printf("%-40s %8.3f %+13.1f%% %+16.1f%% %6d%%%s\n", title, fastest[plain], added(unsaved),
-              added(saved), allowed_percent, added(saved) > allowed_percent ? "  MISSED" : "");
+  for (const auto clock : {&Seconds::wall, &Seconds::cpu}) {
+    const auto added = [&](Mode mode) { return 100 * (fastest[mode].*clock / fastest[plain].*clock - 1); };
+    std::printf("%-40s %8.3f %+13.1f%% %+16.1f%% %6d%%%s\n",
+                clock == &Seconds::wall ? title : "  in CPU time", fastest[plain].*clock, added(unsaved),
+                added(saved), allowed_percent, added(saved) > allowed_percent ? "  MISSED" : "");
+  }
+  std::fflush(stdout);
 }
 
 // `folders` of 0 puts all of the files at the top.

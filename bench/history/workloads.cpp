@@ -1,6 +1,7 @@
 // workloads NAME [ARGUMENT]: prepares, says "ready", waits for a line, and prints how long its work then
-// took.
+// took, by the clock and in CPU time.
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -51,6 +52,16 @@ std::function<void()> prepare(const std::string& name, const std::string& argume
   return [] {};
 }
 
+double cpu_seconds() {
+  double sum = 0;
+  for (const auto who : {RUSAGE_SELF, RUSAGE_CHILDREN}) {
+    rusage usage{};
+    getrusage(who, &usage);
+    for (const timeval& time : {usage.ru_utime, usage.ru_stime}) sum += time.tv_sec + time.tv_usec / 1e6;
+  }
+  return sum;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -60,6 +71,8 @@ int main(int argc, char** argv) {
   std::fflush(stdout);
   std::getchar();
   const auto began = std::chrono::steady_clock::now();
+  const double cpu_before = cpu_seconds();
   work();
-  std::printf("took %f\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count());
+  std::printf("took %f %f\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count(),
+              cpu_seconds() - cpu_before);
 }

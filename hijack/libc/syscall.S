@@ -12,7 +12,12 @@
 syscall:
   .cfi_startproc
   cmp $SYS_futex, %edi
-  je hkc_futex
+  jne 2f
+  test %r8, %r8  // With no timeout, FUTEX_WAIT and FUTEX_WAKE need nothing, and leave all registers as glibc does.
+  jnz hkc_futex
+  test $0x7e, %dl
+  jnz hkc_futex
+2:
   mov %edi, %eax
   cmp $HKC_SYSTEM_CALLS, %eax
   jae 1f

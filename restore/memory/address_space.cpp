@@ -36,12 +36,21 @@ constexpr int kMove = MREMAP_MAYMOVE | MREMAP_FIXED;
 constexpr std::pair<host::MappingFlag, int> kAdvice[] = {
     {host::kDontFork, MADV_DONTFORK},      {host::kWipeOnFork, MADV_WIPEONFORK},
     {host::kDontDump, MADV_DONTDUMP},      {host::kHugePages, MADV_HUGEPAGE},
-    {host::kNoHugePages, MADV_NOHUGEPAGE},
+    {host::kNoHugePages, MADV_NOHUGEPAGE}, {host::kSequential, MADV_SEQUENTIAL},
+    {host::kRandom, MADV_RANDOM},          {host::kMergeable, MADV_MERGEABLE},
 };
 
 char* pointer(uint64_t address) { return reinterpret_cast<char*>(address); }
 
+// MAP_DROPPABLE, from Linux 6.11 on. Elsewhere the pages simply stay.
+int droppable_type() {
+  constexpr int kDroppable = 0x08;
+  void* const trial = mmap(nullptr, sys::kPageSize, PROT_READ, kDroppable | MAP_ANONYMOUS, -1, 0);
+  return trial != MAP_FAILED && munmap(trial, sys::kPageSize) == 0 ? kDroppable : MAP_PRIVATE;
+}
+
 int map_flags(const MappingRecord& mapping) {
+  if (mapping.flags & host::kDroppable) return droppable_type() | MAP_ANONYMOUS;
   const bool shared = mapping.kind == MappingKind::shared_memory || mapping.kind == MappingKind::shared_file;
   const bool file = mapping.kind == MappingKind::private_file || mapping.kind == MappingKind::shared_file;
   return (shared ? MAP_SHARED : MAP_PRIVATE) | (file ? 0 : MAP_ANONYMOUS) |

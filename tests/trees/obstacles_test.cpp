@@ -44,6 +44,17 @@ TEST_F(Obstacles, AChildsSocketsAreWarnedOf) {
   child_->await_err("warning");
 }
 
+TEST_F(Obstacles, AChildThatNoRestartCouldMakeIsRefusedAndUnharmed) {
+  for (const auto& [name, why] :
+       {std::pair("traced", "is traced by another process of the job"),
+        std::pair("one_table", "one table of descriptors"), std::pair("in_proc", "a folder of a process")}) {
+    start(shape(name), {{"HKC_PATIENCE", "0"}});
+    child_->await_out("ready");
+    EXPECT_THAT(hkc({"checkpoint", pid()}).err, HasSubstr(why));
+    EXPECT_THAT(finish().out, HasSubstr("right"));
+  }
+}
+
 TEST_F(Obstacles, APassingOneIsWaitedFor) {
   start(script(R"("$0"/tree_static & read -r; kill $!; wait; )" + kAnswer), {{"HKC_LOG", "debug"}});
   child_->await_out("static");

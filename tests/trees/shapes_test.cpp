@@ -43,7 +43,9 @@ std::string name_of_shape(const testing::TestParamInfo<Shapes::ParamType>& info)
 INSTANTIATE_TEST_SUITE_P(Trees, Shapes,
                          testing::Combine(testing::Values("zombies", "stopped", "sessions", "orphans",
                                                           "subreaper", "parents_death", "threads", "churn",
-                                                          "offsets", "channels", "memory", "locks", "events"),
+                                                          "offsets", "channels", "memory", "locks", "events",
+                                                          "rseq_areas", "small_settings", "helper_threads",
+                                                          "nameless"),
                                           testing::Values(Words{}, Words{"ordinary_user"})),
                          name_of_shape);
 

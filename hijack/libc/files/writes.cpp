@@ -12,6 +12,7 @@
 #include <climits>
 
 #include "hijack/libc/ids/calls.h"
+#include "hijack/libc/registrations.h"
 #include "hijack/libc/transfers.h"
 #include "src/host/stopped/files/written.h"
 #include "src/host/stopped/inotify/held_events.h"
@@ -162,14 +163,14 @@ void record_submitted(const aiocb& request) {
 
 long submits_write(Call& call) {
   record_submitted(*call.get<const aiocb*>('b'));
-  return call();
+  return may_start_helper_thread(call);
 }
 
 long submits_list(Call& call) {
   for (const aiocb* request : std::span(call.get<const aiocb**>('b'), std::max(call.get<int>('n'), 0))) {
     if (request != nullptr && request->aio_lio_opcode == LIO_WRITE) record_submitted(*request);
   }
-  return call();
+  return may_start_helper_thread(call);
 }
 
 long submits_to_kernel(Call& call) {

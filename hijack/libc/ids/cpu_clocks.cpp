@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "hijack/libc/ids/calls.h"
+#include "hijack/libc/registrations.h"
 #include "src/host/stopped/process/brief_step.h"
 #include "src/host/stopped/process/clock.h"
 #include "src/ids/proc.h"
@@ -67,7 +68,7 @@ long makes_timer(Call& call) {
     event._sigev_un._tid = ids::as_real(event._sigev_un._tid);
     call.set_argument(1, &event);
   }
-  const long result = call();
+  const long result = may_start_helper_thread(call);
   host::end_brief_step();
   return result;
 }

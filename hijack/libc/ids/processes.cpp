@@ -4,6 +4,7 @@
 
 #include "hijack/libc/children/deaths.h"
 #include "hijack/libc/ids/calls.h"
+#include "hijack/libc/registrations.h"
 #include "src/host/stopped/common/origin.h"
 #include "src/host/stopped/process/brief_step.h"
 #include "src/host/stopped/process/signals.h"
@@ -53,6 +54,15 @@ long call_by_shape(const Call& call, const Finish& finish) {
 
 long takes_ids(Call& call) {
   return call_by_shape(call, [](const Numbering&, long result) { return result; });
+}
+
+long swaps_limit(Call& call) {
+  const auto pid = call.argument<pid_t>(0);
+  const std::optional<long> own = pid != 0 && ids::as_real(pid) != sys::own_pid()
+                                      ? std::nullopt
+                                      : swap_lock_limit(call, call.argument<int>(1),
+                                                        call.argument<rlimit*>(2), call.argument<rlimit*>(3));
+  return own ? *own : takes_ids(call);
 }
 
 template <pid_t (Numbering::*kShow)(pid_t) const>
@@ -158,7 +168,7 @@ HKC_SYSTEM_CALL(getpriority, SYS_getpriority, "wq", takes_ids)
 HKC_DIRECT(setpriority, "wi", takes_ids)
 HKC_SYSTEM_CALL(ioprio_get, SYS_ioprio_get, "wq", takes_ids)
 HKC_SYSTEM_CALL(ioprio_set, SYS_ioprio_set, "wi", takes_ids)
-HKC_DIRECT(prlimit64, "i", takes_ids)
+HKC_DIRECT(prlimit64, "i", swaps_limit)
 HKC_ALIAS(prlimit, prlimit64)
 
 HKC_DIRECT(process_vm_readv, "i", takes_ids)

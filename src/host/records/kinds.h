@@ -39,8 +39,11 @@ struct Path {
   std::string path;  // Empty: a directory that had been removed.
   int64_t offset = 0;
   std::vector<Lock> locks;
+  // Of a removed directory.
+  std::string last_path;
+  uint64_t inode = 0;
 
-  void fields(auto& io) { io(path, offset, locks); }
+  void fields(auto& io) { io(path, offset, locks, last_path, inode); }
 };
 
 struct KernelFile {

@@ -71,6 +71,10 @@ enum MappingFlag : uint32_t {
   kHugePages = 1U << 5U,
   kNoHugePages = 1U << 6U,
   kLocked = 1U << 7U,
+  kSequential = 1U << 8U,
+  kRandom = 1U << 9U,
+  kMergeable = 1U << 10U,
+  kDroppable = 1U << 11U,
 };
 
 struct MappingRecord {

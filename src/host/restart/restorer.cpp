@@ -175,7 +175,9 @@ void Restorer::State::open_mapped() {
     const File& file = restoring.image.file(mapping.file);
     const bool sealed = (file.seals & F_SEAL_WRITE) != 0;
     const bool writable = mapping.writable || (!sealed && (file.written || file.home != File::Home::named));
-    const Fd fd = open_file(restoring.path_of_file(mapping.file), writable ? O_RDWR : O_RDONLY).value();
+    const Fd fd = writable && file.home == File::Home::memfd
+                      ? duplicate(restoring.unlinked.at(mapping.file).get())
+                      : open_file(restoring.path_of_file(mapping.file), writable ? O_RDWR : O_RDONLY).value();
     mapped.push_back(aside(fd.get()));
   }
 }

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,8 @@ struct Restoring {
   std::vector<Fd> unlinked;                    // By index of Records::files.
   std::map<uint64_t, std::array<Fd, 2>> ends;  // Of pipes and connections, by their lowest descriptor.
   std::map<int, Fd> exceptions;  // Numbers that get something other than the rest of their description.
+  std::map<std::pair<std::string, uint64_t>, Fd> removed_folders;  // By their last path and inode.
+  std::set<uint32_t> given_memfds;  // Those of `unlinked` whose own description the app gets.
 
   std::string path(std::string_view saved) const { return map_path(options.maps, saved); }
 

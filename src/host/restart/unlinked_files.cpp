@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
 #include "src/base/log.h"
 #include "src/host/stopped/descriptors/system.h"
+#include "src/sys/time.h"
 
 namespace hkc::host::files {
 namespace {
@@ -63,16 +65,20 @@ Fd make_unlinked(const File& file, const Restoring& restoring) {
 }
 
 void finish_unlinked(int fd, const File& file) {
-  must(fchmod(fd, file.mode & ACCESSPERMS), "set the mode of an unlinked file");
+  must(fchmod(fd, file.mode & ALLPERMS), "set the mode of an unlinked file");
+  const timespec times[] = {{0, UTIME_OMIT}, sys::to_timespec(file.modified_ns)};
+  futimens(fd, times);
   // That seal would forbid the app's own writable mappings, so it is a late step, and F_SEAL_SEAL with it.
   const uint32_t late =
       (file.seals & kSealFutureWrite) != 0 && file.written ? kSealFutureWrite | F_SEAL_SEAL : 0;
   if (file.seals != 0) must(fcntl(fd, F_ADD_SEALS, file.seals & ~late), "seal a memfd");
 }
 
-Fd make_removed_directory() {
-  std::string name = temporary_folder() + "/hkc-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) fail(os_error("can't make a temporary folder"));
+Fd make_removed_directory(std::string name) {
+  if (mkdir(name.c_str(), S_IRWXU) != 0) {
+    name = temporary_folder() + "/hkc-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) fail(os_error("can't make a temporary folder"));
+  }
   Result<Fd> directory = open_file(name, O_RDONLY | O_DIRECTORY);
   rmdir(name.c_str());
   return std::move(directory).value();

@@ -14,7 +14,7 @@ Fd make_unlinked(const File& file, const Restoring& restoring);
 // Sets its mode and seals, once it has been opened as often as needed.
 void finish_unlinked(int fd, const File& file);
 
-// An empty directory that has been removed.
-Fd make_removed_directory();
+// An empty directory that has been removed. It gets `name` for that moment, if that is free.
+Fd make_removed_directory(std::string name = "");
 
 }  // namespace hkc::host::files

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "src/base/log.h"
@@ -35,6 +36,18 @@ void check_regular(const Description& description, const Restoring& restoring) {
   }
 }
 
+// A memfd can be run while its first description is open, but not while another is open for writing.
+Fd open_anew(const Regular& regular, const std::string& path, const Description& description,
+             Restoring& restoring) {
+  const bool is_first = restoring.image.file(regular.file).home == File::Home::memfd &&
+                        (description.flags & O_ACCMODE) == O_RDWR &&
+                        restoring.given_memfds.insert(regular.file).second;
+  if (!is_first) return reopen(path, description);
+  Fd first = with_flags(duplicate(restoring.unlinked.at(regular.file).get()), description);
+  must(lseek(first.get(), 0, SEEK_SET), "seek in a memfd");
+  return first;
+}
+
 Fd open_regular(const Description& description, Restoring& restoring) {
   const auto regular = decode<Regular>(description.state);
   const std::string path = restoring.path_of_file(regular.file);
@@ -43,8 +56,9 @@ Fd open_regular(const Description& description, Restoring& restoring) {
                 printable(path));
     return duplicate(STDIN_FILENO);
   }
-  Fd fd = lock_is_given_again(regular, description, restoring) ? duplicate(description.fds[0])
-                                                               : reopen(path, description);
+  Fd fd = lock_is_given_again(regular, description, restoring)
+              ? duplicate(description.fds[0])
+              : open_anew(regular, path, description, restoring);
   if (regular.offset != 0) must(lseek(fd.get(), regular.offset, SEEK_SET), "seek in " + printable(path));
   take_locks(regular.locks, path, fd.get());
   return fd;

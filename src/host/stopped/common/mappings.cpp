@@ -10,8 +10,9 @@ namespace hkc::host {
 namespace {
 
 constexpr std::pair<std::string_view, MappingFlag> kFlags[] = {
-    {"gd", kGrowsDown}, {"nr", kNoReserve}, {"dc", kDontFork},    {"wf", kWipeOnFork},
-    {"dd", kDontDump},  {"hg", kHugePages}, {"nh", kNoHugePages}, {"lo", kLocked},
+    {"gd", kGrowsDown},  {"nr", kNoReserve}, {"dc", kDontFork},    {"wf", kWipeOnFork},
+    {"dd", kDontDump},   {"hg", kHugePages}, {"nh", kNoHugePages}, {"lo", kLocked},
+    {"sr", kSequential}, {"rr", kRandom},    {"mg", kMergeable},   {"dp", kDroppable},
 };
 
 void read_flags(std::string_view words, Mapping& mapping) {

@@ -39,7 +39,7 @@ std::optional<Hash> hash_edges_by(uint64_t size, const auto& read) {
 
 File entry_of_table(const SeenFile& seen) {
   return {.path = seen.path,
-          .mode = seen.status.st_mode & ACCESSPERMS,
+          .mode = seen.status.st_mode & (seen.status.st_nlink == 0 ? ALLPERMS : ACCESSPERMS),
           .size = seen.size(),
           .modified_ns = sys::to_nanoseconds(seen.status.st_mtim),
           .inode = seen.status.st_ino};

@@ -28,7 +28,8 @@ Result<std::string> save_path(const Probe& probe, Saving& saving) {
   if (!locks) return locks.error();
   if (saving.output == nullptr) return std::string();
   const int64_t offset = std::max<off_t>(lseek(probe.fd, 0, SEEK_CUR), 0);
-  return encode(Path{removed ? "" : probe.link, offset, std::move(locks.unchecked())});
+  return encode(Path{removed ? "" : probe.link, offset, std::move(locks.unchecked()),
+                     removed ? probe.link : "", removed ? probe.status.st_ino : 0});
 }
 
 }  // namespace

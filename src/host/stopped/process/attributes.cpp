@@ -8,7 +8,10 @@
 #include <cerrno>
 
 #include "src/host/stopped/common/refusal.h"
+#include "src/sys/io.h"
+#include "src/sys/proc.h"
 #include "src/sys/syscall.h"
+#include "src/sys/text.h"
 
 namespace hkc::host {
 namespace {
@@ -45,6 +48,30 @@ void restore_limit(int resource, const rlimit& saved) {
   sys::call(SYS_setrlimit, resource, &limit);
 }
 
+// Before Linux 6.3 only a try tells. The command to register for a barrier is twice that of the barrier.
+long registered_barriers() {
+  constexpr int kGetRegistrations = 512;
+  long found = sys::call(SYS_membarrier, kGetRegistrations, 0, 0);
+  if (found >= 0) return found;
+  found = 0;
+  for (const int barrier : {8, 32, 128})
+    found |= sys::call(SYS_membarrier, barrier, 0, 0) == 0 ? 2 * barrier : 0;
+  return found;
+}
+
+// 0 for a negative one, which takes a privilege.
+uint64_t oom_score() {
+  char text[16];
+  return sys::to_number(sys::read_proc("/proc/self/oom_score_adj", text));
+}
+
+void raise_oom_score(uint64_t score) {
+  if (score == 0 || score <= oom_score()) return;
+  const sys::FixedText<16> text("{}", score);
+  const sys::RawFile file("/proc/self/oom_score_adj", O_WRONLY);
+  sys::call(SYS_write, file.get(), text.c_str(), text.view().size());
+}
+
 // Where the kernel would not move the break, it lies far from the heap. A page in its way makes sbrk() fail
 // from now on, and malloc turns to mmap. glibc must learn of it too, or would take a higher break for
 // success.
@@ -64,6 +91,8 @@ void SavedAttributes::capture() {
   dumpable_ = sys::call(SYS_prctl, PR_GET_DUMPABLE);
   no_huge_pages_ = sys::call(SYS_prctl, PR_GET_THP_DISABLE);
   write_or_execute_ = sys::call(SYS_prctl, kGetWriteOrExecute);
+  barriers_ = registered_barriers();
+  oom_score_ = oom_score();
 }
 
 void SavedAttributes::restore() const {
@@ -76,6 +105,11 @@ void SavedAttributes::restore() const {
     if (const long result = sys::call(SYS_arch_prctl, kPermitRegisters, kTileData))
       abandon_restart("use AMX", result);
   }
+  for (long rest = barriers_; rest != 0; rest &= rest - 1) {
+    if (const long result = sys::call(SYS_membarrier, rest & -rest, 0, 0); result < 0)
+      abandon_restart("register for memory barriers, as the program had", result);
+  }
+  raise_oom_score(oom_score_);
   if (subreaper_) sys::call(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
   if (no_huge_pages_ == 1) sys::call(SYS_prctl, PR_SET_THP_DISABLE, 1);
   if (write_or_execute_ <= 0) return;

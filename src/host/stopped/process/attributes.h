@@ -24,6 +24,8 @@ class SavedAttributes {
   long dumpable_ = 1;
   long no_huge_pages_ = 0;
   long write_or_execute_ = 0;
+  long barriers_ = 0;  // The commands of membarrier() by which it has registered.
+  uint64_t oom_score_ = 0;
 };
 
 }  // namespace hkc::host

@@ -17,6 +17,7 @@ constexpr ptrdiff_t kTidInGlibcThread = 0x2d0;
 
 const ptrdiff_t* rseq_offset = nullptr;
 const uint32_t* rseq_size = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local RseqArea apps_rseq;
 
 char* thread_pointer() {
   char* pointer = nullptr;
@@ -31,7 +32,10 @@ void set_rseq_layout(const ptrdiff_t* offset, const uint32_t* size) {
   rseq_size = size;
 }
 
+void note_apps_rseq(const RseqArea& area) { apps_rseq = area; }
+
 RseqArea own_rseq_area() {
+  if (apps_rseq.address != nullptr) return apps_rseq;
   if (!rseq_size || *rseq_size == 0) return {};
   auto* area = reinterpret_cast<int32_t*>(thread_pointer() + *rseq_offset);
   const int32_t cpu = area[1];
@@ -77,7 +81,7 @@ void Thread::restore(uint32_t hand_over_flags) {
   if (has_rseq) {
     const RseqArea area = own_rseq_area();
     // Marked as unregistered, glibc asks the kernel for the CPU instead.
-    if (sys::call(SYS_rseq, area.address, area.size, 0, RseqArea::kSignature) != 0)
+    if (sys::call(SYS_rseq, area.address, area.size, 0, area.signature) != 0)
       static_cast<int32_t*>(area.address)[1] = -2;
   }
   if (no_new_privileges) sys::call(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1);

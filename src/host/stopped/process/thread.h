@@ -41,12 +41,15 @@ struct Thread {
   Thread* next = nullptr;
 };
 
-// glibc's restartable-sequence area for the calling thread, which the kernel writes to at any time.
+// The calling thread's restartable-sequence area, which the kernel writes to at any time. It is glibc's,
+// unless the program has registered another.
 struct RseqArea {
   void* address = nullptr;  // Null if there is none.
   uint32_t size = 0;
   static constexpr uint32_t kSignature = 0x53053053;
+  uint32_t signature = kSignature;
 };
+void note_apps_rseq(const RseqArea& area);
 RseqArea own_rseq_area();
 // Takes the addresses of glibc's __rseq_offset and __rseq_size.
 void set_rseq_layout(const ptrdiff_t* offset, const uint32_t* size);

@@ -1,5 +1,6 @@
 #include "src/host/stopped/tree/roll_call.h"
 
+#include <linux/kcmp.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -27,6 +28,14 @@ bool has_own_filter(pid_t pid) {
   sys::MappedVector<char> status;
   sys::read_proc(sys::FixedText<32>("/proc/{}/status", pid).c_str(), status);
   return filters_in(status.bytes()) > outset().filters;
+}
+
+// That one would take the invitation for a signal of the program's, and no restart could have it trace again.
+bool is_traced_within_job(pid_t pid) {
+  char status[512];
+  const auto tracer = static_cast<pid_t>(sys::number_after(
+      sys::read_proc(sys::FixedText<32>("/proc/{}/status", pid).c_str(), status), "\nTracerPid:"));
+  return tracer != 0 && sys::JobMark::of(tracer) == sys::JobMark::own();
 }
 
 }  // namespace
@@ -107,6 +116,14 @@ bool RollCall::examine(Entry& entry) {
   if (facts->exit_signal != SIGCHLD)
     return refusal_.because("ask again when it has ended", "process {} ({}) is a clone with no SIGCHLD",
                             attendee.pid, facts->name.view());
+  if (sys::call(SYS_kcmp, attendee.pid, facts->parent, KCMP_FILES, 0, 0) == 0)
+    return refusal_.because("ask again when it has ended",
+                            "process {} ({}) has one table of descriptors with its parent", attendee.pid,
+                            facts->name.view());
+  if (is_traced_within_job(attendee.pid))
+    return refusal_.because("ask again when it has ended",
+                            "process {} ({}) is traced by another process of the job", attendee.pid,
+                            facts->name.view());
   if (facts->is_stopped() && attendee.state != Member::State::stopped) {
     attendee.state = Member::State::stopped;
     attendee.stop_signal = facts->stop_signal;

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "src/host/stopped/descriptors/inherited.h"
+#include "src/host/stopped/descriptors/of_process.h"
 #include "src/host/stopped/descriptors/system.h"
 
 namespace hkc::host::tree {
@@ -41,6 +43,10 @@ Result<std::vector<files::Probe>> DescriptorTable::merge() {
     has_several_holders_.push_back(std::ranges::any_of(
         probe.fds, [&](int fd) { return holdings_[fd].member != first_holders_.back(); }));
     probe.alias = holdings_[probe.fd].name;
+    // Such a file is opened again late, and a working directory is entered early.
+    if (holdings_[probe.fd].number < 0 && files::stands_for_process(probe.link))
+      return files::refuse(probe, files::compose("{}, a folder of a process", probe.link),
+                           "ask again when it has left that");
     std::erase_if(probe.fds, [&](int fd) { return fd != probe.fd && !holdings_[fd].name.empty(); });
   }
   return probes;

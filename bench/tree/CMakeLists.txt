@@ -1,3 +1,5 @@
-add_executable(worker_pool EXCLUDE_FROM_ALL worker_pool.cpp)
-set_target_properties(worker_pool PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
-hkc_bench(tree_bench SOURCES tree_bench.cpp USES hkc_control hkc_image NEEDS worker_pool product)
+foreach(program worker_pool without_io_uring)
+  add_executable(${program} EXCLUDE_FROM_ALL ${program}.cpp)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+endforeach()
+hkc_bench(tree_bench SOURCES tree_bench.cpp USES hkc_control hkc_image NEEDS worker_pool without_io_uring product)

@@ -112,7 +112,7 @@ class Training {
 // CRIU can save neither an io_uring, which torchrun's store would use, nor a descriptor on its way through a
 // socket. It is spared the time for a firewall rule around each connection.
 void save_with_criu(Samples& samples, const std::string& criu, const std::string& python) {
-  const Training job(python, {}, {{"USE_LIBUV", "0"}});
+  const Training job(python, {test::built("programs/without_io_uring")}, {});
   for (int tries = 1;; ++tries) {
     const test::TempDir folder;
     settle(folder);

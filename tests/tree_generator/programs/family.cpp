@@ -75,7 +75,7 @@ int lead_session(const Arguments&) {
   const Cue cue;
   const pid_t early = coin() ? start(await_cue, {cue.reader}) : 0;
   start_session();
-  if (coin()) move_house();
+  move_house();
   interlude();
   interlude();
   give(cue.writer);

@@ -19,6 +19,7 @@ struct Probe {
   struct stat status{};
   std::string link;                // As /proc names it: a path, "pipe:[7]", "anon_inode:[eventfd]".
   std::string alias;               // What messages call it, if it is a copy of another process's.
+  int directory = -1;              // That process's working directory.
   bool has_other_holders = false;  // Among the job's processes.
 
   // As in "descriptor 5".

@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include <algorithm>
 
@@ -59,8 +60,24 @@ Status note_socket_file(const Probe& probe, const std::string& name, uint32_t in
   return {};
 }
 
+// A restart takes a relative name from the root's working directory. So that of a process elsewhere becomes
+// absolute.
+Status note_directory(const Probe& probe, Socket& socket) {
+  const std::string_view name = unix_name(socket.address);
+  if (probe.directory < 0 || !is_path(name) || name[0] == '/') return {};
+  const std::string directory = read_link(path_of_fd(probe.directory));
+  const std::string path = compose("{}/{}", directory, name);
+  if (directory == read_link("/proc/thread-self/cwd") || !mode_of_socket_file(path)) return {};
+  if (path.size() >= sizeof sockaddr_un::sun_path)
+    return refuse(probe, compose("a unix socket at {}, which is too long a name", path),
+                  "bind it to a shorter path");
+  socket.address = unix_address(path);
+  return {};
+}
+
 Status note_unix(const Probe& probe, const Saving& saving, Socket& socket) {
   const UnixDiagnosis diagnosis = saving.unix_diagnoses.find(probe.status.st_ino).value_or(UnixDiagnosis{});
+  if (Status noted = note_directory(probe, socket); !noted) return noted;
   if (const std::string name(unix_name(socket.address)); is_path(name)) {
     if (Status noted = note_socket_file(probe, name, diagnosis.file, saving, socket); !noted) return noted;
   }

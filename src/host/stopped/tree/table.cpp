@@ -28,6 +28,7 @@ int DescriptorTable::add(size_t member, const std::string& holder, int number, i
                       number < 0 ? "the working directory of " + holder
                                  : files::compose("descriptor {} of {}", number, holder)};
   by_member_.emplace(member, moved);
+  if (number < 0) directories_[member] = moved;
   return 0;
 }
 
@@ -47,6 +48,7 @@ Result<std::vector<files::Probe>> DescriptorTable::merge() {
     if (holdings_[probe.fd].number < 0 && files::stands_for_process(probe.link))
       return files::refuse(probe, files::compose("{}, a folder of a process", probe.link),
                            "ask again when it has left that");
+    if (first_holders_.back() != 0) probe.directory = directories_[first_holders_.back()];
     std::erase_if(probe.fds, [&](int fd) { return fd != probe.fd && !holdings_[fd].name.empty(); });
   }
   return probes;

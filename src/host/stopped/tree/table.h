@@ -39,6 +39,7 @@ class DescriptorTable {
 
   std::map<int, Holding> holdings_;  // By the collector's number.
   std::multimap<size_t, int> by_member_;
+  std::map<size_t, int> directories_;  // By member.
   std::vector<size_t> first_holders_;  // By description.
   std::vector<bool> has_several_holders_;
   // Above those that a launcher can pass in, so that no member's descriptor is taken for one of them.

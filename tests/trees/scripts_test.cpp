@@ -57,6 +57,13 @@ TEST_F(Scripts, AChildWithAnEmptyEnvironmentIsSaved) {
   EXPECT_THAT(finish().out, EndsWith("[]\nafter\n"));
 }
 
+TEST_F(Scripts, AChildThatIsGivenOnlyThePreloadIsNoJobOfItsOwn) {
+  start(script("env -i LD_PRELOAD=$LD_PRELOAD bash -c 'echo ready; " + kAnswer + "'; echo after"));
+  child_->await_out("ready");
+  restart(checkpoint_and_exit());
+  EXPECT_THAT(finish().out, EndsWith("after\n"));
+}
+
 TEST_F(Scripts, AScriptMayAskForItsOwnCheckpoint) {
   start(script(R"("$0"/../bin/hkc checkpoint --exit $$ >/dev/null; )" + kAnswer + "echo after"));
   ASSERT_EQ(child_->wait().status, 75);

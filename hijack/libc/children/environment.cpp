@@ -8,6 +8,7 @@
 #include <cstring>
 #include <string>
 
+#include "src/control/protocol.h"
 #include "src/history/moves/moves.h"
 #include "src/history/recorder/epochs.h"
 #include "src/history/recorder/recorder.h"
@@ -25,6 +26,9 @@ namespace {
 constexpr std::string_view kPreload = "LD_PRELOAD=";
 constexpr std::string_view kLibraryPath = "LD_LIBRARY_PATH=";
 constexpr const char* kGuestEntry = "_HKC_GUEST=1";
+// No process has that pid. The root knows itself by its mark.
+constexpr const char* kNotFirstEntry = "_HKC_FIRST_PID=0";
+static_assert(std::string_view(kNotFirstEntry).starts_with(control::kFirstProcessVariable));
 // For the two lists of paths, which grow as they follow moves.
 constexpr size_t kTextRoom = 16 << 10;
 constexpr size_t kMostAdded = 7;
@@ -57,6 +61,13 @@ bool has_inheritance() {
 bool is_own_entry(std::string_view entry) {
   return std::ranges::any_of(own_entries(),
                              [&](const char* own) { return entry.starts_with(prefix_of(own)); });
+}
+
+// As with main's third argument, from which Go takes its environment: that lacks what the root has added. The
+// child would take itself for the root of a job, and a checkpoint would save it alone.
+bool would_begin_a_job(List environment) {
+  return own_path[0] != '\0' && preloads_hkc(environment) &&
+         value_in(environment, prefix_of(kNotFirstEntry)).empty() && sys::JobMark::own();
 }
 
 // Their changes to files are not the job's, and they work with real ids.
@@ -202,6 +213,7 @@ List child_environment(List environment, bool add_preload, std::span<char*> room
     *end++ = preload;
     *end++ = const_cast<char*>(kGuestEntry);
   }
+  if (would_begin_a_job(environment)) *end++ = const_cast<char*>(kNotFirstEntry);
   if (had_own_entries || preload != nullptr || (has_inheritance() && preloads_hkc(environment))) {
     for (const char* own : own_entries()) *end++ = const_cast<char*>(own);
   }

@@ -127,8 +127,11 @@ std::string link_image(const std::vector<Image>& inputs, const JitOptions& optio
   header.elf.e_machine = EM_CUDA;
   header.elf.e_ehsize = sizeof header.elf;
   header.elf.e_shoff = sizeof header + ptx.size();
+  header.elf.e_shentsize = sizeof(Elf64_Shdr);
+  header.elf.e_shnum = 1;  // The null section.
   header.max_registers = linked.max_registers;
-  return std::string(reinterpret_cast<const char*>(&header), sizeof header) + ptx;
+  return std::string(reinterpret_cast<const char*>(&header), sizeof header) + ptx +
+         std::string(sizeof(Elf64_Shdr), '\0');
 }
 
 }  // namespace softgpu::driver

@@ -111,6 +111,8 @@ void* next_symbol(const char* name, const char* version) noexcept {
   int needed = count_needed(own);
   for (const link_map* object = _r_debug.r_map; object != nullptr && needed > 0; object = object->l_next) {
     const Exports exports(*object);
+    // The loader lists the vDSO but does not search it. Its functions set no errno.
+    if (strcmp(exports.own_name(), "linux-vdso.so.1") == 0) continue;
     // After dlopen(), what the caller's object needs may come before it.
     const bool is_needed = count_needed(own, exports.own_name()) != 0;
     if (void* found = follows || is_needed ? exports.find(name, version) : nullptr) return found;

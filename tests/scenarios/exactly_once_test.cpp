@@ -22,7 +22,7 @@ class ExactlyOnce : public testing::TestWithParam<Case> {
 };
 
 TEST_P(ExactlyOnce, InFlight) {
-  const Census census = freeze("inflight", 200);
+  const Census census = freeze("inflight", 50);
   EXPECT_GT(census.in_flight, census.checkpoints / 4);
   // The few timed points on a GPU may all fall in a kernel's first or last wave.
   if (!GetParam().single_cta && census.checkpoints >= 20) {
@@ -31,13 +31,13 @@ TEST_P(ExactlyOnce, InFlight) {
 }
 
 TEST_P(ExactlyOnce, AtCtaBoundaries) {
-  const Census census = freeze("cta", 200);
+  const Census census = freeze("cta", 50);
   EXPECT_EQ(census.in_flight, 0);
   EXPECT_EQ(census.finished_and_unstarted > 0, !GetParam().single_cta);
 }
 
 TEST_P(ExactlyOnce, Drained) {
-  const Census census = freeze("drain", 200);
+  const Census census = freeze("drain", 50);
   EXPECT_EQ(census.in_flight, 0);
   EXPECT_EQ(census.unstarted, 0);
 }

@@ -11,6 +11,7 @@
 #include "src/base/fault.h"
 #include "src/base/file.h"
 #include "src/host/stopped/process/clock.h"
+#include "src/sys/job_mark.h"
 #include "src/sys/syscall.h"
 #include "src/sys/text.h"
 #include "src/sys/time.h"
@@ -94,8 +95,9 @@ void continue_clocks(int64_t monotonic_ns, int64_t boottime_ns) {
   (void)attempt([&] {
     const char* path = "/proc/self/timens_offsets";
     const std::string current = read_file(path).value();
+    // A tick later, or a copy of a job that was saved as it began would get its original's mark.
     set(path, offset_line(current, "monotonic", CLOCK_MONOTONIC, monotonic_ns) +
-                  offset_line(current, "boottime", CLOCK_BOOTTIME, boottime_ns));
+                  offset_line(current, "boottime", CLOCK_BOOTTIME, boottime_ns + sys::JobMark::kTickNs));
     setns(open_file("/proc/self/ns/time_for_children", O_RDONLY).value().get(), kNewTime);
   });
 }

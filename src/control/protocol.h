@@ -67,5 +67,7 @@ inline void send_reply(int socket, const Address& to, Answer answer, std::string
 
 // Holds the pid of the process that the user started, so that its descendants can tell that they are not it.
 inline constexpr const char* kFirstProcessVariable = "_HKC_FIRST_PID";
+// Set for a process that has the preload only because hkc put it back.
+inline constexpr const char* kGuestVariable = "_HKC_GUEST";
 
 }  // namespace hkc::control

@@ -1,6 +1,7 @@
 #include "src/sys/job_mark.h"
 
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "src/sys/syscall.h"
 #include "src/sys/time.h"
@@ -12,7 +13,6 @@ namespace {
 constexpr unsigned kTagShift = 62;
 constexpr unsigned kPidBits = 22;
 constexpr uint64_t kTag = uint64_t{1} << kTagShift;
-constexpr int64_t kTick = 10 * kMillisecond;
 
 rlimit lock_limit_of(pid_t pid) {
   rlimit limit = {};
@@ -25,6 +25,11 @@ void set_soft_lock_limit(uint64_t value) {
   call(SYS_prlimit64, 0, RLIMIT_LOCKS, &limit, 0);
 }
 
+bool has_children() {
+  siginfo_t child;
+  return call(SYS_waitid, P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT, 0) == 0;
+}
+
 }  // namespace
 
 JobMark JobMark::of(pid_t pid) {
@@ -33,7 +38,10 @@ JobMark JobMark::of(pid_t pid) {
 }
 
 void JobMark::begin_job() {
-  const uint64_t ticks = kernel_clock(CLOCK_BOOTTIME) / kTick;
+  uint64_t ticks = kernel_clock(CLOCK_BOOTTIME) / kTickNs;
+  if (has_children()) {
+    for (++ticks; static_cast<uint64_t>(kernel_clock(CLOCK_BOOTTIME) / kTickNs) < ticks;) nap(kMillisecond);
+  }
   set_soft_lock_limit(kTag | ticks << kPidBits | own_pid());
 }
 

@@ -14,6 +14,9 @@ namespace hkc::sys {
 
 class JobMark {
  public:
+  // The unit of the start time in /proc/PID/stat.
+  static constexpr int64_t kTickNs = 10'000'000;
+
   // These are empty for a process of no job, and for one that is gone or another user's.
   static JobMark own() { return of(0); }
   static JobMark of(pid_t pid);
@@ -34,10 +37,8 @@ class JobMark {
   // 0 if the root has ended, or is out of sight.
   pid_t live_root() const;
   bool is_root(pid_t pid) const { return value_ != 0 && root() == pid; }
-  // When the job began, in the unit of the start time in /proc/PID/stat.
+  // When the job began. The children that the root had by then began in an earlier tick.
   uint64_t start_ticks() const;
-  // For naming what belongs to the job.
-  uint64_t number() const { return value_; }
 
  private:
   explicit JobMark(uint64_t value) : value_(value) {}

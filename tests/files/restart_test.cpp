@@ -152,7 +152,7 @@ TEST(FilesRestart, AMovedFolderNeedsAMap) {
 
 TEST(FilesRestart, ARefusalLeavesTheProgramUnharmed) {
   Job undisturbed(4, false);
-  Job job(4, true, "exec \"$@\" 7<>/dev/ptmx");
+  Job job(4, true, R"(mkfifo p; (while echo; do sleep 0.1; done >p 2>&- &); exec "$@" 7<p)");
   ASSERT_EQ(job.step(), undisturbed.step());
   const std::string answer = job.request();
   EXPECT_NE(answer.find("start that with 7<&-"), std::string::npos) << answer;

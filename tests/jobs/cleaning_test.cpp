@@ -125,7 +125,7 @@ TEST_F(Cleaning, ACopyAndItsOriginalEachKeepTheirOwnImages) {
   copy.write_input("checkpoint\ncheckpoint\nstep\n");
   copy.await_out("step: ");
   EXPECT_THAT(saved(".hkc"), ElementsAre(first, EndsWith("2.hkc"), EndsWith("4.hkc")));
-  ask("checkpoint");
+  ASSERT_EQ(ask("checkpoint"), "0") << (child_->close_input(), child_->wait().err);
   EXPECT_THAT(saved(".hkc"), ElementsAre(first, EndsWith("4.hkc"), EndsWith("5.hkc")));
   copy.close_input();
   ASSERT_EQ(copy.wait().status, 0);

@@ -26,6 +26,7 @@ namespace {
 constexpr std::string_view kPreload = "LD_PRELOAD=";
 constexpr std::string_view kLibraryPath = "LD_LIBRARY_PATH=";
 constexpr const char* kGuestEntry = "_HKC_GUEST=1";
+static_assert(std::string_view(kGuestEntry).starts_with(control::kGuestVariable));
 // No process has that pid. The root knows itself by its mark.
 constexpr const char* kNotFirstEntry = "_HKC_FIRST_PID=0";
 static_assert(std::string_view(kNotFirstEntry).starts_with(control::kFirstProcessVariable));
@@ -63,13 +64,6 @@ bool is_own_entry(std::string_view entry) {
                              [&](const char* own) { return entry.starts_with(prefix_of(own)); });
 }
 
-// As with main's third argument, from which Go takes its environment: that lacks what the root has added. The
-// child would take itself for the root of a job, and a checkpoint would save it alone.
-bool would_begin_a_job(List environment) {
-  return own_path[0] != '\0' && preloads_hkc(environment) &&
-         value_in(environment, prefix_of(kNotFirstEntry)).empty() && sys::JobMark::own();
-}
-
 // Their changes to files are not the job's, and they work with real ids.
 bool is_own_command() {
   history::PathBuffer path{};
@@ -79,6 +73,13 @@ bool is_own_command() {
          std::ranges::count(std::array<std::string_view, 5>{"/hkc", "/hkc-restart", "/hkc-ptx",
                                                             "/hkc-publish", "/hkc-flush"},
                             name) != 0;
+}
+
+// As with main's third argument, from which Go takes its environment: that lacks what the root has added. The
+// child would take itself for the root of a job, and a checkpoint would save it alone. `hkc run` means that.
+bool would_begin_a_job(List environment) {
+  return own_path[0] != '\0' && preloads_hkc(environment) &&
+         value_in(environment, prefix_of(kNotFirstEntry)).empty() && sys::JobMark::own() && !is_own_command();
 }
 
 // Works on `environ` itself, since bash has a setenv of its own, which is not ready before its main.

@@ -112,9 +112,8 @@ TEST_F(Hashing, AWriteThatNoHookSawLeavesTheFileUnhashed) {
 TEST_F(Hashing, AFileIsReadAgainOnlyIfItHasChanged) {
   if (access("/proc/self/io", R_OK) != 0) GTEST_SKIP() << "this kernel does not count reads";
   constexpr uint64_t kLarge = 32 << 20;
-  const int output = open_new("out", "", O_RDWR);
-  open_new("in", "", O_RDONLY);
-  for (const char* name : {"in", "out"}) ASSERT_EQ(truncate(name, kLarge), 0);
+  const int output = open_new("out", std::string(kLarge, 'o'), O_RDWR);
+  open_new("in", std::string(kLarge, 'i'), O_RDONLY);
   // Long enough for a file system that counts whole seconds, where need be.
   for (struct stat status{}; fstat(output, &status) == 0 && !has_settled(status);) usleep(5000);
   EXPECT_GT(bytes_read_by_a_checkpoint(), 2 * kLarge);

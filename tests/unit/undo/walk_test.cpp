@@ -26,6 +26,7 @@ class Walk : public testing::Test, Circumstances {
   void add(Record record) { events_.push_back({std::move(record)}); }
   void add_appends(const std::string& path, uint64_t old_size, Tally tally, bool may_be_stale = false) {
     add({Action::touched, path, "", {S_IFREG, old_size}, 0, kAppends});
+    tally.inode = state_at(path).inode;
     tally.last_write_ns += state_at(path).modified_ns;
     events_.push_back({{Action::tallied, path}, {}, {}, Writes{tally, 1, may_be_stale}});
   }

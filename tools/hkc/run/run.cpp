@@ -184,6 +184,7 @@ NamedJob export_settings(const Arguments& arguments, std::vector<jobs::Move> map
   // A wrapper script may change its directory before it starts the real program.
   setenv("HKC_DIR", given.dir.c_str(), 1);
   unsetenv(control::kFirstProcessVariable);
+  unsetenv(control::kGuestVariable);
   unsetenv(host::kOutsetVariable);
   unsetenv("_HKC_HISTORY");  // A job that another one starts has its own history.
   unsetenv(std::string(sys::kStderrKey).c_str());

@@ -46,7 +46,7 @@ bool belongs_to_job(pid_t child, sys::JobMark own) {
   // One that has lost the mark, as under sudo, is the job's all the same.
   const std::optional<ProcessFacts> facts = facts_of(child);
   if (!facts || (facts->exit_signal != SIGCHLD && facts->name.view().starts_with("hkc"))) return false;
-  return !own.is_root(facts->parent) || facts->start_ticks > own.start_ticks();
+  return !own.is_root(facts->parent) || facts->start_ticks >= own.start_ticks();
 }
 
 // A main thread that has exited has neither memory nor a command line.

@@ -33,7 +33,7 @@ IpcRegistry IpcRegistry::of_this_job() {
   const sys::JobMark mark = sys::JobMark::own();
   if (!mark) return IpcRegistry("");
   return IpcRegistry(Path("{}{}-{}", start_of_names().view(), namespace_number("/proc/thread-self/ns/pid"),
-                          sys::in_hex(mark.number()))
+                          sys::in_hex(mark.value()))
                          .view());
 }
 

@@ -29,7 +29,7 @@ SECTIONS {
 
     /* A forked child, which has to fault all code in again, up to its exec. */
     *(.text.*11note_launch* .text.*10note_child* .text.*11note_forked* .text.*18note_unseen_writer* .text.*6getpid*)
-    *(.text.*16reset_after_fork* .text.*12forget_turns* .text.*17forget_brief_step* .text.*12adopt_claims*)
+    *(.text.*16reset_after_fork* .text.*12forget_turns* .text.*24end_inherited_brief_step* .text.*12adopt_claims*)
     *(.text.*_in_children* .text.*_at_forks* .text.*11count_forks* .text.*15mark_own_thread* .text.*_apps_turn*)
     *(.text.*15leave_to_parent* .text.*7Channel5close* .text.*5OwnFd5reset* .text.*17set_member_thread* .text.close)
     *(.text.exec* .text._ZN3hkc6hijack*exec* .text._ZN3hkc6hijack*7Program* .text.*10with_lists* .text.*9loader_of*)

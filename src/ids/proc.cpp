@@ -135,6 +135,15 @@ void show_status(TextInPlace& text) {
   show("\nNSsid:\t", &Numbering::seen_session);
 }
 
+// A pidfd's lines are those of "status". A lock's is "lock: 1: POSIX ADVISORY WRITE PID ...".
+void show_descriptor(TextInPlace& text) {
+  show_status(text);
+  for (size_t at = 0; (at = text.view().find("\nlock:\t", at)) != kNowhere;) {
+    for (int word = 0; word < 4; ++word) at = text.view().find_first_not_of(' ', text.view().find(' ', at));
+    if (at != kNowhere) at = text.translate_word(at, " ");
+  }
+}
+
 void show_children(TextInPlace& text) {
   for (size_t at = 0; at < text.view().size();) at = text.translate_word(at, " ") + 1;
 }
@@ -186,14 +195,15 @@ size_t show_ids_in(int fd, std::span<char> room, size_t size) {
   const std::string_view after_id = start.substr(std::min(start.size(), start.find_first_not_of(kDigits)));
   const bool starts_with_id = after_id.size() < start.size() && after_id.starts_with(' ');
   const bool is_list = starts_with_id && text.view().ends_with(' ');
-  if (!start.starts_with("Name:\t") && !(starts_with_id && after_id.starts_with(" (")) && !is_list)
-    return size;
+  const bool has_labels = start.starts_with("Name:\t") || start.starts_with("pos:\t");
+  if (!has_labels && !(starts_with_id && after_id.starts_with(" (")) && !is_list) return size;
   ShortPath path_room;
   const std::string_view path = path_of(fd, path_room);
   if (!path.starts_with("/proc/")) return size;
   if (path.ends_with("/stat")) show_stat(text);
   if (path.ends_with("/status")) show_status(text);
   if (path.ends_with("/children")) show_children(text);
+  if (path.find("/fdinfo/") != kNowhere) show_descriptor(text);
   return text.view().size();
 }
 

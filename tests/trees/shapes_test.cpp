@@ -41,17 +41,17 @@ std::string name_of_shape(const testing::TestParamInfo<Shapes::ParamType>& info)
 }
 
 INSTANTIATE_TEST_SUITE_P(Trees, Shapes,
-                         testing::Combine(testing::Values("zombies", "stopped", "sessions", "orphans",
-                                                          "subreaper", "parents_death", "threads", "churn",
-                                                          "offsets", "channels", "memory", "locks", "events",
-                                                          "rseq_areas", "small_settings", "helper_threads",
-                                                          "nameless"),
+                         testing::Combine(testing::Values("zombies", "stopped", "stopped_at_birth",
+                                                          "sessions", "orphans", "subreaper", "parents_death",
+                                                          "threads", "churn", "offsets", "channels", "memory",
+                                                          "locks", "events", "rseq_areas", "small_settings",
+                                                          "helper_threads", "nameless"),
                                           testing::Values(Words{}, Words{"ordinary_user"})),
                          name_of_shape);
 
 INSTANTIATE_TEST_SUITE_P(Kinds, Shapes,
                          testing::Combine(testing::Values("inotify", "inotify_in_child", "inotify_stream",
-                                                          "own_pidfd", "own_thread", "monitor",
+                                                          "own_pidfd", "owners", "own_thread", "monitor",
                                                           "peer_credentials", "system_v", "system_v_family"),
                                           testing::Values(Words{}, Words{"ordinary_user"},
                                                           Words{"ordinary_user", "no_namespaces"})),

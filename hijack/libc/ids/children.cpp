@@ -24,7 +24,7 @@ namespace {
         numbering_at_fork = &ids::numbering();
         host::end_brief_step();
       },
-      host::forget_brief_step);
+      host::end_inherited_brief_step);
 }
 
 long forks(Call& call) {
@@ -38,7 +38,7 @@ long forks_bare(Call& call) {
   host::begin_brief_step();
   const auto child = static_cast<pid_t>(call());
   const pid_t seen = call.is_apps() ? ids::as_seen(child) : child;
-  child == 0 ? host::forget_brief_step() : host::end_brief_step();
+  child == 0 ? host::end_inherited_brief_step() : host::end_brief_step();
   return seen;
 }
 

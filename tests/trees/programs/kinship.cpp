@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <thread>
+#include <vector>
 
 #include "tests/trees/programs/shape.h"
 
@@ -69,6 +70,27 @@ SHAPE(stopped) {
   for (const pid_t child : {reported, unreported}) {
     CHECK(kill(child, SIGCONT) == 0);
     await_event(child, WCONTINUED | WEXITED);
+    expect_success(child);
+  }
+}
+
+// Most of them are stopped before fork has returned in them. One that runs on has ended at once.
+SHAPE(stopped_at_birth) {
+  std::vector<pid_t> stopped;
+  while (stopped.size() < 8) {
+    int wire[2];
+    CHECK(pipe(wire) == 0);
+    char byte = 0;
+    stopped.push_back(start([&] { CHECK(read(wire[0], &byte, 1) == 1); }));
+    CHECK(kill(stopped.back(), SIGSTOP) == 0);
+    await_event(stopped.back(), WSTOPPED);
+    CHECK(write(wire[1], &byte, 1) == 1);
+  }
+  meet_the_test(0);
+  for (const pid_t child : stopped) {
+    int status = 0;
+    CHECK(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+    CHECK(kill(child, SIGCONT) == 0);
     expect_success(child);
   }
 }

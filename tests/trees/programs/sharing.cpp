@@ -9,6 +9,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -128,6 +129,32 @@ SHAPE(locks) {
   put(release[1], "+");
   expect_success(holder);
   CHECK(fcntl(ranges, F_SETLK, &range) == 0 && flock(whole, LOCK_EX | LOCK_NB) == 0);
+}
+
+bool description_names(int fd, const std::string& label, pid_t pid) {
+  char text[1024] = {};
+  CHECK(read(open(("/proc/self/fdinfo/" + std::to_string(fd)).c_str(), O_RDONLY), text, sizeof text - 1) > 0);
+  const char* found = strstr(text, label.c_str());
+  return found != nullptr && strtol(found + label.size(), nullptr, 10) == pid;
+}
+
+// The lock's taker has closed it, and is not the root.
+SHAPE(owners) {
+  const pid_t taker = start([] {
+    const int whole = open("whole", O_RDWR | O_CREAT, 0600);
+    CHECK(flock(whole, LOCK_EX) == 0);
+    const pid_t holder = start([&] {
+      const auto own = static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0));
+      wait_for_the_test();
+      CHECK(description_names(own, "Pid:", getpid()));
+      CHECK(description_names(whole, "WRITE", getpid()) || description_names(whole, "WRITE", getppid()));
+    });
+    close(whole);
+    arrive();
+    expect_success(holder);
+  });
+  meet_the_test(2);
+  expect_success(taker);
 }
 
 SHAPE(events) {

@@ -1,6 +1,7 @@
 #include "src/host/stopped/kinds/locks.h"
 
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -23,6 +24,14 @@ bool may_be_locked(const Probe& probe) {
     return true;
   });
   return locked;
+}
+
+// A flock is named after its taker even when only a child is left to hold it.
+bool answers_for(pid_t taker, int fd) {
+  if (taker == sys::own_pid()) return true;
+  if (taker != sys::call(SYS_getppid) || sys::JobMark::own().is_root(taker)) return false;
+  const long order = sys::call(SYS_kcmp, sys::own_pid(), taker, KCMP_FILE, fd, fd);
+  return order > 0 || order == -EBADF;
 }
 
 // A restart takes each flock in the root, and /proc/locks would go on naming that.
@@ -61,8 +70,7 @@ Result<std::vector<Lock>> save_locks(const Probe& probe, Saving& saving) {
     if (words[8] != "EOF") lock.length = static_cast<int64_t>(sys::to_number(words[8])) - lock.start + 1;
     if (words[2] == "FLOCK") {
       lock.owner = Lock::Owner::flock;
-      if (const auto taker = static_cast<pid_t>(sys::to_number(words[5]));
-          taker == sys::own_pid() && saving.output != nullptr)
+      if (saving.output != nullptr && answers_for(static_cast<pid_t>(sys::to_number(words[5])), probe.fd))
         take_over_late(probe, lock, saving.output->late);
     } else if (words[2] == "OFDLCK") {
       lock.owner = Lock::Owner::description;

@@ -27,11 +27,8 @@ void stop_after_declining();
 
 // These are not a guard, since a thread that is cancelled must find nothing to unwind.
 inline void begin_brief_step() { brief_step.is_under_way = true; }
-// In a child that has inherited one.
-inline void forget_brief_step() {
-  brief_step.is_under_way = false;
-  brief_step.declined = 0;
-}
+// In a child that has inherited one. What its parent has declined is not the child's to make up for.
+void end_inherited_brief_step();
 inline void end_brief_step() {
   brief_step.is_under_way = false;
   if (brief_step.declined != 0) stop_after_declining();

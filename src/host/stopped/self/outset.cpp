@@ -122,7 +122,9 @@ uint64_t present_confinement() {
     const uint64_t identity[] = {status.st_dev, status.st_ino};
     sum = hash_bytes(identity, sizeof identity, sum).low;
   }
-  return sum;
+  char room[16];
+  const std::string_view login = sys::read_proc("/proc/thread-self/loginuid", room);
+  return hash_bytes(login.data(), login.size(), sum).low;
 }
 
 uint64_t present_filters() {

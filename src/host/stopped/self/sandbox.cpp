@@ -98,8 +98,9 @@ void SavedSandbox::capture() {
 bool SavedSandbox::check(Refusal& refusal) const {
   if (has_unknown_filter_) return refuse_unknown_filter(refusal);
   return !is_confined_ ||
-         refusal.because("start hkc inside the sandbox or container, and hkc-restart too",
-                         "the program has entered a namespace, a chroot or a Landlock domain of its own");
+         refusal.because(
+             "start hkc inside the sandbox or container, and hkc-restart too",
+             "the program has entered a namespace, a chroot, a login or a Landlock domain of its own");
 }
 
 void SavedSandbox::restore_for_all_threads() { install_again(common_filter, 0, SECCOMP_FILTER_FLAG_TSYNC); }

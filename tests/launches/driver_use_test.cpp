@@ -37,6 +37,26 @@ TEST(ArgumentsInOneBlock, AreReadWhereTheDriverHasThem) {
   }
 }
 
+TEST(HarmlessAttributes, StayOnTheResumedLaunchAndOnTheOneBehindIt) {
+  const Scenario scenario = Scenario::of_case("launches", "attributes", 1000);
+  Trial trial(scenario, {{"SOFTGPU_STATS", "1"}}, {0.15});
+  const Checkpoint checkpoint = trial.checkpoint();
+  ASSERT_EQ(checkpoint.launches.size(), 1);
+  EXPECT_GT(checkpoint.launches[0].in_flight, 0);
+  EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
+  trial.restart(checkpoint.image);
+  const Outcome restarted = trial.finish();
+  EXPECT_TRUE(as_undisturbed(scenario, restarted));
+  EXPECT_THAT(restarted.err, testing::ContainsRegex("with priority -2.*with priority -1"));
+}
+
+TEST(OverlapWithTheLaunchBefore, RunsTheOriginal) {
+  const Scenario scenario = Scenario::of_case("launches", "overlap_attribute");
+  Trial trial(scenario, {}, {0.15});
+  EXPECT_TRUE(trial.checkpoint().launches.empty());
+  EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
+}
+
 // The driver runs the program's cubin, so only the variants need its JIT.
 TEST(PtxNewerThanTheDriver, StillGivesVariants) {
   expect_resumed_in_flight("plain", {{"SOFTGPU_DRIVER_VERSION", "12080"}});

@@ -2,6 +2,7 @@
 #include <span>
 
 #include "softgpu/driver/code/kernel.h"
+#include "softgpu/driver/core/controls.h"
 #include "softgpu/driver/entry.h"
 #include "softgpu/driver/work/event.h"
 #include "softgpu/driver/work/submit.h"
@@ -43,6 +44,10 @@ SOFTGPU_STREAM_CALL(cuLaunchKernelEx, _ptsz, 11060, const CUlaunchConfig* config
     } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
       require(value.clusterDim.x * value.clusterDim.y * value.clusterDim.z <= 1,
               CUDA_ERROR_INVALID_CLUSTER_SIZE);
+    } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PRIORITY) {
+      if (controls().stats) say(fmt::format("launch with priority {}", value.priority));
+    } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
+      require(value.sharedMemCarveout <= 100);
     } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) {
       records.push_back(std::make_shared<RecordCommand>(value.programmaticEvent.event));
     } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {

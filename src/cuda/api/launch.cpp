@@ -33,13 +33,15 @@ std::unique_ptr<Launch> make_launch(DeviceLock& lock, Context& context, const Kn
   prepare(lock, context, *known.module, kernel);
   if (kernel.variants() == nullptr) return nullptr;
   refresh_limits(lock, context, *known.module, kernel);
-  if (!kernel.limits().allow(request.shape)) return nullptr;
+  if (!kernel.limits().allow(request.shape) || !gpu_accepts(context.limits(), *request.attributes))
+    return nullptr;
 
   const ptx::Variants& layout = kernel.variants()->layout;
   KernelArguments arguments(layout.plan.parameters, {layout.control, layout.seq});
   if (!request.copy_arguments(layout.plan.parameters, arguments)) return nullptr;
   const bool follows_write = kernel.history().note_device_writes(lock.app().device_writes);
-  auto launch = std::make_unique<Launch>(known.kernel, request.shape, std::move(arguments), follows_write);
+  auto launch = std::make_unique<Launch>(known.kernel, request.shape, std::move(arguments), follows_write,
+                                         *request.attributes);
   const uint64_t most_ctas = launch->may_be_long() ? kMostCtasIfLong : kMostCtasIfShort;
   return !kernel.can_resume() || request.shape.ctas() <= most_ctas ? std::move(launch) : nullptr;
 }
@@ -100,7 +102,7 @@ CUresult launch(DeviceLock& lock, Call& call) {
   if (call.has(arg::config) && call[arg::config] == nullptr) return forward(lock, call);
   const LaunchRequest request = LaunchRequest::of(call);
   // Its attributes may name events, whose uses must keep their order.
-  if (!request.is_plain && lock.order().has_held_uses()) settle(lock, nullptr);
+  if (!request.attributes && lock.order().has_held_uses()) settle(lock, nullptr);
   Stream* stream = find_stream(lock, request.stream, call.entry().per_thread);
   if (stream == nullptr) return forward(lock, call);
   const Pin pin(*stream);
@@ -109,16 +111,16 @@ CUresult launch(DeviceLock& lock, Call& call) {
                                 ? lock.modules().kernel(request.function, context.handle())
                                 : KnownKernel{};
 
-  const bool is_copyable = known.kernel && request.is_plain;
+  const bool is_copyable = known.kernel && request.attributes;
   std::unique_ptr<Launch> launch = is_copyable ? make_launch(lock, context, known, request) : nullptr;
   if (launch && enqueue_launch(lock, *stream, std::move(launch))) return CUDA_SUCCESS;
 
   if (audit::active()) tell_audit_of_opaque(context, known.kernel.get());
-  OpaqueWork work{.call = request.is_plain ? request.as_call(stream->handle()) : call,
+  OpaqueWork work{.call = request.is_plain() ? request.as_call(stream->handle()) : call,
                   .ctas = std::clamp<uint64_t>(request.shape.ctas(), 1, UINT32_MAX),
                   .kernel = known.kernel};
   return submit_or_hold(lock, *stream, work, [&] {
-    return is_copyable && make_original_holdable(lock, context, known, request, work);
+    return known.kernel && request.is_plain() && make_original_holdable(lock, context, known, request, work);
   });
 }
 

@@ -1,17 +1,9 @@
 #include "src/cuda/api/launch_request.h"
 
-#include <algorithm>
 #include <cstring>
 
 namespace hkc::cuda {
 namespace {
-
-bool has_no_attributes(const CUlaunchConfig& config) {
-  return config.numAttrs == 0 ||
-         (config.attrs != nullptr &&
-          std::all_of(config.attrs, config.attrs + config.numAttrs,
-                      [](const auto& each) { return each.id == CU_LAUNCH_ATTRIBUTE_IGNORE; }));
-}
 
 bool copy_extra(void** extra, uint32_t bytes, std::byte* block) {
   const void* buffer = nullptr;
@@ -42,13 +34,13 @@ LaunchRequest LaunchRequest::of(const driver::Call& call) {
                      {config.blockDimX, config.blockDimY, config.blockDimZ},
                      config.sharedMemBytes};
     request.stream = config.hStream;
-    request.is_plain = has_no_attributes(config);
+    request.attributes = repeatable_attributes(config);
   } else {
     request.shape = {{call[arg::grid_x], call[arg::grid_y], call[arg::grid_z]},
                      {call[arg::block_x], call[arg::block_y], call[arg::block_z]},
                      call[arg::shared_bytes]};
     request.stream = call[arg::stream];
-    request.is_plain = call.is(driver::Id::k_cuLaunchKernel);
+    if (call.is(driver::Id::k_cuLaunchKernel)) request.attributes.emplace();
   }
   return request;
 }

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "src/cuda/api/launch_attributes.h"
 #include "src/cuda/kernels/arguments.h"
 #include "src/cuda/kernels/shape.h"
 #include "src/driver/driver.h"
@@ -15,9 +16,11 @@ struct LaunchRequest {
   CUstream stream = nullptr;
   void** parameters = nullptr;
   void** extra = nullptr;
-  bool is_plain = false;  // Neither cooperative nor with attributes.
+  std::optional<LaunchAttributes> attributes;  // None if the launch can't be made again as it is.
 
   static LaunchRequest of(const driver::Call& call);
+
+  bool is_plain() const { return attributes && attributes->empty(); }
 
   // A cuLaunchKernel that does the same in `target`, for a plain request.
   driver::Call as_call(CUstream target) const;

@@ -24,7 +24,9 @@ std::pair<CUdevice, GpuLimits> describe_gpu_of(CUcontext handle) {
            .threads = read(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
            .registers = read(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR),
            .shared_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
-           .cta_shared_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)}};
+           .cta_shared_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+           .policy_window_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE),
+           .sync_domains = read(CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT)}};
 }
 
 Context* find_context(DeviceLock& lock, CUcontext handle) {

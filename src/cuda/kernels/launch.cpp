@@ -3,9 +3,10 @@
 namespace hkc::cuda {
 
 Launch::Launch(std::shared_ptr<Kernel> kernel, const Shape& shape, KernelArguments arguments,
-               bool follows_write)
+               bool follows_write, LaunchAttributes attributes)
     : kernel_(std::move(kernel)),
       shape_(shape),
+      attributes_(std::move(attributes)),
       arguments_(std::move(arguments)),
       follows_write_(follows_write) {
   judge_length();

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "src/cuda/kernels/arguments.h"
 #include "src/cuda/kernels/kernel.h"
@@ -10,16 +11,21 @@
 
 namespace hkc::cuda {
 
+using LaunchAttributes = std::vector<CUlaunchAttribute>;
+
 class Launch {
  public:
   // `arguments` are a variant's. `follows_write`: see LengthEstimate::Inputs.
-  Launch(std::shared_ptr<Kernel> kernel, const Shape& shape, KernelArguments arguments, bool follows_write);
+  Launch(std::shared_ptr<Kernel> kernel, const Shape& shape, KernelArguments arguments, bool follows_write,
+         LaunchAttributes attributes = {});
   Launch(const Launch&) = delete;
   Launch& operator=(const Launch&) = delete;
   ~Launch() { stop_timing(); }
 
   Kernel& kernel() const { return *kernel_; }
   const Shape& shape() const { return shape_; }
+  // Every form of it gets these: the original, the variant, a replay and a resume.
+  const LaunchAttributes& attributes() const { return attributes_; }
   KernelArguments& arguments() { return arguments_; }
 
   // Judges its length by what is known of its kernel now. Not while the driver has it.
@@ -52,6 +58,7 @@ class Launch {
 
   std::shared_ptr<Kernel> kernel_;
   Shape shape_;
+  LaunchAttributes attributes_;
   KernelArguments arguments_;
   std::optional<Remainder> remainder_;
   Clock::duration expected_time_{0};

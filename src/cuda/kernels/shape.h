@@ -24,6 +24,8 @@ struct GpuLimits {
   uint32_t registers = 0;
   uint32_t shared_bytes = 0;
   uint32_t cta_shared_bytes = 0;
+  uint32_t policy_window_bytes = 0;
+  uint32_t sync_domains = 0;
 };
 
 // What both a kernel and its variants can be launched with.

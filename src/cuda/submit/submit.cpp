@@ -32,22 +32,35 @@ CUresult copy_constants(const LoadedVariants& variants, CUstream target) {
   return CUDA_SUCCESS;
 }
 
+CUresult launch_function(CUfunction function, const std::array<uint32_t, 3>& grid, Launch& launch,
+                         CUstream target) {
+  const std::array<uint32_t, 3>& block = launch.shape().block;
+  const uint32_t shared_bytes = launch.shape().shared_bytes;
+  void** arguments = launch.arguments().pointers();
+  if (launch.attributes().empty()) {
+    return HKC_CU(cuLaunchKernel)(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                  shared_bytes, target, arguments, nullptr);
+  }
+  LaunchAttributes attributes = launch.attributes();  // The driver takes no pointer to const.
+  const CUlaunchConfig config{
+      grid[0],  grid[1],      grid[2], block[0],          block[1],
+      block[2], shared_bytes, target,  attributes.data(), static_cast<unsigned>(attributes.size())};
+  return HKC_CU(cuLaunchKernelEx)(&config, function, arguments, nullptr);
+}
+
 CUresult launch_in_driver(DeviceLock& lock, Launch& launch, LaunchForm form, CUstream target) {
   const LoadedVariants& variants = *launch.kernel().variants();
   const ptx::Variants& layout = variants.layout;
-  const Shape& shape = launch.shape();
   const bool resumes = launch.remainder() != nullptr;
   const std::array<uint32_t, 3> grid = resumes && !layout.resumes_on_original_grid
                                            ? std::array{static_cast<uint32_t>(launch.ctas_left()), 1U, 1U}
-                                           : shape.grid;
+                                           : launch.shape().grid;
   CUfunction variant = resumes ? variants.resume : variants.run;
   CUfunction function = form == LaunchForm::original ? launch.kernel().original() : variant;
   return lock.in_driver([&] {
     const CUresult copied = form == LaunchForm::variant ? copy_constants(variants, target) : CUDA_SUCCESS;
     if (copied != CUDA_SUCCESS) return copied;
-    return HKC_CU(cuLaunchKernel)(function, grid[0], grid[1], grid[2], shape.block[0], shape.block[1],
-                                  shape.block[2], shape.shared_bytes, target, launch.arguments().pointers(),
-                                  nullptr);
+    return launch_function(function, grid, launch, target);
   });
 }
 

@@ -256,6 +256,39 @@ void aligned_parameter(Run& run) {
   run.launched();
 }
 
+template <class... Arguments>
+cudaError_t launch_with(std::vector<cudaLaunchAttribute> attributes, void (*kernel)(Arguments...),
+                        unsigned ctas, unsigned threads, Arguments... arguments) {
+  const cudaLaunchConfig_t config{ctas,    threads,           0,
+                                  nullptr, attributes.data(), static_cast<unsigned>(attributes.size())};
+  return cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
+cudaLaunchAttribute attribute(cudaLaunchAttributeID id, int number) {
+  cudaLaunchAttribute made{.id = id};
+  std::memcpy(&made.val, &number, sizeof number);
+  return made;
+}
+
+// A long launch with priority -2, and one with -1 behind it. Then one that the driver refuses.
+void with_attributes(Run& run, bool overlaps) {
+  const Buffer to(1), from(2);
+  const Job first = run.job(run.ctas, kLanes), second = run.job(run.ctas, kLanes);
+  const auto launch = [&](const Job& job, int priority, int carveout) {
+    return launch_with<Job, uint32_t*, const uint32_t*>(
+        {attribute(cudaLaunchAttributePriority, priority), attribute(cudaLaunchAttributeIgnore, 0),
+         attribute(cudaLaunchAttributeMemSyncDomain, cudaLaunchMemSyncDomainRemote),
+         attribute(cudaLaunchAttributeProgrammaticStreamSerialization, overlaps),
+         attribute(cudaLaunchAttributePreferredSharedMemoryCarveout, carveout)},
+        churn, run.ctas, kLanes, job, to.get(), from.get());
+  };
+  check(launch(first, -2, 50), "launch");
+  check(launch(second, -1, 50), "launch");
+  run.launched();
+  run.expect(launch(second, 0, 101) != cudaSuccess, "a carveout of 101% was taken");
+  run.record(to.download());
+}
+
 // `before()`, and then a long kernel.
 template <class Before>
 std::function<void(Run&)> churn_after(Before before) {
@@ -344,6 +377,8 @@ int main(int argc, char** argv) {
        {"many_streams", many_streams},
        {"free_beside_capture", free_beside_capture},
        {"aligned_parameter", aligned_parameter},
+       {"attributes", [](Run& run) { with_attributes(run, false); }},
+       {"overlap_attribute", [](Run& run) { with_attributes(run, true); }},
        {"plain", churn_after([](Run&) {})},
        {"failed_export", churn_after(fail_to_export)},
        {"managed_pool", churn_after(allocate_from_managed_pool)},

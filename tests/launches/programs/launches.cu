@@ -265,7 +265,8 @@ cudaError_t launch_with(std::vector<cudaLaunchAttribute> attributes, void (*kern
 }
 
 cudaLaunchAttribute attribute(cudaLaunchAttributeID id, int number) {
-  cudaLaunchAttribute made{.id = id};
+  cudaLaunchAttribute made{};
+  made.id = id;
   std::memcpy(&made.val, &number, sizeof number);
   return made;
 }

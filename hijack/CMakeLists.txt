@@ -1,9 +1,9 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp *.S libc/*.cpp libc/*.S libc/*/*.cpp libc/*/*.S)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.S compilers/*.cpp libc/*.cpp libc/*.S libc/*/*.cpp libc/*/*.S)
 add_library(hkc_preload SHARED ${sources})
 set_target_properties(hkc_preload PROPERTIES OUTPUT_NAME hkc LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_libraries(hkc_preload PRIVATE
   $<TARGET_NAME_IF_EXISTS:hkc_checkpoint> $<TARGET_NAME_IF_EXISTS:hkc_host> $<TARGET_NAME_IF_EXISTS:hkc_cuda>
-  hkc_history_hooks hkc_ids hkc_buffers hkc_base ${CMAKE_DL_LIBS})
+  hkc_jit hkc_history_hooks hkc_ids hkc_buffers hkc_base ${CMAKE_DL_LIBS})
 # Before glibc 2.34, the hooks on aio find their functions only if librt is loaded with libhkc.
 target_link_libraries(hkc_preload PRIVATE -Wl,--push-state,--no-as-needed rt -Wl,--pop-state)
 # Bound at load: lazy binding takes the loader's lock, which a stopped thread may hold.

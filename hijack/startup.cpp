@@ -12,10 +12,21 @@
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/files/written.h"
 #include "src/host/stopped/invited.h"
+#include "src/jit/compilers.h"
 
 namespace {
 
-[[gnu::constructor]] void on_load() {
+// Triton has a second one, named ptxas-blackwell. Every process runs this, so it calls nothing.
+[[gnu::always_inline]] inline bool is_ptxas(char** argv) {
+  if (argv == nullptr || argv[0] == nullptr) return false;
+  const char* name = argv[0];
+  for (const char* at = name; *at != '\0'; ++at) {
+    if (*at == '/') name = at + 1;
+  }
+  return name[0] == 'p' && name[1] == 't' && name[2] == 'x' && name[3] == 'a' && name[4] == 's';
+}
+
+[[gnu::constructor]] void on_load(int, char** argv) {
   if (hkc::hijack::is_go_without_libc()) return;
   const int apps_errno = errno;
   const hkc::host::ExecHold hold;
@@ -27,6 +38,7 @@ namespace {
   hkc::hijack::follow_go_system_calls();
   hkc::history::load_repeats();
   hkc::host::accept_invitations();
+  if (is_ptxas(argv)) hkc::jit::watch_own_assembly(argv);
   errno = apps_errno;
 }
 

@@ -25,7 +25,7 @@ set_target_properties(hkc_mpi PROPERTIES
 target_link_libraries(hkc_mpi PRIVATE hkc_preload hkc_elf hkc_ranks dep::mpi_headers dep::cuda_headers)
 target_link_options(hkc_mpi PRIVATE
   -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,-z,now -Wl,-z,defs -Wl,-Bsymbolic-functions
-  -Wl,--version-script=${PROJECT_SOURCE_DIR}/hijack/exports.map)
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 add_executable(hkc-mpi-proxy ${proxy})
 set_target_properties(hkc-mpi-proxy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/hkc)

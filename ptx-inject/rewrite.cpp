@@ -46,15 +46,17 @@ Result<Variants> rewrite_kernel(const Module& module, const std::string& kernel,
   });
 }
 
-Result<std::string> rewrite_module(const Module& module, const RewriteOptions& options) {
-  return attempt([&] {
-    Module output = empty_module_like(module);
-    size_t count = 0;
-    for (const Function& function : module.functions)
-      if (is_defined_kernel(function))
-        rewrite_or_fall_back(module, function, options, fmt::format("_hkc_{}", count++), &output);
-    return print(output);
-  });
+std::string ModuleRewriter::header() const { return print(empty_module_like(module_)); }
+
+std::string ModuleRewriter::variants_of(const std::string& kernel) {
+  Module output = empty_module_like(module_);
+  const Variants variants = rewrite_or_fall_back(module_, find_kernel(module_, kernel), options_,
+                                                 fmt::format("_hkc_{}", count_++), &output);
+  if (variants.plan.freeze == Freeze::original) return "";
+  const auto is_repeated = [&](const auto& symbol) { return !declared_.insert(symbol.name).second; };
+  std::erase_if(output.variables, is_repeated);
+  std::erase_if(output.functions, [&](const Function& each) { return !each.defined && is_repeated(each); });
+  return print(output).substr(header().size());
 }
 
 }  // namespace hkc::ptx

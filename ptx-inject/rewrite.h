@@ -16,6 +16,7 @@
 // fatbin/, elf/ and link/ find a kernel's PTX in the first place. Nothing here keeps state between calls.
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "ptx-inject/variants.h"
@@ -31,7 +32,20 @@ Result<FreezePlan> plan_kernel(const Module& module, const std::string& kernel,
 Result<Variants> rewrite_kernel(const Module& module, const std::string& kernel,
                                 const RewriteOptions& options);
 
-// The variants of every kernel, as one module.
-Result<std::string> rewrite_module(const Module& module, const RewriteOptions& options);
+// The variants of many kernels as one module, in pieces that can be written out one after another.
+class ModuleRewriter {
+ public:
+  ModuleRewriter(const Module& module, const RewriteOptions& options) : module_(module), options_(options) {}
+
+  std::string header() const;
+  // Empty for a kernel that has no variants. fail()s if it is not in the module.
+  std::string variants_of(const std::string& kernel);
+
+ private:
+  const Module& module_;
+  RewriteOptions options_;
+  size_t count_ = 0;
+  std::set<std::string> declared_;  // Variables and system calls, which kernels may share.
+};
 
 }  // namespace hkc::ptx

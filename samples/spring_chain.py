@@ -10,12 +10,7 @@ import warnings
 
 import numpy
 import scipy.linalg
-from cuda.bindings._internal import nvjitlink
 from numba import cuda
-
-# With nvJitLink, numba hands the driver finished machine code, and hkc can only wait for such a kernel to end.
-# Told that the library is missing, it links PTX through the driver. This must come before the first kernel.
-nvjitlink._inspect_function_pointer = lambda name: 0
 
 THREADS = 32
 TIME_STEP = 1e-3
@@ -43,7 +38,7 @@ def main() -> int:
     masses, steps = arguments.masses, arguments.steps
     if masses < 2 or steps < 1:
         parser.error("it takes at least two masses and one step")
-    warnings.simplefilter("ignore")  # About the small grid and the choice of linker.
+    warnings.simplefilter("ignore")  # About the small grid.
 
     springs = numpy.random.default_rng(1).uniform(1, 2, masses + 1)
     stiffnesses, modes = scipy.linalg.eigh_tridiagonal(springs[:-1] + springs[1:], -springs[1:-1])

@@ -13,7 +13,7 @@ apt_packages=(g++ cmake ninja-build libzstd-dev liblz4-dev libxxhash-dev libelf-
 conda_packages=(gxx_linux-64=14 sysroot_linux-64=2.28 cmake ninja zstd-static lz4-c-static xxhash elfutils fmt
   cli11 nlohmann_json gtest gmock benchmark zlib isa-l)
 conda_cuda_packages=(cuda-version=13.1 cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev cuda-cupti-dev
-  cuda-nvrtc-dev)
+  cuda-nvrtc-dev libnvjitlink-dev)
 headers=(zstd.h lz4.h xxhash.h libelf.h fmt/format.h CLI/CLI.hpp nlohmann/json.hpp gtest/gtest.h gmock/gmock.h
   benchmark/benchmark.h isa-l/erasure_code.h)
 

@@ -1,17 +1,10 @@
-"""numba-cuda: a kernel with a long loop. With --ptx the driver gets its PTX, so that it can stop in flight."""
+"""numba-cuda: a kernel with a long loop."""
 
-import sys
 import warnings
 
 import numpy
 import watched
 from numba import cuda
-
-# This must come before the first kernel is declared. See docs/programs.md.
-if "--ptx" in sys.argv:
-    from cuda.bindings._internal import nvjitlink
-
-    nvjitlink._inspect_function_pointer = lambda name: 0
 
 THREADS = 128
 
@@ -28,7 +21,7 @@ def stir(seeds: numpy.ndarray, results: numpy.ndarray, rounds: numpy.ndarray, tr
 
 
 def main() -> None:
-    warnings.simplefilter("ignore")  # About the small grid and the choice of linker.
+    warnings.simplefilter("ignore")  # About the small grid.
     multiprocessors = cuda.get_current_device().MULTIPROCESSOR_COUNT
     # A device with so few is softgpu.
     ctas, trips = (2, 50_000) if multiprocessors <= 4 else (8 * multiprocessors, 5_000_000)

@@ -28,7 +28,7 @@ MODES = """modes:
   demo                    catches a sample in mid-kernel, ends it, restarts it and compares the result
   questions [NAME...]     what the driver does, without hkc
   doctor [CHECK]          hkc doctor
-  frameworks [NAME...]    checkpoints and restarts torch, triton, cupy, jax, numba and numba-ptx
+  frameworks [NAME...]    checkpoints and restarts torch, triton, cupy, jax and numba
   test [--gtest_FLAG...]  the scenarios; TEST_POINTS=N freezes each at N points (3)
   bench                   times overhead, freeze, stall and restart
 With no mode it runs the demo and then every scenario. The status is 1 if a step fails, and 3 if one hangs."""

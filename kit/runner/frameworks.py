@@ -21,17 +21,21 @@ FRAMEWORKS = {
     "triton": Framework("with_triton.py", [], ["--cpu"]),
     "cupy": Framework("with_cupy.py", [], None),
     "jax": Framework("with_jax.py", [], ["--cpu"]),
-    "numba": Framework("with_numba.py", [], None),
-    "numba-ptx": Framework("with_numba.py", ["--ptx"], ["--ptx"]),
+    "numba": Framework("with_numba.py", [], []),
 }
 
 
 def try_framework(kit: Kit, python: str, script: str, arguments: list[str], step: Step) -> str:
     command = [python, str(kit.path("frameworks") / script), *arguments]
-    environment = {"PYTHONDONTWRITEBYTECODE": "1"}
+    environment = {"PYTHONDONTWRITEBYTECODE": "1", "HKC_CACHE": str(step.scratch / "cache")}
     if "--cpu" in arguments:
         # softgpu's runtime would be loaded in place of the framework's own.
         environment["LD_LIBRARY_PATH"] = step.environment["LD_LIBRARY_PATH"].partition(":")[2]
+    elif kit.rehearsal:
+        step.say("    once under hkc, which keeps the PTX that softgpu needs:")
+        first = step.start([kit.path("bin/hkc"), "run", "--", *command], environment, show="^ready")
+        await_digest(step, first)
+        step.finish(first)
     step.say("    without hkc:")
     try:
         plain = step.start(command, environment, show="^ready")
@@ -40,6 +44,8 @@ def try_framework(kit: Kit, python: str, script: str, arguments: list[str], step
     except Failed as failure:
         raise Failed(f"it fails without hkc: {failure}") from None
     step.say("    under hkc:")
+    # hkc learns a cubin's PTX from its compilation.
+    environment["CUPY_CACHE_DIR"] = str(step.scratch / "cupy")
     observed = checkpoint_and_restart(step, kit, command, environment)
     if observed.digest != digest:
         raise Failed(f"under hkc it gives {observed.digest}")

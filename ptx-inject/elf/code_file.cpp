@@ -69,15 +69,10 @@ std::vector<CodeImage> images_in_host_code(std::string_view file) {
   return images;
 }
 
-struct Contents {
-  std::shared_ptr<const void> owner;
-  std::string_view bytes;
-};
-
 bool is_binary(std::string_view start) { return is_fatbin(start) || is_elf(start) || is_archive(start); }
 
 // Libraries run to hundreds of megabytes, so map what can be mapped.
-Contents read_contents(const std::string& path) {
+CodeFile read_contents(const std::string& path) {
   const Fd fd = open_file(path, O_RDONLY).value();
   struct stat status{};
   const size_t size = fstat(fd.get(), &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
@@ -90,8 +85,12 @@ Contents read_contents(const std::string& path) {
     if (errno == ENOMEM) fail(os_error("can't map {}", path));
   }
   Result<std::string> bytes = read_within(fd.get(), path, kTextLimit);
-  const auto owner = std::make_shared<const std::string>(std::move(bytes).value());
-  return {owner, *owner};
+  const auto owner = std::make_shared<std::string>(std::move(bytes).value());
+  if (is_binary(*owner)) return {owner, *owner};
+  // Text moves into its image, so that there is only one copy.
+  Result<CodeImage> image = attempt([&] { return image_of_text(plain_text(std::move(*owner)).value()); });
+  if (!image) fail(image.error().within(path));
+  return {.images = {std::move(image).value()}};
 }
 
 }  // namespace
@@ -107,7 +106,7 @@ Result<std::vector<CodeImage>> find_images(std::string_view file) {
     } else if (is_elf(file) || is_archive(file)) {
       images = images_in_host_code(file);
     } else {
-      images.push_back(capture_image(plain_text(file).value()).value());
+      images.push_back(image_of_text(plain_text(std::string(file)).value()));
     }
     return images;
   });
@@ -115,10 +114,12 @@ Result<std::vector<CodeImage>> find_images(std::string_view file) {
 
 Result<CodeFile> open_code_file(const std::string& path) {
   return attempt([&] {
-    const Contents contents = read_contents(path);
-    Result<std::vector<CodeImage>> images = find_images(contents.bytes);
+    CodeFile file = read_contents(path);
+    if (file.bytes.empty()) return file;
+    Result<std::vector<CodeImage>> images = find_images(file.bytes);
     if (!images) fail(images.error().within(path));
-    return CodeFile{contents.owner, std::move(images).value()};
+    file.images = std::move(images).value();
+    return file;
   });
 }
 

@@ -18,6 +18,7 @@ Result<std::vector<CodeImage>> find_images(std::string_view file);
 
 struct CodeFile {
   std::shared_ptr<const void> contents;  // What the images refer to.
+  std::string_view bytes;                // Those contents; empty for text.
   std::vector<CodeImage> images;
 };
 

@@ -14,19 +14,26 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
   return text;
 }
 
-std::string decode(std::string_view file) {
-  if (file.starts_with("\xef\xbb\xbf")) return std::string(file.substr(3));
-  if (file.starts_with("\xff\xfe") || file.starts_with("\xfe\xff"))
-    return from_utf16(file.substr(2), file[0] == '\xfe');
-  const bool unmarked_utf16 = file.size() >= 4 && (file[0] == 0) != (file[1] == 0) &&
-                              (file[0] == 0) == (file[2] == 0) && (file[1] == 0) == (file[3] == 0);
-  return unmarked_utf16 ? from_utf16(file, file[0] == 0) : std::string(file);
+bool is_unmarked_utf16(std::string_view file) {
+  return file.size() >= 4 && (file[0] == 0) != (file[1] == 0) && (file[0] == 0) == (file[2] == 0) &&
+         (file[1] == 0) == (file[3] == 0);
+}
+
+void decode_in_place(std::string& text) {
+  const std::string_view file = text;
+  if (file.starts_with("\xef\xbb\xbf")) {
+    text.erase(0, 3);
+  } else if (file.starts_with("\xff\xfe") || file.starts_with("\xfe\xff")) {
+    text = from_utf16(file.substr(2), file[0] == '\xfe');
+  } else if (is_unmarked_utf16(file)) {
+    text = from_utf16(file, file[0] == 0);
+  }
 }
 
 }  // namespace
 
-Result<std::string> plain_text(std::string_view file) {
-  std::string text = decode(file);
+Result<std::string> plain_text(std::string text) {
+  decode_in_place(text);
   text.resize(text.find_last_not_of(std::string_view("\0\x1a \t\r\n", 6)) + 1);  // npos wraps to 0.
   if (text.empty()) return error("it is empty");
   if (const size_t nul = text.find('\0'); nul != std::string::npos) {

@@ -10,6 +10,6 @@ namespace hkc::ptx {
 
 // The text in the form that the parser takes, with the same line numbers: UTF-16 is converted, a byte order
 // mark and an end-of-file mark are dropped, and a lone CR ends a line. An error if it can't be text.
-Result<std::string> plain_text(std::string_view file);
+Result<std::string> plain_text(std::string text);
 
 }  // namespace hkc::ptx

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "ptx-inject/fatbin/cubin.h"
+#include "ptx-inject/fatbin/embedded_ptx.h"
 #include "ptx-inject/parse/parser.h"
 
 namespace hkc::ptx {
@@ -26,6 +27,16 @@ void keep_payload(Entry& entry) {
   entry.payload = *entry.storage;
 }
 
+// The cheap tests come first: looking into every cubin of a library would read much of it from disk.
+bool alone_has_its_ptx(const Entry& cubin, const std::vector<Entry>& entries) {
+  if (cubin.kind != Entry::Kind::cubin || !cubin.names_source || cubin.packing != Entry::Packing::plain)
+    return false;
+  const auto is_its_ptx = [&](const Entry& other) {
+    return other.kind == Entry::Kind::ptx && other.target == cubin.target;
+  };
+  return std::ranges::none_of(entries, is_its_ptx) && has_embedded_ptx(cubin.payload);
+}
+
 std::vector<Entry> capture_fatbin(std::string_view bytes) {
   std::vector<Entry> entries = read_fatbin(bytes).value().entries;
   unsigned oldest_ptx = ~0U;
@@ -34,7 +45,8 @@ std::vector<Entry> capture_fatbin(std::string_view bytes) {
   }
   for (Entry& entry : entries) {
     const bool source_matters = entry.kind == Entry::Kind::cubin && entry.target.sm >= oldest_ptx;
-    if (entry.kind == Entry::Kind::ptx || (source_matters && entry.packing != Entry::Packing::plain)) {
+    if (entry.kind == Entry::Kind::ptx || (source_matters && entry.packing != Entry::Packing::plain) ||
+        alone_has_its_ptx(entry, entries)) {
       keep_payload(entry);
       continue;
     }
@@ -64,16 +76,43 @@ CodeImage capture_wrapper(const void* image) {
   return captured;
 }
 
-Entry capture_text(std::string_view text) {
-  const std::string name = parse_header(text).value().target;
-  const auto target = target_named(name);
-  if (!target) fail(error("the PTX target '{}' is unknown", name));
-  Entry entry{.kind = Entry::Kind::ptx, .target = *target, .payload = text};
-  keep_payload(entry);
+Entry capture_cubin(std::string_view bytes) {
+  Entry entry{.kind = Entry::Kind::cubin, .target = {cubin_sm(bytes).value()}, .is_bare = true};
+  if (has_embedded_ptx(bytes)) {
+    entry.payload = whole_cubin(bytes);
+    keep_payload(entry);
+  }
   return entry;
 }
 
 }  // namespace
+
+Target target_of_text(std::string_view text) {
+  const std::string name = parse_header(text).value().target;
+  const auto target = target_named(name);
+  if (!target) fail(error("the PTX target '{}' is unknown", name));
+  return *target;
+}
+
+CodeImage image_of_text(std::string text) {
+  const auto storage = std::make_shared<const std::string>(std::move(text));
+  return {{Entry{.kind = Entry::Kind::ptx,
+                 .target = target_of_text(*storage),
+                 .payload = *storage,
+                 .storage = storage}}};
+}
+
+void add_sources_of_cubin(CodeImage& image, std::vector<Entry> objects) {
+  Entry& cubin = image.entries.at(0);
+  cubin = {.kind = Entry::Kind::cubin, .target = cubin.target, .is_bare = true};
+  if (objects.size() != 1) {
+    for (Entry& object : objects) image.objects.push_back({std::move(object)});
+    return;
+  }
+  cubin.source_sm = objects[0].target.sm;
+  cubin.target.reach = objects[0].target.reach;
+  image.entries.push_back(std::move(objects[0]));
+}
 
 std::string_view extent_of_image(const void* image) {
   const auto* start = static_cast<const char*>(image);
@@ -93,8 +132,8 @@ Result<CodeImage> capture_image(std::string_view bytes) {
   return attempt([&]() -> CodeImage {
     if (bytes.starts_with(kWrapperMagic)) fail(error("a fatbin wrapper means nothing outside its program"));
     if (is_fatbin(bytes)) return {capture_fatbin(bytes)};
-    if (is_elf(bytes)) return {{Entry{.kind = Entry::Kind::cubin, .target = {cubin_sm(bytes).value()}}}};
-    return {{capture_text(bytes)}};
+    if (is_elf(bytes)) return {{capture_cubin(bytes)}};
+    return image_of_text(std::string(bytes));
   });
 }
 

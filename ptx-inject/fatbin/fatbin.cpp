@@ -75,6 +75,7 @@ std::string_view up_to_nul(std::string_view text) { return text.substr(0, text.f
 
 Entry read_entry(const EntryHeader& header, Bytes whole_header, Bytes padded) {
   Entry entry{.kind = kind_of(header), .packing = packing_of(header), .target = target_of(header)};
+  entry.names_source = header.name_size != 0;
   entry.payload = padded.view();
   if (entry.packing == Entry::Packing::zstd || entry.packing == Entry::Packing::lz4) {
     entry.payload = padded.slice(0, header.compressed_size, "the compressed code").view();

@@ -24,6 +24,9 @@ struct Entry {
   uint64_t offset = 0;    // Of the entry in the input, for messages.
   uint64_t raw_size = 0;  // Of a compressed payload, once unpacked.
   std::string options;    // For ptxas, in a PTX entry.
+  bool options_known = true;
+  bool is_bare = false;       // A cubin that came in no fatbin.
+  bool names_source = false;  // As nvcc's do under -lineinfo.
   std::string_view payload;
   std::shared_ptr<const std::string> storage;  // If set, holds the payload.
 };

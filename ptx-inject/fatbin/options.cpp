@@ -32,6 +32,9 @@ constexpr auto kOptions = std::to_array<Option>({
     {"dont-merge-basicblocks", "no-bb-merge", false},
     {"return-at-end", "ret-end", false},
     {"machine", "m", true},
+    {"gpu-name", "arch", true},
+    {"output-file", "o", true},
+    {"regAllocOptLevel", "regAllocOptLevel", true},
     {"position-independent-code", "pic", true},
     {"preserve-relocs", "preserve-relocs", false},
     {"register-usage-level", "regUsageLevel", true},
@@ -69,7 +72,7 @@ bool apply(const Option& option, std::string_view value, Options& options) {
 
 // Takes the option's value from `rest`, if it stands apart.
 bool take_option(std::string_view word, std::string_view& rest, Options& options) {
-  if (!word.starts_with('-')) return false;
+  if (!word.starts_with('-')) return word.ends_with(".ptx");  // A cubin of -g records its input's name.
   word.remove_prefix(word.starts_with("--") ? 2 : 1);
   if (word.starts_with("suppress-")) return true;  // Each silences one message.
   const size_t name_end = word.find_first_of("=0123456789");

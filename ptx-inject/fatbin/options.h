@@ -20,6 +20,7 @@ struct AssemblerOptions {
   bool debug = false;  // -g, under which ptxas does not optimise.
   bool line_info = false;
   bool relocatable = false;
+  bool known = true;  // If not, the rest are only the defaults. See unknown_options.h.
 
   bool operator==(const AssemblerOptions&) const = default;
 };

@@ -15,20 +15,22 @@ enum class Choice {
   as_driver,
   // The same under CUDA_FORCE_PTX_JIT=1, which makes the driver pass over cubins.
   as_driver_forced_to_jit,
-  // For a device that runs only PTX: the newest that fits. Unknown ptxas options are passed over.
+  // For a device that runs only PTX: the newest that fits, or else that inside a cubin. Unknown ptxas options
+  // are passed over.
   newest_ptx,
 };
 
 struct Source {
-  std::string text;
+  std::string_view text;
   Target target;
   AssemblerOptions options;
+  std::shared_ptr<const std::string> storage;  // Holds the text.
 };
 
 // The entry that the driver runs on a device of this SM, or null.
 const Entry* driver_pick(const std::vector<Entry>& entries, unsigned sm);
 
-// One source, or one for each linked object. An error's advice names the nvcc flag that would help.
+// One source, or one for each linked object. An error's advice says what would help.
 Result<std::vector<Source>> select_ptx(const CodeImage& image, unsigned sm,
                                        Choice choice = Choice::as_driver);
 

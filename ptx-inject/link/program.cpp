@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ptx-inject/link/link.h"
-#include "ptx-inject/parse/parser.h"
 
 namespace hkc::ptx {
 namespace {
@@ -36,12 +35,13 @@ Result<LinkedProgram> load_program(const CodeImage& image, unsigned sm, Choice c
   return sources ? load_program(*sources, choice) : sources.error();
 }
 
-Result<LinkedProgram> load_program(const std::vector<Source>& sources, Choice choice) {
+Result<LinkedProgram> load_program(const std::vector<Source>& sources, Choice choice,
+                                   Result<Module> (*read)(std::string_view)) {
   return attempt([&] {
     LinkedProgram program{.options = common_options(sources, choice)};
     std::vector<Module> objects;
     for (const Source& source : sources) {
-      Result<Module> object = parse(source.text);
+      Result<Module> object = read(source.text);
       if (!object) {
         fail(object.error().within(sources.size() == 1 ? "PTX"
                                                        : fmt::format("PTX of object {}", objects.size())));

@@ -12,7 +12,7 @@ namespace {
 
 class ModuleParser {
  public:
-  explicit ModuleParser(std::string_view text) : in_(text) {}
+  explicit ModuleParser(std::string_view text, KernelSink sink = {}) : in_(text), sink_(std::move(sink)) {}
 
   Module parse_header() {
     version();
@@ -142,6 +142,10 @@ class ModuleParser {
     } else {
       parse_body(in_, function, std::move(results), std::move(parameters), module_, symbols_);
     }
+    if (sink_ && is_kernel && function.defined) {
+      Function outline{.name = function.name, .is_kernel = true, .defined = true};
+      sink_(symbols_.at(name).index, std::exchange(function, std::move(outline)));
+    }
     if (is_new) return module_.functions.push_back(std::move(function));
     if (!function.defined) return;
     Function& earlier = module_.functions[symbols_.at(name).index];
@@ -168,6 +172,7 @@ class ModuleParser {
   }
 
   Scanner in_;
+  KernelSink sink_;  // If set, it takes the kernels.
   Module module_;
   ModuleSymbols symbols_;
 };
@@ -176,6 +181,14 @@ class ModuleParser {
 
 Result<Module> parse(std::string_view text) {
   return attempt([&] { return ModuleParser(text).parse(); });
+}
+
+Result<Module> parse_outline(std::string_view text) {
+  return attempt([&] { return ModuleParser(text, [](size_t, const Function&) {}).parse(); });
+}
+
+Status parse_kernels(std::string_view text, const KernelSink& sink) {
+  return attempt([&] { ModuleParser(text, sink).parse(); });
 }
 
 Result<Module> parse_header(std::string_view text) {

@@ -1,7 +1,5 @@
 #include "ptx-inject/parse/rename.h"
 
-#include <unordered_set>
-
 #include "src/base/format.h"
 
 namespace hkc::ptx {
@@ -59,30 +57,36 @@ void rename_symbols(Module& module, const Renames& renames) {
   }
 }
 
-void rename_shadowing_locals(Module& module) {
-  std::unordered_set<std::string_view> symbols;
+SymbolNames symbols_of(const Module& module) {
+  SymbolNames symbols;
   for (const Variable& variable : module.variables) symbols.insert(variable.name);
   for (const Function& function : module.functions) symbols.insert(function.name);
+  return symbols;
+}
 
-  for (Function& function : module.functions) {
-    std::vector<std::string> clashes;
-    for_each_local_name(function, [&](const std::string& name) {
-      if (symbols.contains(name)) clashes.push_back(name);
-    });
-    if (clashes.empty()) continue;
+void rename_shadowing_locals(Function& function, const SymbolNames& symbols) {
+  std::vector<std::string> clashes;
+  for_each_local_name(function, [&](const std::string& name) {
+    if (symbols.contains(name)) clashes.push_back(name);
+  });
+  if (clashes.empty()) return;
 
-    std::unordered_set<std::string> taken;
-    for_each_local_name(function, [&](const std::string& name) { taken.insert(name); });
-    Renames renames;
-    uint64_t counter = 0;
-    for (const std::string& name : clashes) {
-      std::string& fresh = renames[name];
-      do fresh = fmt::format("{}${}", name, ++counter);
-      while (symbols.contains(fresh) || taken.contains(fresh));
-    }
-    for_each_local_name(function, [&](std::string& name) { rename(name, renames); });
-    rename_uses(function, renames);
+  std::unordered_set<std::string> taken;
+  for_each_local_name(function, [&](const std::string& name) { taken.insert(name); });
+  Renames renames;
+  uint64_t counter = 0;
+  for (const std::string& name : clashes) {
+    std::string& fresh = renames[name];
+    do fresh = fmt::format("{}${}", name, ++counter);
+    while (symbols.contains(fresh) || taken.contains(fresh));
   }
+  for_each_local_name(function, [&](std::string& name) { rename(name, renames); });
+  rename_uses(function, renames);
+}
+
+void rename_shadowing_locals(Module& module) {
+  const SymbolNames symbols = symbols_of(module);
+  for (Function& function : module.functions) rename_shadowing_locals(function, symbols);
 }
 
 }  // namespace hkc::ptx

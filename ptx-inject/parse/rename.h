@@ -3,6 +3,7 @@
 
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "ptx-inject/parse/ast.h"
 
@@ -15,8 +16,12 @@ using Renames = std::unordered_map<std::string, std::string>;
 // own.
 void rename_symbols(Module& module, const Renames& renames);
 
+using SymbolNames = std::unordered_set<std::string>;
+SymbolNames symbols_of(const Module& module);
+
 // Renames each label and variable of a function that has the name of a module-level symbol, which that
 // function must not use.
+void rename_shadowing_locals(Function& function, const SymbolNames& symbols);
 void rename_shadowing_locals(Module& module);
 
 }  // namespace hkc::ptx

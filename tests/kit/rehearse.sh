@@ -21,7 +21,7 @@ rehearse_hang() {
 }
 
 rehearse smoke --managed --budget inf
-rehearse frameworks numba-ptx --python "$2"
+rehearse frameworks numba --python "$2"
 rehearse frameworks torch triton jax --python "$3"
 rehearse test --managed --budget "${TEST_BUDGET:-inf}"
 rehearse bench --budget "${TEST_BUDGET:-inf}"

@@ -33,14 +33,6 @@ INSTANTIATE_TEST_SUITE_P(All, Sample,
                                          Words{"walsh_transform", "bits=15"}),
                          [](const auto& info) { return info.param.front(); });
 
-TEST(Python, ResumesANumbaKernelInFlight) {
-  const char* python = getenv("TEST_PYTHON");
-  if (python == nullptr || on_gpu()) GTEST_SKIP() << "make test-python runs this, on softgpu";
-  const Scenario scenario({python, source("samples/spring_chain.py"), "--steps=20000"});
-  EXPECT_THAT(scenario.undisturbed().out, testing::HasSubstr(": correct, digest "));
-  EXPECT_GT(sweep(scenario, {}, 3).in_flight, 0);
-}
-
 TEST(Inspect, ShowsFinishedInFlightAndUnstartedCtas) {
   const Scenario scenario = Scenario::of_case("kernels", "dynamic_shared");
   Trial trial(scenario, {{"SOFTGPU_RESIDENT", "2"}}, {0.3});

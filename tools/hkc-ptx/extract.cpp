@@ -34,7 +34,7 @@ class Extractor {
 };
 
 // These return what they could not read.
-std::vector<Error> extract_all(const CodeFile& file, Extractor& extractor) {
+std::vector<Error> extract_all(const CodeFile& file, const Request& request, Extractor& extractor) {
   const std::vector<const Entry*> entries = ptx_entries(file.images);
   uint64_t total = 0;
   for (const Entry* entry : entries) total += entry->payload.size();
@@ -45,6 +45,11 @@ std::vector<Error> extract_all(const CodeFile& file, Extractor& extractor) {
     const Result<std::string> text = unpack(*entry);
     text ? extractor.write(entry->target, *text) : errors.push_back(text.error());
     bar.update(done += entry->payload.size(), total);
+  }
+  for (const CodeImage& image : file.images) {
+    if (!ptx_entries({image}).empty()) continue;
+    const auto inside_cubin = select_ptx(image, device_for(image, request), Choice::newest_ptx);
+    if (inside_cubin) extractor.write(inside_cubin->front().target, inside_cubin->front().text);
   }
   return errors;
 }
@@ -70,7 +75,7 @@ int extract(const Request& request) {
   const CodeFile file = open_input(request);
   Extractor extractor(request);
   std::vector<Error> errors =
-      request.sm ? extract_for_device(file, *request.sm, extractor) : extract_all(file, extractor);
+      request.sm ? extract_for_device(file, *request.sm, extractor) : extract_all(file, request, extractor);
   if (errors.empty() && extractor.listing().empty()) {
     const CodeImage& image = file.images.front();
     errors.push_back(select_ptx(image, device_for(image, request), Choice::newest_ptx).error());

@@ -4,9 +4,13 @@
 
 #include <algorithm>
 
+#include "ptx-inject/fatbin/cubin.h"
 #include "ptx-inject/fatbin/select.h"
+#include "ptx-inject/unknown_options.h"
 #include "src/base/file.h"
 #include "src/base/log.h"
+#include "src/base/settings/settings.h"
+#include "src/cache/kept_ptx.h"
 #include "tools/cli/command.h"
 
 namespace hkc::ptx::tool {
@@ -27,6 +31,8 @@ CodeFile open_input(const Request& request) {
     fail(error("{} holds no GPU code", request.input)
              .advise("if its kernels are in a shared library, name that library"));
   }
+  if (const Result<Settings> settings = load_settings(setting_variables()); settings && cubin_sm(file.bytes))
+    cache::KeptPtx(settings->cache_dir).complete(file.images.front(), file.bytes);
   const auto foreign = [&](const CodeImage& image) {
     return driver_pick(image.objects.empty() ? image.entries : image.objects[0], *request.sm) == nullptr;
   };
@@ -45,6 +51,10 @@ RewriteOptions rewrite_options(const Request& request, const AssemblerOptions& a
   options.fmad = options.fmad && assembled.fmad;
   options.max_registers = assembled.max_registers;
   return options;
+}
+
+Status check_options(const KernelReader& program, const std::string& kernel, const RewriteOptions& options) {
+  return program.options().known ? Status() : check_options_do_not_matter(program.module(), kernel, options);
 }
 
 void write_output(std::string_view text) {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "ptx-inject/elf/code_file.h"
-#include "ptx-inject/fatbin/options.h"
+#include "ptx-inject/link/kernel_reader.h"
 #include "tools/hkc-ptx/request.h"
 
 namespace hkc::ptx::tool {
@@ -18,6 +18,9 @@ unsigned device_for(const CodeImage& image, const Request& request);
 
 // The request's options, within what the code was assembled with.
 RewriteOptions rewrite_options(const Request& request, const AssemblerOptions& assembled);
+
+// An error if the kernel that is being visited depends on options that are not known.
+Status check_options(const KernelReader& program, const std::string& kernel, const RewriteOptions& options);
 
 void write_output(std::string_view text);
 // Shows what went wrong with parts of the input, and returns the exit status.

@@ -1,6 +1,7 @@
+#include <fcntl.h>
+
 #include <filesystem>
 
-#include "ptx-inject/link/program.h"
 #include "src/base/file.h"
 #include "tools/hkc-ptx/input.h"
 
@@ -8,10 +9,10 @@ namespace hkc::ptx::tool {
 namespace {
 
 // nvcc adds a fatbin with no code in it to every program, so look for the one that has PTX.
-const CodeImage& only_module(const CodeFile& file) {
+const CodeImage& only_module(const CodeFile& file, const Request& request) {
   const CodeImage* found = nullptr;
   for (const CodeImage& image : file.images) {
-    if (ptx_entries({image}).empty()) continue;
+    if (ptx_entries({image}).empty() && !select_ptx(image, device_for(image, request))) continue;
     if (found != nullptr) {
       fail(error("it holds several PTX modules").advise("run hkc-ptx extract, and rewrite one of them"));
     }
@@ -20,10 +21,9 @@ const CodeImage& only_module(const CodeFile& file) {
   return found != nullptr ? *found : file.images.front();
 }
 
-std::string variants_of(const CodeFile& file, const Request& request) {
-  const CodeImage& image = only_module(file);
-  const LinkedProgram program = load_program(image, device_for(image, request)).value();
-  return rewrite_module(program.module, rewrite_options(request, program.options)).value();
+KernelReader read_module(const CodeFile& file, const Request& request) {
+  const CodeImage& image = only_module(file, request);
+  return KernelReader(select_ptx(image, device_for(image, request)).value());
 }
 
 }  // namespace
@@ -34,9 +34,21 @@ int rewrite(const Request& request) {
     fail(error("{} is the input, which would be lost", request.output).advise("name another file with -o"));
   }
   const CodeFile file = open_input(request);
-  const auto text = attempt([&] { return variants_of(file, request); });
-  if (!text) fail(text.error().within(request.input));
-  to_file ? write_file(request.output, *text).value() : write_output(*text);
+  Result<KernelReader> program = attempt([&] { return read_module(file, request); });
+  if (!program) fail(program.error().within(request.input));
+
+  const Fd output = to_file ? open_file(request.output, O_WRONLY | O_CREAT | O_TRUNC, 0644).value() : Fd();
+  const auto write = [&](std::string_view text) {
+    if (!to_file) return write_output(text);
+    if (const Status written = write_all(output.get(), text); !written)
+      fail(written.error().within(request.output));
+  };
+  const RewriteOptions options = rewrite_options(request, program->options());
+  ModuleRewriter rewriter(program->module(), options);
+  write(rewriter.header());
+  program->for_each_kernel([&](const std::string& name) {
+    if (check_options(*program, name, options)) write(rewriter.variants_of(name));
+  });
   return 0;
 }
 

@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "ptx-inject/fatbin/cubin.h"
-#include "ptx-inject/link/program.h"
 #include "ptx-inject/parse/parser.h"
 #include "src/base/progress.h"
 #include "tools/hkc-ptx/input.h"
@@ -17,7 +16,7 @@ namespace {
 
 using Reports = std::vector<KernelReport>;
 
-// Each holds a parsed module, which can take a few hundred megabytes.
+// Each holds the text of a module, and one of its kernels.
 constexpr unsigned kMostWorkers = 8;
 
 std::vector<std::string> kernels_of(const Module& module) {
@@ -31,13 +30,15 @@ std::vector<std::string> kernels_of(const Module& module) {
 // For when there is no PTX to plan with: any readable entry can still name the kernels.
 std::vector<std::string> kernels_of(const std::vector<Entry>& entries, unsigned sm) {
   const Entry* entry = driver_pick(entries, sm);
+  if (entry != nullptr && entry->payload.empty()) entry = nullptr;
   for (const Entry& other : entries) {
-    if (entry == nullptr && (other.kind == Entry::Kind::ptx || other.kind == Entry::Kind::cubin))
-      entry = &other;
+    const bool is_code = other.kind == Entry::Kind::ptx || other.kind == Entry::Kind::cubin;
+    if (entry == nullptr && is_code && !other.payload.empty()) entry = &other;
   }
   if (entry == nullptr) return {};
   const std::string code = unpack(*entry).value();
-  return entry->kind == Entry::Kind::cubin ? cubin_kernels(code).value() : kernels_of(parse(code).value());
+  return entry->kind == Entry::Kind::cubin ? cubin_kernels(code).value()
+                                           : kernels_of(parse_outline(code).value());
 }
 
 Reports drain_all(const CodeImage& image, unsigned sm, const Error& why) {
@@ -58,25 +59,27 @@ void require_readable(const CodeImage& image, unsigned sm) {
   const auto sources = select_ptx(image, sm);
   if (!sources && sources.error().advice.empty()) fail(sources.error());
   if (!sources) return;
-  for (const Source& source : *sources) parse(source.text).value();
+  for (const Source& source : *sources) parse_outline(source.text).value();
 }
 
 Reports survey_image(const CodeImage& image, const Request& request) {
   const unsigned sm = device_for(image, request);
-  const Result<LinkedProgram> program = load_program(image, sm);
+  Result<KernelReader> program = attempt([&] { return KernelReader(select_ptx(image, sm).value()); });
   if (!program) {
     require_readable(image, sm);
     return drain_all(image, sm, program.error());
   }
-  if (const Status usable = check_jit_can_apply(program->options); !usable) {
+  if (const Status usable = check_jit_can_apply(program->options()); !usable) {
     return drain_all(image, sm, usable.error());
   }
-  const RewriteOptions options = rewrite_options(request, program->options);
+  const RewriteOptions options = rewrite_options(request, program->options());
   Reports reports;
-  for (const std::string& name : kernels_of(program->module)) {
-    const FreezePlan plan = plan_kernel(program->module, name, options).value();
+  program->for_each_kernel([&](const std::string& name) {
+    if (const Status usable = check_options(*program, name, options); !usable)
+      return reports.push_back({name, sm, Freeze::drain, usable.error().message()});
+    const FreezePlan plan = plan_kernel(program->module(), name, options).value();
     reports.push_back({name, sm, std::min(plan.freeze, Freeze::drain), plan.reason, plan.loops});
-  }
+  });
   return reports;
 }
 

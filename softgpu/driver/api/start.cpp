@@ -96,8 +96,9 @@ SOFTGPU_OPEN_CALL(cuGetExportTable, 3000, const void** table, const CUuuid*) {
   static bool told = false;
   offer(table, nullptr);
   if (!std::exchange(told, true)) {
-    say("this program uses NVIDIA's own CUDA runtime, which needs a real driver; build it with `nvcc -cudart "
-        "shared`");
+    say("this program asks for a private table of the driver. NVRTC and nvJitLink do without, but NVIDIA's "
+        "own "
+        "CUDA runtime does not; for that, build it with `nvcc -cudart shared`");
   }
   refuse(CUDA_ERROR_NOT_SUPPORTED);
 }

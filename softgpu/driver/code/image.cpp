@@ -10,6 +10,8 @@
 #include "ptx-inject/parse/printer.h"
 #include "softgpu/driver/core/controls.h"
 #include "src/base/file.h"
+#include "src/base/settings/settings.h"
+#include "src/cache/kept_ptx.h"
 
 namespace softgpu::driver {
 namespace {
@@ -27,6 +29,12 @@ struct LinkedHeader {
 
 bool is_linked(const void* data) {
   return std::strncmp(static_cast<const char*>(data), kLinkedIdentity, sizeof kLinkedIdentity - 1) == 0;
+}
+
+// Machine code can't run here, so a cubin is run from the PTX that hkc would use.
+hkc::cache::KeptPtx kept_ptx() {
+  const hkc::Result<hkc::Settings> settings = hkc::load_settings(hkc::setting_variables());
+  return hkc::cache::KeptPtx(settings ? settings->cache_dir : "");
 }
 
 unsigned tighter(unsigned one, unsigned other) {
@@ -82,7 +90,7 @@ void JitOptions::reject(CUresult code, const std::string& problem) const {
 
 Image read_image(const void* data, const JitOptions& options) {
   require(data);
-  if (!is_linked(data)) return image_of(hkc::ptx::capture_image(data), 0, options);
+  if (!is_linked(data)) return image_of(kept_ptx().capture(data), 0, options);
   LinkedHeader header;
   std::memcpy(&header, data, sizeof header);
   const void* ptx = static_cast<const char*>(data) + sizeof header;
@@ -92,7 +100,7 @@ Image read_image(const void* data, const JitOptions& options) {
 Image read_image(const std::string& bytes, const JitOptions& options) {
   if (bytes.size() > sizeof(LinkedHeader) && is_linked(bytes.data()))
     return read_image(static_cast<const void*>(bytes.data()), options);
-  return image_of(hkc::ptx::capture_image(std::string_view(bytes)), 0, options);
+  return image_of(kept_ptx().capture(std::string_view(bytes)), 0, options);
 }
 
 std::string read_image_file(const char* path) {

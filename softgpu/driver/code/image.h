@@ -1,4 +1,5 @@
-// What programs hand to the loader and the linker: PTX, fatbins, and the output of cuLinkComplete.
+// What programs hand to the loader and the linker: PTX, fatbins, cubins whose PTX is known, and the output of
+// cuLinkComplete.
 #pragma once
 
 #include <string>

@@ -2,6 +2,7 @@
 #include "ptx-inject/fatbin/managed.h"
 #include "src/base/file.h"
 #include "src/base/settings/settings.h"
+#include "src/cache/kept_ptx.h"
 #include "src/cuda/api/handlers.h"
 #include "src/cuda/api/lookup.h"
 #include "src/cuda/freeze/blockers.h"
@@ -29,7 +30,8 @@ struct CodeInput {
 // `source` is its bytes, or only their address.
 template <class Source>
 CodeInput inspect(Source source, bool wants_image) {
-  return {wants_image ? ptx::capture_image(source) : error("it was loaded under HKC_FREEZE=drain"),
+  return {wants_image ? cache::KeptPtx(settings().cache_dir).capture(source)
+                      : error("it was loaded under HKC_FREEZE=drain"),
           ptx::find_managed_variable(source)};
 }
 

@@ -4,7 +4,7 @@
 
 #include "src/base/log.h"
 #include "src/base/settings/settings.h"
-#include "src/cuda/variants/disk_cache.h"
+#include "src/cache/disk_cache.h"
 
 namespace hkc::cuda {
 
@@ -34,7 +34,7 @@ LoadedVariants Candidates::load(const ptx::Variants& variants) {
 }
 
 ptx::Footprints Candidates::measure(const ptx::Variants& variants) {
-  const DiskCache cache(settings().cache_dir);
+  const cache::DiskCache cache(settings().cache_dir);
   const Hash key =
       hash_bytes(fmt::format("footprints {} {}", compiler_.identity(), hash_bytes(variants.ptx).hex()));
   ptx::Footprints cost;

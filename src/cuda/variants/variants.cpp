@@ -7,13 +7,22 @@
 #include <mutex>
 
 #include "ptx-inject/link/program.h"
+#include "ptx-inject/unknown_options.h"
 #include "src/base/settings/settings.h"
 #include "src/cuda/variants/candidates.h"
+#include "src/cuda/variants/tool_advice.h"
 #include "src/driver/failed_trials.h"
 #include "src/driver/gpus.h"
 
 namespace hkc::cuda {
 namespace {
+
+// A cubin that no compiler was seen to make has probably come from some tool's cache.
+Error with_advice_for_tools(const Error& problem, const ptx::CodeImage& image) {
+  const bool is_unseen = image.objects.empty() && image.entries.size() == 1 && image.entries[0].is_bare;
+  const std::string advice = is_unseen ? advice_for_loaded_tools() : "";
+  return advice.empty() ? problem : problem.advise(advice);
+}
 
 // Only the module that was last used stays parsed: its kernels tend to be launched together, and a syntax
 // tree is large enough to show in every image.
@@ -30,7 +39,9 @@ std::shared_ptr<const ptx::LinkedProgram> parsed(const Origin& origin) {
   const char* forced = getenv("CUDA_FORCE_PTX_JIT");
   const auto choice =
       forced != nullptr && forced[0] == '1' ? ptx::Choice::as_driver_forced_to_jit : ptx::Choice::as_driver;
-  ptx::LinkedProgram program = ptx::load_program(*origin.code->image, origin.gpu.sm, choice).value();
+  Result<ptx::LinkedProgram> loaded = ptx::load_program(*origin.code->image, origin.gpu.sm, choice);
+  if (!loaded) fail(with_advice_for_tools(loaded.error(), *origin.code->image));
+  ptx::LinkedProgram program = std::move(loaded).value();
   // The driver runs the cubins of a newer toolkit, but refuses its PTX for the version alone. A kernel that
   // does use something newer fails to compile.
   auto version = std::tie(program.module.version_major, program.module.version_minor);
@@ -148,6 +159,10 @@ Built build(const Origin& origin, const std::string& name, CUfunction original) 
       .tier_p = settings().tier_p && !wrong.contains(Way::tier_p),
       .fmad = compiler.options.fmad,
       .max_registers = ptx::register_cap(before.registers, origin.gpu.threads)};
+  if (!compiler.options.known) {
+    const Status harmless = ptx::check_options_do_not_matter(program->module, name, wanted);
+    if (!harmless) fail(with_advice_for_tools(harmless.error(), *origin.code->image));
+  }
   Candidates candidates(compiler);
   ptx::Variants chosen = ptx::choose_variants(program->module, name, wanted, before,
                                               [&](const auto& each) { return candidates.measure(each); });

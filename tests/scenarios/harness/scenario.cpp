@@ -44,11 +44,11 @@ uint64_t softgpu_count(const std::string& err, std::string_view name) {
   return std::stoull(err.substr(at + name.size() + 2));
 }
 
-Scenario::Scenario(std::vector<std::string> argv) : argv_(std::move(argv)) {
+Scenario::Scenario(std::vector<std::string> argv, const Environment& env) : argv_(std::move(argv)) {
   using Clock = std::chrono::steady_clock;
   skip_unwanted_managed_memory(argv_);
   argv_.at(0) = built(argv_.at(0));
-  Child child({argv_, device_environment() + Environment{{"SOFTGPU_STATS", "1"}}});
+  Child child({argv_, device_environment() + env + Environment{{"SOFTGPU_STATS", "1"}}});
   child.close_input();
   if (on_gpu()) {
     child.await_err("launched");

@@ -32,7 +32,7 @@ uint64_t softgpu_count(const std::string& err, std::string_view name);
 class Scenario {
  public:
   // Runs `argv`, whose first word is a path in the build folder, without hkc. It must succeed.
-  explicit Scenario(std::vector<std::string> argv);
+  explicit Scenario(std::vector<std::string> argv, const Environment& env = {});
   // A case of a program in programs/ that is built on program.cuh. On a GPU it is sized up until it lasts
   // long enough to be caught by the clock, and `trips` is only where that starts.
   static Scenario of_case(const std::string& program, const std::string& name, unsigned trips = 400);

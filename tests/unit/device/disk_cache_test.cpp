@@ -1,4 +1,4 @@
-#include "src/cuda/variants/disk_cache.h"
+#include "src/cache/disk_cache.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 #include "src/base/file.h"
 #include "tests/support/paths.h"
 
-namespace hkc::cuda {
+namespace hkc::cache {
 namespace {
 
 Hash key_of(int number) { return hash_bytes(std::to_string(number)); }
@@ -46,4 +46,4 @@ TEST(DiskCache, EvictsNoFileThatIsNotAnEntry) {
 }
 
 }  // namespace
-}  // namespace hkc::cuda
+}  // namespace hkc::cache

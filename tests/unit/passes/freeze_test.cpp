@@ -121,7 +121,12 @@ TEST(Ways, ThatAreRuledOutAreNotUsed) {
 
 TEST(Variants, Assemble) {
   const auto variants_of = [](Build build) {
-    return ptx::rewrite_module(ptx::parse(compiled("", 0, build).ptx).value(), {.tier_p = true}).value();
+    const ptx::Module module = ptx::parse(compiled("", 0, build).ptx).value();
+    ptx::ModuleRewriter rewriter(module, {.tier_p = true});
+    std::string text = rewriter.header();
+    for (const ptx::Function& function : module.functions)
+      if (function.is_kernel) text += rewriter.variants_of(function.name);
+    return text;
   };
   EXPECT_TRUE(assemble(variants_of(Build::optimised), "sm_120").contains("tiled_hkc_resume"));
   EXPECT_TRUE(assemble(variants_of(Build::debug), "sm_80").contains("tiled_hkc_resume"));

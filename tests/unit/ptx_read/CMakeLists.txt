@@ -16,6 +16,7 @@ ptx_input(lz4.fatbin scale.cu -fatbin -gencode=arch=compute_100f,code=[sm_100,co
 ptx_input(debug.fatbin scale.cu -fatbin -G -gencode=arch=compute_75,code=[sm_86,compute_75])
 ptx_input(mixed.fatbin scale.cu -fatbin -gencode=arch=compute_75,code=sm_80
           -gencode=arch=compute_80,code=[sm_89,compute_80])
+ptx_input(lines.fatbin scale.cu -fatbin -lineinfo --no-compress -gencode=arch=compute_80,code=sm_80)
 ptx_input(no_ptx.o scale.cu -c -gencode=arch=compute_80,code=sm_80)
 ptx_input(relocatable "caller.cu;callee.cu" -arch=sm_80 -rdc=true)
 

@@ -42,11 +42,12 @@ std::string kernel_with(const std::string& body) {
 std::string input_path(const std::string& name) { return hkc::test::built("ptx-inputs/" + name); }
 std::string input(const std::string& name) { return read_file(input_path(name)).value(); }
 
-std::string assemble(const std::string& ptx, const std::string& arch) {
+std::string assemble(const std::string& ptx, const std::string& arch, std::vector<std::string> options) {
   const hkc::test::TempDir folder;
   write_file(folder / "in.ptx", ptx).value();
-  const auto outcome = hkc::test::run(
-      {{hkc::test::toolkit("bin/ptxas"), "-arch", arch, folder / "in.ptx", "-o", folder / "out"}});
+  options.insert(options.begin(),
+                 {hkc::test::toolkit("bin/ptxas"), "-arch", arch, folder / "in.ptx", "-o", folder / "out"});
+  const auto outcome = hkc::test::run({options});
   if (outcome.status != 0) fail(error("ptxas: {}", outcome.err));
   return read_file(folder / "out").value();
 }

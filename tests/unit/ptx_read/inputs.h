@@ -24,7 +24,7 @@ std::string input_path(const std::string& name);
 std::string input(const std::string& name);
 
 // The cubin that ptxas makes, or fail().
-std::string assemble(const std::string& ptx, const std::string& arch);
+std::string assemble(const std::string& ptx, const std::string& arch, std::vector<std::string> options = {});
 
 // Each of `entries` is "ptx 90a", "cubin 80" or "lto 80". A PTX entry is an empty module of that target.
 std::string fatbin_of(const std::vector<std::string>& entries, const std::string& options = "");

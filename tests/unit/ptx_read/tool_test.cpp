@@ -152,6 +152,29 @@ TEST_F(Tool, RewriteGivesAModuleThatAssembles) {
   EXPECT_EQ(read_file(folder_ / "out.ptx").value(), variants);
 }
 
+// All of their variants together would take 150 MB. They share a variable and a system call.
+TEST_F(Tool, NeedsMemoryForOnlyOneKernelAtATime) {
+  const auto module_with = [](int kernels) {
+    std::string text =
+        kHeader + ".const .u32 step;\n.extern .func (.param .b32 r) vprintf(.param .b64 a, .param .b64 b);\n";
+    for (int i = 0; i < kernels; ++i) {
+      text += fmt::format(R"(.entry k{}(.param .u64 at) {{ .reg .u64 a; .reg .u32 n, i; .reg .pred p;
+        ld.param.u64 a, [at]; ld.const.u32 n, [step]; mov.u32 i, 0;
+        again: red.global.add.u32 [a], i; add.u32 i, i, 1; setp.lt.u32 p, i, n; @p bra again;
+        {{ .param .b32 r; .param .b64 x; st.param.b64 [x], a; call (r), vprintf, (x, x); }} ret; }})",
+                          i);
+    }
+    return text;
+  };
+  ASSERT_EQ(tool({"rewrite", file("few.ptx", module_with(2)), "-o", "out.ptx"}).status, 0);
+  EXPECT_TRUE(contains(assemble(read_file(folder_ / "out.ptx").value(), "sm_80"), "k1_hkc_resume"));
+  const Outcome outcome = hkc::test::run(
+      {.argv = {"/bin/sh", "-c", R"(ulimit -v 60000; "$0" rewrite "$1" | grep -c 'k499_hkc_resume(')",
+                hkc::test::built("bin/hkc-ptx"), file("many.ptx", module_with(500))},
+       .cwd = folder_.path()});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+}
+
 TEST_F(Tool, BadInputGetsOneClearLine) {
   const std::string program = input("relocatable");
   file("bad.ptx", kHeader + kernel_with("bra nowhere;"));

@@ -1,4 +1,4 @@
-#include "src/cuda/variants/disk_cache.h"
+#include "src/cache/disk_cache.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -15,7 +15,7 @@
 #include "src/base/size_limit.h"
 #include "src/sys/fd_turns.h"
 
-namespace hkc::cuda {
+namespace hkc::cache {
 namespace {
 
 constexpr size_t kSealSize = 32;
@@ -94,7 +94,9 @@ Status DiskCache::keep(Hash key, std::string_view content) const {
   const std::string path = folder_ + "/" + key.hex();
   std::string temporary = path + ".XXXXXX";
   make_folders(temporary);
-  const Fd file(sys::make_high([&] { return mkostemp(temporary.data(), O_CLOEXEC); }));
+  const auto create = [&] { return mkostemp(temporary.data(), O_CLOEXEC); };
+  // On a thread of the app, the hook on mkostemp would wait for the very turn that make_high() has taken.
+  const Fd file(sys::on_own_thread ? sys::make_high(create) : create());
   if (!file) return os_error("can't create a file in {}", folder_);
   Status kept = write_all(file.get(), seal(key.hex(), content).append(content));
   if (kept && rename(temporary.c_str(), path.c_str()) != 0) kept = os_error("can't rename {}", temporary);
@@ -102,4 +104,4 @@ Status DiskCache::keep(Hash key, std::string_view content) const {
   return kept;
 }
 
-}  // namespace hkc::cuda
+}  // namespace hkc::cache

@@ -8,7 +8,7 @@
 #include "src/base/error.h"
 #include "src/base/hash.h"
 
-namespace hkc::cuda {
+namespace hkc::cache {
 
 class DiskCache {
  public:
@@ -30,4 +30,4 @@ class DiskCache {
   size_t most_entries_;
 };
 
-}  // namespace hkc::cuda
+}  // namespace hkc::cache

@@ -1,0 +1,1 @@
+hkc_library(hkc_cache USES hkc_ptx_read)

@@ -101,6 +101,11 @@ void KeptPtx::keep(std::string_view cubin, const std::vector<std::string_view>& 
 }
 
 void KeptPtx::complete(ptx::CodeImage& image, std::string_view bytes) const {
+  // CuPy takes the last byte of a cubin, which is zero, for the end of a string, and cuts it off.
+  if (ptx::is_elf(bytes)) add_kept(image, std::string(bytes) + '\0');
+}
+
+void KeptPtx::add_kept(ptx::CodeImage& image, std::string_view bytes) const {
   if (!ptx::is_elf(bytes)) return;
   // A cubin that we can't measure, or an entry of a later release, is as good as one that was never kept.
   (void)attempt([&] {
@@ -116,7 +121,7 @@ void KeptPtx::complete(ptx::CodeImage& image, std::string_view bytes) const {
 
 Result<ptx::CodeImage> KeptPtx::capture(const void* image) const {
   Result<ptx::CodeImage> captured = ptx::capture_image(image);
-  if (captured) complete(*captured, ptx::extent_of_image(image));
+  if (captured) add_kept(*captured, ptx::extent_of_image(image));
   return captured;
 }
 

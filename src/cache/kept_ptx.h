@@ -29,6 +29,8 @@ class KeptPtx {
   void complete(ptx::CodeImage& image, std::string_view bytes) const;
 
  private:
+  void add_kept(ptx::CodeImage& image, std::string_view bytes) const;
+
   std::string folder_;
 };
 

@@ -95,8 +95,9 @@ TEST_F(Compilers, LeaveNoPtxForALinkThatIsOnlyPartlyOptimised) {
 
 TEST_F(Compilers, LeaveNoPtxForACubinThatHasChangedSince) {
   ASSERT_EQ(make_cubin("nvrtc").status, 0);
-  EXPECT_THAT(scan(), testing::HasSubstr("1 inflight"));
   std::string cubin = read_file(cubin_).value();
+  write_file(cubin_, cubin.substr(0, cubin.size() - 1)).value();  // As CuPy has it.
+  EXPECT_THAT(scan(), testing::HasSubstr("1 inflight"));
   cubin[cubin.find("Cuda compilation tools")] = 'c';
   write_file(cubin_, cubin).value();
   EXPECT_THAT(scan(), testing::HasSubstr("comes without its PTX"));

@@ -49,6 +49,11 @@ SOFTGPU_CALL(cuKernelSetAttribute, 12000, CUfunction_attribute attribute, int va
 // The device has no caches or banks to configure.
 SOFTGPU_CALL(cuFuncSetCacheConfig, 3000, CUfunction function, CUfunc_cache) { function_at(function); }
 SOFTGPU_CALL(cuFuncSetSharedMemConfig, 4020, CUfunction function, CUsharedconfig) { function_at(function); }
+// pycuda calls it before each cuLaunchKernel, which has no use for it.
+SOFTGPU_CALL(cuFuncSetBlockShape, 2000, CUfunction function, int x, int y, int z) {
+  function_at(function);
+  require(x > 0 && y > 0 && z > 0);
+}
 SOFTGPU_CALL(cuKernelSetCacheConfig, 12000, CUkernel kernel, CUfunc_cache, CUdevice) {
   lookup<LibraryKernel>(kernel);
 }

@@ -1,4 +1,5 @@
-// Calls that only ever fail. They are here because Python's cuda.core uses no driver that lacks one of them.
+// Calls that only ever fail. They are here because Python's cuda.core uses no driver that lacks one of them,
+// and pycuda does not load with one.
 #include "softgpu/driver/entry.h"
 
 namespace softgpu::driver {
@@ -34,5 +35,39 @@ SOFTGPU_UNMODELLED(cuGraphicsUnregisterResource, 3000, CUgraphicsResource)
 SOFTGPU_STREAM_CALL(cuGraphicsUnmapResources, _ptsz, 3000, unsigned, CUgraphicsResource*, CUstream) {
   refuse(CUDA_ERROR_NOT_SUPPORTED, "cuGraphicsUnmapResources is not modelled");
 }
+
+SOFTGPU_UNMODELLED(cuCtxAttach, 2000, CUcontext*, unsigned)
+SOFTGPU_UNMODELLED(cuDeviceGetByPCIBusId, 4010, CUdevice*, const char*)
+SOFTGPU_UNMODELLED(cuProfilerInitialize, 4000, const char*, const char*, int)
+
+SOFTGPU_UNMODELLED(cuFuncSetSharedSize, 2000, CUfunction, unsigned)
+SOFTGPU_UNMODELLED(cuLaunch, 2000, CUfunction)
+SOFTGPU_UNMODELLED(cuLaunchGrid, 2000, CUfunction, int, int)
+SOFTGPU_UNMODELLED(cuLaunchGridAsync, 2000, CUfunction, int, int, CUstream)
+SOFTGPU_UNMODELLED(cuParamSetSize, 2000, CUfunction, unsigned)
+SOFTGPU_UNMODELLED(cuParamSetTexRef, 2000, CUfunction, int, CUtexref)
+SOFTGPU_UNMODELLED(cuParamSetf, 2000, CUfunction, int, float)
+SOFTGPU_UNMODELLED(cuParamSeti, 2000, CUfunction, int, unsigned)
+SOFTGPU_UNMODELLED(cuParamSetv, 2000, CUfunction, int, void*, unsigned)
+
+SOFTGPU_UNMODELLED(cuModuleGetSurfRef, 3000, CUsurfref*, CUmodule, const char*)
+SOFTGPU_UNMODELLED(cuModuleGetTexRef, 2000, CUtexref*, CUmodule, const char*)
+SOFTGPU_UNMODELLED(cuSurfRefGetArray, 3000, CUarray*, CUsurfref)
+SOFTGPU_UNMODELLED(cuSurfRefSetArray, 3000, CUsurfref, CUarray, unsigned)
+SOFTGPU_UNMODELLED(cuTexRefCreate, 2000, CUtexref*)
+SOFTGPU_UNMODELLED(cuTexRefDestroy, 2000, CUtexref)
+SOFTGPU_UNMODELLED(cuTexRefGetAddressMode, 2000, CUaddress_mode*, CUtexref, int)
+SOFTGPU_UNMODELLED(cuTexRefGetAddress_v2, 3020, CUdeviceptr*, CUtexref)
+SOFTGPU_UNMODELLED(cuTexRefGetArray, 2000, CUarray*, CUtexref)
+SOFTGPU_UNMODELLED(cuTexRefGetFilterMode, 2000, CUfilter_mode*, CUtexref)
+SOFTGPU_UNMODELLED(cuTexRefGetFlags, 2000, unsigned*, CUtexref)
+SOFTGPU_UNMODELLED(cuTexRefGetFormat, 2000, CUarray_format*, int*, CUtexref)
+SOFTGPU_UNMODELLED(cuTexRefSetAddress2D_v3, 4010, CUtexref, const CUDA_ARRAY_DESCRIPTOR*, CUdeviceptr, size_t)
+SOFTGPU_UNMODELLED(cuTexRefSetAddressMode, 2000, CUtexref, int, CUaddress_mode)
+SOFTGPU_UNMODELLED(cuTexRefSetAddress_v2, 3020, size_t*, CUtexref, CUdeviceptr, size_t)
+SOFTGPU_UNMODELLED(cuTexRefSetArray, 2000, CUtexref, CUarray, unsigned)
+SOFTGPU_UNMODELLED(cuTexRefSetFilterMode, 2000, CUtexref, CUfilter_mode)
+SOFTGPU_UNMODELLED(cuTexRefSetFlags, 2000, CUtexref, unsigned)
+SOFTGPU_UNMODELLED(cuTexRefSetFormat, 2000, CUtexref, CUarray_format, int)
 
 }  // namespace softgpu::driver

@@ -256,8 +256,8 @@ constexpr SettingSpec kTable[] = {
      "Build a kernel's variants at its first launch, or when its module loads",
      [](std::string_view text, Settings& to) { return choose(text, to.compile, {"lazy", "eager"}); }},
     {"HKC_CACHE", "FOLDER", "auto", "a folder, auto or off",
-     "Where hkc keeps what it has learnt from compiling variants; auto is hkc under XDG_CACHE_HOME or "
-     "~/.cache",
+     "Where hkc keeps the PTX of cubins, and what it has learnt from compiling variants; auto is hkc under "
+     "XDG_CACHE_HOME or ~/.cache",
      into<&Settings::cache_dir, parse_cache>},
     {"HKC_TIMEOUT", "TIME", "5m", "a time above 0, such as 90, 90s, 30m, 1h30m or 01:30:00",
      "Give up a checkpoint that can't bring the device to rest in this time",

@@ -83,6 +83,13 @@ TEST_F(Compilers, HaveHooksThatDlsymDoesNotFind) {
   EXPECT_EQ(outcome.status, 0) << outcome.out;
 }
 
+TEST_F(Compilers, AreWatchedInALibraryThatLoadsThemForItself) {
+  const Outcome outcome =
+      under_hkc({built("programs/compilers_absent"), built("programs/compiler_plugin.so")});
+  EXPECT_EQ(outcome.status, 0) << outcome.out;
+  EXPECT_FALSE(std::filesystem::is_empty(folder_ / "cache/ptx"));
+}
+
 TEST_F(Compilers, HaveTheirOptionsJudged) {
   make_cubin("nvrtc", {{"TEST_OPTION", "-Xptxas=-dlcm=cs"}});
   EXPECT_THAT(scan(), testing::HasSubstr("a cache option that the driver's JIT does not have"));

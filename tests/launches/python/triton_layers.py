@@ -60,7 +60,9 @@ def attention():
     length, width, rows, scale = 4096, 64, 256, 0.25
     queries, out = (normal(numpy.float16, rows, width) for _ in range(2))
     keys, values = (normal(numpy.float16, length, width) for _ in range(2))
-    triton_kernels.attention[(2, 1)](queries, keys, values, out, length, scale, TILE=128, STEP=64, WIDTH=width)
+    triton_kernels.attention[(2, 1)](
+        queries, keys, values, out, length, scale, TILE=128, STEP=64, WIDTH=width
+    )
     scores = queries.values.astype(float) @ keys.values.astype(float).T * scale * numpy.log(2)
     return out, exact_softmax(scores) @ values.values.astype(float)
 

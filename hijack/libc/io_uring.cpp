@@ -33,7 +33,7 @@ HKC_SYSTEM_CALL(io_uring_setup, kIoUringSetup, "", sets_up_ring)
 #define HKC_LIBURING(name)                                                                  \
   HKC_EXPORT int name(long a, long b, long c, long d, long e) {                             \
     void* real = is_declined() ? nullptr : in_liburing(#name, __builtin_return_address(0)); \
-    if (real != nullptr) return reinterpret_cast<decltype(&name)>(real)(a, b, c, d, e);     \
+    if (real != nullptr) return reinterpret_cast<decltype(&(name))>(real)(a, b, c, d, e);   \
     errno = ENOSYS;                                                                         \
     return -ENOSYS;                                                                         \
   }

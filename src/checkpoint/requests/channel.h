@@ -14,7 +14,7 @@ namespace hkc::checkpoint {
 class Channel {
  public:
   struct Message {
-    control::Verb verb;
+    control::Verb verb = control::Verb::status;
     control::Address from;
     std::optional<control::Reply> reply;  // Then it is no request.
   };

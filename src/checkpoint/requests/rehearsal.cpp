@@ -27,7 +27,7 @@ constexpr unsigned kMostRehearsals = 5;
 // ones.
 std::string kind_of_descriptor(const std::string& link) {
   std::error_code ignored;
-  const std::string target = std::filesystem::read_symlink(link, ignored);
+  std::string target = std::filesystem::read_symlink(link, ignored);
   if (target.starts_with("/dev/shm/")) return "";
   if (target.starts_with("/dev/") || target.starts_with("anon_inode:")) return target;
   return target.starts_with('/') ? "" : target.substr(0, target.find(':'));

@@ -167,8 +167,8 @@ void poll_as_sign_of_life(std::span<pollfd> fds, int64_t timeout_ns) noexcept {
     const int64_t pause = holds::are_kept() ? std::min(timeout_ns, kBeat) : timeout_ns;
     holds::lease_until(sys::time_of_day() + pause + kMargin);
     timespec time = sys::to_timespec(pause);
-    if (sys::call(SYS_ppoll, fds.data(), fds.size(), &time, nullptr, 0) != 0 || (timeout_ns -= pause) <= 0)
-      break;
+    timeout_ns -= pause;
+    if (sys::call(SYS_ppoll, fds.data(), fds.size(), &time, nullptr, 0) != 0 || timeout_ns <= 0) break;
   }
   holds::lease_until(0);
 }

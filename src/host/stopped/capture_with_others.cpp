@@ -42,7 +42,7 @@ class FlushedByCollector final : public FlushedImage {
     ScratchHeap heap;
     const ScratchHeap::Scope scope(heap);
     tree::Collector whole_job(*writer_, files_, options);
-    sys::call(SYS_exit_group, whole_job.run(std::move(theirs)) ? 0 : 1);
+    sys::call(SYS_exit_group, whole_job.run(std::exchange(theirs, Fd())) ? 0 : 1);
   }
   if (collector < 0)
     return refusal_.failed_to("start a process to collect the job's state", collector), Ending::refused;

@@ -59,7 +59,7 @@ std::set<std::string> names_before(const Naming& naming, const std::string& star
 std::optional<std::string> find_name(const Naming& naming, const PlacesByJob& places,
                                      const std::function<bool(const std::string&)>& is_ours) {
   const Place& here = naming.claimant.invocation.place;
-  const std::string own = job_name("", naming.command, here.start_folder, naming.input);
+  std::string own = job_name("", naming.command, here.start_folder, naming.input);
   if (places.contains(own) && is_ours(own)) return own;
   for (const std::string& name : names_before(naming, here.start_folder, naming.claimant.maps)) {
     if (places.contains(name) && is_ours(name)) return name;

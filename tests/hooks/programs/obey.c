@@ -158,7 +158,8 @@ static int map(const char* path) {
 // Each store gives the file a new time, since the page is clean again.
 static int store(const char* text) {
   if (msync(mapping, 4096, MS_SYNC)) return errno;
-  return !memcpy(mapping, text, strlen(text));
+  for (size_t i = 0; text[i]; ++i) ((char*)mapping)[i] = text[i];
+  return 0;
 }
 
 // A forked child stores once this process has unmapped the file, and a moment has passed.

@@ -207,15 +207,15 @@ void check_children() {
       pid_t child = 0;
       if (spawns)
         return posix_spawn(&child, "/proc/self/exe", nullptr, nullptr, arguments, environ) == 0 ? child : -1;
-      // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): it is what is tested.
-      if ((child = vfork()) == 0) _exit(execv("/proc/self/exe", arguments));
+      child = vfork();  // NOLINT(bugprone-unsafe-functions): it is what is tested.
+      if (child == 0) _exit(execv("/proc/self/exe", arguments));
       return child;
     });
   }
 }
 
 std::string output_of(const std::string& command) {
-  FILE* shell = popen(command.c_str(), "r");
+  FILE* shell = popen(command.c_str(), "r");  // NOLINT(bugprone-command-processor)
   char line[256] = {};
   CHECK(shell != nullptr && std::fread(line, 1, sizeof line - 1, shell) > 0 && pclose(shell) == 0);
   return line;
@@ -315,6 +315,7 @@ CASE(spares_strangers) {
   CHECK(kill(getppid(), 0) == 0 || getppid() <= 1);
 }
 
+// NOLINTBEGIN(bugprone-command-processor): these functions are what is tested.
 CASE(shell_commands) {
   for (const int number : {SIGINT, SIGQUIT}) signal(number, SIG_DFL);
   await_checkpoint();
@@ -337,5 +338,6 @@ CASE(shell_commands) {
   CHECK(pthread_cancel(waiter) == 0 && pthread_join(waiter, &result) == 0 && result == PTHREAD_CANCELED);
   CHECK(wait(nullptr) < 0 && errno == ECHILD && signal(SIGQUIT, SIG_DFL) == SIG_DFL);
 }
+// NOLINTEND(bugprone-command-processor)
 
 }  // namespace subject

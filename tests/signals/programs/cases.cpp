@@ -158,7 +158,7 @@ void dies_after_cleaning_up() {
 }
 
 [[gnu::noinline]] pid_t launch_as_python_does(char** arguments) {
-  const pid_t child = vfork();  // NOLINT(*vfork)
+  const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions)
   if (child != 0) return child;
   signal(SIGUSR1, SIG_DFL);  // NOLINT(*Vfork)
   execv(arguments[0], arguments);

@@ -120,10 +120,12 @@ void churn(uint64_t manner) {
   pid_t child = 0;
   switch (manner) {
     case 0:
-      if ((child = must(fork())) == 0) _exit(kStatus);
+      child = must(fork());
+      if (child == 0) _exit(kStatus);
       break;
     case 1:
-      if ((child = must(fork())) == 0) _exit(execv(argv[0], argv.data()));
+      child = must(fork());
+      if (child == 0) _exit(execv(argv[0], argv.data()));
       break;
     case 2: child = must(vfork_and_exec(argv.data())); break;
     case 3:

@@ -33,5 +33,5 @@ int main(void) {
   }
   printf("%s: %s, %s, %s, %s; %d entries\n", child == 0 ? "child" : "parent", value("OLD"), value("NEW"),
          value("KEPT"), value("EMPTY"), count);
-  return system("echo $OLD") != 0;
+  return system("echo $OLD") != 0;  // NOLINT(bugprone-command-processor)
 }

@@ -34,6 +34,7 @@ int DescriptorTable::add(size_t member, const std::string& holder, int number, i
 
 Result<std::vector<files::Probe>> DescriptorTable::merge() {
   std::vector<int> all;
+  all.reserve(holdings_.size());
   for (const auto& [fd, holding] : holdings_) all.push_back(fd);
   Result<std::vector<files::Probe>> found = files::probe_each(all);
   if (!found) return found;

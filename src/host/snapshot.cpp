@@ -1,5 +1,4 @@
 // The ordinary code before and after a Capture.
-#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,7 +12,6 @@
 #include "src/host/stopped/invited.h"
 #include "src/host/stopped/memory/hash_cache.h"
 #include "src/host/stopped/self/outset.h"
-#include "src/sys/fd_turns.h"
 #include "src/sys/syscall.h"
 #include "src/sys/time.h"
 
@@ -23,14 +21,6 @@ namespace {
 [[gnu::constructor(101)]] void note_how_threads_start() {
   find_rseq_layout();
   outset();
-}
-
-std::pair<files::OwnFd, files::OwnFd> make_own_pipe() {
-  const sys::BorrowedNumbers turn;
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) fail(os_error("cannot make a pipe"));
-  Fd write_end(ends[1]);
-  return {files::OwnFd::adopt(Fd(ends[0])).value(), files::OwnFd::adopt(std::move(write_end)).value()};
 }
 
 Restarted take_hand_over(const HandOver& hand_over) {
@@ -52,9 +42,8 @@ std::variant<Taken, Restarted> take_snapshot(image::Writer& writer, const Snapsh
                          .carry_limit = settings().carry_limit,
                          .epoch = options.epoch});
   if (!files.is_ready()) fail(with_os_error("can't get memory to save the program's files", ENOMEM));
-  auto [ended, clones_end] = make_own_pipe();
 
-  Capture capture(writer, files, std::move(clones_end),
+  Capture capture(writer, files,
                   {.free_memory = options.foreground ? 0 : free_memory,
                    .cpu = first_cpu(),
                    .own_descriptors = own_descriptors,
@@ -63,7 +52,7 @@ std::variant<Taken, Restarted> take_snapshot(image::Writer& writer, const Snapsh
                    .expendable = settings().expendable});
   const Capture::Ending ending = capture.run();
   if (ending == Capture::Ending::taken)
-    return Taken{capture.clone(), std::move(ended), files.history_error()};
+    return Taken{capture.clone(), capture.take_watch_on_clone(), files.history_error()};
   if (ending == Capture::Ending::restarted) return take_hand_over(capture.hand_over());
   fail(ending == Capture::Ending::refused_for_files ? files.refusal() : capture.refusal().error());
 }

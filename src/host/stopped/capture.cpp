@@ -39,13 +39,8 @@ class FlushedAlone final : public FlushedImage {
 
 }  // namespace
 
-Capture::Capture(image::RawWriter& writer, files::Snapshot& files, files::OwnFd clones_end,
-                 const CaptureOptions& options)
-    : writer_(&writer),
-      files_(files),
-      clones_end_(std::move(clones_end)),
-      options_(options),
-      record_{.cpu = options.cpu} {}
+Capture::Capture(image::RawWriter& writer, files::Snapshot& files, const CaptureOptions& options)
+    : writer_(&writer), files_(files), options_(options), record_{.cpu = options.cpu} {}
 
 Capture::Capture(const Invitation& invitation, sys::SignalSet apps_mask, files::Snapshot& files,
                  const CaptureOptions& options)
@@ -75,9 +70,19 @@ Capture::Ending Capture::run() noexcept {
     return Ending::restarted;
   }
   if (invitation_) return save_as_invited();
-  if (refusal_) return Ending::refused;
+  if (refusal_ || !make_watch_on_clone()) return Ending::refused;
   has_family_ = has_family();
   return has_family_ ? save_as_root() : save_alone();
+}
+
+// Only now, or a child that the app forked meanwhile would keep the pipe open for as long as it lived.
+bool Capture::make_watch_on_clone() {
+  int ends[2];
+  if (const long failure = sys::call(SYS_pipe2, ends, O_CLOEXEC))
+    return refusal_.failed_to("make a pipe", failure);
+  watch_on_clone_ = files::OwnFd::try_adopt(Fd(ends[0]));
+  clones_end_ = files::OwnFd::try_adopt(Fd(ends[1]));
+  return (watch_on_clone_ && clones_end_) || refusal_.failed_to("make a pipe", -EMFILE);
 }
 
 // Every thread is still in a handler, so the app runs no instruction.

@@ -55,9 +55,7 @@ class Capture {
  public:
   enum class Ending { refused, refused_for_files, taken, restarted };
 
-  // Only a clone keeps `clones_end` open, so that the other end of that pipe shows when the clone has ended.
-  Capture(image::RawWriter& writer, files::Snapshot& files, files::OwnFd clones_end,
-          const CaptureOptions& options);
+  Capture(image::RawWriter& writer, files::Snapshot& files, const CaptureOptions& options);
   // For a process below the root, on a thread that had `apps_mask`.
   Capture(const Invitation& invitation, sys::SignalSet apps_mask, files::Snapshot& files,
           const CaptureOptions& options);
@@ -70,11 +68,14 @@ class Capture {
   const Refusal& refusal() const { return refusal_; }
   // After Ending::taken: the clone that commits the image, or 0 if it has been flushed and the caller must.
   pid_t clone() const { return clone_; }
+  // The same: a pipe that only the clone has the other end of.
+  files::OwnFd take_watch_on_clone() { return std::move(watch_on_clone_); }
   // After Ending::restarted.
   const HandOver& hand_over() const { return *hand_over_; }
 
  private:
   Ending with_threads_stopped();
+  bool make_watch_on_clone();
   bool capture_kernel_state();
   bool capture_pending_signals();
   Ending save_alone();
@@ -94,6 +95,7 @@ class Capture {
 
   image::RawWriter* const writer_ = nullptr;  // Only the root has one.
   files::Snapshot& files_;
+  files::OwnFd watch_on_clone_;
   files::OwnFd clones_end_;
   const CaptureOptions options_;
   const std::optional<Invitation> invitation_;

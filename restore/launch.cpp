@@ -11,6 +11,7 @@
 #include "src/base/process/relay.h"
 #include "src/base/settings/settings.h"
 #include "src/host/restart/ipc.h"
+#include "src/host/restart/streams.h"
 #include "src/host/stopped/process/signals.h"
 #include "src/sys/signals.h"
 
@@ -89,9 +90,10 @@ void Launch::supervise() {
   const bool had_terminal = is_in_foreground();
   terminal_.emplace(files_.terminal_modes()).set_modes();
   channel_->send(Message::Kind::go);
-  // An app that closes one of these means its reader or writer to notice.
+  // An app that closes one of these means its reader or writer to notice. A file has none, and a roll-back
+  // must move its offset.
   close(STDIN_FILENO);
-  close(STDOUT_FILENO);
+  if (!host::files::writes_at_end(STDOUT_FILENO)) close(STDOUT_FILENO);
   if (starters_ != 0) start_job();
   const int status = await_end();
   if (had_terminal) take_terminal_back();

@@ -26,7 +26,7 @@ int find_given_stream(const struct stat& file) {
 bool writes_at_end(int fd) {
   struct stat status{};
   return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-         ((fcntl(fd, F_GETFL) & O_APPEND) != 0 || lseek(fd, 0, SEEK_CUR) == status.st_size);
+         ((fcntl(fd, F_GETFL) & O_APPEND) != 0 || lseek(fd, 0, SEEK_CUR) >= status.st_size);
 }
 
 pid_t silent_parent(const struct stat& file) {

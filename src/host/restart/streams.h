@@ -8,7 +8,8 @@ namespace hkc::host::files {
 // 1 or 2 if hkc-restart was given `file` as that descriptor, and otherwise -1.
 int find_given_stream(const struct stat& file);
 
-// Whether what is written to `fd` goes to the end of its file.
+// Whether what is written to `fd` goes to the end of its file, or beyond it, as when a restart was killed
+// just after it had cut the file.
 bool writes_at_end(int fd);
 
 // `hkc run --resume` has the program's standard output open too, but writes only to its standard error. This

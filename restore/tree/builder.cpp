@@ -119,7 +119,14 @@ void JobBuilder::prepare() {
   }
   open_table();
   const host::ProcessRecord& root = checked_.saved.record;
-  if (has_original_ids()) continue_clocks(root.monotonic_ns, root.boottime_ns);
+  if (has_original_ids()) {
+    continue_clocks(root.monotonic_ns, root.boottime_ns);
+  } else {
+    values_ += fmt::format("{}={} {}", host::kClockOffsetsKey,
+                           static_cast<uint64_t>(root.monotonic_ns - sys::kernel_clock(CLOCK_MONOTONIC)),
+                           static_cast<uint64_t>(root.boottime_ns - sys::kernel_clock(CLOCK_BOOTTIME))) +
+               '\0';
+  }
   sys::JobMark::begin_job();
   checked_.files->make_ipc().value();
   if (!has_original_ids()) values_ += ids_.emplace(first_free_).hand_over_value() + '\0';

@@ -82,11 +82,11 @@ TEST_F(Failures, ADeviceThatDoesNotComeBackFinishesTheImageAndExits75) {
   EXPECT_EQ(ask("count"), 2);
 }
 
-TEST_F(Failures, AFullDiskIsRefusedUntilThereIsRoom) {
+TEST_F(Failures, AnImageOverTheLimitOnFilesIsRefusedUntilThatIsRaised) {
   start();
   ask("small-files");
-  EXPECT_THAT(refusal(), HasSubstr("make room in"));
-  EXPECT_THAT(refusal(true), HasSubstr("make room in"));
+  EXPECT_THAT(refusal(), HasSubstr("ulimit -f"));
+  EXPECT_THAT(refusal(true), HasSubstr("ulimit -f"));
   EXPECT_THAT(images(), IsEmpty());
   ask("any-files");
   checkpoint();

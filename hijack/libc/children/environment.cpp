@@ -14,6 +14,7 @@
 #include "src/history/recorder/recorder.h"
 #include "src/host/claimed_signals.h"
 #include "src/host/stopped/common/new_environment.h"
+#include "src/host/stopped/process/clock.h"
 #include "src/host/stopped/self/outset.h"
 #include "src/ids/ids.h"
 #include "src/sys/job_mark.h"
@@ -32,13 +33,13 @@ constexpr const char* kNotFirstEntry = "_HKC_FIRST_PID=0";
 static_assert(std::string_view(kNotFirstEntry).starts_with(control::kFirstProcessVariable));
 // For the two lists of paths, which grow as they follow moves.
 constexpr size_t kTextRoom = 16 << 10;
-constexpr size_t kMostAdded = 7;
+constexpr size_t kMostAdded = 9;
 
 constinit history::PathBuffer own_path{};
 
-std::array<const char*, 5> own_entries() {
+std::array<const char*, 6> own_entries() {
   return {history::environment_entry(), history::moves_entry(), sys::launchers_stderr_entry(),
-          ids::environment_entry(), host::outset_entry()};
+          ids::environment_entry(),     host::outset_entry(),   host::clocks_entry()};
 }
 
 std::string_view prefix_of(std::string_view entry) { return entry.substr(0, entry.find('=') + 1); }
@@ -56,7 +57,7 @@ void learn_launchers_stderr() {
 
 bool has_inheritance() {
   return history::is_recording() || history::has_moves() || host::job_settings().signal != 0 ||
-         ids::are_translated();
+         ids::are_translated() || host::clocks_are_offset();
 }
 
 bool is_own_entry(std::string_view entry) {
@@ -155,6 +156,10 @@ bool join_parent() {
       dladdr(own_path.data(), &own) == 0 || realpath(own.dli_fname, own_path.data()) == nullptr)
     own_path[0] = '\0';
   learn_launchers_stderr();
+  // A launcher may have copied the variable to another machine, where no job has marked the process.
+  if (const std::string_view clocks = value_in(environ, prefix_of(host::clocks_entry()));
+      !clocks.empty() && sys::JobMark::own())
+    host::inherit_clocks(clocks);
   history::inherit_moves(value_in(environ, prefix_of(history::moves_entry())));
   if (const std::string_view joined = value_in(environ, prefix_of(history::environment_entry()));
       !joined.empty())

@@ -118,6 +118,8 @@ inline constexpr char kReadyAtStartLine = 'r';
 // For each member: its pid, its parent, and the five numbers of its times.
 inline constexpr const char* kTimesKey = "times";
 inline constexpr const char* kLastPidKey = "last_pid";
+// Without namespaces: what to add to the monotonic and the boot clock, as two unsigned numbers.
+inline constexpr const char* kClockOffsetsKey = "clock_offsets";
 // "GROUP SESSION" of the root, as in its Member; then the same of the new root, as the kernel has them.
 inline constexpr const char* kRootsGroupKey = "roots_group";
 // "STREAM DEVICE INODE": what hkc-restart has put in the place of one of the launcher's standard streams.

@@ -79,7 +79,12 @@ bool has_room_for_clone(uint64_t free_memory, uint64_t cost) {
 
 pid_t clone_writer(std::span<const int> keep) { return clone_in_background("hkc-writer", 0, keep); }
 
-pid_t clone_holder(int link) { return clone_in_background("hkc-holder", kStopSignal, {&link, 1}); }
+// It leaves its group, which the job may kill, as `timeout` does. It ends with the collector anyway.
+pid_t clone_holder(int link) {
+  const pid_t holder = clone_in_background("hkc-holder", kStopSignal, {&link, 1});
+  if (holder > 0) sys::call(SYS_setpgid, holder, holder);
+  return holder;
+}
 
 pid_t clone_collector() { return clone_named("hkc-writer", 0); }
 

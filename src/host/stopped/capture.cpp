@@ -187,7 +187,7 @@ void Capture::resume() {
   show_that_hkc_is_loaded();
   refusal_ = {};
   actions_.restore();
-  clocks_.restore();
+  clocks_.restore(*hand_over_);
   if (clocks_are_offset()) redirect_go_clock();
   resume_files();
   change_environment(*hand_over_);

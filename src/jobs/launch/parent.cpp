@@ -11,6 +11,7 @@
 #include "src/base/process/relay.h"
 #include "src/control/client.h"
 #include "src/jobs/launch/remnants.h"
+#include "src/sys/job_mark.h"
 
 namespace hkc::jobs {
 namespace {
@@ -100,9 +101,16 @@ int Parent::run(const std::function<void()>& become, const std::function<void(in
     if (sigwaitinfo(&all, &info) < 0 || info.si_signo == SIGCHLD) continue;
     // One of our own writes raised it.
     if (info.si_code == SI_USER && info.si_pid == self) continue;
+    if (is_from_job(info)) continue;
     note(info.si_signo);
     pass_on(info, child);
   }
+}
+
+// The job has signalled its own group, as by `trap 'kill 0' EXIT`, and has got the signal itself.
+bool Parent::is_from_job(const siginfo_t& info) const {
+  return info.si_code == SI_USER && child_ != 0 && info.si_pid != 0 &&
+         (info.si_pid == child_ || sys::JobMark::of(info.si_pid).is_root(child_));
 }
 
 void Parent::note(int number) {
@@ -156,7 +164,7 @@ void Parent::pause(std::chrono::milliseconds time) {
   do {
     const auto left = std::max<Clock::duration>(deadline - Clock::now(), 0s);
     const timespec patience{left / 1s, left % 1s / 1ns};
-    if (const int number = sigtimedwait(&stopping_, nullptr, &patience); number > 0) note(number);
+    if (siginfo_t info{}; sigtimedwait(&stopping_, &info, &patience) > 0 && !is_from_job(info)) note(info.si_signo);
   } while (stop_signal_ == 0 && Clock::now() < deadline);
 }
 

@@ -33,6 +33,7 @@ class Parent {
   int stop_signal();
 
  private:
+  bool is_from_job(const siginfo_t& info) const;
   void note(int number);
   void pass_on(const siginfo_t& info, pid_t child) const;
 

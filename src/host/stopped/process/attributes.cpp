@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "src/host/stopped/common/refusal.h"
+#include "src/host/stopped/self/outset.h"
 #include "src/sys/io.h"
 #include "src/sys/proc.h"
 #include "src/sys/syscall.h"
@@ -24,28 +25,18 @@ constexpr unsigned kTileData = 18;
 constexpr int kSetWriteOrExecute = 65;
 constexpr int kGetWriteOrExecute = 66;
 
-rlimit inherited[RLIM_NLIMITS];
-
 rlimit limit_of(int resource) {
   rlimit limit = {};
   sys::call(SYS_getrlimit, resource, &limit);
   return limit;
 }
 
-[[gnu::constructor(101)]] void note_inherited_limits() {
-  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) inherited[resource] = limit_of(resource);
-}
-
-void restore_limit(int resource, const rlimit& saved) {
+void restore_limit(int resource, const rlimit& saved, bool is_own) {
   rlimit limit = limit_of(resource);
-  if (saved.rlim_cur == inherited[resource].rlim_cur && saved.rlim_max == inherited[resource].rlim_max) {
-    limit.rlim_cur = std::clamp(saved.rlim_cur, limit.rlim_cur, limit.rlim_max);
-    inherited[resource] = limit;
-  } else {
-    limit.rlim_max = std::min(saved.rlim_max, limit.rlim_max);
-    limit.rlim_cur = std::min(saved.rlim_cur, limit.rlim_max);
-  }
+  if (is_own) limit.rlim_max = std::min(saved.rlim_max, limit.rlim_max);
+  limit.rlim_cur = std::clamp(saved.rlim_cur, is_own ? 0 : limit.rlim_cur, limit.rlim_max);
   sys::call(SYS_setrlimit, resource, &limit);
+  if (!is_own) note_launchers_limit(resource);
 }
 
 // Before Linux 6.3 only a try tells. The command to register for a barrier is twice that of the barrier.
@@ -84,7 +75,10 @@ void retire_break(uint64_t address) {
 }  // namespace
 
 void SavedAttributes::capture() {
-  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) limits_[resource] = limit_of(resource);
+  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) {
+    limits_[resource] = limit_of(resource);
+    limit_is_own_[resource] = present_limit(resource) != outset().limits[resource];
+  }
   break_ = sys::call(SYS_brk, 0);
   sys::call(SYS_arch_prctl, kGetPermittedRegisters, &permitted_registers_);
   sys::call(SYS_prctl, PR_GET_CHILD_SUBREAPER, &subreaper_);
@@ -98,7 +92,7 @@ void SavedAttributes::capture() {
 void SavedAttributes::restore() const {
   for (int resource = 0; resource < RLIM_NLIMITS; ++resource) {
     // That one is the job's mark, which names the old root.
-    if (resource != RLIMIT_LOCKS) restore_limit(resource, limits_[resource]);
+    if (resource != RLIMIT_LOCKS) restore_limit(resource, limits_[resource], limit_is_own_[resource]);
   }
   if (const uint64_t now = sys::call(SYS_brk, 0); now != break_) retire_break(now);
   if ((permitted_registers_ >> kTileData) & 1U) {

@@ -18,6 +18,7 @@ class SavedAttributes {
 
  private:
   rlimit limits_[RLIM_NLIMITS] = {};
+  bool limit_is_own_[RLIM_NLIMITS] = {};  // The job has set it, and not its launcher.
   uint64_t break_ = 0;
   uint64_t permitted_registers_ = 0;
   int subreaper_ = 0;

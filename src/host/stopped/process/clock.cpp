@@ -1,9 +1,13 @@
 #include "src/host/stopped/process/clock.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
+#include "src/host/records/process.h"
+#include "src/host/records/tree.h"
 #include "src/host/stopped/self/usage.h"
+#include "src/sys/text.h"
 #include "src/sys/time.h"
 
 namespace hkc::host {
@@ -16,6 +20,7 @@ constexpr clockid_t kClockOf[] = {CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW, CLOCK_BO
 std::atomic<uint32_t> restarts;
 std::atomic<int64_t> offsets[kOther + 1];
 std::atomic<int64_t> running_offset;
+constinit std::array<char, 80> clocks_text{"_HKC_CLOCKS="};
 
 [[gnu::tls_model("initial-exec")]] thread_local KernelDeadline* innermost = nullptr;
 
@@ -45,6 +50,15 @@ int read_with_offset(ClockReader read, clockid_t clock, const std::atomic<int64_
   }
 }
 
+void write_clocks_entry() {
+  const auto text_of = [](Family family) {
+    return sys::in_hex(static_cast<uint64_t>(offsets[family].load()));
+  };
+  clocks_text = {};
+  sys::format_into(clocks_text, "_HKC_CLOCKS={} {} {}",
+                   {text_of(kMonotonic), text_of(kRaw), text_of(kBoottime)});
+}
+
 }  // namespace
 
 int app_clock(ClockReader read, clockid_t clock, timespec* time) {
@@ -58,6 +72,15 @@ int app_clock(ClockReader read, clockid_t clock, timespec* time) {
 }
 
 bool clocks_are_offset() { return offsets[kMonotonic] || offsets[kBoottime]; }
+
+const char* clocks_entry() { return clocks_text.data(); }
+
+void inherit_clocks(std::string_view value) {
+  if (value.empty()) return;
+  for (const Family family : {kMonotonic, kRaw, kBoottime})
+    offsets[family] = static_cast<int64_t>(sys::take_number(value, 16));
+  write_clocks_entry();
+}
 
 int64_t running_time(ClockReader read) {
   timespec now = {};
@@ -100,10 +123,18 @@ void SavedClocks::capture() {
   running_ = sys::kernel_clock(CLOCK_MONOTONIC) + running_offset;
 }
 
-void SavedClocks::restore() const {
-  for (const Family family : {kMonotonic, kRaw, kBoottime}) {
-    offsets[family] = std::max<int64_t>(times_[family] - sys::kernel_clock(kClockOf[family]), 0);
-  }
+void SavedClocks::restore(const HandOver& hand_over) const {
+  // The processes of a job take one offset, so that their clocks agree. Still, no clock may go back.
+  std::array<int64_t, kOther> least{};
+  if ((hand_over.flags & kOriginalIds) == 0) least.fill(INT64_MIN);
+  for_each_value(hand_over, [&](std::string_view name, std::string_view value) {
+    if (name != kClockOffsetsKey) return;
+    least[kMonotonic] = least[kRaw] = static_cast<int64_t>(sys::take_number(value));
+    least[kBoottime] = static_cast<int64_t>(sys::take_number(value));
+  });
+  for (const Family family : {kMonotonic, kRaw, kBoottime})
+    offsets[family] = std::max(times_[family] - sys::kernel_clock(kClockOf[family]), least[family]);
+  write_clocks_entry();
   running_offset = running_ - sys::kernel_clock(CLOCK_MONOTONIC);
   ++restarts;
 }

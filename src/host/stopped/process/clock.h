@@ -1,17 +1,23 @@
 // The monotonic clocks across restarts. A time namespace lets them go on from the checkpoint. Without one
-// they jump: ahead, which is harmless, or back, which the clock hooks hide by adding an offset.
+// the clock hooks add an offset, or every timeout would fire that was set before the job lay idle.
 #pragma once
 
 #include <cstdint>
 #include <ctime>
+#include <string_view>
 
 namespace hkc::host {
+
+struct HandOver;
 
 using ClockReader = int (*)(clockid_t, timespec*);
 
 // What the app sees of the clock that `read` gives.
 int app_clock(ClockReader read, clockid_t clock, timespec* time);
 bool clocks_are_offset();
+// The variable by which the offsets outlive exec. The entry is NAME=VALUE, and always has the same address.
+const char* clocks_entry();
+void inherit_clocks(std::string_view value);
 // Stands still from a checkpoint to its restart. Timeouts count down by it.
 int64_t running_time(ClockReader read);
 
@@ -47,7 +53,7 @@ class KernelDeadline {
 class SavedClocks {
  public:
   void capture();
-  void restore() const;
+  void restore(const HandOver& hand_over) const;
 
   int64_t monotonic() const;
   int64_t boottime() const;

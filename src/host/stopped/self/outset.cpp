@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstring>
 
 #include "src/base/hash.h"
 #include "src/sys/job_mark.h"
@@ -18,7 +19,7 @@ namespace {
 
 constinit Outset settled;
 constinit bool is_settled = false;
-constinit std::array<char, 160> outset_text{};
+constinit std::array<char, 320> outset_text{};
 
 void write_outset_entry() {
   outset_text = {};
@@ -27,6 +28,8 @@ void write_outset_entry() {
       {kOutsetVariable, sys::in_hex(settled.cpus), sys::in_hex(settled.credentials),
        sys::in_hex(settled.confinement), sys::in_hex(settled.filters), sys::in_hex(settled.priority),
        sys::in_hex(settled.policy), sys::in_hex(settled.io_priority)});
+  for (const uint32_t limit : settled.limits)
+    sys::format_into(std::span(outset_text).subspan(strlen(outset_text.data())), ",{}", {sys::in_hex(limit)});
 }
 
 bool is_privileged(std::string_view status) {
@@ -48,6 +51,7 @@ void measure_outset(bool may_be_privileged) {
              present_priority(),
              present_policy(),
              present_io_priority()};
+  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) settled.limits[resource] = present_limit(resource);
 }
 
 // Not by getenv, since bash has one of its own, which is not ready before its main.
@@ -61,6 +65,7 @@ bool inherit_outset() {
     for (uint64_t* field : {&settled.cpus, &settled.credentials, &settled.confinement, &settled.filters,
                             &settled.priority, &settled.policy, &settled.io_priority})
       *field = sys::take_number(text, 16);
+    for (uint32_t& limit : settled.limits) limit = sys::take_number(text, 16);
     // A launcher may have copied the variable to another machine, where no job has marked the process.
     return static_cast<bool>(sys::JobMark::own());
   }
@@ -80,6 +85,11 @@ const Outset& outset() {
 
 void renew_outset(bool will_drop_capabilities) {
   measure_outset(!will_drop_capabilities);
+  write_outset_entry();
+}
+
+void note_launchers_limit(int resource) {
+  settled.limits[resource] = present_limit(resource);
   write_outset_entry();
 }
 
@@ -132,6 +142,12 @@ uint64_t present_filters() {
   sys::MappedVector<char> status;
   read_own_status(status);
   return filters_in(status.bytes());
+}
+
+uint32_t present_limit(int resource) {
+  rlimit limit = {};
+  sys::call(SYS_getrlimit, resource, &limit);
+  return static_cast<uint32_t>(hash_bytes(&limit, sizeof limit, 0).low);
 }
 
 uint64_t present_priority() { return sys::call(SYS_getpriority, PRIO_PROCESS, 0); }

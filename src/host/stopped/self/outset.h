@@ -2,6 +2,9 @@
 // comes back at a restart. The rest is then hkc-restart's, so that a job can go on under another launcher.
 #pragma once
 
+#include <sys/resource.h>
+
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -17,12 +20,15 @@ struct Outset {
   uint64_t priority = 0;
   uint64_t policy = 0;
   uint64_t io_priority = 0;
+  std::array<uint32_t, RLIM_NLIMITS> limits{};  // Hashes too.
 };
 
 // The first call settles it. So make one before the app can change any of that.
 const Outset& outset();
 // On the first thread of a restarted process.
 void renew_outset(bool will_drop_capabilities);
+// The limit that the process has now is not the job's doing.
+void note_launchers_limit(int resource);
 // The app has shut itself in, in a way that the kernel does not show.
 void note_hidden_confinement();
 
@@ -38,6 +44,7 @@ uint64_t present_filters();
 uint64_t present_priority();
 uint64_t present_policy();
 uint64_t present_io_priority();
+uint32_t present_limit(int resource);
 
 // From a thread's "status". Before Linux 5.9 that is 1 for any number.
 uint64_t filters_in(std::string_view status);

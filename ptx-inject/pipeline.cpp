@@ -37,6 +37,7 @@ void run_passes(const Module& module, const Function& kernel, const RewriteOptio
   // Bring it into the form that the decision is about.
   Decision decision = decide(program, survey, options, variants);
   inline_calls(program, decision.inlined);
+  sink_products(program.kernel, decision.sunk);
   align_variables(program, decision.alignments);
   add_parameters(module, program.kernel, variants);
   if (!output || variants.plan.freeze == Freeze::original) return;

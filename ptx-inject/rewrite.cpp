@@ -14,6 +14,7 @@ Variants rewrite_or_fall_back(const Module& module, const Function& kernel, cons
   const Status status = attempt([&] { run_passes(module, kernel, options, suffix, variants, output); });
   if (!status) {
     variants.plan.freeze = Freeze::original;
+    variants.plan.is_partial = false;
     variants.plan.reason = status.error().message();
   }
   if (variants.plan.freeze == Freeze::original) return {.plan = std::move(variants.plan)};

@@ -42,6 +42,8 @@ struct FreezePlan {
   Freeze freeze = Freeze::original;
   std::string reason;  // In words for users; never empty.
   bool loops = false;  // It, or a function that it calls, has a loop or can't be seen.
+  // It freezes in flight, but a long loop has no safepoint. A checkpoint waits for the threads in that one.
+  bool is_partial = false;
   // It freezes in flight, and its threads may wait for each other. abi.h says what it needs.
   bool waits = false;
   std::vector<Parameter> parameters;

@@ -85,8 +85,11 @@ Decision try_safepoints(const Program& program, Traits inlined, const RewriteOpt
   Program trial = with_calls_inlined(program, inlined);
   relax_volatile_accesses(trial);
   const Flow flow(trial.kernel);
+  Decision decision{.inlined = inlined, .sunk = find_products_fused_across_loops(trial.kernel, flow)};
+  sink_products(trial.kernel, decision.sunk);
   const Registers registers(trial.kernel, flow);
-  Decision decision{.inlined = inlined, .safepoints = choose_safepoints(trial, registers, options, waits)};
+  decision.safepoints = choose_safepoints(trial, registers, options, waits);
+  if (decision.safepoints.sites.empty() && decision.safepoints.needs_alignments.empty()) decision.sunk.clear();
   if (decision.safepoints.needs_alignments.empty()) return decision;
   decision.alignments = decision.safepoints.needs_alignments;
   align_variables(trial, decision.alignments);
@@ -186,6 +189,7 @@ Decision decide(const Program& program, const Survey& survey, const RewriteOptio
 
   variants.plan.freeze = verdict.freeze;
   variants.plan.reason = std::move(verdict.reason);
+  variants.plan.is_partial = decision.safepoints.is_partial;
   variants.plan.waits = waits && verdict.freeze == Freeze::inflight;
   variants.resumes_on_original_grid = asserts && verdict.freeze <= Freeze::cta;
   choose_gates(variants, decision);

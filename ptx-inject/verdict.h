@@ -39,8 +39,9 @@ bool may_contract(const Module& module, const RewriteOptions& options);
 // The arguments of the passes.
 struct Decision {
   Traits inlined = 0;
+  std::vector<FusedProduct> sunk;
   Alignments alignments;
-  Safepoints safepoints;  // Names blocks and registers as they are once the two above are applied.
+  Safepoints safepoints;  // Names blocks and registers as they are once the three above are applied.
   Gate run_gate = Gate::all_may_decline;
   Gate resume_gate = Gate::all_may_decline;
   WorkIndex work_index = WorkIndex::by_position;

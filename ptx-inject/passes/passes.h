@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "ptx-inject/analysis/placement/site.h"
+#include "ptx-inject/analysis/values/fused_products.h"
 #include "ptx-inject/ir/routine.h"
 #include "ptx-inject/passes/slot.h"
 #include "ptx-inject/variants.h"
@@ -36,6 +37,10 @@ void redirect_globals(Program& program, const std::string& suffix, Variants& var
 // Inlines into the kernel, as far as it can, the callees that have any of the `wanted` traits.
 inline constexpr Traits kEveryCall = ~Traits{0};
 void inline_calls(Program& program, Traits wanted);
+
+// Repeats each of `products` just before the sums that it is fused with, so that a safepoint between them saves
+// its factor instead.
+void sink_products(Routine& kernel, const std::vector<FusedProduct>& products);
 
 // Raises the alignment of shared variables, so that rounding their addresses gives the same in any layout.
 void align_variables(Program& program, const Alignments& alignments);

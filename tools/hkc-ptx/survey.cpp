@@ -78,7 +78,8 @@ Reports survey_image(const CodeImage& image, const Request& request) {
     if (const Status usable = check_options(*program, name, options); !usable)
       return reports.push_back({name, sm, Freeze::drain, usable.error().message()});
     const FreezePlan plan = plan_kernel(program->module(), name, options).value();
-    reports.push_back({name, sm, std::min(plan.freeze, Freeze::drain), plan.reason, plan.loops});
+    reports.push_back(
+        {name, sm, std::min(plan.freeze, Freeze::drain), plan.reason, plan.loops, plan.is_partial});
   });
   return reports;
 }

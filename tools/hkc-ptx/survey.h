@@ -16,6 +16,7 @@ struct KernelReport {
   Freeze freeze = Freeze::drain;  // Never Freeze::original.
   std::string reason;
   std::optional<bool> loops;  // Not known without PTX.
+  bool is_partial = false;    // As in FreezePlan.
 
   auto operator<=>(const KernelReport&) const = default;
 };

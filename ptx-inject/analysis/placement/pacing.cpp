@@ -56,8 +56,10 @@ LoopLengths::LoopLengths(const Program& program, const Registers& registers, con
   for (LoopId loop = 0; loop < loops_.size(); ++loop) {
     Length& length = loops_[loop];
     length.counter = find_counter(registers, invariants, loop);
-    std::optional<uint64_t> trips =
-        length.counter ? most_trips(registers, loop, *length.counter) : std::nullopt;
+    std::optional<uint64_t> trips;
+    for (const ExitTest& test : find_exit_tests(registers, invariants, loop))
+      if (const auto most = test.counter ? most_trips(registers, loop, *test.counter) : std::nullopt)
+        trips = std::min(*most, trips.value_or(*most));
     if (retries_swap(registers, loop)) trips = kTripsOfSwap;
     const uint64_t trip_cost = std::min(length.own_cost + inner_cost[loop], kLargestCost);
     const uint64_t cost = trips ? *trips * trip_cost : kLargestCost + 1;

@@ -32,7 +32,9 @@ class SiteMaker {
       }
     }
     for (const auto& [place, loops] : gatherings) {
-      add_site(place, flow_.loop_of[place]).gathers = true;
+      Site& gathering = add_site(place, flow_.loop_of[place]);
+      gathering.gathers = true;
+      gathering.group = choices.at(loops[0]).gathered;
       for (const LoopId loop : loops) {
         Site& site = add_loop(loop, choices.at(loop));
         site.parks = true;
@@ -142,7 +144,7 @@ void blame_disabled_tiers(Choices& choices, const Choices& unhindered) {
 
 char tier_of(const std::vector<Site>& sites) {
   const auto meets = [](const Site& site) { return site.meets_cta || site.meets_warp; };
-  const auto is_uniform = [](const Site& site) { return site.group == Group::cta || site.gathers; };
+  const auto is_uniform = [](const Site& site) { return site.group == Group::cta; };
   return std::ranges::any_of(sites, meets) ? 'P' : std::ranges::any_of(sites, is_uniform) ? 'U' : 'T';
 }
 
@@ -235,6 +237,7 @@ Safepoints choose_safepoints(const Program& program, const Registers& registers,
   const std::string gap = explain_gap(registers, choices, nullptr);
 
   Safepoints result = SiteMaker(registers, invariants, pointers, tiers).make(choices, lengths);
+  result.is_partial = !result.sites.empty() && (!gap.empty() || !callee.empty());
   if (result.sites.empty()) {
     result.reason = gap;
   } else if (gap.empty()) {

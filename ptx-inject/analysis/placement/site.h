@@ -7,7 +7,7 @@
 // - A loop site is the header of a long loop. Threads *poll* there, which is to look for the stop.
 // - A sync site is one of the kernel's own barriers or warp collectives. A thread that waits there learns of
 //   the stop through a vote. Only tier P has these.
-// - A *gathering point* is a place after divergent loops that all threads come to anyway. A thread that stops
+// - A *gathering point* is a place after divergent loops that all threads of the CTA, or of a warp, come to anyway. A thread that stops
 //   in such a loop *parks* its registers in local memory, and skips ahead to that place.
 #pragma once
 
@@ -61,10 +61,10 @@ struct Site {
   std::vector<BlockId> outer_headers;  // Of the loops around it, outermost first.
   std::vector<SavedRegister> saved;
   std::vector<Instruction> rematerialized;  // Computes the other live registers again, after a restore.
+  Group group = Group::thread;  // Who polls together in a loop, or votes at a gathering point.
 
   // Of a loop site.
   std::optional<Pacing> pacing;
-  Group group = Group::thread;
   bool parks = false;                       // Its threads go to the last site before it that `gathers`.
   std::vector<RegisterId> not_yet_written;  // If it parks: live at the gathering point, but not here.
   std::vector<RegisterId> intact;           // If it parks: live both here and there, in ascending order.
@@ -88,6 +88,7 @@ struct Safepoints {
   std::vector<Site> sites;
   bool stoppers_meet_warp = false;  // Some site meets_warp, so a thread that stops must tell its warp first.
   std::set<Space> mixed;            // As in Pointers.
+  bool is_partial = false;          // There are sites, but not in each long loop, or a callee loops.
   bool needs_inlining = false;      // There are no sites, but inlining every call might help.
   Alignments needs_alignments;      // There are no sites, but aligning these variables might help.
   std::string reason;               // For FreezePlan::reason, with or without sites.

@@ -1,8 +1,16 @@
 #include "ptx-inject/analysis/placement/tiers.h"
 
 #include <algorithm>
+#include <set>
 
 namespace hkc::ptx {
+namespace {
+
+constexpr Obstacle kPartsBeforeBarrier = "its threads may part ways before a barrier, which takes tier P";
+constexpr Obstacle kPartsBeforeCollective =
+    "its threads may part ways before a warp collective, which takes tier P";
+
+}  // namespace
 
 size_t count_sites(const Choices& choices) {
   return std::ranges::count_if(choices, [](const auto& entry) { return entry.second.group.has_value(); });
@@ -20,11 +28,15 @@ TierSelector::TierSelector(const Program& program, const Registers& registers, c
       spins_(spins),
       tier_t_(options.tier_t),
       tier_u_(options.tier_u),
-      gathering_(options.gathering),
       tier_p_(options.tier_p && options.tier_t),
       uniformity_(program, registers, blocks_with(kAnySync)),
       sync_graph_(registers, uniformity_),
+      common_points_(options.gathering && (traits_ & kAnySync) ? uniformity_.reconvergence_points()
+                                                               : std::vector<BlockId>{}),
       gathering_points_(find_gathering_points()),
+      warps_may_gather_(options.gathering && tier_t_ && !spins_ && (traits_ & kCollective) && !(traits_ & kMatrix)),
+      warp_collectives_(warps_may_gather_ ? for_warps(uniformity_.warp_meeting_points()) : std::vector<BlockId>{}),
+      warp_joins_(warps_may_gather_ ? for_warps(common_points_) : std::vector<BlockId>{}),
       candidates_(find_candidates()),
       live_(find_live(registers, candidates_, [](RegisterId, Position) { return true; })),
       products_(registers, candidates_),
@@ -55,27 +67,56 @@ BlockId TierSelector::barrier_straight_after(BlockId block) const {
   return syncs[last] & kBarrier ? last : block;
 }
 
+// Whether the threads that stop in `loop` can skip ahead to `place`, and later be led back.
+bool TierSelector::lies_after(BlockId place, LoopId loop) const {
+  if (place == kNoBlock) return false;
+  const BlockId header = flow_.loops[loop].header;
+  const LoopId around = flow_.loop_of[place];
+  return !flow_.dominates(place, header) &&
+         (around == kNoLoop || (around != loop && flow_.contains(around, header)));
+}
+
+// A barrier in a loop that has none would make its warps keep in step, so threads gather past such a loop. A
+// kernel that waits can't do without that barrier.
 std::vector<BlockId> TierSelector::find_gathering_points() const {
   std::vector<BlockId> places(flow_.loops.size(), kNoBlock);
-  if (!gathering_ || !(traits_ & kAnySync)) return places;
-  const std::vector<BlockId> points = uniformity_.reconvergence_points();
+  if (common_points_.empty()) return places;
+  std::vector<bool> has_barrier(places.size());
+  for (const BlockId block : flow_.order)
+    if (sync_graph_.syncs()[block] & kBarrier)
+      for (LoopId loop = flow_.loop_of[block]; loop != kNoLoop; loop = flow_.loops[loop].parent)
+        has_barrier[loop] = true;
   for (LoopId loop = 0; loop < places.size(); ++loop) {
-    const BlockId header = flow_.loops[loop].header;
-    BlockId place = points[header];
-    if (!lengths_.is_long(loop) || place == kNoBlock || flow_.dominates(place, header)) continue;
-    // Within a loop the vote costs each trip something. A kernel that waits can't do without it.
-    const LoopId around = flow_.loop_of[place];
-    if (around != kNoLoop && (!spins_ || around == loop || !flow_.contains(around, header))) continue;
+    if (!lengths_.is_long(loop)) continue;
+    LoopId nest = loop;
+    while (!spins_ && flow_.loops[nest].parent != kNoLoop && !has_barrier[flow_.loops[nest].parent])
+      nest = flow_.loops[nest].parent;
+    BlockId place = common_points_[flow_.loops[loop].header];
+    for (size_t steps = flow_.loops[nest].blocks.size();
+         !spins_ && !has_barrier[nest] && steps > 0 && place != kNoBlock && flow_.contains(nest, place); --steps)
+      place = common_points_[place];
+    if (!lies_after(place, nest)) continue;
     place = barrier_straight_after(place);
     if (!spins_ || spins_->may_add_barrier(place)) places[loop] = place;
   }
   return places;
 }
 
+// Those of `points`, which are by block, at which the lanes of each loop could gather.
+std::vector<BlockId> TierSelector::for_warps(const std::vector<BlockId>& points) const {
+  std::vector<BlockId> places(flow_.loops.size(), kNoBlock);
+  for (LoopId loop = 0; loop < places.size(); ++loop) {
+    const BlockId place = points[flow_.loops[loop].header];
+    if (lengths_.is_long(loop) && lies_after(place, loop)) places[loop] = place;
+  }
+  return places;
+}
+
 std::vector<bool> TierSelector::find_candidates() const {
   std::vector<bool> candidates = blocks_with(tier_p_ ? kAnySync : 0);
-  for (const BlockId place : gathering_points_)
-    if (place != kNoBlock) candidates[place] = true;
+  for (const auto* places : {&gathering_points_, &warp_collectives_, &warp_joins_})
+    for (const BlockId place : *places)
+      if (place != kNoBlock) candidates[place] = true;
   return candidates;
 }
 
@@ -104,7 +145,7 @@ Obstacle TierSelector::obstacle_to_saving(BlockId block) const {
 
 Obstacle TierSelector::obstacle_to_polling(LoopId loop) const {
   if (const Obstacle obstacle = obstacle_to_saving(flow_.loops[loop].header)) return obstacle;
-  return products_.fuse_across_header(loop) ? "stopping there could split a fused multiply-add" : nullptr;
+  return products_.fuse_across_header(loop, invariants_) ? "stopping there could split a fused multiply-add" : nullptr;
 }
 
 Obstacle TierSelector::obstacle_to_sync_site(BlockId block) const {
@@ -143,8 +184,7 @@ Choice TierSelector::stop_apart(LoopId loop, Group group, bool may_meet) const {
   if ((traits_ & kMatrix) && (group == Group::thread || must_meet))
     return {.obstacle = "its threads may part ways, in a kernel with matrix instructions"};
   if (must_meet && !may_meet) {
-    return {.obstacle = meets_cta ? "its threads may part ways before a barrier, which takes tier P"
-                                  : "its threads may part ways before a warp collective, which takes tier P"};
+    return {.obstacle = meets_cta ? kPartsBeforeBarrier : kPartsBeforeCollective};
   }
   if (group == Group::thread && first_syncs_.obstacles[loop])
     return {.obstacle = first_syncs_.obstacles[loop]};
@@ -203,9 +243,21 @@ Choices TierSelector::choose_in_place(TierP tier_p) const {
 // A thread that stops skips all that lies before the place, so nobody may be waiting for it on the way.
 Choices TierSelector::gather_where_possible(const Choices& in_place) const {
   SyncTraits syncs = sync_graph_.syncs();
+  // The threads of a uniform loop vote there, unless some may have skipped it from a divergent one in its nest.
+  std::set<std::pair<LoopId, BlockId>> left_nests;
+  const auto nest_of = [&](LoopId loop) {
+    const BlockId place = gathering_points_[loop];
+    while (flow_.loops[loop].parent != kNoLoop && !flow_.contains(flow_.loops[loop].parent, place))
+      loop = flow_.loops[loop].parent;
+    return std::pair(loop, place);
+  };
+  for (const auto& [loop, choice] : in_place)
+    if (gathering_points_[loop] != kNoBlock && !polls_as(Group::cta, loop)) left_nests.insert(nest_of(loop));
   std::vector<LoopId> loops;
   for (const auto& [loop, choice] : in_place) {
-    if (gathering_points_[loop] == kNoBlock || polls_as(Group::cta, loop)) continue;
+    if (gathering_points_[loop] == kNoBlock ||
+        (polls_as(Group::cta, loop) && (spins_ || !left_nests.contains(nest_of(loop)))))
+      continue;
     syncs[gathering_points_[loop]] |= kBarrier;
     loops.push_back(loop);
   }
@@ -215,7 +267,7 @@ Choices TierSelector::gather_where_possible(const Choices& in_place) const {
   const std::vector<BlockPair> next_barriers = sync_graph_.find_ends(syncs, kBarrier);
   for (const LoopId loop : loops) {
     const BlockId place = gathering_points_[loop];
-    if (obstacle_to_polling(loop) || products_.cross(place) || obstacle_to_saving(place)) continue;
+    if (obstacle_to_polling(loop) || products_.fuse_across(place) || obstacle_to_saving(place)) continue;
     if (next_syncs[loop].is_only(place)) {
       gathered[loop] = {.group = Group::thread, .gathers_at = place};
     } else if (!(traits_ & kMatrix) && warp_group(loop) && next_barriers[loop].is_only(place)) {
@@ -238,11 +290,56 @@ Choices TierSelector::choose_with_gatherings(const Choices& in_place) const {
     if (polls_as(Group::cta, loop) && !obstacle_to_polling(loop)) {
       entry->second = {.group = Group::cta};
     } else if (before.group) {
-      entry->second = {.obstacle = "its threads may part ways before a barrier, which takes tier P"};
+      entry->second = {.obstacle = kPartsBeforeBarrier};
     }
   }
   drop_conflicting_groups(syncs, choices);
   return choices;
+}
+
+// The kernel's own barriers and collectives, and the votes of the gatherings among `choices`.
+SyncTraits TierSelector::syncs_with(const Choices& choices) const {
+  SyncTraits syncs = sync_graph_.syncs();
+  for (const auto& [loop, choice] : choices)
+    if (choice.gathers_at != kNoBlock)
+      syncs[choice.gathers_at] |= choice.gathered == Group::cta ? kBarrier : kCollective;
+  return syncs;
+}
+
+// Gives the loops that have no site one of `places`. A warp that has gathered waits for the rest of its CTA, so
+// none may be waiting for it at a barrier.
+Choices TierSelector::gather_warps(Choices choices, const std::vector<BlockId>& places) const {
+  const std::vector<BlockPair> next_barriers = sync_graph_.find_ends(syncs_with(choices), kBarrier);
+  for (auto& [loop, choice] : choices) {
+    const BlockId place = places[loop];
+    if (!choice.group && place != kNoBlock && !next_barriers[loop] && !obstacle_to_polling(loop) &&
+        !products_.fuse_across(place) && !obstacle_to_saving(place))
+      choice = {.group = Group::thread, .gathers_at = place, .gathered = Group::warp};
+  }
+  drop_conflicting_groups(syncs_with(choices), choices);
+  return choices;
+}
+
+// These votes are where the kernel has no collective. A lane that stops must skip none on its way there, and
+// no lane may be left waiting there for one that has stopped in another loop.
+Choices TierSelector::gather_warps_at_joins(const Choices& before) const {
+  const Choices choices = gather_warps(before, warp_joins_);
+  SyncTraits syncs = syncs_with(choices);
+  std::vector<bool> is_new(syncs.size());
+  for (const auto& [loop, choice] : choices) {
+    if (!choice.group || before.at(loop).group) continue;
+    is_new[choice.gathers_at] = true;
+    syncs[choice.gathers_at] |= kBarrier;  // All threads come there together, so nothing before it matters after it.
+  }
+  const std::vector<BlockPair> next_syncs = sync_graph_.find_ends(syncs, kAnySync);
+  const std::vector<BlockPair> next_votes =
+      sync_graph_.find(syncs, kAnySync, [&](BlockId block) { return is_new[block]; });
+  const bool is_sound = std::ranges::all_of(choices, [&](const auto& entry) {
+    const auto& [loop, choice] = entry;
+    const bool meets_new_vote = next_votes[loop] || !before.at(loop).group;
+    return choice.group != Group::thread || !meets_new_vote || next_syncs[loop].is_only(choice.gathers_at);
+  });
+  return is_sound ? choices : before;
 }
 
 // Whether `other` is the better of the two. A site in each loop that may wait comes first.
@@ -270,6 +367,10 @@ Choices TierSelector::choose() const {
   };
   if (!(traits_ & kAnySync)) return choices;
   consider([&] { return choose_with_gatherings(choices); });
+  if (warps_may_gather_) {
+    consider([&] { return gather_warps(choices, warp_collectives_); });
+    consider([&] { return gather_warps_at_joins(choices); });
+  }
   if (!tier_p_) return choices;
   // If nothing helps, what keeps tier P from helping says the most.
   const bool is_hopeless = spins_ ? count_spins_without_site(choices) != 0 : count_sites(choices) == 0;

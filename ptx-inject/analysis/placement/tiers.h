@@ -4,7 +4,8 @@
 //
 // 1. In place: each thread or warp stops by itself (tier T), or the CTA does so by a vote (tier U).
 // 2. Gathering: the threads of a divergent loop skip ahead to where they all come together.
-// 3. Tier P: threads stop in place, and the barriers and collectives where others may wait get a vote.
+// 3. The same for the lanes of a warp, which then stops as in tier T.
+// 4. Tier P: threads stop in place, and the barriers and collectives where others may wait get a vote.
 #pragma once
 
 #include <map>
@@ -25,6 +26,7 @@ struct Choice {
   std::optional<Group> group;
   Obstacle obstacle = nullptr;      // If there is no group.
   BlockId gathers_at = kNoBlock;    // Where those that stop go to tell the rest, if they leave the loop.
+  Group gathered = Group::cta;      // Who comes together there.
   bool meets = false;               // Others may be waiting at a barrier or a collective.
   bool crosses_collective = false;  // Lanes of the same warp may be, at a collective.
 };
@@ -63,7 +65,9 @@ class TierSelector {
 
   std::vector<bool> blocks_with(Traits traits) const;
   BlockId barrier_straight_after(BlockId block) const;
+  bool lies_after(BlockId place, LoopId loop) const;
   std::vector<BlockId> find_gathering_points() const;
+  std::vector<BlockId> for_warps(const std::vector<BlockId>& points) const;
   std::vector<bool> find_candidates() const;
   bool polls_as(Group group, LoopId loop) const;
   std::optional<Group> warp_group(LoopId loop) const;
@@ -76,6 +80,9 @@ class TierSelector {
   Choices choose_in_place(TierP tier_p) const;
   Choices gather_where_possible(const Choices& in_place) const;
   Choices choose_with_gatherings(const Choices& in_place) const;
+  SyncTraits syncs_with(const Choices& choices) const;
+  Choices gather_warps(Choices choices, const std::vector<BlockId>& places) const;
+  Choices gather_warps_at_joins(const Choices& before) const;
   bool improves(const Choices& other, const Choices& choices) const;
   size_t count_spins_without_site(const Choices& choices) const;
   void drop_conflicting_groups(const SyncTraits& syncs, Choices& choices) const;
@@ -89,11 +96,15 @@ class TierSelector {
   const SpinLoops* spins_;
   bool tier_t_;
   bool tier_u_;
-  bool gathering_;
   bool tier_p_;  // Its threads stop as in tier T, so it needs that too.
   Uniformity uniformity_;
   SyncGraph sync_graph_;
+  std::vector<BlockId> common_points_;  // As in Uniformity; empty if threads are not to gather.
   std::vector<BlockId> gathering_points_;  // By loop; kNoBlock if it has none.
+  bool warps_may_gather_;
+  // If so, by loop: the kernel's next collective, and the next place that all threads come to.
+  std::vector<BlockId> warp_collectives_;
+  std::vector<BlockId> warp_joins_;
   std::vector<bool> candidates_;
   LiveSets live_;
   Products products_;

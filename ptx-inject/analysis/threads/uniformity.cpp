@@ -27,6 +27,25 @@ std::vector<uint64_t> find_kinds_of_collective(const Registers& registers) {
   return kinds;
 }
 
+// If so, a generic address that is the same in all threads may lead each to a word of its own.
+bool has_generic_local_address(const Routine& kernel) {
+  bool found = false;
+  for_each_instruction(kernel, [&](const Instruction& instruction) {
+    found |= instruction.is("cvta") && instruction.space() == Space::local;
+  });
+  return found || !kernel.head.is_kernel;
+}
+
+// By block: a number that never falls along an edge.
+std::vector<uint32_t> number_stages(const Flow& flow) {
+  std::vector<uint32_t> stages(flow.successors.size());
+  for (uint32_t i = 0; i < flow.order.size() && flow.reducible; ++i) stages[flow.order[i]] = i;
+  for (const Loop& loop : flow.loops)
+    if (loop.parent == kNoLoop)
+      for (const BlockId block : loop.blocks) stages[block] = stages[loop.header];
+  return stages;
+}
+
 }  // namespace
 
 Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broadcasts broadcasts,
@@ -35,6 +54,8 @@ Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broa
       flow_(registers.flow),
       broadcasts_(std::move(broadcasts)),
       races_(races),
+      generic_may_be_local_(races == Races::possible || has_generic_local_address(registers.routine)),
+      stages_(number_stages(flow_)),
       holds_(holds),
       onward_(holds.size()),
       trusted_(holds.size()),
@@ -43,7 +64,7 @@ Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broa
   for (const BlockId block : flow_.order)
     for (const BlockId target : flow_.successors[block])
       if (holds[target]) onward_[block].push_back(target);
-  join_ = flow_.post_dominators(onward_);
+  join_ = find_joins();
 
   size_t barriers = 0;
   for (const BlockId block : flow_.order) {
@@ -60,6 +81,7 @@ Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broa
       trusted_exits_.emplace_back(loop, exits[0]);
     }
   }
+  may_exit_unhindered_ = find_unhindered_exits();
   lingering_ = find_lingering();
   find_varying();
   const std::vector<Split> found = find_barrier_trouble();
@@ -71,6 +93,18 @@ Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broa
   }
   find_awaited();
   find_loose_lanes();
+}
+
+// A loop that threads leave only to exit is taken to end at its latch, so that a branch in its header has a join.
+std::vector<BlockId> Uniformity::find_joins() const {
+  Edges edges = onward_;
+  for (LoopId loop = 0; loop < flow_.loops.size(); ++loop) {
+    const Loop& shape = flow_.loops[loop];
+    if (shape.parent == kNoLoop && shape.latches.size() == 1 && edges[shape.latches[0]].size() == 1 &&
+        real_exits(loop).empty())
+      edges[shape.latches[0]].clear();
+  }
+  return flow_.post_dominators(edges);
 }
 
 bool Uniformity::has(BlockId block, Traits traits) const {
@@ -106,16 +140,18 @@ bool Uniformity::varies_by_itself(const Instruction& instruction) const {
   if (instruction.any(kBarrier) || broadcasts_.contains(&instruction)) return splits_barriers_;
   if (instruction.is("ldu") || loads_kernel_parameter(registers_.routine, instruction)) return false;
   if (!instruction.is("ld") || instruction.space() == Space::param) return true;
+  const std::optional<Space> space = instruction.space();
   const bool is_plain_and_common =
       !instruction.any(kSignals | kSignalsInCta) &&
-      (instruction.space() == Space::global || instruction.space() == Space::shared);
+      (space ? space == Space::global || space == Space::shared : !generic_may_be_local_);
   return instruction.any(kLoads) && !(races_ == Races::none && is_plain_and_common);
 }
 
-void Uniformity::mark_varying(const Instruction& instruction) {
-  for_each_result(instruction, [&](RegisterId reg) {
-    if (!varies_[reg]) work_.push_back(reg);
-    varies_[reg] = true;
+void Uniformity::mark_varying(Position write) {
+  for_each_result(registers_.at(write), [&](RegisterId reg) {
+    if (stages_[write.block] >= varies_from_[reg]) return;
+    varies_from_[reg] = stages_[write.block];
+    work_.push_back(reg);
   });
 }
 
@@ -131,18 +167,18 @@ void Uniformity::mark_divergent(BlockId branch) {
     work.insert(work.end(), onward_[block].begin(), onward_[block].end());
     if (divergent_[block]) continue;
     divergent_[block] = true;
-    for (const Instruction& instruction : registers_.routine.blocks[block].code) mark_varying(instruction);
+    for (Position at{block, 0}; !registers_.is_branch(at); ++at.index) mark_varying(at);
   }
 }
 
 void Uniformity::propagate() {
   divergent_.assign(holds_.size(), false);
   reached_from_.assign(holds_.size(), kNoBlock);
-  varies_.assign(registers_.count(), false);
-  for_each_instruction(registers_.routine, [&](const Instruction& instruction) {
-    if (varies_by_itself(instruction)) mark_varying(instruction);
-  });
-  for (const Instruction* instruction : doubted_) mark_varying(*instruction);
+  varies_from_.assign(registers_.count(), kNever);
+  for (const BlockId block : flow_.order)
+    for (Position at{block, 0}; !registers_.is_branch(at); ++at.index)
+      if (varies_by_itself(registers_.at(at))) mark_varying(at);
+  for (const Position write : doubted_) mark_varying(write);
   std::vector<BlockId> branches;
   while (!work_.empty()) {
     const RegisterId reg = work_.back();
@@ -150,8 +186,8 @@ void Uniformity::propagate() {
     for (const Position read : registers_.reads(reg)) {
       if (registers_.is_branch(read)) {
         branches.push_back(read.block);
-      } else if (!registers_.at(read).any(kBarrier)) {
-        mark_varying(registers_.at(read));
+      } else if (stages_[read.block] >= varies_from_[reg] && !registers_.at(read).any(kBarrier)) {
+        mark_varying(read);
       }
     }
     if (!work_.empty()) continue;
@@ -161,8 +197,15 @@ void Uniformity::propagate() {
   }
 }
 
+// A thread that left before the rest, and could not exit without a barrier, would wait at another aligned
+// barrier than they do. So then none does.
 bool Uniformity::may_leave_early(BlockId exit) const {
-  return !is_uniform(registers_.routine.blocks[exit].selector());
+  if (is_uniform(registers_.routine.blocks[exit].selector())) return false;
+  const auto escapes = [&](BlockId target) {
+    return may_exit_unhindered_[target] && !flow_.contains(flow_.loop_of[exit], target);
+  };
+  return !has_only_aligned_barriers_ || splits_barriers_ || std::ranges::any_of(onward_[exit], escapes) ||
+         leads_to_one_barrier_both_ways(exit);
 }
 
 bool Uniformity::may_linger(BlockId branch) const {
@@ -178,10 +221,10 @@ bool Uniformity::mark_values_of_early_exits() {
     if (!may_leave_early(trusted.second) || !may_linger(trusted.second)) continue;
     const auto is_outside = [&](Position read) { return !flow_.contains(loop, read.block); };
     for (const BlockId block : flow_.loops[loop].blocks) {
-      for (const Instruction& instruction : registers_.routine.blocks[block].code) {
-        for_each_result(instruction, [&](RegisterId reg) {
-          if (is_uniform(reg) && std::ranges::any_of(registers_.reads(reg), is_outside))
-            doubted_.push_back(&instruction);
+      for (Position at{block, 0}; !registers_.is_branch(at); ++at.index) {
+        for_each_result(registers_.at(at), [&](RegisterId reg) {
+          if (varies_from_[reg] > stages_[block] && std::ranges::any_of(registers_.reads(reg), is_outside))
+            doubted_.push_back(at);
         });
       }
     }
@@ -255,7 +298,10 @@ bool Uniformity::may_overtake() const {
 // Whether threads that leave a loop early may meet the rest at the very same barrier, in another round of a
 // loop around it. To meet them at any other would break the rule of aligned barriers.
 bool Uniformity::may_lap(BlockId exit) const {
-  if (!left_early_[exit]) return false;
+  return left_early_[exit] && leads_to_one_barrier_both_ways(exit);
+}
+
+bool Uniformity::leads_to_one_barrier_both_ways(BlockId exit) const {
   const std::vector<BlockId> one = first_waits(onward_[exit][0], kNoBlock, is_barrier);
   return std::ranges::find_first_of(one, first_waits(onward_[exit][1], kNoBlock, is_barrier)) != one.end();
 }
@@ -277,14 +323,20 @@ std::vector<Uniformity::Split> Uniformity::find_barrier_trouble() {
   return found;
 }
 
-// The blocks from which a thread can get to a long loop or a collective, and then exit, with no barrier on
-// the way.
-std::vector<bool> Uniformity::find_lingering() const {
+std::vector<bool> Uniformity::find_unhindered_exits() const {
   const auto has_no_barrier = [&](BlockId block) { return !has(block, kBarrier); };
   std::vector<bool> marked(holds_.size());
   for (const BlockId block : flow_.order)
     marked[block] = flow_.successors[block].empty() && has_no_barrier(block);
   spread(marked, flow_.predecessors, has_no_barrier);
+  return marked;
+}
+
+// The blocks from which a thread can get to a long loop or a collective, and then exit, with no barrier on
+// the way.
+std::vector<bool> Uniformity::find_lingering() const {
+  const auto has_no_barrier = [&](BlockId block) { return !has(block, kBarrier); };
+  std::vector<bool> marked = may_exit_unhindered_;
   for (const BlockId block : flow_.order) marked[block] = marked[block] && holds_[block];
   spread(marked, flow_.predecessors, has_no_barrier);
   return marked;
@@ -297,15 +349,34 @@ std::vector<bool> Uniformity::find_lingering() const {
 void Uniformity::discount_races(const std::vector<Split>& found) {
   const Uniformity race_free(registers_, holds_, broadcasts_, Races::none);
   splits_barriers_ = splits_barriers_ && race_free.splits_barriers_;
+  if (!splits_barriers_) {
+    for (const Split& split : found)
+      if (split.has_none_in_common && !may_linger(split.branch)) trusted_[split.branch] = true;
+    for (const BlockId branch : flow_.order)
+      if (!branches_alike(branch) && race_free.branches_alike(branch) && must_agree_on_barrier(branch))
+        trusted_[branch] = true;
+    doubted_.clear();
+    find_varying();
+  }
   skews_barriers_ = race_free.skews_barriers_;
   for (const auto& [loop, exit] : trusted_exits_) {
-    left_early_[exit] = race_free.left_early_[exit] || (left_early_[exit] && may_linger(exit));
+    left_early_[exit] = race_free.left_early_[exit] || (may_leave_early(exit) && may_linger(exit));
     skews_barriers_ |= left_early_[exit];
   }
-  if (splits_barriers_ || std::ranges::none_of(found, &Split::has_none_in_common)) return;
-  for (const Split& split : found)
-    if (split.has_none_in_common && !may_linger(split.branch)) trusted_[split.branch] = true;
-  propagate();
+}
+
+// Whether `branch` goes around a barrier, as `if (*alpha != 0) { ... __syncthreads(); }` does, and threads that
+// disagreed there would not just be on their way out: they would come to another barrier, or go round a loop to
+// the same branch.
+bool Uniformity::must_agree_on_barrier(BlockId branch) const {
+  const std::vector<BlockId>& targets = onward_[branch];
+  const BlockId join = join_[branch];
+  if (targets.size() != 2 || join == kNoBlock) return false;
+  const LoopId loop = flow_.loop_of[branch];
+  const auto stays = [&](BlockId block) { return loop != kNoLoop && flow_.contains(loop, block); };
+  if (may_linger(branch) && !(stays(join) && std::ranges::all_of(targets, stays))) return false;
+  return std::ranges::any_of(targets,
+                             [&](BlockId target) { return !first_waits(target, join, is_barrier).empty(); });
 }
 
 // By block: the `kinds` of collective at which a lane that starts there may first meet its whole warp.
@@ -392,10 +463,10 @@ bool Uniformity::repeats_with_cta(LoopId loop) const {
 }
 
 std::vector<BlockId> Uniformity::reconvergence_points() const {
-  if (skews_barriers_ || splits_barriers_) return std::vector(join_.size(), kNoBlock);
+  if (splits_barriers_) return std::vector(join_.size(), kNoBlock);
   std::vector<bool> is_common(join_.size());
   for (const BlockId block : flow_.order) {
-    is_common[block] = is_common[block] || (!divergent_[block] && !awaited_[block]);
+    is_common[block] = is_common[block] || (!skews_barriers_ && !divergent_[block] && !awaited_[block]);
     const std::vector<Instruction>& code = registers_.routine.blocks[block].code;
     if (code.empty() || !code.front().any(kAligned)) continue;
     // All come to an aligned barrier, and so to the only way there.
@@ -415,14 +486,54 @@ std::vector<BlockId> Uniformity::reconvergence_points() const {
   return points;
 }
 
-bool Uniformity::passes_collective(LoopId loop) const {
+// A thread that may exit on the way would not be expected at the collective.
+std::vector<BlockId> Uniformity::warp_meeting_points() const {
+  const auto is_meeting = [&](BlockId block) {
+    const std::vector<Instruction>& code = registers_.routine.blocks[block].code;
+    return !code.empty() && registers_.meets_whole_warp(code.front()) && !loose_[block];
+  };
+  // The first block with a barrier or a collective: kNoBlock until one is seen, and kSeveral after another.
+  constexpr BlockId kSeveral = kNoBlock - 1;
+  std::vector<BlockId> points(join_.size(), kNoBlock);
+  std::vector<BlockId> work;
+  const auto waits = [&](BlockId block) { return has(block, kBarrier | kCollective); };
+  for (const BlockId block : flow_.order) {
+    if (!waits(block) && !flow_.successors[block].empty()) continue;
+    points[block] = is_meeting(block) ? block : kSeveral;
+    work.push_back(block);
+  }
+  while (!work.empty()) {
+    const BlockId block = work.back();
+    work.pop_back();
+    for (const BlockId source : flow_.predecessors[block]) {
+      if (points[source] == points[block] || points[source] == kSeveral || waits(source)) continue;
+      points[source] = points[source] == kNoBlock ? points[block] : kSeveral;
+      work.push_back(source);
+    }
+  }
+  std::ranges::replace(points, kSeveral, kNoBlock);
+  return points;
+}
+
+bool Uniformity::meets_warp_each_trip(LoopId loop) const {
   return meets_each_trip(loop, [&](const Instruction& each) { return registers_.meets_whole_warp(each); });
+}
+
+bool Uniformity::passes_collective(LoopId loop) const {
+  const Loop& shape = flow_.loops[loop];
+  const auto is_on_each_trip = [&](LoopId inner) {
+    return std::ranges::all_of(shape.latches,
+                               [&](BlockId latch) { return flow_.dominates(flow_.loops[inner].header, latch); });
+  };
+  return meets_warp_each_trip(loop) || std::ranges::any_of(shape.children, [&](LoopId inner) {
+           return is_on_each_trip(inner) && passes_collective(inner);
+         });
 }
 
 bool Uniformity::repeats_with_warp(LoopId loop) const {
   const auto is_aligned = [](const Instruction& each) { return each.any(kMatrix) && !each.guard; };
   return repeats_with_cta(loop) || meets_each_trip(loop, is_aligned) ||
-         (passes_collective(loop) &&
+         (meets_warp_each_trip(loop) &&
           std::ranges::none_of(flow_.loops[loop].blocks, [&](BlockId block) { return loose_[block]; }));
 }
 

@@ -20,27 +20,32 @@ class Uniformity {
   Uniformity(const Program& program, const Registers& registers, std::vector<bool> holds)
       : Uniformity(registers, std::move(holds), find_broadcasts(program, registers), Races::possible) {}
 
-  bool is_uniform(RegisterId reg) const { return reg == kNoRegister || !varies_[reg]; }
+  bool is_uniform(RegisterId reg) const { return reg == kNoRegister || varies_from_[reg] == kNever; }
   // Whether threads may go different ways at the end of `block`, if only for some of them to exit.
   bool may_part(BlockId block) const { return !branches_alike(block) || left_early_[block]; }
 
   // Whether all threads of the CTA, or all lanes of each warp, take the back edges of `loop` together.
   bool repeats_with_cta(LoopId loop) const;
   bool repeats_with_warp(LoopId loop) const;
-  // Whether each trip passes a collective of the whole warp. Its lanes then repeat the loop together, unless
-  // the collective is one of those below.
+  // Whether each trip passes a collective of the whole warp, or an inner loop that does. Its lanes then tend to
+  // repeat the loop together.
   bool passes_collective(LoopId loop) const;
   // The blocks whose collective may be run by some lanes while the rest run another like it, or the same one
   // in another trip. In ascending order.
   const std::vector<BlockId>& pairing_collectives() const { return pairing_collectives_; }
   // By block: the first one after it that all threads of the CTA come to together, or kNoBlock.
   std::vector<BlockId> reconvergence_points() const;
+  // By block: the collective of the whole warp that a thread is sure to come to before any other, or any
+  // barrier, if all lanes meet at that very one. Otherwise kNoBlock.
+  std::vector<BlockId> warp_meeting_points() const;
   // Whether some threads may wait at one barrier while the rest wait at another, as specialised warps do. The
   // place of one thread then says nothing of where the others are.
   bool splits_barriers() const { return splits_barriers_; }
   bool has_only_aligned_barriers() const { return has_only_aligned_barriers_; }
 
  private:
+  static constexpr uint32_t kNever = ~uint32_t{0};
+
   // Whether a plain load may meet a store of another thread, and give two threads different values.
   enum class Races { possible, none };
 
@@ -51,11 +56,12 @@ class Uniformity {
 
   Uniformity(const Registers& registers, std::vector<bool> holds, Broadcasts broadcasts, Races races);
 
+  std::vector<BlockId> find_joins() const;
   bool branches_alike(BlockId block) const;
   bool has(BlockId block, Traits traits) const;
   bool levels_threads(BlockId block) const;
   bool varies_by_itself(const Instruction& instruction) const;
-  void mark_varying(const Instruction& instruction);
+  void mark_varying(Position write);
   void mark_divergent(BlockId branch);
   void propagate();
   bool may_leave_early(BlockId exit) const;
@@ -65,15 +71,19 @@ class Uniformity {
   void find_awaited();
   template <class Meets>
   bool meets_each_trip(LoopId loop, Meets&& meets) const;
+  bool meets_warp_each_trip(LoopId loop) const;
   bool passes_barrier(LoopId loop) const;
   template <class Waits>
   std::vector<BlockId> first_waits(BlockId from, BlockId until, Waits&& waits) const;
   std::vector<Split> find_splits() const;
   bool may_overtake() const;
   bool may_lap(BlockId exit) const;
+  bool leads_to_one_barrier_both_ways(BlockId exit) const;
   std::vector<Split> find_barrier_trouble();
+  std::vector<bool> find_unhindered_exits() const;
   std::vector<bool> find_lingering() const;
   void discount_races(const std::vector<Split>& found);
+  bool must_agree_on_barrier(BlockId branch) const;
   std::vector<uint64_t> find_next_collectives(const std::vector<uint64_t>& kinds) const;
   void find_loose_lanes();
   std::vector<BlockId> real_exits(LoopId loop) const;
@@ -82,6 +92,8 @@ class Uniformity {
   const Flow& flow_;
   Broadcasts broadcasts_;
   Races races_;
+  bool generic_may_be_local_;
+  std::vector<uint32_t> stages_;  // By block. A write can reach no read of an earlier stage.
   std::vector<bool> holds_;
   Edges onward_;  // The edges of threads that are not gone.
   std::vector<BlockId> join_;
@@ -97,14 +109,15 @@ class Uniformity {
   std::vector<bool> trusted_;  // Branches that would otherwise take an aligned barrier apart.
   std::vector<std::pair<LoopId, BlockId>> trusted_exits_;
   std::vector<bool> left_early_;  // Such exits that some threads may take before the rest, on their way out.
+  std::vector<bool> may_exit_unhindered_;  // From a block's start, with no barrier on the way.
   std::vector<bool> lingering_;
-  std::vector<const Instruction*> doubted_;
+  std::vector<Position> doubted_;
   std::vector<bool> divergent_;
   std::vector<BlockId> reached_from_;  // The last branch whose region took in a block.
   // Blocks where others may be waiting for a thread to exit, at a barrier or collective that it went around.
   // It cannot wait for them there in turn.
   std::vector<bool> awaited_;
-  std::vector<bool> varies_;
+  std::vector<uint32_t> varies_from_;  // By register: the first stage at which it is given a varying value.
   std::vector<RegisterId> work_;
 };
 

@@ -19,10 +19,9 @@ class CounterFinder {
   CounterFinder(const Registers& registers, const Invariants& invariants, LoopId loop)
       : registers_(registers), invariants_(invariants), loop_(loop) {}
 
-  std::optional<Counter> at_exit(BlockId exit) {
-    const Block& block = registers_.routine.blocks[exit];
-    if (!block.condition || !registers_.flow.once_a_trip(loop_, exit)) return std::nullopt;
-    const std::optional<Position> compare = write_of_each_trip(block.condition.reg);
+  std::optional<Counter> at_exit(BlockId exit, Guard stays) {
+    if (!registers_.flow.once_a_trip(loop_, exit)) return std::nullopt;
+    const std::optional<Position> compare = write_of_each_trip(stays.reg);
     if (!compare || !registers_.flow.dominates(compare->block, exit)) return std::nullopt;
     const Instruction& setp = registers_.at(*compare);
     if (!setp.is("setp") || setp.operands.size() != 3 || !is_register(setp.operands[0]) || is_floating(setp))
@@ -35,10 +34,9 @@ class CounterFinder {
                     .bytes = bytes_};
     counter.bound_operand = is_fixed(setp.operands[2]) ? 2 : 1;
     counter.bound = setp.operands[counter.bound_operand];
-    const bool stays_if_true = registers_.flow.contains(loop_, block.taken) != block.condition.negated;
     const bool found = is_fixed(counter.bound) &&
                        add(counter.tested, setp.operands[3 - counter.bound_operand], *compare, 1, 0) &&
-                       find_step(counter) && find_test(setp, stays_if_true, counter);
+                       find_step(counter) && find_test(setp, !stays.negated, counter);
     return found ? std::optional(counter) : std::nullopt;
   }
 
@@ -186,13 +184,56 @@ class RangeFinder {
   const Registers& registers_;
 };
 
+// What holds if a thread stays in `loop` at `exit`; nothing if that is an indexed branch.
+Guard guard_to_stay(const Registers& registers, LoopId loop, BlockId exit) {
+  const Block& block = registers.routine.blocks[exit];
+  if (!block.condition) return {};
+  return {block.condition.reg, registers.flow.contains(loop, block.taken) == block.condition.negated};
+}
+
+// Adds the tests that must all pass for `stays` to hold at `reader`.
+void split_conjunction(const Registers& registers, LoopId loop, Guard stays, Position reader, int depth,
+                       std::vector<std::pair<Guard, Position>>& parts) {
+  const std::optional<Position> write = registers.only_write_in(loop, stays.reg);
+  if (write && depth < kDeepest && registers.precedes(*write, reader)) {
+    const Instruction& logic = registers.at(*write);
+    const bool splits = logic.is("not") || logic.is(stays.negated ? "or" : "and");
+    if (splits && std::ranges::all_of(logic.operands, is_register)) {
+      for (const Operand& part : logic.operands | std::views::drop(1))
+        split_conjunction(registers, loop, {part.reg, stays.negated != logic.is("not")}, *write, depth + 1,
+                          parts);
+      return;
+    }
+  }
+  parts.emplace_back(stays, reader);
+}
+
 }  // namespace
 
 std::optional<Counter> find_counter(const Registers& registers, const Invariants& invariants, LoopId loop) {
   CounterFinder finder(registers, invariants, loop);
   for (const BlockId exit : registers.flow.loops[loop].exits | std::views::reverse)
-    if (std::optional<Counter> counter = finder.at_exit(exit)) return counter;
+    if (const Guard stays = guard_to_stay(registers, loop, exit))
+      if (std::optional<Counter> counter = finder.at_exit(exit, stays)) return counter;
   return std::nullopt;
+}
+
+std::vector<ExitTest> find_exit_tests(const Registers& registers, const Invariants& invariants, LoopId loop) {
+  CounterFinder finder(registers, invariants, loop);
+  std::vector<ExitTest> tests;
+  for (const BlockId exit : registers.flow.loops[loop].exits) {
+    const Block& block = registers.routine.blocks[exit];
+    const Position branch{exit, static_cast<uint32_t>(block.code.size())};
+    const Guard stays = guard_to_stay(registers, loop, exit);
+    if (!stays) {
+      tests.push_back({block.selector(), branch});
+      continue;
+    }
+    std::vector<std::pair<Guard, Position>> parts;
+    split_conjunction(registers, loop, stays, branch, 0, parts);
+    for (const auto& [part, reader] : parts) tests.push_back({part.reg, reader, finder.at_exit(exit, part)});
+  }
+  return tests;
 }
 
 std::optional<uint64_t> most_trips(const Registers& registers, LoopId loop, const Counter& counter) {

@@ -33,6 +33,14 @@ struct Counter {
 
 std::optional<Counter> find_counter(const Registers& registers, const Invariants& invariants, LoopId loop);
 
+// Something that ends a loop by itself. `while (i < n && x < 4)` has two, whether it has two exits or one.
+struct ExitTest {
+  RegisterId outcome = kNoRegister;
+  Position reader;
+  std::optional<Counter> counter;  // Its `exit` may depend on more than its comparison.
+};
+std::vector<ExitTest> find_exit_tests(const Registers& registers, const Invariants& invariants, LoopId loop);
+
 // About how many trips the loop makes at most, if that can be told. Fit only for judging what is short.
 std::optional<uint64_t> most_trips(const Registers& registers, LoopId loop, const Counter& counter);
 

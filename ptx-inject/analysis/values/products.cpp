@@ -2,15 +2,40 @@
 
 #include <algorithm>
 
+#include "ptx-inject/analysis/values/counters.h"
+#include "ptx-inject/analysis/values/folding.h"
+
 namespace hkc::ptx {
 namespace {
 
-bool multiplies(const Instruction& instruction) {
-  return is_contractible(instruction, "mul") || ends_in_product(instruction);
-}
-
 bool adds(const Instruction& instruction) {
   return is_contractible(instruction, "add") || is_contractible(instruction, "sub");
+}
+
+// What ptxas may do with a long loop.
+enum class Unrolling { none, partial, complete };
+
+// It unrolls in part only a loop that a counter alone ends. To do so completely, it needs one test that it can
+// work out. A counter's would not do, as the loop is long.
+Unrolling unrolling_of(const Registers& registers, const Invariants& invariants, LoopId loop) {
+  const auto forbids = [](const Instruction& statement) {
+    return statement.kind == Statement::Kind::pragma && statement.name.find("nounroll") != std::string::npos;
+  };
+  const Loop& shape = registers.flow.loops[loop];
+  if (!shape.children.empty() || std::ranges::any_of(registers.routine.blocks[shape.header].code, forbids))
+    return Unrolling::none;
+  const std::vector<ExitTest> tests = find_exit_tests(registers, invariants, loop);
+  bool tests_floats = false;
+  for (const auto& [outcome, reader, counter] : tests) {
+    if (counter) continue;
+    if (!is_unknown_to_compiler(how_known(registers, invariants, Operand::of_register(outcome), reader)))
+      return Unrolling::complete;
+    const std::optional<Position> write = registers.only_write_in(loop, outcome);
+    tests_floats |= write && is_floating(registers.at(*write));
+  }
+  // A test that never changes could be taken out of the loop.
+  const auto changes = [&](const ExitTest& test) { return registers.written_in(loop, test.outcome); };
+  return tests_floats || std::ranges::count_if(tests, changes) > 1 ? Unrolling::none : Unrolling::partial;
 }
 
 }  // namespace
@@ -18,6 +43,10 @@ bool adds(const Instruction& instruction) {
 bool ends_in_product(const Instruction& instruction) {
   return is_contractible(instruction, "div") ||
          (instruction.is("rcp") && instruction.has("approx") && !instruction.has("ftz"));
+}
+
+bool multiplies(const Instruction& instruction) {
+  return is_contractible(instruction, "mul") || ends_in_product(instruction);
 }
 
 bool passes_on(const Instruction& instruction) {
@@ -82,20 +111,55 @@ bool Products::only_added_within(LoopId loop, RegisterId reg, int depth) const {
          });
 }
 
-bool Products::may_be_unrolled(LoopId loop) const {
-  const auto forbids = [](const Instruction& statement) {
-    return statement.kind == Statement::Kind::pragma && statement.name.find("nounroll") != std::string::npos;
-  };
-  const Loop& shape = registers_.flow.loops[loop];
-  return shape.children.empty() &&
-         std::ranges::none_of(registers_.routine.blocks[shape.header].code, forbids);
+// Whether whatever any of `writes` puts in `reg` has a use that is no sum.
+bool Products::is_needed_whole(RegisterId reg, const std::vector<Position>& writes) const {
+  if (registers_.writes(reg).size() == 1) return !only_added_within(kNoLoop, reg, 0);
+  return std::ranges::any_of(registers_.reads(reg), [&](Position read) {
+    if (registers_.is_branch(read) || adds(registers_.at(read)) || passes_on(registers_.at(read))) return false;
+    const std::vector<Position> found = reaching_writes(registers_, reg, read);
+    return std::ranges::all_of(writes, [&](Position write) { return std::ranges::count(found, write) != 0; });
+  });
 }
 
-bool Products::fuse_across_header(LoopId loop) const {
-  return std::ranges::any_of(crossing_[registers_.flow.loops[loop].header], [&](RegisterId reg) {
-    if (registers_.writes(reg).size() == 1) return only_added_within(kNoLoop, reg, 0);
+bool Products::fuse_across(BlockId block) const {
+  return std::ranges::any_of(crossing_[block], [&](RegisterId reg) {
+    return !is_needed_whole(reg, reaching_writes(registers_, reg, {block, 0}));
+  });
+}
+
+// A quotient's second factor is the reciprocal of its divisor, which is computed unless that is a literal.
+bool Products::has_computed_factors(Position product, const Invariants& invariants) const {
+  constexpr int kMostCopies = 4;
+  for (int copies = 0; copies < kMostCopies && passes_on(registers_.at(product)); ++copies) {
+    const Operand& source = registers_.at(product).operands[1];
+    if (!is_register(source)) return false;
+    const std::vector<Position> writes = reaching_writes(registers_, source.reg, product);
+    if (writes.size() != 1) return false;
+    product = writes[0];
+  }
+  const Instruction& writer = registers_.at(product);
+  if (!multiplies(writer)) return false;
+  for (size_t i = 1; i < writer.operands.size(); ++i) {
+    const Known known = how_known(registers_, invariants, writer.operands[i], product);
+    const bool is_divisor = writer.is("div") && i == 2;
+    if (is_divisor ? !is_unknown_to_compiler(known) : known != Known::computed) return false;
+  }
+  return true;
+}
+
+bool Products::fuse_across_header(LoopId loop, const Invariants& invariants) const {
+  const BlockId header = registers_.flow.loops[loop].header;
+  if (crossing_[header].empty()) return false;
+  const Unrolling unrolling = unrolling_of(registers_, invariants, loop);
+  return std::ranges::any_of(crossing_[header], [&](RegisterId reg) {
+    if (const std::vector<Position> writes = reaching_writes(registers_, reg, {header, 0});
+        writes.size() == 1) {
+      const Instruction& writer = registers_.at(writes[0]);
+      if ((!multiplies(writer) && !passes_on(writer)) || is_needed_whole(reg, writes)) return false;
+      return unrolling == Unrolling::complete || !has_computed_factors(writes[0], invariants);
+    }
     const std::optional<Position> write = registers_.only_write_in(loop, reg);
-    if (!write || !may_be_unrolled(loop) || !only_added_within(loop, reg, 0)) return false;
+    if (!write || unrolling == Unrolling::none || !only_added_within(loop, reg, 0)) return false;
     const Instruction& writer = registers_.at(*write);
     bool is_product = multiplies(writer);
     if (passes_on(writer))

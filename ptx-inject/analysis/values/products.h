@@ -1,34 +1,46 @@
 // Floating-point products that ptxas may fuse into a later sum. Anything that comes between the two and makes
 // it keep the product apart would change the rounding.
+//
+// ptxas fuses a product only if all its uses are sums, so that it can drop the multiplication. If one of those
+// is in another block, a factor must also be a constant: a literal, a parameter or a __constant__.
 #pragma once
 
 #include <vector>
 
+#include "ptx-inject/analysis/values/invariants.h"
 #include "ptx-inject/analysis/values/liveness.h"
 
 namespace hkc::ptx {
 
 // An approximate quotient or reciprocal, whose last step ptxas may fuse. No modifier forbids that.
 bool ends_in_product(const Instruction& instruction);
+// That, or a plain multiplication.
+bool multiplies(const Instruction& instruction);
 // Whether ptxas sees a product through `instruction`: a copy, a packing or unpacking, or a change of sign.
 bool passes_on(const Instruction& instruction);
 
 class Products {
  public:
-  // The questions below are only about `wanted` blocks, and loops with such headers.
+  // Of blocks, only the `wanted` ones may be asked about, and of loops those with such headers.
   Products(const Registers& registers, const std::vector<bool>& wanted);
 
-  // Whether a product may be on its way to a sum at the start of `block`.
+  bool is_product(RegisterId reg) const { return is_product_[reg]; }
+  // The registers in which a product may be on its way to a sum at the start of `block`.
+  const std::vector<RegisterId>& crossing(BlockId block) const { return crossing_[block]; }
   bool cross(BlockId block) const { return !crossing_[block].empty(); }
-  // The same at a loop's header, where one that merges with other values is fused only if ptxas unrolls.
-  bool fuse_across_header(LoopId loop) const;
+  // Whether ptxas may fuse one of them.
+  bool fuse_across(BlockId block) const;
+  // The same at the header of a long loop. One that merges with other values there is fused only if ptxas
+  // unrolls the loop.
+  bool fuse_across_header(LoopId loop, const Invariants& invariants) const;
   // Whether a product of one trip may reach a sum outside that trip, so that unrolling would matter.
   bool leave_trip(LoopId loop) const;
 
  private:
   bool is_addend(Position read) const;
   bool only_added_within(LoopId loop, RegisterId reg, int depth) const;
-  bool may_be_unrolled(LoopId loop) const;
+  bool is_needed_whole(RegisterId reg, const std::vector<Position>& writes) const;
+  bool has_computed_factors(Position product, const Invariants& invariants) const;
 
   const Registers& registers_;
   std::vector<bool> is_product_;  // By register, through all that passes_on.

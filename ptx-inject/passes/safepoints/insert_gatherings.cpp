@@ -6,6 +6,8 @@
 // A thread that stops in a divergent loop parks its registers, and skips ahead to the place where all threads
 // of its CTA come together anyway. They vote there, at one aligned barrier. Only the resume variant leads
 // back into the loop: a CTA that finds no slot goes on in the copy that clone_gathering_loops made.
+//
+// Where only the lanes of a warp come together, they vote by themselves, and then wait for the other warps.
 namespace hkc::ptx {
 namespace {
 
@@ -17,18 +19,22 @@ BlockId add_vote(Routine& kernel, Site& site, const Operand& number, size_t own_
   if (!original.empty() && original.front().any(kAligned) && !original.front().has_result())
     original.erase(original.begin());
   Builder(kernel, site.block).emit("mov.u32", {number, own_number});
-  Builder(kernel, site.cold_copy).emit("bar.sync", {0});
+  const bool is_warp = site.group == Group::warp;
+  Builder(kernel, site.cold_copy).emit(is_warp ? "bar.warp.sync" : "bar.sync", {is_warp ? -1 : 0});
   kernel.blocks[site.cold_copy].next = rest;
 
   site.resume_at = site.block;
   site.stopped = kernel.add_block(kColdPlace);
   Builder code(kernel, vote);
-  const Operand stops = code.make("bar.red.or.pred", {0, code.make("setp.ne.u32", {number, own_number})});
-  // The warp's vote only shows ptxas that its lanes are together where the cold copy rejoins the kernel.
-  code.branch(when(any_in_warp(code, stops)), site.stopped);
+  Operand stops = code.make("setp.ne.u32", {number, own_number});
+  if (!is_warp) stops = code.make("bar.red.or.pred", {0, stops});
+  // After a barrier, the warp's vote only shows ptxas that its lanes are together where the cold copy rejoins.
+  stops = any_in_warp(code, stops);
+  code.branch(when(stops), site.stopped);
   kernel.blocks[vote].uniform_branch = true;
   Builder stopped(kernel, site.stopped);
   stopped.emit("st.local.u32", {slot.parked_number(stopped), number});
+  if (is_warp) any_in_cta(stopped, stops);
   return vote;
 }
 

@@ -90,6 +90,7 @@ const std::map<std::string, Step>& steps() {
       {"redirect_globals", {{"extract_kernel"}, redirect}},
       {"verdict", {{"separate_nested_loops"}, judge}},
       {"inline_calls", {{"verdict"}, [](Subject& s) { inline_calls(s.program, s.decision.inlined); }}},
+      {"sink_products", {{"verdict"}, [](Subject& s) { sink_products(s.kernel(), s.decision.sunk); }}},
       {"align_variables",
        {{"verdict"}, [](Subject& s) { align_variables(s.program, s.decision.alignments); }}},
       {"add_parameters", {{"verdict"}, append_parameters}},

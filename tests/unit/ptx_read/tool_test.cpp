@@ -64,6 +64,30 @@ TEST_F(Tool, ScanSaysHowEachKernelFreezes) {
   }
 }
 
+TEST_F(Tool, ScanKeepsApartAKernelThatStopsInOnlySomeLoops) {
+  // A vector register, which can't be saved, is live in the second loop.
+  const std::string path = file("two.ptx", R"(.version 8.0
+    .target sm_80
+    .address_size 64
+    .entry k(.param .u64 out, .param .u32 n) {
+      .reg .b32 %i; .reg .b64 %a; .reg .v2 .b32 %v; .reg .pred %p;
+      ld.param.u64 %a, [out]; ld.param.u32 %i, [n];
+      one: sub.u32 %i, %i, 1; setp.ne.u32 %p, %i, 0; @%p bra one;
+      ld.global.v2.b32 %v, [%a]; ld.param.u32 %i, [n];
+      two: sub.u32 %i, %i, 1; setp.ne.u32 %p, %i, 0; @%p bra two;
+      st.global.v2.b32 [%a+8], %v;
+    })");
+  const std::string text = tool({"scan", path}).out;
+  EXPECT_TRUE(text.starts_with("partial   k\n")) << text;
+  EXPECT_TRUE(contains(text, "1 kernel: 0 inflight, 1 partial, 0 cta, 0 drain\n"));
+  EXPECT_TRUE(contains(text, "0 stop in each long loop, and 1 in only some\n      1  partial   stops in 1 of"));
+  const Json report = Json::parse(tool({"scan", "--json", path}).out);
+  EXPECT_EQ(report["kernels"][0]["partial"], true);
+  EXPECT_EQ(report["reasons"][0]["partial"], true);
+  EXPECT_EQ(report["counts"], (Json{{"inflight", 0}, {"partial", 1}, {"cta", 0}, {"drain", 0}}));
+  EXPECT_EQ(scan({input_path("lz4.fatbin")})[kScale]["partial"], false);
+}
+
 TEST_F(Tool, ScanNamesTheFlagForKernelsWithoutPtx) {
   const Outcome outcome = tool({"scan", input_path("no_ptx.o")});
   EXPECT_EQ(outcome.status, 0);

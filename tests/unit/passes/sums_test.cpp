@@ -1,0 +1,63 @@
+// Reductions and products, which cost no loop its safepoint.
+#include <gtest/gtest.h>
+
+#include "ptx-inject/parse/parser.h"
+#include "tests/machine_code/specimens.h"
+#include "tests/unit/passes/rig/random_sums.h"
+#include "tests/unit/passes/setting.h"
+
+namespace hkc::test {
+namespace {
+
+bool stops_everywhere(const ptx::FreezePlan& plan) {
+  return plan.freeze == ptx::Freeze::inflight && !plan.is_partial;
+}
+
+// Returns the share of the kernels that stop in each long loop. The settings are those of random_test.cpp.
+double freeze_random_kernels(Job (*generate)(uint64_t), uint64_t count) {
+  const uint64_t first = setting("TEST_FIRST_KERNEL", 0);
+  uint64_t whole = 0;
+  uint64_t saved = 0;
+  for (uint64_t seed = first; seed < first + count && !testing::Test::HasFailure(); ++seed) {
+    const Job job = generate(seed);
+    if (count == 1) std::fputs(job.ptx.c_str(), stdout);
+    const ptx::RewriteOptions options{.tier_p = seed % 7 == 0, .poll_instructions = 10U << (seed % 4)};
+    const Result<Trial> trial = attempt([&] { return compare_frozen_runs(job, options, seed, 2); });
+    EXPECT_TRUE(trial) << "seed " << seed << ": " << trial.error().message();
+    if (!trial) continue;
+    whole += stops_everywhere(trial->plan);
+    saved += trial->saved;
+  }
+  std::printf("%lu of %lu stop in each long loop; %lu CTAs saved\n", whole, count, saved);
+  EXPECT_GE(saved, count);
+  return static_cast<double>(whole) / static_cast<double>(count);
+}
+
+TEST(RandomKernels, GiveTheSameResultIfTheyAreReductions) {
+  EXPECT_GE(freeze_random_kernels(random_reduction, (setting("TEST_KERNELS", 120) + 1) / 2), 0.5);
+}
+
+TEST(RandomKernels, GiveTheSameResultWithProductsAcrossLoops) {
+  EXPECT_GE(freeze_random_kernels(random_products, (setting("TEST_KERNELS", 120) + 3) / 4), 0.5);
+}
+
+// softgpu fuses nothing, so only the machine code can show this.
+TEST(RandomKernels, GiveTheSameFusedOperationsAsTheirOriginals) {
+  if (!can_disassemble()) GTEST_SKIP() << "nvdisasm is not installed";
+  constexpr const char* kTargets[] = {"sm_80", "sm_90", "sm_120"};
+  const uint64_t first = setting("TEST_FIRST_KERNEL", 0);
+  for (uint64_t seed = first; seed < first + (setting("TEST_KERNELS", 120) + 29) / 30; ++seed) {
+    Specimen specimen = specimens_in("", random_products(seed).ptx).at(0);
+    if (ptx::plan_kernel(specimen.module, "k", {})->freeze != ptx::Freeze::inflight) continue;
+    specimen.module.version_major = 9;
+    specimen.module.target = kTargets[seed % 3];
+    mark_instructions(specimen.module);
+    Builds builds(specimen);
+    const ChosenVariants chosen = builds.choose(false);
+    EXPECT_EQ(fused_otherwise(chosen.run, builds.original()), "") << "seed " << seed;
+    EXPECT_EQ(fused_otherwise(chosen.resume, builds.original()), "") << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace hkc::test

@@ -89,7 +89,8 @@ Decision try_safepoints(const Program& program, Traits inlined, const RewriteOpt
   sink_products(trial.kernel, decision.sunk);
   const Registers registers(trial.kernel, flow);
   decision.safepoints = choose_safepoints(trial, registers, options, waits);
-  if (decision.safepoints.sites.empty() && decision.safepoints.needs_alignments.empty()) decision.sunk.clear();
+  if (decision.safepoints.sites.empty() && decision.safepoints.needs_alignments.empty())
+    decision.sunk.clear();
   if (decision.safepoints.needs_alignments.empty()) return decision;
   decision.alignments = decision.safepoints.needs_alignments;
   align_variables(trial, decision.alignments);

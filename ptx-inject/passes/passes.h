@@ -38,8 +38,8 @@ void redirect_globals(Program& program, const std::string& suffix, Variants& var
 inline constexpr Traits kEveryCall = ~Traits{0};
 void inline_calls(Program& program, Traits wanted);
 
-// Repeats each of `products` just before the sums that it is fused with, so that a safepoint between them saves
-// its factor instead.
+// Repeats each of `products` just before the sums that it is fused with, so that a safepoint between them
+// saves its factor instead.
 void sink_products(Routine& kernel, const std::vector<FusedProduct>& products);
 
 // Raises the alignment of shared variables, so that rounding their addresses gives the same in any layout.

@@ -107,6 +107,9 @@ void move_register(Builder& code, Direction direction, const SavedRegister& save
     if (type == Type::pred) {
       code.emit("setp.ne.u32", {reg, stand_in, 0});
     } else {
+      // This changes nothing, but shows ptxas how aligned the address is.
+      if (saved.alignment > 1)
+        code.emit("and." + bits_name(bytes), {stand_in, stand_in, -int64_t{saved.alignment}});
       code.emit(fmt::format("add.u{}", 8 * bytes), {reg, stand_in, base_of(code, saved)});
     }
   }

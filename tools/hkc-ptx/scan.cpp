@@ -24,11 +24,14 @@ std::string without_line_numbers(std::string reason) {
 }
 
 // A kernel that is `partial` is not counted as `inflight`.
-std::string_view label_for(Freeze freeze, bool is_partial) { return is_partial ? "partial" : word_for(freeze); }
+std::string_view label_for(Freeze freeze, bool is_partial) {
+  return is_partial ? "partial" : word_for(freeze);
+}
 
 size_t count_labelled(const Reports& reports, std::string_view label) {
-  return std::ranges::count_if(
-      reports, [&](const KernelReport& report) { return label_for(report.freeze, report.is_partial) == label; });
+  return std::ranges::count_if(reports, [&](const KernelReport& report) {
+    return label_for(report.freeze, report.is_partial) == label;
+  });
 }
 
 struct Cause {
@@ -75,8 +78,9 @@ std::string summary_of(const Reports& reports) {
 std::string as_text(const Survey& all) {
   std::string text;
   for (const KernelReport& report : all.kernels) {
-    text += fmt::format("{:<8}  {}\n{:<8}  {}\n", label_for(report.freeze, report.is_partial), printable(demangle(report.name)),
-                        "  " + Target{report.sm}.name(), printable(report.reason));
+    text += fmt::format("{:<8}  {}\n{:<8}  {}\n", label_for(report.freeze, report.is_partial),
+                        printable(demangle(report.name)), "  " + Target{report.sm}.name(),
+                        printable(report.reason));
   }
   text += (all.kernels.empty() ? "" : "\n") + summary_of(all.kernels);
   if (all.unlisted == 0) return text;
@@ -96,8 +100,10 @@ std::string as_json(const Survey& all) {
                                {"arch", Target{report.sm}.name()}});
   }
   for (const Cause& cause : causes_of(all.kernels)) {
-    json["reasons"].push_back(
-        {{"freeze", word_for(cause.freeze)}, {"partial", cause.is_partial}, {"reason", cause.reason}, {"kernels", cause.kernels}});
+    json["reasons"].push_back({{"freeze", word_for(cause.freeze)},
+                               {"partial", cause.is_partial},
+                               {"reason", cause.reason},
+                               {"kernels", cause.kernels}});
   }
   for (const char* label : {"inflight", "partial", "cta", "drain"})
     json["counts"][label] = count_labelled(all.kernels, label);

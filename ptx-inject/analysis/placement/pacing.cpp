@@ -96,8 +96,10 @@ bool LoopLengths::can_strip(LoopId loop, Group group, const Site* outer, const U
   if (group != Group::thread && !uniformity.is_uniform(counter->step.addend)) return false;
   if (shape.parent == kNoLoop) return true;
 
-  // An inner loop's strips are charged in advance, to a budget that the loop around it must look at.
-  if (!outer || outer->group != group || counter->step.addend != kNoRegister || shape.exits.size() != 1)
+  // An inner loop's strips are charged in advance, to a budget that the loop around it must look at. A thread
+  // that stops by itself can do that too.
+  if (!outer || (outer->group != group && group != Group::thread) || counter->step.addend != kNoRegister ||
+      shape.exits.size() != 1)
     return false;
   return group == Group::thread ||
          (uniformity.is_uniform(tested) && uniformity.is_uniform(counter->bound.reg));
@@ -216,10 +218,18 @@ bool LoopLengths::pace_as_grouped(std::vector<Site>& sites, const std::vector<st
     const bool may_strip = !holds_site[shape.header] && can_strip(loop, site.group, outer, uniformity);
     if (may_strip && (pacing.heavy_regions.empty() || pacing.early_exit)) {
       strip_mine(loop, outer != nullptr, pacing);
-      if (site.group == Group::thread && may_reload_constants(loop) && !products.leave_trip(loop))
-        pacing.unroll_factor = 2;
-    } else if (!holds_site[shape.header] && !length.calls && !products.leave_trip(loop)) {
+      pacing.checks_budget = outer && outer->group != site.group;
+      if (site.group == Group::thread && may_reload_constants(loop)) pacing.unroll_factor = 2;
+    } else if (!holds_site[shape.header] && !length.calls) {
       pacing.unroll_factor = unroll_factor_of(loop, pacing, trip.worst);
+    }
+    if (pacing.unroll_factor > 1) {
+      const std::optional<std::vector<Position>> pins = products.pins_for_unrolling(loop, invariants_);
+      if (pins) {
+        pacing.pinned = *pins;
+      } else {
+        pacing.unroll_factor = 1;
+      }
     }
     is_cheaper_by_thread |= !pacing.heavy_regions.empty() && pacing.charged_group != site.group &&
                             2 * uint64_t{pacing.unroll_factor} * pacing.trip_cost < kRoundCost;

@@ -6,6 +6,7 @@
 
 #include "ptx-inject/analysis/placement/rematerialize.h"
 #include "ptx-inject/analysis/placement/tiers.h"
+#include "ptx-inject/analysis/values/offset_alignment.h"
 
 namespace hkc::ptx {
 namespace {
@@ -13,9 +14,10 @@ namespace {
 // Turns choices into sites.
 class SiteMaker {
  public:
-  SiteMaker(const Registers& registers, const Invariants& invariants, const Pointers& pointers,
-            const TierSelector& tiers)
-      : registers_(registers),
+  SiteMaker(const Program& program, const Registers& registers, const Invariants& invariants,
+            const Pointers& pointers, const TierSelector& tiers)
+      : program_(program),
+        registers_(registers),
         flow_(registers.flow),
         invariants_(invariants),
         pointers_(pointers),
@@ -51,6 +53,16 @@ class SiteMaker {
   }
 
  private:
+  // Less than that of a pair of words is of no use to ptxas.
+  uint32_t offset_alignment(RegisterId pointer) {
+    constexpr uint32_t kLeastUseful = 8;
+    if (pointers_.of(pointer).variable->space != Space::shared || pointers_.mixed.contains(Space::shared))
+      return 1;
+    if (zero_low_bits_.empty()) zero_low_bits_ = count_zero_low_bits(program_, registers_);
+    const uint32_t alignment = uint32_t{1} << zero_low_bits_[pointer];
+    return alignment >= kLeastUseful ? alignment : 1;
+  }
+
   Site& add_site(BlockId block, LoopId around) {
     Site& site = result_.sites.emplace_back(Site{.block = block});
     for (; around != kNoLoop; around = flow_.loops[around].parent)
@@ -61,7 +73,8 @@ class SiteMaker {
       if (invariants_.contains(reg)) {
         recomputed.push_back(reg);
       } else if (origin.kind == Origin::Kind::pointer) {
-        site.saved.push_back({reg, origin.variable->name, origin.variable->space, origin.generic});
+        site.saved.push_back(
+            {reg, origin.variable->name, origin.variable->space, origin.generic, offset_alignment(reg)});
       } else if (!registers_.writes(reg).empty()) {
         site.saved.push_back({reg});
       }
@@ -110,12 +123,14 @@ class SiteMaker {
     }
   }
 
+  const Program& program_;
   const Registers& registers_;
   const Flow& flow_;
   const Invariants& invariants_;
   const Pointers& pointers_;
   const TierSelector& tiers_;
   std::vector<std::optional<size_t>> site_of_;
+  std::vector<uint8_t> zero_low_bits_;  // Counted when they are first needed.
   Safepoints result_;
 };
 
@@ -236,7 +251,7 @@ Safepoints choose_safepoints(const Program& program, const Registers& registers,
   }
   const std::string gap = explain_gap(registers, choices, nullptr);
 
-  Safepoints result = SiteMaker(registers, invariants, pointers, tiers).make(choices, lengths);
+  Safepoints result = SiteMaker(program, registers, invariants, pointers, tiers).make(choices, lengths);
   result.is_partial = !result.sites.empty() && (!gap.empty() || !callee.empty());
   if (result.sites.empty()) {
     result.reason = gap;

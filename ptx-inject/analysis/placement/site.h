@@ -7,7 +7,8 @@
 // - A loop site is the header of a long loop. Threads *poll* there, which is to look for the stop.
 // - A sync site is one of the kernel's own barriers or warp collectives. A thread that waits there learns of
 //   the stop through a vote. Only tier P has these.
-// - A *gathering point* is a place after divergent loops that all threads of the CTA, or of a warp, come to anyway. A thread that stops
+// - A *gathering point* is a place after divergent loops that all threads of the CTA, or of a warp, come to
+// anyway. A thread that stops
 //   in such a loop *parks* its registers in local memory, and skips ahead to that place.
 #pragma once
 
@@ -33,11 +34,15 @@ struct Pacing {
   std::vector<BlockId> entries;  // The blocks outside it that lead to its header.
   uint32_t trip_cost = 0;
   uint32_t poll_interval = 0;
-  uint32_t unroll_factor = 1;  // A few strip-mined loops are unrolled too.
+  uint32_t unroll_factor = 1;    // A few strip-mined loops are unrolled too.
+  std::vector<Position> pinned;  // Products that ptxas must not fuse with a sum of the next copy.
 
   std::optional<Counter> strips;          // Set if it is strip-mined.
   std::vector<Instruction> strip_inputs;  // Computes the counter's invariants that lie within the loop.
   bool charges = false;                   // The strips count against the budget of a loop around this one.
+  // That loop's threads poll together, and so can't go by the budget of each. This one does, whenever it
+  // starts.
+  bool checks_budget = false;
 
   // What `trip_cost` leaves out. These have a budget of their own, and a trip that uses it up ends in a poll.
   std::vector<HeavyRegion> heavy_regions;
@@ -53,6 +58,7 @@ struct SavedRegister {
   std::string base;  // If not empty, it is saved as an offset from this variable.
   Space space = Space::global;
   bool generic = false;
+  uint32_t alignment = 1;   // That offset is a multiple of this.
   bool is_uniform = false;  // All threads that are at the same point of their work have the same value in it.
 };
 
@@ -61,7 +67,7 @@ struct Site {
   std::vector<BlockId> outer_headers;  // Of the loops around it, outermost first.
   std::vector<SavedRegister> saved;
   std::vector<Instruction> rematerialized;  // Computes the other live registers again, after a restore.
-  Group group = Group::thread;  // Who polls together in a loop, or votes at a gathering point.
+  Group group = Group::thread;              // Who polls together in a loop, or votes at a gathering point.
 
   // Of a loop site.
   std::optional<Pacing> pacing;

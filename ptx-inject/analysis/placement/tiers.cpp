@@ -34,8 +34,10 @@ TierSelector::TierSelector(const Program& program, const Registers& registers, c
       common_points_(options.gathering && (traits_ & kAnySync) ? uniformity_.reconvergence_points()
                                                                : std::vector<BlockId>{}),
       gathering_points_(find_gathering_points()),
-      warps_may_gather_(options.gathering && tier_t_ && !spins_ && (traits_ & kCollective) && !(traits_ & kMatrix)),
-      warp_collectives_(warps_may_gather_ ? for_warps(uniformity_.warp_meeting_points()) : std::vector<BlockId>{}),
+      warps_may_gather_(options.gathering && tier_t_ && !spins_ && (traits_ & kCollective) &&
+                        !(traits_ & kMatrix)),
+      warp_collectives_(warps_may_gather_ ? for_warps(uniformity_.warp_meeting_points())
+                                          : std::vector<BlockId>{}),
       warp_joins_(warps_may_gather_ ? for_warps(common_points_) : std::vector<BlockId>{}),
       candidates_(find_candidates()),
       live_(find_live(registers, candidates_, [](RegisterId, Position) { return true; })),
@@ -93,7 +95,8 @@ std::vector<BlockId> TierSelector::find_gathering_points() const {
       nest = flow_.loops[nest].parent;
     BlockId place = common_points_[flow_.loops[loop].header];
     for (size_t steps = flow_.loops[nest].blocks.size();
-         !spins_ && !has_barrier[nest] && steps > 0 && place != kNoBlock && flow_.contains(nest, place); --steps)
+         !spins_ && !has_barrier[nest] && steps > 0 && place != kNoBlock && flow_.contains(nest, place);
+         --steps)
       place = common_points_[place];
     if (!lies_after(place, nest)) continue;
     place = barrier_straight_after(place);
@@ -145,7 +148,8 @@ Obstacle TierSelector::obstacle_to_saving(BlockId block) const {
 
 Obstacle TierSelector::obstacle_to_polling(LoopId loop) const {
   if (const Obstacle obstacle = obstacle_to_saving(flow_.loops[loop].header)) return obstacle;
-  return products_.fuse_across_header(loop, invariants_) ? "stopping there could split a fused multiply-add" : nullptr;
+  return products_.fuse_across_header(loop, invariants_) ? "stopping there could split a fused multiply-add"
+                                                         : nullptr;
 }
 
 Obstacle TierSelector::obstacle_to_sync_site(BlockId block) const {
@@ -243,7 +247,8 @@ Choices TierSelector::choose_in_place(TierP tier_p) const {
 // A thread that stops skips all that lies before the place, so nobody may be waiting for it on the way.
 Choices TierSelector::gather_where_possible(const Choices& in_place) const {
   SyncTraits syncs = sync_graph_.syncs();
-  // The threads of a uniform loop vote there, unless some may have skipped it from a divergent one in its nest.
+  // The threads of a uniform loop vote there, unless some may have skipped it from a divergent one in its
+  // nest.
   std::set<std::pair<LoopId, BlockId>> left_nests;
   const auto nest_of = [&](LoopId loop) {
     const BlockId place = gathering_points_[loop];
@@ -306,8 +311,8 @@ SyncTraits TierSelector::syncs_with(const Choices& choices) const {
   return syncs;
 }
 
-// Gives the loops that have no site one of `places`. A warp that has gathered waits for the rest of its CTA, so
-// none may be waiting for it at a barrier.
+// Gives the loops that have no site one of `places`. A warp that has gathered waits for the rest of its CTA,
+// so none may be waiting for it at a barrier.
 Choices TierSelector::gather_warps(Choices choices, const std::vector<BlockId>& places) const {
   const std::vector<BlockPair> next_barriers = sync_graph_.find_ends(syncs_with(choices), kBarrier);
   for (auto& [loop, choice] : choices) {
@@ -329,7 +334,8 @@ Choices TierSelector::gather_warps_at_joins(const Choices& before) const {
   for (const auto& [loop, choice] : choices) {
     if (!choice.group || before.at(loop).group) continue;
     is_new[choice.gathers_at] = true;
-    syncs[choice.gathers_at] |= kBarrier;  // All threads come there together, so nothing before it matters after it.
+    syncs[choice.gathers_at] |=
+        kBarrier;  // All threads come there together, so nothing before it matters after it.
   }
   const std::vector<BlockPair> next_syncs = sync_graph_.find_ends(syncs, kAnySync);
   const std::vector<BlockPair> next_votes =

@@ -99,7 +99,7 @@ class TierSelector {
   bool tier_p_;  // Its threads stop as in tier T, so it needs that too.
   Uniformity uniformity_;
   SyncGraph sync_graph_;
-  std::vector<BlockId> common_points_;  // As in Uniformity; empty if threads are not to gather.
+  std::vector<BlockId> common_points_;     // As in Uniformity; empty if threads are not to gather.
   std::vector<BlockId> gathering_points_;  // By loop; kNoBlock if it has none.
   bool warps_may_gather_;
   // If so, by loop: the kernel's next collective, and the next place that all threads come to.

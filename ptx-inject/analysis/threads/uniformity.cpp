@@ -95,7 +95,8 @@ Uniformity::Uniformity(const Registers& registers, std::vector<bool> holds, Broa
   find_loose_lanes();
 }
 
-// A loop that threads leave only to exit is taken to end at its latch, so that a branch in its header has a join.
+// A loop that threads leave only to exit is taken to end at its latch, so that a branch in its header has a
+// join.
 std::vector<BlockId> Uniformity::find_joins() const {
   Edges edges = onward_;
   for (LoopId loop = 0; loop < flow_.loops.size(); ++loop) {
@@ -365,9 +366,9 @@ void Uniformity::discount_races(const std::vector<Split>& found) {
   }
 }
 
-// Whether `branch` goes around a barrier, as `if (*alpha != 0) { ... __syncthreads(); }` does, and threads that
-// disagreed there would not just be on their way out: they would come to another barrier, or go round a loop to
-// the same branch.
+// Whether `branch` goes around a barrier, as `if (*alpha != 0) { ... __syncthreads(); }` does, and threads
+// that disagreed there would not just be on their way out: they would come to another barrier, or go round a
+// loop to the same branch.
 bool Uniformity::must_agree_on_barrier(BlockId branch) const {
   const std::vector<BlockId>& targets = onward_[branch];
   const BlockId join = join_[branch];
@@ -522,8 +523,8 @@ bool Uniformity::meets_warp_each_trip(LoopId loop) const {
 bool Uniformity::passes_collective(LoopId loop) const {
   const Loop& shape = flow_.loops[loop];
   const auto is_on_each_trip = [&](LoopId inner) {
-    return std::ranges::all_of(shape.latches,
-                               [&](BlockId latch) { return flow_.dominates(flow_.loops[inner].header, latch); });
+    return std::ranges::all_of(
+        shape.latches, [&](BlockId latch) { return flow_.dominates(flow_.loops[inner].header, latch); });
   };
   return meets_warp_each_trip(loop) || std::ranges::any_of(shape.children, [&](LoopId inner) {
            return is_on_each_trip(inner) && passes_collective(inner);

@@ -27,8 +27,8 @@ class Uniformity {
   // Whether all threads of the CTA, or all lanes of each warp, take the back edges of `loop` together.
   bool repeats_with_cta(LoopId loop) const;
   bool repeats_with_warp(LoopId loop) const;
-  // Whether each trip passes a collective of the whole warp, or an inner loop that does. Its lanes then tend to
-  // repeat the loop together.
+  // Whether each trip passes a collective of the whole warp, or an inner loop that does. Its lanes then tend
+  // to repeat the loop together.
   bool passes_collective(LoopId loop) const;
   // The blocks whose collective may be run by some lanes while the rest run another like it, or the same one
   // in another trip. In ascending order.

@@ -66,7 +66,8 @@ class KnownValueFinder {
   Known of_operation(Position write) {
     const Instruction& operation = registers_.at(write);
     const std::vector<Operand>& operands = operation.operands;
-    if (operation.is("mov") && operands.size() == 2 && is_register(operands[0]) && operands[1].elements.empty())
+    if (operation.is("mov") && operands.size() == 2 && is_register(operands[0]) &&
+        operands[1].elements.empty())
       return of(operands[1], write);
     if (operation.is("cvt") && operands.size() == 2 && of(operands[1], write) == Known::literal)
       return Known::literal;

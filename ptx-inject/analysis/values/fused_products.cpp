@@ -81,7 +81,8 @@ class FusedProductFinder {
            (is_unknown_to_compiler(first) || is_unknown_to_compiler(second));
   }
 
-  // A sum of two products takes in only one. Which, and what that means for their other sums, is left to ptxas.
+  // A sum of two products takes in only one. Which, and what that means for their other sums, is left to
+  // ptxas.
   bool has_no_rival(const FusedProduct& product) const {
     return std::ranges::none_of(product.sums, [&](const FusedProduct::Sum& sum) {
       const Operand& other = registers_.at(sum.position).operands[3 - sum.operand];
@@ -111,7 +112,9 @@ class FusedProductFinder {
 }  // namespace
 
 std::vector<FusedProduct> find_products_fused_across_loops(const Routine& kernel, const Flow& flow) {
-  const auto has_product = [](const Block& block) { return std::ranges::any_of(block.code, is_plain_product); };
+  const auto has_product = [](const Block& block) {
+    return std::ranges::any_of(block.code, is_plain_product);
+  };
   if (!flow.reducible || std::ranges::none_of(kernel.blocks, has_product)) return {};
   std::vector<bool> headers(kernel.blocks.size());
   for (const Loop& loop : flow.loops) headers[loop.header] = true;

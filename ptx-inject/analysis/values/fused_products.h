@@ -1,5 +1,5 @@
-// The products that ptxas is sure to fuse with sums on the far side of a loop's header. `cx = i * 0.001f` before
-// a loop that has `x + cx` is one: the machine code keeps `i`, and multiplies in each sum.
+// The products that ptxas is sure to fuse with sums on the far side of a loop's header. `cx = i * 0.001f`
+// before a loop that has `x + cx` is one: the machine code keeps `i`, and multiplies in each sum.
 #pragma once
 
 #include <vector>
@@ -16,7 +16,7 @@ struct FusedProduct {
   };
 
   Position position;
-  size_t variable_factor = 0;  // Which operand may change before the sums, or 0 if both are constants.
+  size_t variable_factor = 0;    // Which operand may change before the sums, or 0 if both are constants.
   std::vector<Position> copies;  // And negations: all else that reads the product.
   std::vector<Sum> sums;
 };

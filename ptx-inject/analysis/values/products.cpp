@@ -15,8 +15,8 @@ bool adds(const Instruction& instruction) {
 // What ptxas may do with a long loop.
 enum class Unrolling { none, partial, complete };
 
-// It unrolls in part only a loop that a counter alone ends. To do so completely, it needs one test that it can
-// work out. A counter's would not do, as the loop is long.
+// It unrolls in part only a loop that a counter alone ends. To do so completely, it needs one test that it
+// can work out. A counter's would not do, as the loop is long.
 Unrolling unrolling_of(const Registers& registers, const Invariants& invariants, LoopId loop) {
   const auto forbids = [](const Instruction& statement) {
     return statement.kind == Statement::Kind::pragma && statement.name.find("nounroll") != std::string::npos;
@@ -115,7 +115,8 @@ bool Products::only_added_within(LoopId loop, RegisterId reg, int depth) const {
 bool Products::is_needed_whole(RegisterId reg, const std::vector<Position>& writes) const {
   if (registers_.writes(reg).size() == 1) return !only_added_within(kNoLoop, reg, 0);
   return std::ranges::any_of(registers_.reads(reg), [&](Position read) {
-    if (registers_.is_branch(read) || adds(registers_.at(read)) || passes_on(registers_.at(read))) return false;
+    if (registers_.is_branch(read) || adds(registers_.at(read)) || passes_on(registers_.at(read)))
+      return false;
     const std::vector<Position> found = reaching_writes(registers_, reg, read);
     return std::ranges::all_of(writes, [&](Position write) { return std::ranges::count(found, write) != 0; });
   });
@@ -168,24 +169,52 @@ bool Products::fuse_across_header(LoopId loop, const Invariants& invariants) con
   });
 }
 
-bool Products::leave_trip(LoopId loop) const {
+// Adds the multiplications whose result `write` may pass on. Returns whether all are plain ones within
+// `loop`.
+bool Products::add_sources(LoopId loop, Position write, int depth, std::vector<Position>& sources) const {
+  constexpr int kDeepest = 4;
+  const Instruction& writer = registers_.at(write);
+  if (multiplies(writer)) {
+    if (std::ranges::count(sources, write) == 0) sources.push_back(write);
+    return writer.is("mul") && registers_.flow.contains(loop, write.block);
+  }
+  if (!passes_on(writer)) return true;
+  bool are_plain = true;
+  for_each_source(writer, [&](const Operand& source) {
+    if (source.reg == kNoRegister || !is_product_[source.reg]) return;
+    for (const Position earlier : reaching_writes(registers_, source.reg, write))
+      are_plain = are_plain && depth < kDeepest && add_sources(loop, earlier, depth + 1, sources);
+  });
+  return are_plain;
+}
+
+// A product that goes round a loop which ptxas does not unroll is needed whole, and so is not fused anywhere.
+std::optional<std::vector<Position>> Products::pins_for_unrolling(LoopId loop,
+                                                                  const Invariants& invariants) const {
   const Flow& flow = registers_.flow;
-  const std::vector<RegisterId>& carried = crossing_[flow.loops[loop].header];
-  bool leaves = false;
-  const auto check = [&](RegisterId reg) {
-    leaves |= std::ranges::binary_search(carried, reg);
-    for (const Position read : registers_.reads(reg))
-      leaves |= !flow.contains(loop, read.block) && is_addend(read);
+  const BlockId header = flow.loops[loop].header;
+  const auto is_later_sum = [&](Position read) {
+    return !flow.contains(loop, read.block) && is_addend(read);
   };
+  std::vector<Position> carried;
+  std::vector<Position> leaving;
+  bool are_plain = true;
   for (const BlockId block : flow.loops[loop].blocks) {
-    for (const Instruction& instruction : registers_.routine.blocks[block].code) {
-      if (!multiplies(instruction) && !passes_on(instruction)) continue;
-      for_each_result(instruction, [&](RegisterId reg) {
-        if (is_product_[reg]) check(reg);
+    for (Position at{block, 0}; !registers_.is_branch(at); ++at.index) {
+      for_each_result(registers_.at(at), [&](RegisterId reg) {
+        if (!is_product_[reg]) return;
+        const bool goes_round = std::ranges::binary_search(crossing_[header], reg) &&
+                                std::ranges::count(reaching_writes(registers_, reg, {header, 0}), at) != 0;
+        if (goes_round || std::ranges::any_of(registers_.reads(reg), is_later_sum))
+          are_plain = are_plain && add_sources(loop, at, 0, goes_round ? carried : leaving);
       });
     }
   }
-  return leaves;
+  const auto is_carried = [&](Position product) { return std::ranges::count(carried, product) != 0; };
+  if (!are_plain || !std::ranges::all_of(leaving, is_carried) ||
+      (!carried.empty() && unrolling_of(registers_, invariants, loop) != Unrolling::none))
+    return std::nullopt;
+  return carried;
 }
 
 }  // namespace hkc::ptx

@@ -1,10 +1,11 @@
 // Floating-point products that ptxas may fuse into a later sum. Anything that comes between the two and makes
 // it keep the product apart would change the rounding.
 //
-// ptxas fuses a product only if all its uses are sums, so that it can drop the multiplication. If one of those
-// is in another block, a factor must also be a constant: a literal, a parameter or a __constant__.
+// ptxas fuses a product only if all its uses are sums, so that it can drop the multiplication. If one of
+// those is in another block, a factor must also be a constant: a literal, a parameter or a __constant__.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "ptx-inject/analysis/values/invariants.h"
@@ -33,12 +34,15 @@ class Products {
   // The same at the header of a long loop. One that merges with other values there is fused only if ptxas
   // unrolls the loop.
   bool fuse_across_header(LoopId loop, const Invariants& invariants) const;
-  // Whether a product of one trip may reach a sum outside that trip, so that unrolling would matter.
-  bool leave_trip(LoopId loop) const;
+  // A product of one trip may reach a sum outside that trip, and then be fused otherwise if the loop is
+  // unrolled. These are the multiplications whose rounding must be spelt out to prevent that; nothing if that
+  // won't do.
+  std::optional<std::vector<Position>> pins_for_unrolling(LoopId loop, const Invariants& invariants) const;
 
  private:
   bool is_addend(Position read) const;
   bool only_added_within(LoopId loop, RegisterId reg, int depth) const;
+  bool add_sources(LoopId loop, Position write, int depth, std::vector<Position>& sources) const;
   bool is_needed_whole(RegisterId reg, const std::vector<Position>& writes) const;
   bool has_computed_factors(Position product, const Invariants& invariants) const;
 

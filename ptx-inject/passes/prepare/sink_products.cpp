@@ -25,8 +25,8 @@ void sink_products(Routine& kernel, const std::vector<FusedProduct>& products) {
     if (product.variable_factor != 0) {
       Operand& factor = multiply.operands[product.variable_factor];
       const Operand kept = like(factor);
-      in_place.emplace_back(
-          Statement::instruction(fmt::format("mov.{}", bits_name(size_of(*multiply.type()))), {kept, factor}));
+      in_place.emplace_back(Statement::instruction(
+          fmt::format("mov.{}", bits_name(size_of(*multiply.type()))), {kept, factor}));
       factor = kept;
     }
     for (const Position copy : product.copies) replace(copy);

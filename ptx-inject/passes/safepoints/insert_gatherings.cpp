@@ -28,7 +28,8 @@ BlockId add_vote(Routine& kernel, Site& site, const Operand& number, size_t own_
   Builder code(kernel, vote);
   Operand stops = code.make("setp.ne.u32", {number, own_number});
   if (!is_warp) stops = code.make("bar.red.or.pred", {0, stops});
-  // After a barrier, the warp's vote only shows ptxas that its lanes are together where the cold copy rejoins.
+  // After a barrier, the warp's vote only shows ptxas that its lanes are together where the cold copy
+  // rejoins.
   stops = any_in_warp(code, stops);
   code.branch(when(stops), site.stopped);
   kernel.blocks[vote].uniform_branch = true;

@@ -179,6 +179,8 @@ class PollInserter {
   void unroll(Site& site, BlockId countdown) {
     const Loop& loop = site.pacing->loop;
     if (site.pacing->unroll_factor == 1) return;
+    for (const Position product : site.pacing->pinned)
+      round_to_nearest(kernel_.blocks[product.block].code[product.index]);
     std::unordered_map<BlockId, BlockId> offset_of;
     std::vector<Block> pattern;
     for (const BlockId block : loop.blocks) {
@@ -207,6 +209,20 @@ class PollInserter {
     }
   }
 
+  // Returns whether to end the strip after one trip. As in charge_region, a lane looks for the stop on the
+  // spot. If there is one, the budget stays used up, so that the next strip looks again if this one ends the
+  // loop.
+  Operand check_budget(Builder& code, const Site& site) {
+    const Operand left = budget(site.group);
+    const Operand stops = code.make("setp.le.s32", {left, 0});
+    const std::string checked = code.new_label();
+    code.jump(checked, unless(stops));
+    code.emit("mov.pred", {stops, should_stop(code, site.parks)});
+    code.emit("selp.s32", {left, 0, full_budget(), stops});
+    code.label(checked);
+    return stops;
+  }
+
   // The loop compares with the strip's limit instead of its bound. When it leaves, the real comparison tells
   // the end of a strip from the end of the loop.
   void strip_mine(Site& site, BlockId poll) {
@@ -214,7 +230,9 @@ class PollInserter {
     const Counter& counter = *pacing.strips;
     const std::optional<Operand> account = pacing.charges ? std::optional(budget(site.group)) : std::nullopt;
     Builder start(kernel_, site.resume_at);
-    const Operand limit = emit_strip_bound(start, pacing, account);
+    const Operand limit =
+        emit_strip_bound(start, pacing, account,
+                         pacing.checks_budget ? std::optional(check_budget(start, site)) : std::nullopt);
 
     const BlockId back = pacing.unroll_factor == 1 ? site.block : kernel_.add_block(0, site.block);
     kernel_.blocks[counter.exit].retarget(site.block, back);

@@ -25,7 +25,8 @@ void charge(Builder& code, const Operand& budget, Operand span, const Pacing& pa
 // With t the value that the first trip tests, the limit is t plus the lesser of the distance to the bound and
 // a whole number of steps. A loop that tests for inequality therefore meets the limit, and does so no later
 // than the bound. Any other is kept from passing its bound outright.
-Operand emit_strip_bound(Builder& code, const Pacing& pacing, const std::optional<Operand>& budget) {
+Operand emit_strip_bound(Builder& code, const Pacing& pacing, const std::optional<Operand>& budget,
+                         const std::optional<Operand>& is_cut_short) {
   const Counter& counter = *pacing.strips;
   const auto typed = [&](const char* opcode, char sign = 'u') {
     return fmt::format("{}.{}{}", opcode, sign, 8 * counter.bytes);
@@ -48,6 +49,8 @@ Operand emit_strip_bound(Builder& code, const Pacing& pacing, const std::optiona
     const Operand step = code.make(typed("min"), {Operand::of_register(counter.step.addend), largest_step});
     longest = code.make(typed("mul.lo"), {step, steps});
   }
+
+  if (is_cut_short) longest = code.make(typed("selp"), {0, longest, *is_cut_short});
 
   const bool down = counter.counts_down();
   const bool down_to_zero = down && counter.bound == Operand::of_integer(0);

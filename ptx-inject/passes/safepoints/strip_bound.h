@@ -9,6 +9,8 @@
 namespace hkc::ptx {
 
 // Emits, at the start of a strip, the bound that will end it. Takes the strip's cost from `budget`, if given.
-Operand emit_strip_bound(Builder& code, const Pacing& pacing, const std::optional<Operand>& budget);
+// Where `is_cut_short` holds, the strip is of one trip.
+Operand emit_strip_bound(Builder& code, const Pacing& pacing, const std::optional<Operand>& budget,
+                         const std::optional<Operand>& is_cut_short);
 
 }  // namespace hkc::ptx

@@ -3,5 +3,7 @@ hkc_cuda_program(freezing.ptx SOURCES freezing.cu FLAGS -O3 -arch=sm_80 -ptx STA
 hkc_cuda_program(freezing_debug.ptx SOURCES freezing.cu FLAGS -G -arch=sm_80 -ptx STATIC_RUNTIME)
 hkc_cuda_program(costly.ptx SOURCES costly.cu FLAGS -O3 -arch=sm_80 -ptx STATIC_RUNTIME)
 hkc_cuda_program(hazards.ptx SOURCES hazards.cu FLAGS -O3 -arch=sm_80 -ptx STATIC_RUNTIME)
+hkc_cuda_program(sums.ptx SOURCES sums.cu FLAGS -O3 -arch=sm_80 -ptx STATIC_RUNTIME)
 hkc_test(passes_test USES hkc_freeze_rig hkc_machine_code
-         NEEDS costly.ptx_program freezing.ptx_program freezing_debug.ptx_program hazards.ptx_program)
+         NEEDS costly.ptx_program freezing.ptx_program freezing_debug.ptx_program hazards.ptx_program
+               sums.ptx_program)

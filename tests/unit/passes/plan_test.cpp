@@ -80,12 +80,14 @@ TEST(Plan, SeesWhichBranchesMayPartThreadsBetweenBarriers) {
                                         choice, barrier),
                   .declarations = ".global .u32 word;"};
   };
-  for (const char* common : {"ld.global.u32 %t, [%a];", "mov.u32 %u, tile; ld.shared.u32 %t, [%u];"}) {
+  for (const char* common :
+       {"ld.global.u32 %t, [%a];", "ld.u32 %t, [%a];", "mov.u32 %u, tile; ld.shared.u32 %t, [%u];"}) {
     expect_plan(branching(common), Freeze::inflight, "each of its long loops", false);
     expect_plan(branching(common, "barrier.sync"), Freeze::cta, "different barriers", false);
   }
   for (const char* own :
-       {"mov.u32 %t, %tid.x;", "ld.global.u32 %t, [%out];", "ld.u32 %t, [%a];",
+       {"mov.u32 %t, %tid.x;", "ld.global.u32 %t, [%out];",
+        ".local .u32 mine; st.local.u32 [mine], %x; cvta.local.u64 %a, mine; ld.u32 %t, [%a];",
         "ld.volatile.global.u32 %t, [%a];", "st.shared.u32 [tile], %x; ld.volatile.shared.u32 %t, [tile];",
         "atom.global.add.u32 %t, [word], 1;",
         ".local .u32 mine; st.local.u32 [mine], %x; ld.local.u32 %t, [mine];"}) {
@@ -175,7 +177,7 @@ TEST(Plan, DrainsWhatMayWaitForAnotherCtaUnlessTierPIsOn) {
 TEST(Plan, DrainsWhatWaitsAndCannotStopEverywhere) {
   const char* spin = "ld.volatile.global.u32 %n, [%out];";
   expect_plan({.before = "mov.u32 %t, %smid;", .inside = spin}, Freeze::drain, "another CTA");
-  expect_plan({.before = "ld.global.f32 %f, [%out]; mul.f32 %g, %f, %f;",
+  expect_plan({.before = "ld.global.f32 %f, [%out]; div.full.f32 %g, %f, 3.0;",
                .inside = spin,
                .after = R"(add.f32 %f, %g, %f; mov.b32 %x, %f;
                            more: mad.lo.u32 %x, %x, %x, 3; setp.ne.u32 %q, %x, 0; @%q bra more;)"},
@@ -327,7 +329,7 @@ TEST(Plan, TakesASharedVariableAsUniformOnlyIfNoStoreRacesWithTheLoad) {
   const auto plan = [](std::string setup) {
     return Source{.before = ".shared .u32 bound; mov.u32 %u, 0; outer: mov.u32 %i, 0;" + std::move(setup),
                   .after = "bar.sync 0; add.u32 %u, %u, 1; setp.lt.u32 %q, %u, 1000000; @%q bra outer;"}
-        .rewrite()
+        .rewrite({.gathering = false})
         .plan.reason;
   };
   const std::string load = "ld.shared.u32 %n, [bound];";
@@ -383,9 +385,10 @@ TEST(Plan, KnowsThatAThreadOnItsWayOutHoldsUpTheRest) {
   }
 }
 
+// The sum has two products, of which ptxas fuses one.
 TEST(Plan, KeepsAProductWithItsSum) {
-  Source source{.before = "ld.global.f32 %f, [%out]; mul.f32 %g, %f, %f;",
-                .after = "add.f32 %f, %g, %f; mov.b32 %x, %f;"};
+  Source source{.before = "ld.global.f32 %f, [%out]; mul.f32 %g, %f, 3.0;",
+                .after = "mul.f32 %f, %f, %f; add.f32 %f, %g, %f; mov.b32 %x, %f;"};
   expect_plan(source, Freeze::cta, "fused multiply-add");
   const ptx::Variants unfused = source.rewrite({.fmad = false});
   EXPECT_EQ(unfused.plan.freeze, Freeze::inflight);
@@ -397,8 +400,9 @@ TEST(Plan, KeepsAProductWithItsSum) {
 
 // ptxas fuses each of these with the sum.
 TEST(Plan, SeesProductsInDisguise) {
-  for (const char* product : {"rcp.approx.f32 %g, %f;", "div.full.f32 %g, %f, 3.0;",
-                              ".reg .f32 %h; mul.f32 %h, %f, %f; cvt.f32.f32 %g, %h;"}) {
+  for (const char* product :
+       {"div.approx.ftz.f32 %g, 3.0, %f;", "div.full.f32 %g, %f, 3.0;",
+        "mov.f32 %g, %f; mul.f32 %g, %g, 3.0;", ".reg .f32 %h; mul.f32 %h, %f, 3.0; cvt.f32.f32 %g, %h;"}) {
     expect_plan({.before = std::string("ld.global.f32 %f, [%out];") + product,
                  .after = "add.f32 %f, %g, %f; mov.b32 %x, %f;"},
                 Freeze::cta, "fused multiply-add");

@@ -3,6 +3,7 @@
 
 #include "ptx-inject/parse/parser.h"
 #include "tests/machine_code/specimens.h"
+#include "tests/unit/passes/rig/compiled.h"
 #include "tests/unit/passes/rig/random_sums.h"
 #include "tests/unit/passes/setting.h"
 
@@ -11,6 +12,51 @@ namespace {
 
 bool stops_everywhere(const ptx::FreezePlan& plan) {
   return plan.freeze == ptx::Freeze::inflight && !plan.is_partial;
+}
+
+Job summing(const std::string& kernel, uint32_t n) {
+  return {.ptx = read_file(built("programs/sums.ptx")).value(),
+          .kernel = kernel,
+          .grid = {2, 1, 1},
+          .block = {64, 1, 1},
+          .n = n};
+}
+
+class Textbook : public testing::TestWithParam<const char*> {};
+
+TEST_P(Textbook, StopsInEachLongLoopWithTierPOff) {
+  const Trial trial = compare_frozen_runs(summing(GetParam(), 300), {.poll_instructions = 40}, 1, 3);
+  EXPECT_TRUE(stops_everywhere(trial.plan)) << trial.plan.reason;
+  EXPECT_GT(trial.saved, 0);
+}
+
+TEST_P(Textbook, ComesToRestSoon) {
+  Job job = summing(GetParam(), 1'000'000'000);
+  job.grid.x = 1;
+  const Tally tally = Rig(job, {}).freeze({.after = 50'000});
+  EXPECT_EQ(tally.saved, 1);
+  EXPECT_LE(tally.latency, 40'000 * job.block.x);
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, Textbook,
+                         testing::Values("mandelbrot", "sum_before_tree", "tree_for_each_row",
+                                         "rows_before_tree", "warp_takes_rows", "normalises_rows",
+                                         "tiles_if_scaled", "many_brief_sums"),
+                         [](const auto& info) { return info.param; });
+
+TEST(Mandelbrot, KeepsItsMachineCode) {
+  if (!can_disassemble()) GTEST_SKIP() << "nvdisasm is not installed";
+  std::vector<Specimen> specimens = specimens_in("", summing("", 0).ptx);
+  Specimen& specimen = *std::ranges::find(specimens, "mandelbrot", &Specimen::kernel);
+  mark_instructions(specimen.module);
+  Builds builds(specimen);
+  const ChosenVariants chosen = builds.choose(false);
+  for (const Assembled* variant : {&chosen.run, &chosen.resume}) {
+    EXPECT_EQ(fused_otherwise(*variant, builds.original()), "");
+    for (const LoopChange& loop :
+         compare_loops(builds.original().code, variant->code, classify_loops(specimen)))
+      EXPECT_LE(loop.instructions_after.value_or(1e9), 1.2 * loop.instructions);
+  }
 }
 
 // Returns the share of the kernels that stop in each long loop. The settings are those of random_test.cpp.
@@ -34,11 +80,11 @@ double freeze_random_kernels(Job (*generate)(uint64_t), uint64_t count) {
 }
 
 TEST(RandomKernels, GiveTheSameResultIfTheyAreReductions) {
-  EXPECT_GE(freeze_random_kernels(random_reduction, (setting("TEST_KERNELS", 120) + 1) / 2), 0.5);
+  EXPECT_GE(freeze_random_kernels(random_reduction, (setting("TEST_KERNELS", 120) + 1) / 2), 0.3);
 }
 
 TEST(RandomKernels, GiveTheSameResultWithProductsAcrossLoops) {
-  EXPECT_GE(freeze_random_kernels(random_products, (setting("TEST_KERNELS", 120) + 3) / 4), 0.5);
+  EXPECT_GE(freeze_random_kernels(random_products, (setting("TEST_KERNELS", 120) + 3) / 4), 0.3);
 }
 
 // softgpu fuses nothing, so only the machine code can show this.

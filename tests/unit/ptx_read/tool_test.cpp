@@ -80,7 +80,8 @@ TEST_F(Tool, ScanKeepsApartAKernelThatStopsInOnlySomeLoops) {
   const std::string text = tool({"scan", path}).out;
   EXPECT_TRUE(text.starts_with("partial   k\n")) << text;
   EXPECT_TRUE(contains(text, "1 kernel: 0 inflight, 1 partial, 0 cta, 0 drain\n"));
-  EXPECT_TRUE(contains(text, "0 stop in each long loop, and 1 in only some\n      1  partial   stops in 1 of"));
+  EXPECT_TRUE(
+      contains(text, "0 stop in each long loop, and 1 in only some\n      1  partial   stops in 1 of"));
   const Json report = Json::parse(tool({"scan", "--json", path}).out);
   EXPECT_EQ(report["kernels"][0]["partial"], true);
   EXPECT_EQ(report["reasons"][0]["partial"], true);

@@ -47,7 +47,9 @@ class KernelText {
     emit("{};", line);
     return result;
   }
-  void absorb(const std::string& word) { emit("mad.lo.u32 {0}, {0}, 1664525, {1};", one_in(2) ? "%x" : "%y", word); }
+  void absorb(const std::string& word) {
+    emit("mad.lo.u32 {0}, {0}, 1664525, {1};", one_in(2) ? "%x" : "%y", word);
+  }
   std::string finish() {
     emit("mad.lo.u32 %x, %x, 31, %y; red.global.add.u32 [%out], %x; ret; }}");
     return text_;
@@ -64,7 +66,8 @@ class ReductionGenerator : KernelText {
   using KernelText::KernelText;
 
   Job generate() {
-    Job job{.grid = {1 + below(3), 1, 1}, .block = {32 * (1 + below(3)), 1, 1}, .n = 2 + below(3), .words = 1024};
+    Job job{
+        .grid = {1 + below(3), 1, 1}, .block = {32 * (1 + below(3)), 1, 1}, .n = 2 + below(3), .words = 1024};
     has_barriers_ = one_in(2);
     emit("ld{}.u32 %loaded, [%a2];", one_in(2) ? ".global" : "");
     if (one_in(4)) {  // Whole warps leave at once.
@@ -178,10 +181,11 @@ class ReductionGenerator : KernelText {
     const Team team = outer == Team::cta && one_in(2) ? Team::cta : Team::warp;
     const bool had_barriers = has_barriers_;
     has_barriers_ = has_barriers_ && !one_in(3);
-    loop(team == Team::cta ? "0" : "%warp", value("%t", "add.u32", "%n", "%cta"), "1", [&](const std::string& row) {
-      absorb(row);
-      parts(team, depth + 1);
-    });
+    loop(team == Team::cta ? "0" : "%warp", value("%t", "add.u32", "%n", "%cta"), "1",
+         [&](const std::string& row) {
+           absorb(row);
+           parts(team, depth + 1);
+         });
     has_barriers_ = had_barriers;
   }
 
@@ -245,7 +249,8 @@ class ProductGenerator : KernelText {
       case 3: return value("%f", "ld.const.f32", one_in(2) ? "[weights]" : "[weights+4]");
       case 4: return value("%f", "ld.param.f32", "[n]");
       case 5: return value("%f", "cvt.rn.f32.u32", "%n");
-      case 6: return one_in(3) ? value("%f", "neg.f32", value("%f", "ld.const.f32", "[weights]")) : computed();
+      case 6:
+        return one_in(3) ? value("%f", "neg.f32", value("%f", "ld.const.f32", "[weights]")) : computed();
       case 7: return sum();
       default: return computed();
     }

@@ -176,11 +176,12 @@ void move_halves(Builder& code, Direction direction, const SaveUnit& unit, const
 }
 
 void move_all(Builder& code, Direction direction, const std::vector<SaveUnit>& units, const Words& rows,
-              uint64_t row) {
+              uint64_t row, const std::vector<RegisterId>& left_out = {}) {
+  const auto is_moved = [&](RegisterId reg) { return !std::ranges::binary_search(left_out, reg); };
   for (const SaveUnit& unit : units) {
     if (unit.high_half == kNoRegister) {
-      move_register(code, direction, *unit.saved, rows, row);
-    } else {
+      if (is_moved(unit.saved->reg)) move_register(code, direction, *unit.saved, rows, row);
+    } else if (is_moved(unit.saved->reg) || is_moved(unit.high_half)) {
       move_halves(code, direction, unit, rows, row);
     }
     row += rows_for(code.type_of(unit.saved->reg));
@@ -281,9 +282,10 @@ void Slot::move_registers(Builder& code, Direction direction, const Operand& row
 Operand Slot::parked_number(Builder& code) const { return at(address_of(code, parking_->name)); }
 
 // Volatile, or ptxas would turn the variable back into registers, beside those that are live at the vote.
-void Slot::park_registers(Builder& code, Direction direction, const Site& site) const {
+void Slot::park_registers(Builder& code, Direction direction, const Site& site,
+                          const std::vector<RegisterId>& left_out) const {
   move_all(code, direction, save_units_of(site, high_halves_),
-           {"volatile", code.make("cvta.local.u64", {address_of(code, parking_->name)}), kWord}, 1);
+           {"volatile", code.make("cvta.local.u64", {address_of(code, parking_->name)}), kWord}, 1, left_out);
 }
 
 void Slot::move_local(Builder& code, Direction direction, const Operand& rows) const {

@@ -36,7 +36,9 @@ class Slot {
   // The variable, if any site parks.
   const std::optional<Variable>& parking() const { return parking_; }
   Operand parked_number(Builder& code) const;  // Its address.
-  void park_registers(Builder& code, Direction direction, const Site& site) const;
+  // The `left_out` registers, in ascending order, keep their places but need not be moved.
+  void park_registers(Builder& code, Direction direction, const Site& site,
+                      const std::vector<RegisterId>& left_out = {}) const;
 
   // These write code that yields the size of this launch's slots, and where this thread's word of row 0 is.
   Operand bytes(Builder& code) const;

@@ -41,13 +41,11 @@ BlockId add_vote(Routine& kernel, Site& site, const Operand& number, size_t own_
 
 // Returns a block that takes a parked thread to the copy of its loop. It leaves alone the registers that the
 // thread still has, so that ptxas knows as much about them past the gathering point as it did before.
-BlockId add_way_back(Routine& kernel, Site site, const Slot& slot) {
+BlockId add_way_back(Routine& kernel, const Site& site, const Slot& slot) {
   const BlockId block = kernel.add_block(kColdPlace, site.cold_copy);
   Builder code(kernel, block);
   const auto is_intact = [&](RegisterId reg) { return std::ranges::binary_search(site.intact, reg); };
-  for (SavedRegister& saved : site.saved)
-    if (is_intact(saved.reg)) saved.reg = code.fresh(code.type_of(saved.reg)).reg;
-  slot.park_registers(code, Direction::restore, site);
+  slot.park_registers(code, Direction::restore, site, site.intact);
   for (const Instruction& step : site.rematerialized) {
     bool is_needed = false;
     for_each_result(step, [&](RegisterId reg) { is_needed |= !is_intact(reg); });

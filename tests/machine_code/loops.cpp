@@ -53,6 +53,8 @@ ptx::Routine graph_of(const MachineCode& code, bool has_polls) {
     if (has_polls && instruction.mark == 0 && instruction.has("SR_CLOCKLO") &&
         std::exchange(is_past_gate, true))
       continue;
+    // Only a CTA that takes a slot comes to a fence with no mark. Behind that lie the cold copies of loops.
+    if (has_polls && instruction.mark == 0 && opcode == "MEMBAR") continue;
     std::vector<BlockId>& next = graph.blocks[i].table;
     // ptxas also writes a long conditional jump as a call to a label.
     const bool jumps =

@@ -62,8 +62,13 @@ LoopLengths::LoopLengths(const Program& program, const Registers& registers, con
         trips = std::min(*most, trips.value_or(*most));
     if (retries_swap(registers, loop)) trips = kTripsOfSwap;
     const uint64_t trip_cost = std::min(length.own_cost + inner_cost[loop], kLargestCost);
-    const uint64_t cost = trips ? *trips * trip_cost : kLargestCost + 1;
     const LoopId parent = flow.loops[loop].parent;
+    // Such a loop is seldom as long as it could be, and is best left to the polls of the one around it.
+    if (!trips && length.counter && parent != kNoLoop) {
+      const std::optional<uint64_t> most = trips_through_shared_memory(registers, loop, *length.counter);
+      if (most && *most * trip_cost <= poll_instructions_) trips = std::min(*most, kTripsOfUnknown);
+    }
+    const uint64_t cost = trips ? *trips * trip_cost : kLargestCost + 1;
     if (cost <= poll_instructions_) {
       length.short_trips = trips;
     } else {

@@ -184,6 +184,29 @@ class RangeFinder {
   const Registers& registers_;
 };
 
+// By how much `operand` grows for each 1 that `counter` does, if all else that it is made of stays the same
+// in `loop`.
+std::optional<int64_t> slope_of(const Registers& registers, LoopId loop, const Operand& operand,
+                                RegisterId counter, int depth) {
+  if (operand.reg == counter) return 1;
+  if (operand.reg == kNoRegister || !registers.written_in(loop, operand.reg)) return 0;
+  const std::optional<Position> write = registers.only_write_in(loop, operand.reg);
+  if (!write || depth > kDeepest) return std::nullopt;
+  const Instruction& writer = registers.at(*write);
+  const std::vector<Operand>& operands = writer.operands;
+  if (operands.size() < 2 || !is_register(operands[0]) || is_floating(writer)) return std::nullopt;
+  const std::optional<int64_t> first = slope_of(registers, loop, operands[1], counter, depth + 1);
+  if (writer.is("mov") && operands[1].elements.empty()) return first;
+  if (!first || operands.size() != 3) return std::nullopt;
+  if (writer.is("add")) {
+    const std::optional<int64_t> second = slope_of(registers, loop, operands[2], counter, depth + 1);
+    return second ? std::optional(*first + *second) : std::nullopt;
+  }
+  constexpr int64_t kWidestShift = 8;
+  const int64_t shift = writer.is("shl") ? registers.constant(operands[2]).value_or(-1) : -1;
+  return shift >= 0 && shift <= kWidestShift ? std::optional(*first << shift) : std::nullopt;
+}
+
 // What holds if a thread stays in `loop` at `exit`; nothing if that is an indexed branch.
 Guard guard_to_stay(const Registers& registers, LoopId loop, BlockId exit) {
   const Block& block = registers.routine.blocks[exit];
@@ -234,6 +257,26 @@ std::vector<ExitTest> find_exit_tests(const Registers& registers, const Invarian
     for (const auto& [part, reader] : parts) tests.push_back({part.reg, reader, finder.at_exit(exit, part)});
   }
   return tests;
+}
+
+std::optional<uint64_t> trips_through_shared_memory(const Registers& registers, LoopId loop,
+                                                    const Counter& counter) {
+  constexpr int64_t kLargestSharedMemory = 228 << 10;
+  constexpr int64_t kSmallCta = 64;
+  const Instruction* step =
+      counter.step.addend == kNoRegister ? nullptr : registers.only_write(counter.step.addend);
+  if (!step || !step->is("mov") || step->operands.back().name != "%ntid.x") return std::nullopt;
+  for (const BlockId block : registers.flow.loops[loop].blocks) {
+    if (!registers.flow.once_a_trip(loop, block)) continue;
+    for (const Instruction& access : registers.routine.blocks[block].code) {
+      if ((!access.is("ld") && !access.is("st")) || access.space() != Space::shared || access.guard) continue;
+      const Operand& address = access.operands[access.is("ld") ? 1 : 0];
+      if (const int64_t slope = slope_of(registers, loop, address, counter.tested.base, 0).value_or(0);
+          slope > 0)
+        return kLargestSharedMemory / (slope * kSmallCta) + 1;
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<uint64_t> most_trips(const Registers& registers, LoopId loop, const Counter& counter) {

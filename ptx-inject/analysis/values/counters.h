@@ -43,5 +43,9 @@ std::vector<ExitTest> find_exit_tests(const Registers& registers, const Invarian
 
 // About how many trips the loop makes at most, if that can be told. Fit only for judging what is short.
 std::optional<uint64_t> most_trips(const Registers& registers, LoopId loop, const Counter& counter);
+// The same for `for (i = threadIdx.x; i < n; i += blockDim.x) tile[i] = ...`, which can't run past the end of
+// shared memory. It takes the CTA to have at least 64 threads.
+std::optional<uint64_t> trips_through_shared_memory(const Registers& registers, LoopId loop,
+                                                    const Counter& counter);
 
 }  // namespace hkc::ptx

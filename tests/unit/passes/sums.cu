@@ -89,3 +89,23 @@ KERNEL(many_brief_sums) {
     __syncthreads();
   }
 }
+
+KERNEL(fills_tiles) {
+  extern __shared__ uint32_t tile[];
+  for (uint32_t row = 0; row < n; ++row) {
+    for (uint32_t i = threadIdx.x; i < n; i += blockDim.x) tile[i] = row;
+    __syncthreads();
+    result(out) += tile[0];
+    __syncthreads();
+  }
+}
+
+KERNEL(holds_halves) {
+  uint16_t low;
+  uint16_t high;
+  asm volatile("mov.b32 {%0, %1}, %2;" : "=h"(low), "=h"(high) : "r"(in[threadIdx.x]));
+  const uint32_t sum = tree_sum(strided_sum(in, threadIdx.x, n, blockDim.x));
+  uint32_t word;
+  asm volatile("mov.b32 %0, {%1, %2};" : "=r"(word) : "h"(high), "h"(low));
+  result(out) += sum + word;
+}

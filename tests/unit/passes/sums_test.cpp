@@ -59,6 +59,25 @@ TEST(Mandelbrot, KeepsItsMachineCode) {
   }
 }
 
+TEST(Tiles, NeedNoSafepointOfTheirOwn) {
+  const ptx::Module module = ptx::parse(summing("", 0).ptx).value();
+  const ptx::Variants variants = ptx::rewrite_kernel(module, "fills_tiles", {.gathering = false}).value();
+  EXPECT_TRUE(stops_everywhere(variants.plan)) << variants.plan.reason;
+  EXPECT_TRUE(ptx::plan_kernel(module, "tree_for_each_row", {.gathering = false})->is_partial);
+}
+
+// Two halves are parked as one word, which must keep its place though the thread still has them.
+TEST(Gatherings, LeadBackAThreadThatHoldsHalves) {
+  const Job job = summing("holds_halves", 4000);
+  Rig plain(job, {});
+  plain.run_original();
+  Rig rig(job, {.poll_instructions = 60});
+  EXPECT_EQ(rig.freeze({.after = 5000, .slots = 0, .promises_room = true}).saved, 0);
+  EXPECT_TRUE(rig.found_pool_full());
+  if (rig.has_work_left()) rig.finish();
+  EXPECT_EQ(rig.memory(), plain.memory());
+}
+
 // Returns the share of the kernels that stop in each long loop. The settings are those of random_test.cpp.
 double freeze_random_kernels(Job (*generate)(uint64_t), uint64_t count) {
   const uint64_t first = setting("TEST_FIRST_KERNEL", 0);

@@ -26,25 +26,30 @@ class Census {
     if (!plan.loops) return;
     ++looping_;
     inflight_ += plan.freeze == ptx::Freeze::inflight;
+    partial_ += plan.is_partial;
     waiting_ += plan.waits;
-    ++reasons_[kind_of(plan.reason)];
+    ++reasons_[plan.is_partial ? "stops in some of its long loops" : kind_of(plan.reason)];
   }
 
-  double share_in_flight() const { return static_cast<double>(inflight_) / static_cast<double>(looping_); }
+  double share_in_flight() const { return share_of(inflight_); }
+  double share_stopping_everywhere() const { return share_of(inflight_ - partial_); }
 
   void print(const char* title) const {
     std::printf("%s: %zu of %zu kernels with a loop resume in flight (%.1f%%)\n", title, inflight_, looping_,
                 100 * share_in_flight());
+    std::printf("%7zu of those stop in each long loop (%.1f%%)\n", inflight_ - partial_,
+                100 * share_stopping_everywhere());
     std::printf("%7zu of those may wait for other threads\n", waiting_);
     for (const auto& [reason, count] : reasons_) std::printf("%7zu %s\n", count, reason.c_str());
   }
 
  private:
+  double share_of(size_t count) const { return static_cast<double>(count) / static_cast<double>(looping_); }
+
   static std::string kind_of(std::string reason) {
     if (reason.starts_with("calls ") && reason.find("tied") != std::string::npos)
       return "calls an external function";
     if (reason.starts_with("stops in each")) return reason.substr(0, reason.find(", though"));
-    if (reason.starts_with("stops in ")) return "stops in some of its long loops";
     if (reason.starts_with("takes the address")) return "takes the address of a function";
     if (const size_t colon = reason.find("safepoint: "); colon != std::string::npos)
       reason.erase(0, colon + 11);
@@ -54,6 +59,7 @@ class Census {
 
   size_t looping_ = 0;
   size_t inflight_ = 0;
+  size_t partial_ = 0;
   size_t waiting_ = 0;
   std::map<std::string, size_t> reasons_;
 };
@@ -93,7 +99,7 @@ TEST_F(Corpus, RewritesWithoutError) {
   with_p.print("tier P on");
   EXPECT_GT(kernels, 0);
   if (!whole_corpus_wanted()) return;
-  EXPECT_GE(without_p.share_in_flight(), 0.7);
+  EXPECT_GE(without_p.share_stopping_everywhere(), 0.7);
   EXPECT_GE(with_p.share_in_flight(), 0.9);
 }
 

@@ -241,7 +241,7 @@ class ProductGenerator : KernelText {
   }
 
   std::string factor() {
-    const std::string literal = fmt::format("0f{:08X}", 0x3a000001 + below(0x3000000));
+    std::string literal = fmt::format("0f{:08X}", 0x3a000001 + below(0x3000000));
     switch (below(12)) {
       case 0:
       case 1: return literal;

@@ -45,4 +45,8 @@ std::vector<Cycle> cycles_of(const Flow& flow, LoopId loop) {
   return cycles;
 }
 
+bool is_on_each_trip(const Flow& flow, const Cycle& cycle, BlockId block) {
+  return std::ranges::all_of(cycle.latches, [&](BlockId latch) { return flow.dominates(block, latch); });
+}
+
 }  // namespace hkc::ptx

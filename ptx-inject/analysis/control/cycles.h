@@ -22,4 +22,6 @@ struct Cycle {
 // of that, and so on.
 std::vector<Cycle> cycles_of(const Flow& flow, LoopId loop);
 
+bool is_on_each_trip(const Flow& flow, const Cycle& cycle, BlockId block);
+
 }  // namespace hkc::ptx

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
+#include "ptx-inject/analysis/threads/tickets.h"
 #include "ptx-inject/analysis/values/evolution.h"
-#include "ptx-inject/analysis/values/pointers.h"
 #include "ptx-inject/analysis/values/slice.h"
 
 namespace hkc::ptx {
@@ -62,70 +61,25 @@ Traits deep_traits(const Program& program, const Instruction& instruction) {
   return !callee || is_math_helper(callee->head.name) ? 0 : callee->traits | kSignals;
 }
 
-Wait wait_among(const Program& program, const Routine& routine, const std::vector<BlockId>& blocks) {
-  Wait wait;
-  for (const BlockId block : blocks) {
-    for (const Instruction& instruction : routine.blocks[block].code) {
-      const Traits traits = deep_traits(program, instruction);
-      if (traits & kSignals) return {Wait::For::other_cta, instruction.line};
-      if (traits & kSignalsInCta) wait = {Wait::For::own_cta, instruction.line};
-    }
-  }
-  return wait;
+Wait worse_of(Wait a, Wait b) { return b.whom > a.whom ? b : a; }
+
+Wait wait_signalled_by(const Program& program, const Instruction& instruction) {
+  const Traits traits = deep_traits(program, instruction);
+  if (traits & kSignals) return {Wait::For::other_cta, instruction.line};
+  return traits & kSignalsInCta ? Wait{Wait::For::own_cta, instruction.line} : Wait{};
 }
 
-// The bytes of a variable that an access touches; all of them if that cannot be told.
-struct Extent {
-  int64_t begin = std::numeric_limits<int64_t>::min();
-  int64_t end = std::numeric_limits<int64_t>::max();
-  std::string_view variable;
-
-  bool overlaps(const Extent& other) const {
-    return variable.empty() || other.variable.empty() ||
-           (variable == other.variable && begin < other.end && other.begin < end);
-  }
-};
-
-const Operand& address_operand(const Instruction& access) {
-  return access.operands[access.has_result() ? 1 : 0];
-}
-
-Extent extent_of(const Registers& registers, const Instruction& access) {
-  constexpr int kMostSteps = 32;
-  const Operand* base = &address_operand(access);
-  int64_t offset = 0;
-  for (int steps = 0; base->reg != kNoRegister; ++steps) {
-    offset += base->value;
-    const Instruction* write = registers.only_write(base->reg);
-    if (!write || steps == kMostSteps) return {};
-    const bool adds = write->is("add") && write->operands.size() == 3;
-    const std::optional<int64_t> literal = adds ? registers.constant(write->operands[2]) : std::nullopt;
-    if (!literal && !write->is("mov") && !write->is("cvta")) return {};
-    offset += literal.value_or(0);
-    base = &write->operands.at(1);
-  }
-  offset += base->value;
-  const size_t lanes = std::max<size_t>(access.operands.at(access.has_result() ? 0 : 1).elements.size(), 1);
-  return {offset, offset + static_cast<int64_t>(lanes * size_of(access.type().value_or(Type::b128))),
-          base->name};
-}
-
-template <class Test>
-std::vector<Position> find_in(const Registers& registers, const Cycle& cycle, Test&& test) {
-  std::vector<Position> found;
-  for (const BlockId block : cycle.blocks)
-    for (Position at{block, 0}; !registers.is_branch(at); ++at.index)
-      if (test(registers.at(at))) found.push_back(at);
-  return found;
+// Whether all that `instruction` can signal is in its own result. One that acquires is a fence too.
+bool signals_only_itself(const Instruction& instruction) {
+  return (instruction.is("ld") || is_atomic(instruction)) && !instruction.has("acquire") &&
+         !instruction.has("acq_rel");
 }
 
 // Threads that meet on each trip cannot be spinning on each other.
 bool meets_at_barrier(const Registers& registers, const Cycle& cycle) {
   return std::ranges::any_of(cycle.blocks, [&](BlockId block) {
     const std::vector<Instruction>& code = registers.routine.blocks[block].code;
-    return !code.empty() && code.front().any(kBarrier) &&
-           std::ranges::all_of(cycle.latches,
-                               [&](BlockId latch) { return registers.flow.dominates(block, latch); });
+    return !code.empty() && code.front().any(kBarrier) && is_on_each_trip(registers.flow, cycle, block);
   });
 }
 
@@ -140,22 +94,71 @@ bool does_more_than_add_floats(const Instruction& instruction) {
          std::ranges::none_of(kSumsAndLimits, [&](const char* opcode) { return instruction.is(opcode); });
 }
 
+// Whether each trip comes to `exit`, and may leave there by a comparison that passes `test`, other than to
+// trap.
+template <class Test>
+bool leaves_by(const Registers& registers, const Cycle& cycle, BlockId exit, Test&& test) {
+  const Block& block = registers.routine.blocks[exit];
+  const Instruction* compare = block.condition ? registers.only_write(block.condition.reg) : nullptr;
+  if (!compare || !compare->is("setp") || !test(*compare) || !is_on_each_trip(registers.flow, cycle, exit))
+    return false;
+  const Block& outside = registers.routine.blocks[cycle.contains(block.taken) ? block.next : block.taken];
+  return std::ranges::none_of(outside.code, [](const Instruction& each) { return each.is("trap"); });
+}
+
 // Follows a cycle's exits back through registers, and through what it stores in local or shared memory.
 class Tracer {
  public:
   Tracer(const Program& program, const Registers& registers)
-      : program_(program), registers_(registers), slicer_(registers), pointers_(program, registers) {}
+      : program_(program), registers_(registers), slicer_(registers), accesses_(program, registers) {}
 
-  // Whether an exit depends on any memory that another thread could write.
-  bool watches_memory(const Cycle& cycle) {
+  Tickets tickets_of(const Cycle& cycle) const { return find_tickets(registers_, accesses_, cycle); }
+
+  // Whether an exit depends on any memory that another thread could write, apart from `tickets`.
+  bool watches_memory(const Cycle& cycle, const Tickets& tickets) {
     const auto may_end_thread = [&](const Instruction& call) { return deep_traits(program_, call) & kExits; };
     if (!find_in(registers_, cycle, may_end_thread).empty()) return true;
+    const Pointers& pointers = accesses_.pointers();
     bool watches = false;
-    trace(cycle, nullptr, [&](const Instruction& load, bool) {
-      watches |= !load.is("ld") || space_of(load) != Space::local || pointers_.stored || pointers_.passed;
+    trace(cycle, Through::own_memory, nullptr, [&](const Instruction& load, bool) {
+      if (tickets.draws.contains(&load) ||
+          (tickets.relays.contains(&load) && meets_at_barrier(registers_, cycle)))
+        return true;
+      watches =
+          !load.is("ld") || accesses_.space_of(load) != Space::local || pointers.stored || pointers.passed;
       return !watches;
     });
     return watches;
+  }
+
+  bool depends_on_local_memory(const Cycle& cycle) {
+    bool depends = false;
+    trace(cycle, Through::own_memory, nullptr, [&](const Instruction& load, bool) {
+      depends = load.is("ld") && accesses_.space_of(load).value_or(Space::local) == Space::local;
+      return !depends;
+    });
+    return depends;
+  }
+
+  // The farthest-reaching signal of a cycle that watches memory. An atomic or a volatile load is one only if
+  // an exit depends on it; any other is a tally, or a report of progress.
+  Wait find_signal(const Cycle& cycle, const Tickets& tickets) {
+    Wait fence;
+    Wait any;
+    for (const BlockId block : cycle.blocks) {
+      for (const Instruction& instruction : registers_.routine.blocks[block].code) {
+        const Wait signalled = wait_signalled_by(program_, instruction);
+        any = worse_of(any, signalled);
+        if (!signals_only_itself(instruction)) fence = worse_of(fence, signalled);
+      }
+    }
+    Wait wait = fence;
+    if (wait.whom == any.whom) return wait;
+    trace(cycle, Through::any_memory, nullptr, [&](const Instruction& access, bool) {
+      if (!tickets.draws.contains(&access)) wait = worse_of(wait, wait_signalled_by(program_, access));
+      return wait.whom != any.whom;
+    });
+    return wait;
   }
 
   // Whether an exit depends on a plain load that looks at the same place again and again. A counter that is
@@ -163,19 +166,23 @@ class Tracer {
   // from trip to trip counts as progress, except in two kinds of cycle where only a steady advance does: one
   // in which threads meet, which is the usual way to wait with plain loads, and one that may do nothing at
   // all in a trip.
-  Wait find_plain_wait(const Cycle& cycle) {
+  Wait find_plain_wait(const Cycle& cycle, const Tickets& tickets) {
     const auto is_meeting = [](const Instruction& each) { return each.any(kBarrier) || member_mask(each); };
+    // A tally shows no progress: a loop that spins may count its tries, or add zero to the flag.
+    const bool tallies = !find_in(registers_, cycle, is_atomic).empty();
+    const std::vector<Position> stores = find_in(
+        registers_, cycle, [](const Instruction& each) { return is_store(each) && !each.any(kSignals); });
     std::unordered_set<RegisterId> stored_through;
-    for (const Position store : find_in(registers_, cycle, is_store))
-      stored_through.insert(address_operand(registers_.at(store)).reg);
+    for (const Position store : stores) stored_through.insert(address_operand(registers_.at(store)).reg);
     stored_through.erase(kNoRegister);
     const ScalarEvolution evolution(registers_, cycle, [&](const Instruction& load) {
+      if (tickets.draws.contains(&load) || tickets.relays.contains(&load)) return true;
       return load.is("ld") && load.any(kLoads) &&
-             (space_of(load) == Space::local || stored_through.contains(address_operand(load).reg));
+             (accesses_.space_of(load) == Space::local || stored_through.contains(address_operand(load).reg));
     });
-    const bool is_suspect =
-        !find_in(registers_, cycle, is_meeting).empty() ||
-        (stored_through.empty() && evolution.may_stand_still(slicer_.slice(&cycle, cycle.exits, {})));
+    const bool is_suspect = !find_in(registers_, cycle, is_meeting).empty() ||
+                            ((stored_through.empty() || tallies) &&
+                             evolution.may_stand_still(slicer_.slice(&cycle, cycle.exits, {})));
     const auto is_progress = [&](RegisterId reg) {
       return evolution.of(reg) == Evolution::monotonic ||
              (!is_suspect && evolution.of(reg) == Evolution::irregular);
@@ -183,10 +190,9 @@ class Tracer {
     // Flags may be floats too, and be summed. A solver also multiplies, and keeps its state in registers or
     // memory.
     const bool multiplies = !find_in(registers_, cycle, does_more_than_add_floats).empty();
-    const bool stores = !find_in(registers_, cycle, is_store).empty();
     const auto is_solving = [&](const Instruction& instruction) {
       return multiplies && computes_with_floats(instruction) &&
-             (stores || evolution.of(instruction.operands[0].reg) != Evolution::invariant);
+             (!stores.empty() || evolution.of(instruction.operands[0].reg) != Evolution::invariant);
     };
     const auto cut = [&](const Instruction& instruction) {
       bool progresses = false;
@@ -196,13 +202,17 @@ class Tracer {
                         registers_.routine.head.registers[source.reg].type != Type::pred;
         });
       }
-      return progresses || is_solving(instruction);
+      return progresses || is_solving(instruction) || tickets.tests.contains(&instruction);
     };
+    // A simulation that ends by its own progress only looks whether it may end sooner, as when a list is
+    // full.
+    const auto ends_by_itself = [&](BlockId exit) { return leaves_by(registers_, cycle, exit, cut); };
+    if (!is_suspect && multiplies && std::ranges::any_of(cycle.exits, ends_by_itself)) return {};
 
     const bool may_wait_in_cta = !meets_at_barrier(registers_, cycle);
     Wait wait;
-    trace(cycle, cut, [&](const Instruction& load, bool is_stored) {
-      const Space space = load.is("ld") ? space_of(load).value_or(Space::global) : Space::local;
+    trace(cycle, Through::own_memory, cut, [&](const Instruction& load, bool is_stored) {
+      const Space space = load.is("ld") ? accesses_.space_of(load).value_or(Space::global) : Space::local;
       if (space == Space::global) wait = {Wait::For::other_cta, load.line};
       if (space == Space::shared && !is_stored && may_wait_in_cta && wait.whom == Wait::For::nothing)
         wait = {Wait::For::own_cta, load.line};
@@ -212,31 +222,28 @@ class Tracer {
   }
 
  private:
-  static bool is_store(const Instruction& instruction) {
-    return instruction.is("st") || instruction.is("atom") || instruction.is("red");
-  }
+  enum class Through { own_memory, any_memory };  // The first is local and shared memory.
 
-  std::optional<Space> space_of(const Instruction& access) const {
-    if (access.space()) return access.space();
-    const RegisterId base = address_operand(access).reg;
-    const Origin origin = base == kNoRegister ? Origin{Origin::Kind::unknown} : pointers_.of(base);
-    if (origin.kind == Origin::Kind::unknown) return std::nullopt;
-    return origin.variable ? origin.variable->space : Space::global;
-  }
-
-  // Calls `visit` with each instruction that loads something on which an exit depends, and with whether the
-  // cycle may store that in local or shared memory, until it returns false.
+  // Calls `visit` with each load or atomic on which an exit depends, and with whether the cycle may store
+  // what it loads, until it returns false.
   template <class Visit>
-  void trace(const Cycle& cycle, const Slicer::Cut& cut, Visit&& visit) {
-    const std::vector<Position> stores = find_in(registers_, cycle, [&](const Instruction& instruction) {
-      return is_store(instruction) && space_of(instruction) != Space::global;
+  void trace(const Cycle& cycle, Through through, const Slicer::Cut& cut, Visit&& visit) {
+    const std::vector<Position> stores = find_in(registers_, cycle, [&](const Instruction& each) {
+      return is_store(each) &&
+             (accesses_.space_of(each) != Space::global || (through == Through::any_memory && each.is("st")));
     });
+    const auto may_feed = [&](const Instruction& store, const Instruction& load) {
+      if (accesses_.space_of(store) != Space::global) return accesses_.may_feed(store, load);
+      return accesses_.space_of(load).value_or(Space::global) == Space::global &&
+             accesses_.may_meet(store, load);
+    };
     std::vector<bool> is_source(stores.size());
     std::vector<Position> sources;
     std::unordered_set<const Instruction*> seen;
     for (size_t known = ~size_t{0}; std::exchange(known, sources.size()) != sources.size();) {
       for (const Instruction* step : slicer_.slice(&cycle, cycle.exits, sources, cut)) {
-        if (!(deep_traits(program_, *step) & kLoads) || !seen.insert(step).second) continue;
+        if (!((deep_traits(program_, *step) & kLoads) || is_atomic(*step)) || !seen.insert(step).second)
+          continue;
         bool is_stored = false;
         for (size_t i = 0; i < stores.size() && step->is("ld"); ++i) {
           if (!may_feed(registers_.at(stores[i]), *step)) continue;
@@ -249,19 +256,11 @@ class Tracer {
     }
   }
 
-  bool may_feed(const Instruction& store, const Instruction& load) const {
-    const std::optional<Space> space = space_of(load);
-    return space && space != Space::global && space_of(store).value_or(*space) == space &&
-           extent_of(registers_, load).overlaps(extent_of(registers_, store));
-  }
-
   const Program& program_;
   const Registers& registers_;
   Slicer slicer_;
-  Pointers pointers_;
+  Accesses accesses_;
 };
-
-Wait worse_of(Wait a, Wait b) { return b.whom > a.whom ? b : a; }
 
 Wait find_wait_in(const Program& program, const Registers& registers, Suspects suspects) {
   const Flow& flow = registers.flow;
@@ -280,10 +279,14 @@ Wait find_wait_in(const Program& program, const Registers& registers, Suspects s
     for (const Cycle& cycle : cycles_of(flow, loop)) {
       if (find_in(registers, cycle, loads).empty()) continue;
       if (!tracer) tracer.emplace(program, registers);
-      if (!tracer->watches_memory(cycle)) continue;
-      Wait wait = suspects == Suspects::all_loops ? presumed : wait_among(program, routine, cycle.blocks);
+      const Tickets tickets = tracer->tickets_of(cycle);
+      if (!tracer->watches_memory(cycle, tickets)) continue;
+      const bool is_presumed =
+          suspects == Suspects::all_loops ||
+          (suspects == Suspects::loops_on_local_memory && tracer->depends_on_local_memory(cycle));
+      Wait wait = is_presumed ? presumed : tracer->find_signal(cycle, tickets);
       if (wait.whom == Wait::For::own_cta && meets_at_barrier(registers, cycle)) wait = {};
-      if (wait.whom != Wait::For::other_cta) wait = worse_of(wait, tracer->find_plain_wait(cycle));
+      if (wait.whom != Wait::For::other_cta) wait = worse_of(wait, tracer->find_plain_wait(cycle, tickets));
       worst = worse_of(worst, wait);
       if (worst.whom == Wait::For::other_cta) return worst;
     }
@@ -301,7 +304,9 @@ bool retries_swap(const Registers& registers, LoopId loop) {
 std::vector<LoopId> find_loops_that_watch_memory(const Program& program, const Registers& registers) {
   std::vector<LoopId> loops;
   Tracer tracer(program, registers);
-  const auto watches = [&](const Cycle& cycle) { return tracer.watches_memory(cycle); };
+  const auto watches = [&](const Cycle& cycle) {
+    return tracer.watches_memory(cycle, tracer.tickets_of(cycle));
+  };
   for (LoopId loop = 0; loop < registers.flow.loops.size(); ++loop)
     if (!retries_swap(registers, loop) && std::ranges::any_of(cycles_of(registers.flow, loop), watches))
       loops.push_back(loop);

@@ -12,13 +12,15 @@ struct Wait {
   uint32_t line = 0;  // Of the instruction that makes the loop suspect.
 };
 
-enum class Suspects { signalling_loops, all_loops };
+// Which loops that watch memory are taken to wait, whatever they load. Each includes those before it. A loop
+// whose exit depends on local memory hides its progress there, as those of a debug build do.
+enum class Suspects { signalling_loops, loops_on_local_memory, all_loops };
 
 // The farthest-reaching wait in `program`, whose kernel has `registers`. A loop is taken to wait if a way out
 // of it, or out of a part that can repeat by itself, depends on something that it loads and that another
-// thread could write; and if either of these holds:
-// - It signals: it has an atomic, a fence, a call or anything else that is meant to make a load see a new
-// value.
+// thread could write, other than a ticket (tickets.h); and if any of these holds:
+// - It has a fence, a sleep, a call or anything else that is meant to make a load see a new value.
+// - That way out depends on an atomic, or on a volatile or uncached load.
 // - The load is a plain one, but reads the same place again and again.
 Wait find_wait(const Program& program, const Registers& registers, Suspects suspects);
 

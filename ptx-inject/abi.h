@@ -33,7 +33,8 @@ struct Control {
   uint64_t work = 0;  // WorkList*, read by the resume variant only.
   // In a kernel that waits: the next CTA's index in the WorkList. The last CTA sets it back to 0.
   uint32_t next_ticket = 0;
-  uint32_t padding = 0;
+  // In a kernel that stops as a grid: not 0 once its first CTA has chosen the barrier at which all stop.
+  uint32_t grid_stop = 0;
 };
 
 // In mapped host memory, so that the host can write it while every hardware queue is busy. The host changes
@@ -62,7 +63,7 @@ struct SlotHeader {
   uint64_t bytes = 0;    // Of the whole slot; a multiple of kSlotAlignment.
   uint64_t control = 0;  // Tells streams apart.
   uint64_t cta = 0;      // Physical linear id: x + nx * (y + ny * z) in the launch that saved it.
-  uint64_t unused = 0;
+  uint64_t clock = 0;    // The CTA's %clock64 as it saved itself, if the kernel reads that.
 };
 
 // The resume variant runs as a 1-D grid, with the original block shape and dynamic shared memory. Its CTA i
@@ -74,6 +75,9 @@ struct SlotHeader {
 // order in which they start. One with Variants::resumes_on_original_grid runs on the original's grid, and
 // `ctas` is turned round: it has a word for each linear CTA id, which holds i, or kNever for a CTA that has
 // finished. Records are by i in both cases.
+//
+// A kernel that stops as a grid (FreezePlan::stops_as_grid) is of the second kind, and is resumed by a
+// cooperative launch. None of its CTAs declines. It must be stopped only with room for all.
 struct WorkList {
   uint32_t grid[3] = {};  // The original's.
   uint32_t saved = 0;

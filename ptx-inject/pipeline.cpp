@@ -47,6 +47,7 @@ void run_passes(const Module& module, const Function& kernel, const RewriteOptio
   const Slot slot(program, safepoints);
   clone_gathering_loops(program.kernel, safepoints);
   insert_polls(program.kernel, safepoints);
+  insert_grid_votes(program.kernel, safepoints);
   insert_gatherings(program.kernel, safepoints, slot);
   preserve_reconvergence(program.kernel, safepoints, slot);
   insert_saves(program.kernel, safepoints, slot);
@@ -60,6 +61,7 @@ void run_passes(const Module& module, const Function& kernel, const RewriteOptio
     Routine& resume = entries.back();
     cap_registers(resume, options.max_registers);
     insert_restores(resume, safepoints, slot);
+    virtualize_clocks(resume, safepoints);
     if (!variants.resumes_on_original_grid) virtualize_grid(resume);
     insert_gates(module, resume, decision.resume_gate);
     assign_work(resume, decision.work_index);

@@ -46,6 +46,9 @@ struct FreezePlan {
   bool is_partial = false;
   // It freezes in flight, and its threads may wait for each other. abi.h says what it needs.
   bool waits = false;
+  // It freezes in flight, with all its CTAs at one grid barrier of cooperative groups, and nowhere else.
+  bool stops_as_grid = false;
+  bool spins_between_barriers = false;  // If so: it may also wait for something else, in a loop of its own.
   std::vector<Parameter> parameters;
   std::vector<uint32_t> loop_parameters;  // Indices of the parameters that a loop's exit may depend on.
   // The length of a loop may depend on more than the parameters and the thread's position: on memory, say.

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "ptx-inject/analysis/placement/safepoints.h"
+#include "ptx-inject/analysis/placement/tiers.h"
+#include "ptx-inject/analysis/threads/accesses.h"
 #include "ptx-inject/analysis/threads/lockstep.h"
 #include "ptx-inject/analysis/values/slice.h"
 
@@ -38,6 +40,13 @@ void check_constant_addresses(const Program& program) {
     fail(error("may store the address of a __constant__ variable"));
 }
 
+// A function that yields nothing, stores nothing and calls nothing is there to let time pass.
+bool only_pauses(const Routine& callee) {
+  bool acts = !callee.head.results.empty() || (callee.traits & kCall);
+  for_each_instruction(callee, [&](const Instruction& each) { acts |= is_store(each); });
+  return !acts;
+}
+
 // In a debug build most loops have calls and keep their bounds in local memory, so they look like waits.
 // Whether another thread's data can get there shows only once the calls are gone.
 Wait find_wait_through_calls(const Program& program, const Registers& registers) {
@@ -45,7 +54,10 @@ Wait find_wait_through_calls(const Program& program, const Registers& registers)
   if (wait.whom == Wait::For::nothing || program.callees.empty()) return wait;
   const Program flat = with_calls_inlined(program, kEveryCall);
   const Flow flow(flat.kernel);
-  const Wait remaining = find_wait(flat, Registers(flat.kernel, flow), Suspects::all_loops);
+  const bool may_pause =
+      std::ranges::any_of(program.callees, [](const auto& entry) { return only_pauses(entry.second); });
+  const Wait remaining = find_wait(flat, Registers(flat.kernel, flow),
+                                   may_pause ? Suspects::all_loops : Suspects::loops_on_local_memory);
   return remaining.whom == Wait::For::nothing ? remaining : wait;
 }
 
@@ -81,6 +93,26 @@ void judge_instructions(const Routine& routine, Verdict& verdict) {
   });
 }
 
+// The time of day goes on during a freeze, so a time-out would expire. A kernel that only reports it can't
+// tell.
+bool may_act_on_timer(const Program& program) {
+  if (!(program.kernel.traits & kTimer)) return false;
+  if (std::ranges::any_of(program.callees, [](const auto& entry) { return entry.second.traits & kTimer; }))
+    return true;
+  const Flow flow(program.kernel);
+  const Registers registers(program.kernel, flow);
+  std::vector<Position> effects;  // Through which it could come back, or keep something from happening.
+  for (const BlockId block : flow.order) {
+    for (Position at{block, 0}; !registers.is_branch(at); ++at.index) {
+      const Instruction& each = registers.at(at);
+      const bool reports = is_store(each) && each.space() == Space::global && !each.guard;
+      if (!each.any(kPure) && !reports) effects.push_back(at);
+    }
+  }
+  return std::ranges::any_of(Slicer(registers).slice(nullptr, flow.order, effects),
+                             [](const Instruction* each) { return each->any(kTimer); });
+}
+
 Decision try_safepoints(const Program& program, Traits inlined, const RewriteOptions& options, bool waits) {
   Program trial = with_calls_inlined(program, inlined);
   relax_volatile_accesses(trial);
@@ -102,7 +134,7 @@ Decision try_safepoints(const Program& program, Traits inlined, const RewriteOpt
 // no safepoint is not kept.
 Decision find_safepoints(const Program& program, const RewriteOptions& options, bool waits) {
   if (program.callees.empty()) return try_safepoints(program, 0, options, waits);
-  constexpr Traits kMatters = kHasLoop | kBarrier | kCollective | kNamesShared | kGridPosition;
+  constexpr Traits kMatters = kHasLoop | kBarrier | kCollective | kNamesShared | kGridPosition | kClock;
   Decision decision = try_safepoints(program, kMatters, options, waits);
   if (decision.safepoints.needs_inlining) decision = try_safepoints(program, kEveryCall, options, waits);
   if (decision.safepoints.sites.empty()) return {.safepoints = std::move(decision.safepoints)};
@@ -139,6 +171,36 @@ void choose_gates(const Variants& variants, Decision& decision) {
   decision.work_index = WorkIndex::by_ticket;
 }
 
+bool waits_between_grid_barriers(Program program) {
+  inline_calls(program, kEveryCall);
+  const Flow flow(program.kernel);
+  const Registers registers(program.kernel, flow);
+  hide_grid_barriers(program.kernel, find_grid_barriers(registers));
+  return find_wait(program, registers, Suspects::signalling_loops).whom == Wait::For::other_cta;
+}
+
+// A kernel of cooperative groups stops as a whole, or drains. Whatever else its threads wait for, none is
+// waiting for that while all are at a grid barrier.
+Decision decide_for_whole_grid(const Program& program, const Verdict& best, const RewriteOptions& options,
+                               Variants& variants) {
+  Decision decision;
+  std::string reason = options.tier_u ? best.reason : kRuledOut;
+  if (best.freeze == Freeze::inflight && options.tier_u) {
+    decision = try_safepoints(program, kEveryCall, options, false);
+    reason = decision.safepoints.reason;
+  }
+  FreezePlan& plan = variants.plan;
+  plan.stops_as_grid = variants.resumes_on_original_grid = !decision.safepoints.sites.empty();
+  plan.is_partial = decision.safepoints.is_partial;
+  plan.spins_between_barriers = plan.stops_as_grid && waits_between_grid_barriers(program);
+  plan.freeze = plan.stops_as_grid ? Freeze::inflight : std::max(best.freeze, Freeze::drain);
+  plan.reason = plan.stops_as_grid ? reason : "its CTAs cooperate; " + reason;
+  if (!plan.stops_as_grid) decision = {};
+  decision.run_gate = decision.resume_gate = Gate::none_may_decline;
+  decision.work_index = WorkIndex::by_original_id;
+  return decision;
+}
+
 }  // namespace
 
 void Verdict::limit(Freeze to, std::string why) {
@@ -156,6 +218,8 @@ Survey survey_kernel(const Module& module, const Program& program, const Rewrite
   for (const char* directive : {"explicitcluster", "reqnctapercluster", "blocksareclusters"})
     if (program.kernel.head.directive(directive)) best.limit(Freeze::drain, "runs in clusters");
   for_each_routine(program, [&](const Routine& routine) { judge_instructions(routine, best); });
+  if (may_act_on_timer(program))
+    best.limit(Freeze::cta, "acts on %globaltimer, which goes on during a freeze");
   if (!targets_volta(module))
     best.limit(Freeze::cta, fmt::format("its PTX is for {}; build it for sm_70 or later", module.target));
   best.limit(options.best, "the settings allow no more");
@@ -170,6 +234,8 @@ bool may_contract(const Module& module, const RewriteOptions& options) {
 
 Decision decide(const Program& program, const Survey& survey, const RewriteOptions& options,
                 Variants& variants) {
+  if (program.kernel.traits & kGridWorkspace)
+    return decide_for_whole_grid(program, survey.best, options, variants);
   const bool waits = survey.wait.whom != Wait::For::nothing;
   // The driver names the block of a failed assert by its real position, which a kernel that waits can't keep.
   const bool asserts = program.system_calls.contains("__assertfail");

@@ -57,7 +57,7 @@ void Builder::clear(RegisterId reg) {
 
 Operand Builder::special(std::string name) {
   Operand value = make("mov.u32", {Operand::of_special(std::move(name))});
-  routine_.blocks[block_].code.back().traits &= ~kGridPosition;
+  routine_.blocks[block_].code.back().traits &= ~(kGridPosition | kClock);
   return value;
 }
 

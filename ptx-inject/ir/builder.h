@@ -42,7 +42,7 @@ class Builder {
   Operand make(std::string_view mnemonic, Arguments sources, Guard guard = {});
   // Writes a zero to `reg`, so that its earlier value is dead.
   void clear(RegisterId reg);
-  // Reads a special register. For %ctaid this is the physical value, even in the resume variant.
+  // Reads a special register. For %ctaid and %clock this is the physical value, even in the resume variant.
   Operand special(std::string name);
 
   std::string new_label() { return "$hkc_l" + std::to_string(routine_.labels++); }

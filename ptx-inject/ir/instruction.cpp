@@ -74,11 +74,15 @@ Traits access_traits(const Statement& access, Traits traits) {
   return traits;
 }
 
+bool names_grid_workspace(std::string_view name) { return name == "%envreg1" || name == "%envreg2"; }
+
 Traits special_traits(std::string_view name) {
   if (starts_with_any(name, {"%ctaid.", "%nctaid."})) return kGridPosition;
+  if (names_grid_workspace(name)) return kGridWorkspace;
   if (is_stable_special(name)) return 0;
-  if (starts_with_any(name, {"%smid", "%nsmid", "%warpid", "%nwarpid", "%clock", "%globaltimer", "%pm"}))
-    return kUnsaveable;
+  if (name.starts_with("%clock")) return kClock;
+  if (name.starts_with("%globaltimer")) return kTimer;
+  if (starts_with_any(name, {"%smid", "%nsmid", "%warpid", "%nwarpid", "%pm"})) return kUnsaveable;
   return kWholeGrid;
 }
 
@@ -165,7 +169,8 @@ bool is_math_helper(std::string_view function) {
 }
 
 bool is_uniform_special(std::string_view name) {
-  return starts_with_any(name, {"%ntid.", "%ctaid.", "%nctaid.", "%dynamic_smem_size"});
+  return starts_with_any(name, {"%ntid.", "%ctaid.", "%nctaid.", "%dynamic_smem_size"}) ||
+         names_grid_workspace(name);
 }
 
 bool is_stable_special(std::string_view name) {

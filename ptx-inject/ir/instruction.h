@@ -27,10 +27,13 @@ enum Trait : Traits {
   kCall = 1 << 13,
   kGenericConstant = 1 << 14,  // cvta.const
   kExits = 1 << 15,            // `exit`, which ends its thread from within any function.
+  kClock = 1 << 16,            // Reads its multiprocessor's cycle counter.
+  kTimer = 1 << 17,            // Reads %globaltimer, the time of day.
+  kGridWorkspace = 1 << 18,    // Reads the address of a cooperative launch's workspace.
   // These describe whole functions only.
-  kHasLoop = 1 << 16,
-  kRecursive = 1 << 17,
-  kNamesShared = 1 << 18,
+  kHasLoop = 1 << 19,
+  kRecursive = 1 << 20,
+  kNamesShared = 1 << 21,
 };
 
 struct Instruction : Statement {
@@ -87,7 +90,8 @@ bool is_system_call(std::string_view function);
 // The slow paths of the maths library, whose loops are short.
 bool is_math_helper(std::string_view function);
 
-// Whether a special register holds the same for all threads of a CTA; or for one thread, across a freeze.
+// Whether a special register holds the same for all threads of a CTA; or can be read again after a freeze, in
+// place of what a thread read before.
 bool is_uniform_special(std::string_view name);
 bool is_stable_special(std::string_view name);
 

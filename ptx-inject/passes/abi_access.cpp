@@ -46,6 +46,8 @@ void zero_poll_threshold(Builder& code, const Operand& control, Guard guard) {
   code.emit("red.global.min.u32", {at(control, offsetof(abi::Control, poll_threshold)), 0}, guard);
 }
 
+Operand read_clock(Builder& code) { return code.make("mov.u64", {Operand::of_special("%clock64")}); }
+
 Operand draw_word(Builder& code) {
   constexpr uint32_t kGoldenRatio = 0x9e3779b1;
   return code.make("mul.lo.u32", {code.special("%clock"), kGoldenRatio});
@@ -60,6 +62,14 @@ void consult_mailbox(Builder& code, const Operand& control, const Operand& stop,
   code.emit("min.u32", {stop, stop, asked});
 }
 
+Operand is_asked_to_stop(Builder& code, const Operand& control) {
+  constexpr uint32_t kMailboxWords = 0xf8000000;  // From here up: one poll in 32 crosses the bus.
+  const Operand stop =
+      code.make("ld.relaxed.gpu.global.u32", {at(control, offsetof(abi::Control, stop_seq))});
+  consult_mailbox(code, control, stop, code.make("setp.ge.u32", {draw_word(code), kMailboxWords}));
+  return code.make("setp.le.u32", {stop, load_seq(code)});
+}
+
 Operand any_in_cta(Builder& code, const Operand& vote) { return code.make("barrier.red.or.pred", {0, vote}); }
 
 Operand any_in_warp(Builder& code, const Operand& vote) {
@@ -72,6 +82,16 @@ Operand any_in_whole_warp(Builder& code, const Operand& vote) {
   const Operand before = code.make("and.b32", {code.thread_id(), ~uint32_t{31}});
   const Operand lanes = code.make("min.u32", {code.make("sub.u32", {code.thread_count(), before}), 32});
   return code.make("setp.eq.and.u32", {code.make("popc.b32", {here}), lanes, any});
+}
+
+void broadcast(Builder& code, const Operand& value) {
+  const Operand left = code.make("mov.u32", {64});
+  const std::string again = code.start_loop();
+  const Operand top_bit = any_in_cta(code, code.make("setp.lt.s64", {value, 0}));
+  code.emit("shl.b64", {value, value, 1});
+  code.emit("or.b64", {value, value, 1}, when(top_bit));
+  code.emit("sub.u32", {left, left, 1});
+  code.jump(again, when(code.make("setp.ne.u32", {left, 0})));
 }
 
 void skip_later_launches(Builder& code, const Operand& control, Guard guard) {

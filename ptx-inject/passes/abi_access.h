@@ -26,12 +26,18 @@ Operand load_mailbox_field(Builder& code, const Operand& control, uint64_t offse
 // Makes each CTA that starts from now on look at the stop.
 void zero_poll_threshold(Builder& code, const Operand& control, Guard guard);
 
+// %clock64 as the kernel's own code reads it, so virtualize_clocks applies to it.
+Operand read_clock(Builder& code);
+
 // A random 32-bit word. It is drawn from the clock, so it needs no counter and does not care about the shape
 // of the grid.
 Operand draw_word(Builder& code);
 
 // If `wanted`, reads Mailbox::stop_seq across the bus, and lowers `stop` and Control::stop_seq to it.
 void consult_mailbox(Builder& code, const Operand& control, const Operand& stop, const Operand& wanted);
+
+// Polls: whether this launch is asked to stop.
+Operand is_asked_to_stop(Builder& code, const Operand& control);
 
 // Waits for all live threads of the CTA, at this instruction or at any other like it, and tells whether any
 // of them voted true.
@@ -42,6 +48,9 @@ Operand any_in_warp(Builder& code, const Operand& vote);
 
 // The same, but it waits for no lane, and is false unless all lanes of the warp come here at once.
 Operand any_in_whole_warp(Builder& code, const Operand& vote);
+
+// Gives all threads the 64-bit `value` of the one in which it is not 0, by rotating it through the barrier.
+void broadcast(Builder& code, const Operand& value);
 
 // Makes all later launches of the stream skip themselves.
 void skip_later_launches(Builder& code, const Operand& control, Guard guard);

@@ -54,6 +54,9 @@ void clone_gathering_loops(Routine& kernel, Safepoints& safepoints);
 // Makes threads look for the stop in each loop that has a site, and wait for each other once they see it.
 void insert_polls(Routine& kernel, Safepoints& safepoints);
 
+// Makes the CTAs of a cooperative launch agree on one grid barrier, at whose end they all stop.
+void insert_grid_votes(Routine& kernel, Safepoints& safepoints);
+
 // Makes the threads that stop in a divergent loop park their registers, and skip to their gathering point.
 void insert_gatherings(Routine& kernel, Safepoints& safepoints, const Slot& slot);
 
@@ -71,6 +74,9 @@ void cap_registers(Routine& kernel, unsigned most);
 
 // Makes a CTA to which the work list gives a slot load its state from there, and go on at its site.
 void insert_restores(Routine& kernel, const Safepoints& safepoints, const Slot& slot);
+
+// Makes the %clock of a resumed CTA go on from where it stood when the CTA saved itself.
+void virtualize_clocks(Routine& kernel, const Safepoints& safepoints);
 
 // Takes the %ctaid and %nctaid that the kernel's own code reads from the work list.
 void virtualize_grid(Routine& kernel);

@@ -52,6 +52,31 @@ class SiteMaker {
     return std::move(result_);
   }
 
+  // CTAs may meet at different grid barriers, so each of those gets a site or none does.
+  Safepoints make(const GridBarriers& barriers, const LoopLengths& lengths) && {
+    if (!barriers.obstacle.empty()) return {.reason = barriers.obstacle};
+    for (const GridWait& wait : barriers.waits) {
+      Obstacle obstacle = tiers_.obstacle_to_sync_site(wait.end);
+      for (const RegisterId reg : tiers_.live_at(wait.end))
+        if (barriers.is_of_workspace[reg] && !invariants_.contains(reg))
+          obstacle = "a value from the grid's workspace is live there";
+      if (obstacle) {
+        return {.reason = fmt::format("the grid barrier at PTX line {} has no safepoint: {}",
+                                      registers_.routine.blocks[wait.end].code.front().line, obstacle)};
+      }
+      add_site(wait.end, flow_.loop_of[wait.end]).grid_wait = wait;
+    }
+    result_.grid_arrivals = barriers.arrivals;
+    result_.mixed = pointers_.mixed;
+    for (LoopId loop = 0; loop < flow_.loops.size(); ++loop) {
+      const auto is_within = [&](const GridWait& wait) { return flow_.contains(loop, wait.spin); };
+      result_.is_partial |= lengths.is_long(loop) && std::ranges::none_of(barriers.waits, is_within);
+    }
+    result_.reason = result_.is_partial ? "stops at its grid barriers, and not in the loops between them"
+                                        : "stops at its grid barriers";
+    return std::move(result_);
+  }
+
  private:
   // Less than that of a pair of words is of no use to ptxas.
   uint32_t offset_alignment(RegisterId pointer) {
@@ -191,7 +216,7 @@ const Instruction* find_hidden_state(const Routine& kernel, const Flow& flow) {
 std::string find_general_obstacle(const Program& program, const Flow& flow) {
   if (!flow.reducible) return "has a loop with more than one entry";
   for (const auto& [name, callee] : program.callees)
-    if (callee.traits & (kBarrier | kCollective | kNamesShared | kGridPosition))
+    if (callee.traits & (kBarrier | kCollective | kNamesShared | kGridPosition | kClock | kGridWorkspace))
       return fmt::format("calls {}, which cannot be inlined", demangle(name));
   if (const Instruction* hidden = find_hidden_state(program.kernel, flow))
     return fmt::format("keeps a carry flag or a call's parameter across a branch (PTX line {})",
@@ -239,6 +264,9 @@ Safepoints choose_safepoints(const Program& program, const Registers& registers,
   const auto tiers_with = [&](const RewriteOptions& ways) {
     return TierSelector(program, registers, invariants, lengths, pointers, spins ? &*spins : nullptr, ways);
   };
+  if (program.kernel.traits & kGridWorkspace)
+    return SiteMaker(program, registers, invariants, pointers, tiers_with({.tier_p = true}))
+        .make(find_grid_barriers(registers), lengths);
   const TierSelector tiers = tiers_with(options);
   if (tiers.uniformity().splits_barriers() && !options.tier_p)
     return {.reason = "its threads may wait at different barriers at once, which takes tier P"};

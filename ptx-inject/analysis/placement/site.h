@@ -2,7 +2,7 @@
 // the passes in passes/safepoints turn them into code.
 //
 // A thread cannot just save itself and exit, because a barrier counts an exited thread as arrived. So all
-// live threads of a CTA first come to a stop, each at some *site*. There are three kinds:
+// live threads of a CTA first come to a stop, each at some *site*. There are four kinds:
 //
 // - A loop site is the header of a long loop. Threads *poll* there, which is to look for the stop.
 // - A sync site is one of the kernel's own barriers or warp collectives. A thread that waits there learns of
@@ -10,6 +10,7 @@
 // - A *gathering point* is a place after divergent loops that all threads of the CTA, or of a warp, come to
 // anyway. A thread that stops
 //   in such a loop *parks* its registers in local memory, and skips ahead to that place.
+// - A grid site is the end of a grid barrier. A kernel that has those has no others.
 #pragma once
 
 #include <optional>
@@ -18,6 +19,7 @@
 #include <vector>
 
 #include "ptx-inject/analysis/placement/trip_cost.h"
+#include "ptx-inject/analysis/threads/grid_barriers.h"
 #include "ptx-inject/analysis/values/counters.h"
 #include "ptx-inject/analysis/values/pointers.h"
 
@@ -81,6 +83,8 @@ struct Site {
 
   bool gathers = false;  // It is a gathering point. The sites that park for it come right after it.
 
+  std::optional<GridWait> grid_wait;  // Set if it is a grid site. Those are in the order of the flow.
+
   // The rest is set by the passes.
   BlockId cold_copy = kNoBlock;     // If it gathers or parks: a clone of `block` that leads to no poll.
   BlockId resume_at = kNoBlock;     // Where a thread goes on, whether it is resumed or finds no slot.
@@ -92,6 +96,7 @@ struct Site {
 
 struct Safepoints {
   std::vector<Site> sites;
+  std::vector<Position> grid_arrivals;  // As in GridBarriers, if it has grid sites.
   bool stoppers_meet_warp = false;  // Some site meets_warp, so a thread that stops must tell its warp first.
   std::set<Space> mixed;            // As in Pointers.
   bool is_partial = false;          // There are sites, but not in each long loop, or a callee loops.

@@ -52,6 +52,8 @@ class TierSelector {
   const Products& products() const { return products_; }
   // At the start of a block that a choice names, or of a long loop.
   const std::vector<RegisterId>& live_at(BlockId block) const { return live_[block]; }
+  // For a block that starts with a barrier or a collective. This and live_at() need tier P for those.
+  Obstacle obstacle_to_sync_site(BlockId block) const;
 
  private:
   // Whether threads may meet at the kernel's own barriers and collectives (tier P), and who then polls.
@@ -73,7 +75,6 @@ class TierSelector {
   std::optional<Group> warp_group(LoopId loop) const;
   Obstacle obstacle_to_saving(BlockId block) const;
   Obstacle obstacle_to_polling(LoopId loop) const;
-  Obstacle obstacle_to_sync_site(BlockId block) const;
   Frontiers look_ahead(Traits ends) const;
   Choice stop_apart(LoopId loop, Group group, bool may_meet) const;
   Choice choose_for(LoopId loop, TierP tier_p, bool warps_stay_whole) const;

@@ -105,7 +105,8 @@ LoopInputs find_loop_inputs(const Program& program, const Registers& registers) 
   LoopInputs inputs;
   std::set<std::string_view> names;
   for (const Instruction* instruction : slice) {
-    const bool computes = instruction->any(kPure) && !instruction->any(kUnsaveable | kWholeGrid);
+    const bool computes =
+        instruction->any(kPure) && !instruction->any(kUnsaveable | kWholeGrid | kClock | kTimer);
     inputs.has_others |= !computes && !loads_kernel_parameter(registers.routine, *instruction);
     for_each_source(*instruction, [&](const Operand& operand) {
       if (names_symbol(operand)) names.insert(operand.name);

@@ -14,16 +14,11 @@
 namespace hkc::ptx {
 namespace {
 
-constexpr uint32_t kMailboxWords = 0xf8000000;  // From here up: one poll in 32 crosses the bus.
-
 // Whether this thread should stop: its launch is asked to, and no CTA has yet found the pool full. The second
 // part also keeps a CTA that found no slot from trying for ever. One that `parks` must be sure of a slot.
 Operand should_stop(Builder& code, bool parks) {
   const Operand control = load_control(code);
-  const Operand stop =
-      code.make("ld.relaxed.gpu.global.u32", {at(control, offsetof(abi::Control, stop_seq))});
-  consult_mailbox(code, control, stop, code.make("setp.ge.u32", {draw_word(code), kMailboxWords}));
-  const Operand is_asked = code.make("setp.le.u32", {stop, load_seq(code)});
+  const Operand is_asked = is_asked_to_stop(code, control);
   if (parks) {
     const Operand has_room =
         load_mailbox_field(code, control, offsetof(abi::Mailbox, has_room_for_all), is_asked);
@@ -58,7 +53,7 @@ class PollInserter {
       for (const HeavyRegion& region : site.pacing->heavy_regions) charge_region(site, region);
     }
     for (Site& site : safepoints_.sites)
-      if (!site.pacing && !site.gathers) add_sync_vote(site);
+      if (!site.pacing && !site.gathers && !site.grid_wait) add_sync_vote(site);
   }
 
  private:

@@ -82,7 +82,9 @@ class RestoreInserter {
         sites_(safepoints.sites),
         slot_(slot),
         is_hoisted_(kernel.head.registers.size()),
-        warps_stay_whole_(std::ranges::none_of(sites_, [](const Site& site) {
+        warps_stay_whole_(std::ranges::none_of(sites_, [&](const Site& site) {
+          // Lanes may meet at two different calls of grid.sync().
+          if (site.grid_wait) return safepoints.sites.size() > 1;
           return site.pacing && !site.parks && site.group == Group::thread;
         })) {}
 

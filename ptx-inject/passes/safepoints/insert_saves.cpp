@@ -27,17 +27,6 @@ Operand elect_leader(Builder& code) {
   return code.make("setp.ne.u32", {id, kOut});
 }
 
-// Gives all threads the 64-bit `value` of the one in which it is not 0, by rotating it through the barrier.
-void broadcast(Builder& code, const Operand& value) {
-  const Operand left = code.make("mov.u32", {64});
-  const std::string again = code.start_loop();
-  const Operand top_bit = any_in_cta(code, code.make("setp.lt.s64", {value, 0}));
-  code.emit("shl.b64", {value, value, 1});
-  code.emit("or.b64", {value, value, 1}, when(top_bit));
-  code.emit("sub.u32", {left, left, 1});
-  code.jump(again, when(code.make("setp.ne.u32", {left, 0})));
-}
-
 // Sets `address` to that of a new slot, or to 0 if there is no room.
 void take_slot(Builder& code, const Slot& slot, const Operand& address) {
   const Operand leads = elect_leader(code);
@@ -96,6 +85,8 @@ void finish_save(Builder& code, Traits traits, const Slot& slot, const Operand& 
   code.emit("st.global.u64", {at(address, offsetof(abi::SlotHeader, control)), control});
   code.emit("st.global.u64",
             {at(address, offsetof(abi::SlotHeader, cta)), code.make("cvt.u64.u32", {code.cta_id()})});
+  if (traits & kClock)
+    code.emit("st.global.u64", {at(address, offsetof(abi::SlotHeader, clock)), read_clock(code)});
   skip_later_launches(code, control, {});
   code.emit("ret");
 }

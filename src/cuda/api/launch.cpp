@@ -20,6 +20,24 @@ constexpr uint64_t kMostCtasIfShort = 1 << 20;
 constexpr uint64_t kMostCtasIfLong = 1 << 26;
 static_assert(kMostCtasIfLong <= ptx::abi::kMaxCtas);
 
+// A cooperative launch says that its CTAs may wait for each other in any way, so it is stopped only at grid
+// barriers. It fails unless all of them fit on the GPU, which must not first show at a resume.
+bool allows_cooperation(DeviceLock& lock, const Context& context, const Kernel& kernel,
+                        const LaunchRequest& request) {
+  if (std::ranges::count(*request.attributes, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &CUlaunchAttribute::id) == 0)
+    return true;
+  // The driver's count of places leaves out a carveout that comes with the launch.
+  if (!kernel.stops_as_grid() ||
+      std::ranges::count(*request.attributes, CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                         &CUlaunchAttribute::id) != 0)
+    return false;
+  const uint64_t each = lock.in_driver([&, original = kernel.original(), variants = kernel.variants()] {
+    return resident_on_multiprocessor(original, *variants, request.shape);
+  });
+  lock.pass_gate();
+  return request.shape.ctas() <= each * context.limits().multiprocessors;
+}
+
 // Null if the request has to be opaque work.
 std::unique_ptr<Launch> make_launch(DeviceLock& lock, Context& context, const KnownKernel& known,
                                     const LaunchRequest& request) {
@@ -33,7 +51,8 @@ std::unique_ptr<Launch> make_launch(DeviceLock& lock, Context& context, const Kn
   prepare(lock, context, *known.module, kernel);
   if (kernel.variants() == nullptr) return nullptr;
   refresh_limits(lock, context, *known.module, kernel);
-  if (!kernel.limits().allow(request.shape) || !gpu_accepts(context.limits(), *request.attributes))
+  if (!kernel.limits().allow(request.shape) || !gpu_accepts(context.limits(), *request.attributes) ||
+      !allows_cooperation(lock, context, kernel, request))
     return nullptr;
 
   const ptx::Variants& layout = kernel.variants()->layout;

@@ -25,6 +25,7 @@ Effect effect_of(const CUlaunchAttribute& attribute) {
       return value.clusterDim.x == 1 && value.clusterDim.y == 1 && value.clusterDim.z == 1
                  ? Effect::repeatable
                  : Effect::ties_to_this_launch;
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: return value.cooperative == 0 ? Effect::none : Effect::repeatable;
     // With overlap, its gate could be passed before the launch ahead of it has stopped.
     case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
       return value.programmaticStreamSerializationAllowed == 0 ? Effect::none : Effect::ties_to_this_launch;
@@ -48,6 +49,7 @@ bool is_valid(const GpuLimits& gpu, const CUlaunchAttribute& attribute) {
   const CUlaunchAttributeValue& value = attribute.value;
   switch (attribute.id) {
     case CU_LAUNCH_ATTRIBUTE_PRIORITY: return true;  // The driver clamps it.
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: return gpu.launches_cooperatively;
     case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW: return is_valid(gpu, value.accessPolicyWindow);
     case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION: return gpu.sm >= kFirstSmWithClusters;
     case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:

@@ -41,6 +41,9 @@ LaunchRequest LaunchRequest::of(const driver::Call& call) {
                      call[arg::shared_bytes]};
     request.stream = call[arg::stream];
     if (call.is(driver::Id::k_cuLaunchKernel)) request.attributes.emplace();
+    if (call.is(driver::Id::k_cuLaunchCooperativeKernel))
+      request.attributes = {
+          {CUlaunchAttribute{.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = {.cooperative = 1}}}};
   }
   return request;
 }

@@ -26,7 +26,8 @@ std::pair<CUdevice, GpuLimits> describe_gpu_of(CUcontext handle) {
            .shared_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
            .cta_shared_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
            .policy_window_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE),
-           .sync_domains = read(CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT)}};
+           .sync_domains = read(CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT),
+           .launches_cooperatively = read(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0}};
 }
 
 Context* find_context(DeviceLock& lock, CUcontext handle) {

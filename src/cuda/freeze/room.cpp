@@ -20,12 +20,18 @@ uint64_t spinning_ctas(const Stream& stream) {
   return most;
 }
 
-// One multiprocessor is enough for a kernel whose CTAs wait for nobody.
+// How many such CTAs of other streams could keep `stream` from resuming. One multiprocessor is enough for a
+// kernel whose CTAs wait for nobody, but a cooperative launch may need every place.
+uint64_t ctas_that_crowd_out(const Stream& stream) {
+  const auto cooperates = [](const PendingLaunch& each) { return each.launch->kernel().stops_as_grid(); };
+  return std::ranges::any_of(stream.pending(), cooperates) ? 1 : stream.context().limits().multiprocessors;
+}
+
 bool leaves_room(Context& context) {
   uint64_t all = 0;
   each_stream_of(context, Subset::may_stick, [&](const Stream& stream) { all += spinning_ctas(stream); });
   return !any_stream_of(context, Subset::active, [&](const Stream& stream) {
-    return is_worth_stopping(stream) && all - spinning_ctas(stream) >= context.limits().multiprocessors;
+    return is_worth_stopping(stream) && all - spinning_ctas(stream) >= ctas_that_crowd_out(stream);
   });
 }
 

@@ -25,9 +25,9 @@ void stop_together(const std::vector<Stream*>& streams) {
   pools.open();
   const bool has_room_for_all = pools.opened() != nullptr && needed <= pools.opened()->memory().bytes;
   for (Stream* stream : streams) {
-    // A CTA that found no slot would run on, and could wait for ever for one that did.
     if (!has_room_for_all)
-      stream->fence_through([](const PendingLaunch& each) { return each.launch->kernel().ctas_wait(); });
+      stream->fence_through(
+          [](const PendingLaunch& each) { return each.launch->kernel().needs_slots_for_all(); });
     if (!is_worth_stopping(*stream)) continue;
     stream->update_seating();
     stream->channel().publish_stop(stream->fence(), pools, has_room_for_all);

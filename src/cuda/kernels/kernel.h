@@ -53,8 +53,15 @@ class Kernel {
   bool can_resume() const { return variants_ && variants_->resume != nullptr; }
   // It freezes in flight, and its CTAs may wait for each other.
   bool ctas_wait() const { return variants_ && variants_->layout.plan.waits; }
+  // All its CTAs stop at one grid barrier, and resume by a cooperative launch.
+  bool stops_as_grid() const { return variants_ && variants_->layout.plan.stops_as_grid; }
+  // A CTA that found no slot would run on, and could wait for ever for one that did.
+  bool needs_slots_for_all() const { return ctas_wait() || stops_as_grid(); }
   // It may wait in a loop that no stop ends.
-  bool may_spin() const { return freeze() == ptx::Freeze::drain && variants_->layout.plan.loops; }
+  bool may_spin() const {
+    if (stops_as_grid()) return variants_->layout.plan.spins_between_barriers;
+    return freeze() == ptx::Freeze::drain && variants_->layout.plan.loops;
+  }
   // It may wait for another kernel, or for the host.
   bool may_wait() const { return may_spin() || ctas_wait(); }
 

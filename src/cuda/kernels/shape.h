@@ -26,6 +26,7 @@ struct GpuLimits {
   uint32_t cta_shared_bytes = 0;
   uint32_t policy_window_bytes = 0;
   uint32_t sync_domains = 0;
+  bool launches_cooperatively = false;
 };
 
 // What both a kernel and its variants can be launched with.

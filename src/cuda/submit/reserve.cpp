@@ -131,7 +131,7 @@ Status reserve_next_missing(DeviceLock& lock, Stream& stream, const Launch& laun
   }
   if (stream.channel().arrays().ctas() < launch.shape().ctas())
     return grow_arrays(lock, stream, launch.shape().ctas());
-  if (launch.kernel().ctas_wait() && !stream.pools().is_private())
+  if (launch.kernel().needs_slots_for_all() && !stream.pools().is_private())
     return lease_private_pair(lock, stream, pool_bytes_of(stream, launch));
   return raise_claim(lock, stream, pool_bytes_of(stream, launch));
 }
@@ -159,13 +159,13 @@ bool is_reserved(Stream& stream, const Launch& launch) {
   if (stream.needs_new_channel()) return false;
   if (!launch.kernel().can_resume()) return true;
   return stream.channel().arrays().ctas() >= launch.shape().ctas() &&
-         stream.pools().covers(pool_bytes_of(stream, launch), launch.kernel().ctas_wait());
+         stream.pools().covers(pool_bytes_of(stream, launch), launch.kernel().needs_slots_for_all());
 }
 
 bool can_reserve(Stream& stream, const Launch& launch) {
   const uint64_t bytes = pool_bytes_of(stream, launch);
   const PoolClaim& claim = stream.pools();
-  return !launch.kernel().ctas_wait() || bytes <= claim.private_limit() ||
+  return !launch.kernel().needs_slots_for_all() || bytes <= claim.private_limit() ||
          (claim.is_private() && bytes <= claim.pair().size());
 }
 

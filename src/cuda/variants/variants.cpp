@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 #include <mutex>
 
 #include "ptx-inject/link/program.h"
@@ -245,6 +246,17 @@ Result<LaunchLimits> copy_attributes(CUfunction original, const LoadedVariants* 
     }
     return limits;
   });
+}
+
+uint64_t resident_on_multiprocessor(CUfunction original, const LoadedVariants& variants, const Shape& shape) {
+  int fewest = std::numeric_limits<int>::max();
+  for (CUfunction function : {original, variants.run, variants.resume}) {
+    int ctas = 0;
+    const CUresult result = HKC_CU(cuOccupancyMaxActiveBlocksPerMultiprocessor)(
+        &ctas, function, static_cast<int>(shape.cta_threads()), shape.shared_bytes);
+    fewest = std::min(fewest, result == CUDA_SUCCESS ? ctas : 0);
+  }
+  return fewest;
 }
 
 Result<std::vector<ptx::Parameter>> read_parameters(CUfunction original) {

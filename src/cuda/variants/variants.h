@@ -36,4 +36,7 @@ Result<LaunchLimits> copy_attributes(CUfunction original, const LoadedVariants* 
 
 Result<std::vector<ptx::Parameter>> read_parameters(CUfunction original);
 
+// How many CTAs of `shape` a multiprocessor holds, of whichever of a kernel and its two variants fits fewest.
+uint64_t resident_on_multiprocessor(CUfunction original, const LoadedVariants& variants, const Shape& shape);
+
 }  // namespace hkc::cuda

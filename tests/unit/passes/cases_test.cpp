@@ -99,6 +99,7 @@ const std::map<std::string, Step>& steps() {
       {"insert_polls",
        {{"add_parameters", "clone_gathering_loops"},
         [](Subject& s) { insert_polls(s.kernel(), s.sites()); }}},
+      {"insert_grid_votes", {{"insert_polls"}, [](Subject& s) { insert_grid_votes(s.kernel(), s.sites()); }}},
       {"insert_gatherings",
        {{"insert_polls"}, [](Subject& s) { insert_gatherings(s.kernel(), s.sites(), *s.slot); }}},
       {"preserve_reconvergence",
@@ -112,6 +113,8 @@ const std::map<std::string, Step>& steps() {
        {{"extract_kernel"}, [](Subject& s) { cap_registers(s.kernel(), s.options.max_registers); }}},
       {"insert_restores",
        {{"insert_gatherings"}, [](Subject& s) { insert_restores(s.kernel(), s.sites(), *s.slot); }}},
+      {"virtualize_clocks",
+       {{"add_parameters"}, [](Subject& s) { virtualize_clocks(s.kernel(), s.sites()); }}},
       {"virtualize_grid",
        {{"add_parameters"},
         [](Subject& s) {

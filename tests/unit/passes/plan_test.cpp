@@ -206,7 +206,7 @@ TEST(Plan, StopsAtCtaBoundariesWhatASlotCannotHold) {
   expect_plan({.before = "mbarrier.init.shared.b64 [tile], 1;"}, Freeze::cta, "mbarrier.init");
   expect_plan({.inside = "bar.sync 1, 32;"}, Freeze::cta, "named barriers");
   expect_plan({.before = "mov.u32 %t, %smid;"}, Freeze::cta, "%smid");
-  expect_plan({.before = "mov.u64 %a, %clock64;"}, Freeze::cta, "%clock64");
+  expect_plan({.before = "mov.u32 %n, %globaltimer_lo;"}, Freeze::cta, "%globaltimer");
   expect_plan({.before = "add.cc.u32 %t, %x, %x;", .after = "addc.u32 %x, %x, 0;"}, Freeze::cta, "carry");
   expect_plan({.inside = "ld.volatile.shared.u32 %n, [tile];"}, Freeze::cta, "another thread", false);
   expect_plan({.before = "setp.eq.u32 %q, %x, 0; @%q bra side;", .inside = "side:"}, Freeze::cta,

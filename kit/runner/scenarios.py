@@ -19,6 +19,7 @@ MOST_TELLING = [
     "*Refrozen.*/local_array",
     "*ExactlyOnce.InFlight/variables",
     "*WaitingCtas.*/cub_scan",
+    "*CooperativeLaunch.IsFrozenAt*/grid_sync",
     "TierP.Stops*",
     "*DriverApi.*/virtual_memory",
     "TimedOutCheckpoints.*",

@@ -18,7 +18,30 @@ TEST_P(WaitingCtas, NeverDeadlockACheckpoint) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, WaitingCtas,
-                         testing::Values("cub_scan", "cub_sort", "grid_sync", "spin_lock", "handoff"),
+                         testing::Values("cub_scan", "cub_sort", "spin_lock", "handoff"), name_of_parameter);
+
+using CooperativeLaunch = testing::TestWithParam<const char*>;
+
+TEST_P(CooperativeLaunch, IsFrozenAtAGridBarrier) {
+  const Census census = sweep(Scenario::of_case("waiting", GetParam(), 100), {{"HKC_TIMEOUT", "60s"}}, 6);
+  EXPECT_GT(census.in_flight, 0);
+  EXPECT_EQ(census.unstarted, 0);
+}
+
+TEST_P(CooperativeLaunch, IsFrozenAgainAfterItsResume) {
+  const Scenario scenario = Scenario::of_case("waiting", GetParam(), 100);
+  Trial trial(scenario, {}, {0.2, 0.2});
+  Census census;
+  census.add(trial.checkpoint());
+  const Checkpoint second = trial.checkpoint();
+  census.add(second);
+  EXPECT_TRUE(on_gpu() || census.in_flight == 2);
+  EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
+  trial.restart(second.image);
+  EXPECT_TRUE(as_undisturbed(scenario, trial.finish()));
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, CooperativeLaunch, testing::Values("grid_sync", "grid_syncs_in_a_row"),
                          name_of_parameter);
 
 class WaitingCtasInTierP : public testing::TestWithParam<const char*> {};

@@ -158,6 +158,26 @@ void run_grid_sync(Run& run) {
   run.launched();
 }
 
+// Two launches that are cooperative by their attributes, and behind them one that the GPU has no room for.
+void run_grid_syncs_in_a_row(Run& run) {
+  const Job first = run.job(kCooperatingCtas, 32, scenario::same_in_grid);
+  const Job second = run.job(kCooperatingCtas, 32, scenario::same_in_grid);
+  const DeviceArray<uint32_t> rings(std::vector<uint32_t>(2 * kCooperatingCtas * 32, 1));
+  cudaLaunchAttribute attributes[2] = {};
+  attributes[0].id = cudaLaunchAttributeCooperative;
+  attributes[0].val.cooperative = 1;
+  attributes[1].id = cudaLaunchAttributePriority;
+  const auto launch = [&](unsigned ctas, const Job& job) {
+    const cudaLaunchConfig_t config{ctas, 32, 0, nullptr, attributes, 2};
+    return cudaLaunchKernelEx(&config, grid_sync, job, rings.get());
+  };
+  check(launch(kCooperatingCtas, first), "first launch");
+  check(launch(kCooperatingCtas, second), "second launch");
+  run.launched();
+  run.expect(launch(1 << 20, second) == cudaErrorCooperativeLaunchTooLarge, "a huge grid was not refused");
+  cudaGetLastError();
+}
+
 void run_spin_lock(Run& run) {
   constexpr unsigned kCtas = 6;
   const DeviceArray<int> lock(std::vector<int>(1));
@@ -298,6 +318,7 @@ int main(int argc, char** argv) {
       {{"cub_scan", run_cub_scan},
        {"cub_sort", run_cub_sort},
        {"grid_sync", run_grid_sync},
+       {"grid_syncs_in_a_row", run_grid_syncs_in_a_row},
        {"spin_lock", run_spin_lock},
        {"in_turn", run_in_turn},
        {"handoff", run_handoff},

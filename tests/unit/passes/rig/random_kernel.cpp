@@ -67,7 +67,7 @@ class Generator {
         has_calls_(one_in(4)),
         has_pairs_(one_in(2)) {}
 
-  Job generate() {
+  Job generate(const Core& core = nullptr) {
     constexpr std::array<softgpu::Dim3, 5> kBlocks{
         {{32, 1, 1}, {64, 1, 1}, {40, 1, 1}, {8, 9, 1}, {5, 1, 1}}};
     Job job{
@@ -77,13 +77,14 @@ class Generator {
     job.needs_ctas_in_order = kind_of_wait == 1;
     job.needs_all_resident = kind_of_wait == 2;
     const bool waits_for_others = job.needs_ctas_in_order || job.needs_all_resident;
-    has_returns_ = has_returns_ && !waits_for_others;
+    has_returns_ = has_returns_ && !waits_for_others && !core;
     // Half of the kernels that wait do so in one place only, so that no other wait makes up for a missed one.
     has_locks_ = has_waits_ && one_in(2);
     has_whole_warps_ = !has_returns_ && job.block.x % 32 == 0;
     text_ = kPrologue;
     set_up_memory();
-    for (unsigned parts = 1 + below(2); parts > 0; --parts) {
+    if (core) text_ += core(fillers());
+    for (unsigned parts = core ? 0 : 1 + below(2); parts > 0; --parts) {
       statements(Scope::cta, 1);
       loop(Scope::cta, 0);
     }
@@ -121,6 +122,20 @@ class Generator {
     return result;
   }
   void absorb(const std::string& word) { emit("mad.lo.u32 {0}, {0}, 1664525, {1};", state(), word); }
+
+  Fillers fillers() {
+    const auto text_of = [this](auto write) {
+      std::string before = std::exchange(text_, {});
+      write();
+      return std::exchange(text_, std::move(before));
+    };
+    return {.alone =
+                [=, this] {
+                  return text_of(
+                      [&] { names_ < kMostNames ? on_its_own(Scope::thread, kDeepest - 1) : compute(); });
+                },
+            .together = [=, this] { return text_of([&] { statements(Scope::cta, 1); }); }};
+  }
 
   void set_up_memory() {
     if (has_local_) {
@@ -531,5 +546,7 @@ class Generator {
 }  // namespace
 
 Job random_kernel(uint64_t seed, Waits waits) { return Generator(seed, waits).generate(); }
+
+Job random_kernel(uint64_t seed, const Core& core) { return Generator(seed, Waits::no).generate(core); }
 
 }  // namespace hkc::test

@@ -116,10 +116,22 @@ uint64_t Rig::upload_work() {
   return upload(&list, sizeof(list));
 }
 
+// Its barrier starts in either phase, and the last one is ruined.
+uint64_t Rig::new_workspace() {
+  constexpr size_t kBarrierWord = 1;
+  if (workspace_ != 0) host_.view<uint32_t>(workspace_)[kBarrierWord] = 0x7fffffff;
+  workspace_ = host_.allocate(softgpu::kGridWorkspaceBytes);
+  host_.view<uint32_t>(workspace_)[kBarrierWord] = random_() << 31;
+  return workspace_;
+}
+
 uint32_t Rig::most_resident() const { return job_.needs_all_resident ? ctas() : std::min(ctas(), kMostRoom); }
 
 uint32_t Rig::draw_room(bool resumes) {
-  if (resumes) return 1 + random_() % std::max(first_room_ - (random_() % 4 != 0), 1U);
+  // The host makes a launch of which no CTA has started anew, so it has the room that the program counts on.
+  const bool is_untouched = work_.size() == ctas() && work_.front().slot.empty();
+  if (resumes && !(is_untouched && job_.needs_all_resident))
+    return 1 + random_() % std::max(first_room_ - (random_() % 4 != 0), 1U);
   return job_.needs_all_resident ? ctas() : 1 + random_() % kMostRoom;
 }
 
@@ -136,6 +148,8 @@ std::unique_ptr<softgpu::Launch> Rig::launch(const softgpu::Module& module, cons
                                .resident_ctas = draw_room(resumes),
                                .shuffles_ctas = (resumes || !job_.needs_ctas_in_order) && random_() % 4 != 0,
                                .clock = random_() >> 16};
+  config.cooperative = job_.is_cooperative;
+  if (job_.is_cooperative) config.grid_workspace = new_workspace();
   if (!has_work_left()) first_room_ = config.resident_ctas;
   const auto pass = [&](ptx::Parameter where, uint64_t value) {
     std::memcpy(&config.parameters.at(where.offset), &value, where.size);
@@ -191,7 +205,7 @@ softgpu::Counters Rig::finish() {
 }
 
 Tally Rig::freeze(const Stop& stop) {
-  reset_control(variants_.plan.waits ? ctas() : stop.slots);
+  reset_control(variants_.plan.waits || variants_.plan.stops_as_grid ? ctas() : stop.slots);
   at<abi::Mailbox>(mailbox_).has_room_for_all |= stop.promises_room;
   const std::unique_ptr<softgpu::Launch> running = launch_variant();
   if (stop.after != 0) step(*running, stop.after);

@@ -28,6 +28,7 @@ struct Job {
   // usually have less room than the launch before.
   bool needs_all_resident = false;
   bool needs_ctas_in_order = false;
+  bool is_cooperative = false;  // Then every launch has all its CTAs resident, and a workspace of its own.
 };
 
 // `out`, then the module's __device__ variables.
@@ -85,6 +86,7 @@ class Rig {
   uint64_t upload_work();
   std::unique_ptr<softgpu::Launch> launch(const softgpu::Module& module, const std::string& name,
                                           softgpu::Dim3 grid);
+  uint64_t new_workspace();
   uint32_t most_resident() const;
   uint32_t draw_room(bool resumes);
   std::unique_ptr<softgpu::Launch> launch_variant();
@@ -107,6 +109,7 @@ class Rig {
   uint64_t control_ = 0;
   uint64_t mailbox_ = 0;
   uint64_t seated_ = 0;
+  uint64_t workspace_ = 0;
   uint32_t seq_ = 0;
   uint32_t first_room_ = 0;  // For CTAs, in the last launch that was no resume.
   uint32_t seats_ = 0;

@@ -31,6 +31,15 @@ constinit std::array<std::atomic<uint64_t>, kAdjustments> adjustments{};
 // A forked child has none, and tells so by its pid.
 constinit std::atomic<pid_t> adjusting_process = 0;
 
+// The last object that the registry did not take, which is in the way only for as long as it lasts. UCX's
+// libraries make and remove one as they are loaded, before the job has begun.
+struct Unentered {
+  int32_t real = 0;
+  uint16_t kind = 0;
+  uint16_t error = 0;
+};
+constinit std::atomic<uint64_t> unentered = 0;
+
 constinit std::atomic<int> usage_error = 0;
 constinit std::atomic<bool> knows_segments = false;
 
@@ -44,10 +53,23 @@ void remember_id(IpcKind kind, int seen, int real) {
 }
 
 // A segment that is marked for removal needs no entry, since only a mapping keeps it.
+bool lasts(IpcKind kind, int real) {
+  const IpcFacts facts = examine_ipc(kind, real);
+  return facts.exists() && !facts.is_removed;
+}
+
+int error_of(uint64_t word) {
+  const auto object = std::bit_cast<Unentered>(word);
+  return object.error != 0 && lasts(static_cast<IpcKind>(object.kind), object.real) ? object.error : 0;
+}
+
 void enter_if_it_lasts(const IpcRegistry& registry, const IpcRegistry::Entry& entry) {
-  const IpcFacts facts = examine_ipc(entry.kind, entry.real);
-  if (!facts.exists() || facts.is_removed) return;
-  if (const long result = registry.enter(entry)) usage_error = static_cast<int>(-result);
+  const long result = lasts(entry.kind, entry.real) ? registry.enter(entry) : 0;
+  if (result == 0) return;
+  const auto word = std::bit_cast<uint64_t>(
+      Unentered{entry.real, static_cast<uint16_t>(entry.kind), static_cast<uint16_t>(-result)});
+  const uint64_t earlier = unentered.exchange(word);
+  if (const int error = earlier != word ? error_of(earlier) : 0) usage_error = error;
 }
 
 bool has_adjustments() { return adjusting_process != 0 && adjusting_process == ids::as_seen(sys::own_pid()); }
@@ -160,6 +182,11 @@ long restore_semaphore_adjustments() {
   return 0;
 }
 
-int ipc_usage_error() { return usage_error; }
+int ipc_usage_error() {
+  uint64_t word = unentered;
+  if (const int error = error_of(word)) return error;
+  unentered.compare_exchange_strong(word, 0);  // Its id may come to mean another object.
+  return usage_error;
+}
 
 }  // namespace hkc::host

@@ -5,7 +5,7 @@ if(NOT TARGET dep::mpi)
   return()
 endif()
 
-file(GLOB calls CONFIGURE_DEPENDS rank/calls/*.cpp)
+file(GLOB calls CONFIGURE_DEPENDS rank/calls/*.cpp rank/fortran/*.cpp)
 file(GLOB rank CONFIGURE_DEPENDS rank/*.cpp rank/data/*.cpp rank/messages/*.cpp rank/objects/*.cpp)
 file(GLOB proxy CONFIGURE_DEPENDS proxy/*.cpp)
 
@@ -14,9 +14,10 @@ set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -P -I${HKC_MPI_INCLUDE} -o ${generated}/mpi.i ${HKC_MPI_INCLUDE}/mpi.h
                 COMMAND_ERROR_IS_FATAL ANY)
-execute_process(COMMAND ${HKC_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/generate.py ${generated}/mpi.i ${generated} ${calls}
+execute_process(COMMAND ${HKC_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/generate.py ${generated}/mpi.i ${generated} ${calls}
                 COMMAND_ERROR_IS_FATAL ANY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS generate.py ${calls} ${HKC_MPI_INCLUDE}/mpi.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  generate.py fortran_bindings.py mpi_header.py other_calls.txt ${calls} ${HKC_MPI_INCLUDE}/mpi.h)
 include_directories(SYSTEM ${CMAKE_CURRENT_BINARY_DIR})
 
 add_library(hkc_mpi SHARED ${rank} ${calls})
@@ -26,6 +27,11 @@ target_link_libraries(hkc_mpi PRIVATE hkc_preload hkc_elf hkc_ranks dep::mpi_hea
 target_link_options(hkc_mpi PRIVATE
   -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,-z,now -Wl,-z,defs -Wl,-Bsymbolic-functions
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+add_library(hkc_mpi_mpifh SHARED placeholder.c)
+set_target_properties(hkc_mpi_mpifh PROPERTIES
+  OUTPUT_NAME mpi_mpifh SUFFIX .so.40 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mpi)
+add_dependencies(hkc_mpi hkc_mpi_mpifh)
 
 add_executable(hkc-mpi-proxy ${proxy})
 set_target_properties(hkc-mpi-proxy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/hkc)

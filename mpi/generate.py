@@ -6,6 +6,8 @@ Each function of mpi.h gets an entry point in the stand-in, which does the first
 2. is made of other functions, as MPI_Bcast is of MPI_Ibcast and MPI_Wait;
 3. is forwarded to the proxy, by code for both sides that its parameters' types give;
 4. refuses.
+
+fortran_bindings.py adds the Fortran entry points.
 """
 
 from __future__ import annotations
@@ -14,6 +16,9 @@ import re
 import sys
 from pathlib import Path
 from typing import NamedTuple
+
+import fortran_bindings
+from mpi_header import Function, Parameter, alias, block, read_functions
 
 FORWARDED = re.compile(
     r"Dims_create|Error_string|Get_processor_name|File_(open|close|delete|sync|preallocate|seek(_shared)?"
@@ -34,41 +39,6 @@ OTHER_HANDLES = {
     "ompi_mpi_lb": "datatype",
     "ompi_mpi_ub": "datatype",
 }
-
-
-class Parameter(NamedTuple):
-    text: str
-    type: str  # Without spaces; an array's ends in "[]".
-    name: str
-
-
-class Function(NamedTuple):
-    name: str  # Without "MPI_".
-    result: str
-    parameters: list[Parameter]
-
-    def declared(self) -> str:
-        return ", ".join(each.text for each in self.parameters)
-
-    def names(self, but: str = "") -> list[str]:
-        return [each.name for each in self.parameters if each.name and each.type != but]
-
-    def name_of(self, *types: str) -> str | None:
-        return next((each.name for each in self.parameters if each.type in types), None)
-
-
-def read_functions(header: str) -> dict[str, Function]:
-    functions = {}
-    for result, name, listed in re.findall(r"(\w+) PMPI_(\w+) ?\(([^()]*)\)", header):
-        parameters: list[Parameter] = []
-        for text in (each.strip() for each in listed.split(",") if each.strip() != "void"):
-            if re.fullmatch(r"\w+", text):  # A type alone.
-                text += f" unnamed{len(parameters)}"
-            found = re.fullmatch(r"(.*?)(\w+) ?(\[.*)?", text)
-            kind = found[1].replace(" ", "") + ("[]" if found[3] else "") if found else text
-            parameters.append(Parameter(text, kind, found[2] if found else ""))
-        functions[name] = Function(name, result, parameters)
-    return functions
 
 
 class Crossing(NamedTuple):
@@ -123,10 +93,6 @@ def crossing(function: Function, parameter: Parameter) -> Crossing:
 def crossings(function: Function) -> list[Crossing]:
     described_by_buffer = ("count", "datatype") if function.name_of("void*", "constvoid*") else ()
     return [crossing(function, each) for each in function.parameters if each.name not in described_by_buffer]
-
-
-def block(opening: str, lines: list[str]) -> str:
-    return opening + " {\n" + "".join(f"  {line}\n" for line in lines if line) + "}\n"
 
 
 def rank_side(function: Function) -> str:
@@ -185,18 +151,22 @@ def entry_point(function: Function, way: str) -> str:
         refusal = f'refuse_call("MPI_{name}")'
         body = f"return {refusal};" if function.result == "int" else f"{refusal}; return {{}};"
     elif way == "c2f":
-        body = f"return handle_to_number({arguments});"
+        body = f"return to_number({arguments});"
     elif way == "f2c":
-        body = f"return static_cast<{function.result}>(number_to_handle({arguments}));"
+        body = f"return from_number<{function.result}>({arguments});"
     elif way == "void":
-        blamed = function.name_of("MPI_File") or ("MPI_FILE_NULL" if name.startswith("File_") else None)
-        blamed = blamed or function.name_of("MPI_Comm") or "nullptr"
-        body = f'return enter("MPI_{name}", {blamed}, [&] {{ api::{name}({arguments}); }});'
+        body = f"return {function.guarded(f'api::{name}({arguments})')};"
     else:
         body = f"return api::{name}({arguments});"
     # Tools wrap the second name, and call the first.
-    alias = f'asm(".weak MPI_{name}\\n.type MPI_{name}, @function\\n.set MPI_{name}, PMPI_{name}");\n'
-    return block(f"{function.result} PMPI_{name}({function.declared()})", [body]) + alias
+    second = alias(f"MPI_{name}", f"PMPI_{name}")
+    return block(f"{function.result} PMPI_{name}({function.declared()})", [body]) + second
+
+
+def other_entry_point(name: str) -> str:
+    """mpi.h may have a macro of that name, so only the assembler sees it."""
+    made = block(f"[[gnu::used]] int hkc_{name}()", [f'return refuse_call("{name}");'])
+    return made + alias(name, f"hkc_{name}") + alias(f"P{name}", f"hkc_{name}")
 
 
 def write(path: Path, parts: list[str]) -> None:
@@ -211,7 +181,7 @@ def main() -> None:
     sources = "".join(Path(source).read_text() for source in sys.argv[3:])
     ways = {name: result for result, name in re.findall(r"^(\w+) api::(\w+)\(", sources, re.MULTILINE)}
     written = set(ways)
-    functions = read_functions(header)
+    functions = read_functions(header, "PMPI_")
     handles = {
         name: kind for kind, name in re.findall(r"extern struct ompi_predefined_(\w+)_t (\w+);", header)
     }
@@ -225,11 +195,15 @@ def main() -> None:
             definitions.append(block(f"void api::{name}({function.declared()})", [body]))
         if name in ways:
             declarations.append(f"{ways[name]} {name}({function.declared()});")
-        elif name[-4:] in ("_c2f", "_f2c") and len(function.parameters) == 1:
+        elif name[-4:] in ("_c2f", "_f2c") and len(function.parameters) == 1 and "Session" not in name:
             ways[name] = name[-3:]
         entry_points.append(entry_point(function, ways.get(name, "refused")))
     forwarded = [function for name, function in functions.items() if FORWARDED.fullmatch(name)]
-    supported = ", ".join(f'"{name}"' for name in sorted(ways))
+    listed = re.sub("#.*", "", Path(__file__).with_name("other_calls.txt").read_text()).split()
+    others = [name for name in listed if name[len("MPI_") :] not in functions]
+    entry_points += [other_entry_point(name) for name in others]
+    fortran = read_functions(sources, "fortran::")
+    entry_points += fortran_bindings.entry_points(functions, set(ways), fortran, others)
 
     cells = [
         f"struct ompi_predefined_{kind}_t {{ void* object; }};" for kind in sorted(set(handles.values()))
@@ -243,11 +217,10 @@ def main() -> None:
             block('extern "C"', cells),
             block("namespace hkc::mpi::api", declarations),
             block("namespace hkc::mpi::forwarded", forwards),
+            block("namespace hkc::mpi::fortran", fortran_bindings.declarations(fortran)),
         ],
     )
     definitions += [rank_side(each) for each in forwarded]
-    definitions.append(f"constexpr std::string_view kSupported[] = {{{supported}}};")
-    definitions.append("bool is_supported(std::string_view name) { return is_among(kSupported, name); }")
     entry_points += [f"ompi_predefined_{kind}_t {name};" for name, kind in handles.items()]
     write(
         folder / "rank.inc",

@@ -85,10 +85,10 @@ install_build_tools() {
 
 install_open_mpi_5() { conda_install open-mpi openmpi=5 ucx; }
 
-# The tests that cross hosts also need iproute2, and are skipped without it.
+# The tests that cross hosts also need iproute2, and that of Fortran needs gfortran. They are skipped without.
 install_open_mpi() {
   if [[ -d $deps/open-mpi ]] || mpicc --showme:version &>/dev/null; then return; fi
-  apt_install libopenmpi-dev openmpi-bin iproute2 || install_open_mpi_5
+  apt_install libopenmpi-dev openmpi-bin iproute2 gfortran || install_open_mpi_5
 }
 
 # The benchmark of machine code compiles kernels with it.

@@ -2,13 +2,14 @@
 
 #include <unistd.h>
 
-#include <map>
 #include <mutex>
-#include <vector>
+#include <optional>
 
 #include "mpi/rank/objects/communicator.h"
+#include "mpi/rank/objects/numbers.h"
 #include "src/base/error.h"
 #include "src/base/log.h"
+#include "src/base/settings/settings.h"
 #include "src/ranks/seam.h"
 
 namespace hkc::mpi {
@@ -17,23 +18,17 @@ namespace {
 std::mutex the_lock;
 thread_local int lock_depth = 0;
 
-struct Numbering {
-  std::vector<void*> handles;
-  std::map<void*, int> numbers;
-};
-
-// Never destroyed, like all the stand-in's state: exit handlers may call MPI.
-Numbering& numbering() {
-  static auto* const made = new Numbering;
-  return *made;
-}
-
 // What to call once nothing is left to unwind, since a handler may throw or jump.
 struct Handling {
   Errhandler::Function* function = nullptr;
   void* handle = nullptr;
   int code = MPI_SUCCESS;
+  std::optional<int> number;  // What a Fortran handler gets in place of the handle.
 };
+
+std::string refusal_of(const char* name) {
+  return fmt::format("the program has called {}, which hkc does not support; run it without hkc", name);
+}
 
 Handling choose_handling(const char* name, void* blamed, const Fault& failure) {
   Object* owner = failure.blamed ? failure.blamed.get() : object_at(blamed);
@@ -48,7 +43,13 @@ Handling choose_handling(const char* name, void* blamed, const Fault& failure) {
     api::Error_string(failure.code, text, &length);
     end_job(failure.code, fmt::format("{}: {} ({})", name, failure.detail, +text));
   }
-  return {handler->function, owner != nullptr ? owner->handle : blamed, failure.code};
+  Handling handling{handler->function, owner != nullptr ? owner->handle : blamed, failure.code};
+  if (handler->in_fortran) {
+    handling.number = owner != nullptr && owner->kind == Kind::communicator
+                          ? to_number(static_cast<MPI_Comm>(handling.handle))
+                          : to_number(static_cast<MPI_File>(handling.handle));
+  }
+  return handling;
 }
 
 }  // namespace
@@ -91,15 +92,17 @@ int enter(const char* name, void* blamed, void (*run)(const void*), const void* 
     }
   }
   int code = handling.code;
-  if (handling.function != nullptr) handling.function(&handling.handle, &code, name, nullptr);
+  void* handle = handling.number ? static_cast<void*>(&*handling.number) : &handling.handle;
+  if (handling.function != nullptr) handling.function(handle, &code, name, nullptr);
   return handling.code;
 }
 
 int refuse_call(const char* name) {
-  hkc_mpi_log(
-      fmt::format("the program has called {}, which hkc does not support; run it without hkc", name).c_str());
+  hkc_mpi_log(refusal_of(name).c_str());
   return enter(name, nullptr, [] { fault(MPI_ERR_UNSUPPORTED_OPERATION, "not supported"); });
 }
+
+void refuse_fortran_call(const char* name) { end_job(kExitFailure, refusal_of(name)); }
 
 Ref<Errhandler>& default_file_errhandler() {
   static auto* const handler = new Ref<Errhandler>(&object(MPI_ERRORS_RETURN));
@@ -110,18 +113,6 @@ void end_job(int status, const std::string& why) {
   const auto* world = static_cast<Communicator*>(object_at(MPI_COMM_WORLD));
   hkc_mpi_log(((world != nullptr ? fmt::format("rank {}: ", world->rank) : "") + why).c_str());
   _exit(status);
-}
-
-int handle_to_number(void* handle) {
-  const Turn turn;
-  const auto [entry, added] = numbering().numbers.emplace(handle, numbering().handles.size());
-  if (added) numbering().handles.push_back(handle);
-  return entry->second;
-}
-
-void* number_to_handle(int number) {
-  const Turn turn;
-  return static_cast<size_t>(number) < numbering().handles.size() ? numbering().handles[number] : nullptr;
 }
 
 }  // namespace hkc::mpi

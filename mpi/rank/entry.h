@@ -1,8 +1,6 @@
 // What happens around each of the app's calls: the lock, and the error handler.
 #pragma once
 
-#include <string_view>
-
 #include "mpi/rank/objects/object.h"
 
 namespace hkc::mpi {
@@ -51,8 +49,8 @@ int enter(const char* name, void* blamed, const Body& body) {
 
 // Says that `name` is not supported, and calls the world's handler.
 int refuse_call(const char* name);
-// `name` is without "MPI_".
-bool is_supported(std::string_view name);
+// The same for Fortran, where it ends the job: the place of the error code among the arguments is not known.
+[[noreturn]] void refuse_fortran_call(const char* name);
 
 // The attribute MPI_LASTUSEDCODE.
 inline int last_used_error_code = MPI_ERR_LASTCODE;
@@ -62,9 +60,5 @@ Ref<Errhandler>& default_file_errhandler();
 
 // Ends this rank, and with it the job.
 [[noreturn]] void end_job(int status, const std::string& why);
-
-// For MPI_*_c2f and MPI_*_f2c.
-int handle_to_number(void* handle);
-void* number_to_handle(int number);
 
 }  // namespace hkc::mpi

@@ -1,9 +1,8 @@
 // All that the stand-in exports, and what it does when it is loaded.
 
-#include <span>
-
 #include "mpi/rank/data/operation.h"
 #include "mpi/rank/entry.h"
+#include "mpi/rank/fortran/arguments.h"
 #include "mpi/rank/messages/forwarded.h"
 #include "src/base/process/launcher.h"
 #include "src/base/settings/settings.h"
@@ -14,45 +13,11 @@
 namespace hkc::mpi {
 namespace {
 
-bool is_among(std::span<const std::string_view> sorted, std::string_view name) {
-  return std::ranges::binary_search(sorted, name);
-}
-
-// Open MPI 4's header makes every C++ program import these, used or not. Without a window the first four are
-// of no use, and the rest are refused if they are called.
-bool comes_with_cxx_bindings(std::string_view name) {
-  if (name.starts_with("Win_create") || name.starts_with("Win_allocate")) return false;
-  return name.starts_with("Win_") || name == "Put" || name == "Get" || name == "Accumulate" ||
-         name.starts_with("Comm_spawn") || name == "Comm_accept" || name == "Comm_connect" ||
-         name.find("ack_external") != std::string_view::npos;
-}
-
-// Only the program's own: a library such as HDF5 imports much that most of its users never reach.
-Status check_imports() {
-  std::vector<std::string> symbols;
-  for (const auto& symbol : elf::LoadedObject::program().undefined_symbols()) {
-    if (!symbol.is_weak) symbols.emplace_back(symbol.name);
-  }
-  const bool cxx = std::ranges::any_of(symbols, [](const auto& each) { return each.starts_with("_ZN3MPI"); });
-  std::string refused;
-  for (const std::string& symbol : symbols) {
-    const std::string_view name = std::string_view(symbol).substr(symbol.find('_') + 1);
-    const bool is_mpi =
-        symbol.starts_with("MPI_") || symbol.starts_with("PMPI_") || symbol.starts_with("MPIX_");
-    if (!is_mpi || is_supported(name) || (cxx && comes_with_cxx_bindings(name))) continue;
-    if (name.starts_with("F_STATUS") || symbol == "MPIX_Query_cuda_support") continue;
-    refused += (refused.empty() ? "" : ", ") + symbol;
-  }
-  if (refused.empty()) return {};
-  return error("{} uses {}, which hkc does not support", program_invocation_short_name, refused)
-      .advise("run it without hkc");
-}
-
 // By the program, or by a library that it was started with.
 bool is_needed() {
   bool needed = false;
   elf::LoadedObject::for_each([&](const elf::LoadedObject& object) {
-    needed |= std::ranges::count(object.needed_libraries(), ranks::kMpiLibrary) != 0;
+    needed |= std::ranges::any_of(object.needed_libraries(), ranks::is_open_mpis);
   });
   return needed;
 }
@@ -68,10 +33,7 @@ bool is_needed() {
   (new Info)->predefine(MPI_INFO_ENV);
 
   // Scripts and their commands inherit the preload, and may have nothing to do with MPI.
-  if (is_needed()) {
-    if (const Status checked = check_imports(); !checked) end_job(kExitFailure, checked.error().message());
-    if (launcher_place()) hkc_mpi_expect();
-  }
+  if (is_needed() && launcher_place()) hkc_mpi_expect();
   errno = apps_errno;
 }
 
@@ -108,8 +70,7 @@ HKC_ATTRIBUTE_CALLBACKS(OMPI_C_MPI_TYPE_, MPI_Datatype)
 HKC_ATTRIBUTE_CALLBACKS(OMPI_C_MPI_WIN_, MPI_Win)
 
 OMPI_DECLSPEC int MPIX_Query_cuda_support() { return 1; }
-MPI_Fint* MPI_F_STATUS_IGNORE = nullptr;
-MPI_Fint* MPI_F_STATUSES_IGNORE = nullptr;
+OMPI_DECLSPEC int MPIX_Query_rocm_support() { return 0; }
 
 // Open MPI 4's libmpi_cxx, which mpicxx links into every program, needs these to load. Only callbacks that
 // are given through its C++ classes reach them.

@@ -58,16 +58,12 @@ std::string find_open_mpi() {
   return "";
 }
 
-bool Imports::needs_open_mpi() const { return std::ranges::count(libraries, kMpiLibrary) != 0; }
+bool Imports::needs_open_mpi() const { return std::ranges::any_of(libraries, is_open_mpis); }
 
 Status Imports::check_bindings(const std::string& program) const {
-  for (const std::string& symbol : symbols) {
-    if (!symbol.starts_with("mpi_init") || !symbol.ends_with('_')) continue;
-    return error("{} uses MPI's Fortran bindings ({}), which hkc does not support", program, symbol)
-        .advise("run it without hkc");
-  }
   for (const std::string& library : libraries) {
-    const bool is_mpi = library.starts_with("libmpi.so") || library.starts_with("libmpich");
+    const bool is_mpi = library.starts_with("libmpi.so") || library.starts_with("libmpich") ||
+                        library.starts_with("libmpifort");
     if (!is_mpi || library == kMpiLibrary) continue;
     return error("{} uses {}, and hkc supports only Open MPI's {}", program, library, kMpiLibrary)
         .advise("build it with Open MPI 4.1 or 5");

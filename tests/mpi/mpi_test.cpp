@@ -125,6 +125,25 @@ TEST_F(Mpi, TheTourGivesOpenMpisResultsBeforeAndAfterARestart) {
   EXPECT_EQ(restarted, plain);
 }
 
+// Built here, so that it has the modules of the Open MPI that runs it.
+TEST_F(Mpi, FortranGivesOpenMpisResultsBeforeAndAfterARestart) {
+  if (run({{"sh", "-c", "command -v gfortran"}}).status != 0) GTEST_SKIP() << "there is no gfortran";
+  const Words compile{mpi_program("mpif90"), "-w", "-fallow-argument-mismatch", "-Wl,-z,now", "-o", "tour"};
+  const Outcome compiled = run({compile + Words{source("tests/mpi/programs/fortran_tour.f90")},
+                                {{"OMPI_FC", "gfortran"}},
+                                folder_.path()});
+  ASSERT_EQ(compiled.status, 0) << compiled.err;
+
+  start_ready(mpirun(2) + under_hkc() + Words{"./tour"}).checkpoint();
+  const std::string went_on = finish().out;
+  start(mpirun(2) + restart());
+  const std::string restarted = finish().out;
+  start(mpirun(2) + Words{"./tour"});
+  const std::string plain = finish().out;
+  EXPECT_EQ(went_on, plain);
+  EXPECT_EQ(restarted, plain);
+}
+
 struct Pattern {
   const char* name;
   int ranks;
@@ -476,18 +495,16 @@ TEST_F(Mpi, AbortsAndFatalErrorsEndTheJob) {
 }
 
 TEST_F(Mpi, WhatIsNotSupportedIsRefusedByName) {
-  const Outcome windows = start(under_hkc() + Words{built("programs/mpi_unsupported")}).wait();
-  EXPECT_EQ(windows.status, 125);
-  EXPECT_EQ(windows.out, "");
-  EXPECT_THAT(windows.err, testing::AllOf(HasSubstr("MPI_Win_create_dynamic"), HasSubstr("MPI_Comm_spawn")));
+  const Words program = mpirun(1) + under_hkc() + Words{built("programs/mpi_unsupported")};
+  const Outcome unused = start(program).wait();
+  EXPECT_EQ(unused.status, 0) << unused.err;
+  EXPECT_EQ(unused.out, "done\n");
 
-  const Outcome fortran = start(under_hkc() + Words{built("programs/mpi_fortran")}).wait();
-  EXPECT_EQ(fortran.status, 125);
-  EXPECT_THAT(fortran.err, HasSubstr("Fortran bindings (mpi_init_)"));
-
-  const Outcome late = start(mpirun(1) + under_hkc() + subject("port")).wait();
-  EXPECT_NE(late.status, 0);
-  EXPECT_THAT(late.err, HasSubstr("MPI_Open_port, which hkc does not support"));
+  const Outcome called = start(program + Words{"call"}).wait();
+  EXPECT_EQ(called.status, 125);
+  for (const std::string name :
+       {"MPI_Win_create_dynamic", "MPI_Session_init", "MPIX_Barrier_init", "MPI_Win_free"})
+    EXPECT_THAT(called.err, HasSubstr(name + ", which hkc does not support"));
 }
 
 TEST(MpiVote, GivesTheLowestRefusalInAnyOrder) {

@@ -2,6 +2,7 @@
 #include "mpi/rank/objects/attributes.h"
 
 #include <climits>
+#include <deque>
 
 #include "mpi/rank/entry.h"
 #include "mpi/rank/objects/communicator.h"
@@ -12,38 +13,52 @@ namespace {
 
 constexpr int kFirstKey = 100;  // Above the predefined ones.
 
-struct Key {
-  int (*copy)(void* owner, int key, void* state, void* value, void* copy, int* copied);
-  int (*remove)(void* owner, int key, void* value, void* state);
-  void* state;
-};
-
-// A freed key stays, since attributes may still use it.
-std::vector<Key>& all_keys() {
-  static auto* const keys = new std::vector<Key>;
+// A freed key stays, since attributes may still use it. A callback may add keys while it runs.
+std::deque<AttributeKey>& all_keys() {
+  static auto* const keys = new std::deque<AttributeKey>;
   return *keys;
 }
 
-Key find_key(int key) {
+const AttributeKey& find_key(int key) {
   require(static_cast<size_t>(key - kFirstKey) < all_keys().size(), MPI_ERR_KEYVAL, "there is no such key");
   return all_keys()[key - kFirstKey];
 }
 
-template <class Copy, class Remove>
-int make_key(Copy* copy, Remove* remove, void* state) {
-  all_keys().push_back(
-      {reinterpret_cast<decltype(Key::copy)>(copy), reinterpret_cast<decltype(Key::remove)>(remove), state});
-  return kFirstKey + static_cast<int>(all_keys().size()) - 1;
+template <class Handle>
+int make_key(int (*copy)(Handle, int, void*, void*, void*, int*), int (*remove)(Handle, int, void*, void*),
+             void* state) {
+  const auto copying = [=](void* owner, int key, const AttributeValue& value,
+                           std::optional<AttributeValue>& result) {
+    void* made = nullptr;
+    int copied = 0;
+    if (copy == nullptr) return MPI_SUCCESS;
+    const int code = copy(static_cast<Handle>(owner), key, state, value.in_c(), &made, &copied);
+    if (copied) result = made == value.in_c() ? value : AttributeValue(made);
+    return code;
+  };
+  const auto removing = [=](void* owner, int key, const AttributeValue& value) {
+    return remove != nullptr ? remove(static_cast<Handle>(owner), key, value.in_c(), state) : MPI_SUCCESS;
+  };
+  return add_attribute_key({copying, removing});
 }
 
-int* predefined_attribute(int key) {
-  static int values[] = {INT_MAX, MPI_PROC_NULL, MPI_ANY_SOURCE, 0, 0};
-  static int universe = 0;
+// C keeps pointers to these.
+const AttributeValue* predefined_attribute(int key) {
   static_assert(MPI_TAG_UB == 0 && MPI_HOST == 1 && MPI_IO == 2 && MPI_WTIME_IS_GLOBAL == 3 &&
-                MPI_APPNUM == 4);
-  if (key == MPI_UNIVERSE_SIZE) return &(universe = object(MPI_COMM_WORLD).size());
-  if (key == MPI_LASTUSEDCODE) return &last_used_error_code;
-  return static_cast<size_t>(key) < std::size(values) ? &values[key] : nullptr;
+                MPI_APPNUM == 4 && MPI_LASTUSEDCODE == 5 && MPI_UNIVERSE_SIZE == 6);
+  static auto& values = *new std::vector<AttributeValue>;
+  if (values.empty()) {
+    for (const MPI_Aint each :
+         {INT_MAX, MPI_PROC_NULL, MPI_ANY_SOURCE, 0, 0, 0, object(MPI_COMM_WORLD).size()})
+      values.emplace_back(each);
+  }
+  *static_cast<MPI_Aint*>(values[MPI_LASTUSEDCODE].in_c()) = last_used_error_code;
+  return static_cast<size_t>(key) < values.size() ? &values[key] : nullptr;
+}
+
+void give_attribute(const std::optional<AttributeValue>& found, void* value, int* flag) {
+  if (found) *static_cast<void**>(value) = found->in_c();
+  *flag = found.has_value();
 }
 
 Info::Entries::iterator find_hint(MPI_Info info, const char* key) {
@@ -54,23 +69,32 @@ Info::Entries::iterator find_hint(MPI_Info info, const char* key) {
 
 }  // namespace
 
-void Attributes::set(void* owner, int key, void* value) {
-  remove(owner, key);
-  entries_.emplace_back(key, value);
+int add_attribute_key(AttributeKey callbacks) {
+  all_keys().push_back(std::move(callbacks));
+  return kFirstKey + static_cast<int>(all_keys().size()) - 1;
 }
 
-bool Attributes::get(int key, void* result) const {
+std::optional<AttributeValue> find_attribute(MPI_Comm comm, int key) {
+  const Attributes& attributes = object(comm).attributes;
+  if (const AttributeValue* predefined = predefined_attribute(key)) return *predefined;
+  return key < 0 || key >= kFirstKey ? attributes.get(key) : std::nullopt;
+}
+
+void Attributes::set(void* owner, int key, AttributeValue value) {
+  remove(owner, key);
+  entries_.emplace_back(key, std::move(value));
+}
+
+std::optional<AttributeValue> Attributes::get(int key) const {
   find_key(key);
-  const auto found = std::ranges::find(entries_, key, &std::pair<int, void*>::first);
-  if (found != entries_.end()) *static_cast<void**>(result) = found->second;
-  return found != entries_.end();
+  const auto found = std::ranges::find(entries_, key, &std::pair<int, AttributeValue>::first);
+  return found != entries_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 void Attributes::remove(void* owner, int key) {
-  void* value = nullptr;
-  if (!get(key, &value)) return;
-  const Key callbacks = find_key(key);
-  if (const int code = callbacks.remove != nullptr ? callbacks.remove(owner, key, value, callbacks.state) : 0)
+  const std::optional<AttributeValue> value = get(key);
+  if (!value) return;
+  if (const int code = find_key(key).remove(owner, key, *value))
     fault(code, "an attribute's delete callback has failed");
   std::erase_if(entries_, [&](const auto& entry) { return entry.first == key; });
 }
@@ -82,13 +106,10 @@ void Attributes::remove_all(void* owner) {
 void Attributes::inherit(void* old_owner, const Attributes& old) {
   // A callback may change the attributes.
   for (const auto& [key, value] : std::vector(old.entries_)) {
-    const Key callbacks = find_key(key);
-    void* copy = nullptr;
-    int copied = 0;
-    if (callbacks.copy == nullptr) continue;
-    if (const int code = callbacks.copy(old_owner, key, callbacks.state, value, &copy, &copied))
+    std::optional<AttributeValue> copy;
+    if (const int code = find_key(key).copy(old_owner, key, value, copy))
       fault(code, "an attribute's copy callback has failed");
-    if (copied) entries_.emplace_back(key, copy);
+    if (copy) entries_.emplace_back(key, *copy);
   }
 }
 
@@ -111,24 +132,21 @@ void api::Type_free_keyval(int* key) { Comm_free_keyval(key); }
 void api::Keyval_free(int* key) { Comm_free_keyval(key); }
 
 void api::Comm_get_attr(MPI_Comm comm, int key, void* value, int* flag) {
-  const Attributes& attributes = object(comm).attributes;
-  int* predefined = predefined_attribute(key);
-  if (predefined != nullptr) *static_cast<int**>(value) = predefined;
-  *flag = predefined != nullptr || ((key < 0 || key >= kFirstKey) && attributes.get(key, value));
+  give_attribute(find_attribute(comm, key), value, flag);
 }
 
 void api::Comm_set_attr(MPI_Comm comm, int key, void* value) {
-  object(comm).attributes.set(comm, key, value);
+  object(comm).attributes.set(comm, key, AttributeValue(value));
 }
 void api::Comm_delete_attr(MPI_Comm comm, int key) { object(comm).attributes.remove(comm, key); }
 void api::Attr_get(MPI_Comm comm, int key, void* value, int* flag) { Comm_get_attr(comm, key, value, flag); }
 void api::Attr_put(MPI_Comm comm, int key, void* value) { Comm_set_attr(comm, key, value); }
 void api::Attr_delete(MPI_Comm comm, int key) { Comm_delete_attr(comm, key); }
 void api::Type_get_attr(MPI_Datatype type, int key, void* value, int* flag) {
-  *flag = object(type).attributes.get(key, value);
+  give_attribute(object(type).attributes.get(key), value, flag);
 }
 void api::Type_set_attr(MPI_Datatype type, int key, void* value) {
-  object(type).attributes.set(type, key, value);
+  object(type).attributes.set(type, key, AttributeValue(value));
 }
 void api::Type_delete_attr(MPI_Datatype type, int key) { object(type).attributes.remove(type, key); }
 

@@ -1,5 +1,6 @@
 // Making datatypes, asking about them, and packing.
 #include <climits>
+#include <map>
 
 #include "mpi/rank/data/buffer.h"
 
@@ -97,6 +98,34 @@ MPI_Datatype share_copy(Datatype& type) {
   copy->recipe = type.recipe;
   copy->committed = type.committed;
   return share(*copy);
+}
+
+struct FortranKind {
+  int precision;
+  int range;
+  MPI_Datatype type;
+};
+
+// The first kind with that precision and range. The same arguments give the same type, which is never freed.
+MPI_Datatype type_of_kind(int combiner, const std::vector<int>& arguments,
+                          std::initializer_list<FortranKind> kinds) {
+  static auto& made = *new std::map<std::pair<int, std::vector<int>>, Object*>;
+  const int precision = arguments.size() == 2 ? arguments.front() : MPI_UNDEFINED;
+  const int range = arguments.back();
+  const auto* kind = std::ranges::find_if(
+      kinds, [&](const FortranKind& each) { return precision <= each.precision && range <= each.range; });
+  require(kind != kinds.end() && (precision != MPI_UNDEFINED || range != MPI_UNDEFINED), MPI_ERR_ARG,
+          "no kind has that precision and range");
+  Object*& cell = made[{combiner, arguments}];
+  if (cell == nullptr) {
+    auto* type = new Datatype;
+    type->layout = object(kind->type).layout;
+    type->element = object(kind->type).element;
+    type->recipe = {combiner, arguments};
+    type->committed = true;
+    type->predefine(static_cast<void*>(&cell));
+  }
+  return static_cast<MPI_Datatype>(cell->handle);
 }
 
 Buffer packed_part(const void* whole, int size, int* position, size_t bytes) {
@@ -214,6 +243,22 @@ void api::Type_dup(MPI_Datatype old, MPI_Datatype* made) {
   object(*made).attributes.inherit(old, object(old).attributes);
 }
 
+void api::Type_create_f90_integer(int range, MPI_Datatype* made) {
+  *made = type_of_kind(MPI_COMBINER_F90_INTEGER, {range},
+                       {{0, 2, MPI_INT8_T}, {0, 4, MPI_INT16_T}, {0, 9, MPI_INT32_T}, {0, 18, MPI_INT64_T}});
+}
+
+void api::Type_create_f90_real(int precision, int range, MPI_Datatype* made) {
+  *made = type_of_kind(MPI_COMBINER_F90_REAL, {precision, range},
+                       {{6, 37, MPI_FLOAT}, {15, 307, MPI_DOUBLE}, {18, 4931, MPI_LONG_DOUBLE}});
+}
+
+void api::Type_create_f90_complex(int precision, int range, MPI_Datatype* made) {
+  *made = type_of_kind(
+      MPI_COMBINER_F90_COMPLEX, {precision, range},
+      {{6, 37, MPI_C_COMPLEX}, {15, 307, MPI_C_DOUBLE_COMPLEX}, {18, 4931, MPI_C_LONG_DOUBLE_COMPLEX}});
+}
+
 void api::Type_commit(MPI_Datatype* type) { object(*type).committed = true; }
 
 void api::Type_free(MPI_Datatype* type) {
@@ -258,8 +303,8 @@ void api::Type_get_envelope(MPI_Datatype type, int* integers, int* addresses, in
 
 void api::Type_get_contents(MPI_Datatype type, int integer_room, int address_room, int type_room,
                             int integers[], MPI_Aint addresses[], MPI_Datatype types[]) {
-  require(!object(type).predefined(), MPI_ERR_TYPE, "a predefined datatype has no contents");
   const Datatype::Recipe& recipe = object(type).recipe;
+  require(recipe.combiner != MPI_COMBINER_NAMED, MPI_ERR_TYPE, "a named datatype has no contents");
   give_list(recipe.integers, integer_room, integers);
   give_list(recipe.addresses, address_room, addresses);
   for (int index = 0; index < type_room && index < std::ssize(recipe.types); ++index)

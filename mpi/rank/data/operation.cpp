@@ -3,6 +3,8 @@
 #include <climits>
 #include <type_traits>
 
+#include "mpi/rank/objects/numbers.h"
+
 namespace hkc::mpi {
 namespace {
 
@@ -115,7 +117,9 @@ void Operation::apply(const Buffer& in, const Buffer& inout) const {
   for (size_t done = 0; done < in.count; done += INT_MAX) {
     auto count = static_cast<int>(std::min<size_t>(in.count - done, INT_MAX));
     auto* type = static_cast<MPI_Datatype>(in.type->handle);
-    function(in.slice(done, 0).base, inout.slice(done, 0).base, &count, &type);
+    int number = in_fortran ? to_number(type) : 0;
+    function(in.slice(done, 0).base, inout.slice(done, 0).base, &count,
+             in_fortran ? reinterpret_cast<MPI_Datatype*>(&number) : &type);
   }
 }
 

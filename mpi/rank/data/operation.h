@@ -32,6 +32,7 @@ struct Operation final : Object {
   const Which which;
   MPI_User_function* function = nullptr;
   bool commutative = true;
+  bool in_fortran = false;
 };
 
 inline Operation& object(MPI_Op handle) { return resolve<Operation>(handle, Kind::operation, MPI_ERR_OP); }

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,19 +13,45 @@
 
 namespace hkc::mpi {
 
-// `owner` is the handle that the app's callbacks get.
+// C stores a pointer, and Fortran an integer. C sees Fortran's as a pointer to the integer, and Fortran sees
+// C's as an address.
+class AttributeValue {
+ public:
+  explicit AttributeValue(void* pointer) : pointer_(pointer) {}
+  explicit AttributeValue(MPI_Aint integer) : integer_(std::make_shared<MPI_Aint>(integer)) {}
+
+  void* in_c() const { return integer_ ? integer_.get() : pointer_; }
+  MPI_Aint in_fortran() const { return integer_ ? *integer_ : reinterpret_cast<MPI_Aint>(pointer_); }
+
+ private:
+  void* pointer_ = nullptr;
+  std::shared_ptr<MPI_Aint> integer_;
+};
+
+// The app's callbacks. Each returns an error code, and `owner` is a handle.
+struct AttributeKey {
+  std::function<int(void* owner, int key, const AttributeValue& value, std::optional<AttributeValue>& copy)>
+      copy;
+  std::function<int(void* owner, int key, const AttributeValue& value)> remove;
+};
+
+int add_attribute_key(AttributeKey callbacks);
+
 class Attributes {
  public:
-  void set(void* owner, int key, void* value);
-  bool get(int key, void* result) const;
+  void set(void* owner, int key, AttributeValue value);
+  std::optional<AttributeValue> get(int key) const;
   void remove(void* owner, int key);
   // The newest first.
   void remove_all(void* owner);
   void inherit(void* old_owner, const Attributes& old);
 
  private:
-  std::vector<std::pair<int, void*>> entries_;
+  std::vector<std::pair<int, AttributeValue>> entries_;
 };
+
+// The predefined ones too, which are as if Fortran had set them.
+std::optional<AttributeValue> find_attribute(MPI_Comm comm, int key);
 
 struct Info final : Object {
   using Handle = MPI_Info;

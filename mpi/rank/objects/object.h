@@ -18,8 +18,12 @@ enum class Kind : uint8_t {
   info,
   message,
   operation,
-  request
+  request,
+  window  // Only the null handle.
 };
+
+struct Object;
+void release_number(const Object& object);
 
 // Open MPI's predefined handles are the addresses of data symbols, which a program may copy into itself. So
 // every handle here is the address of a pointer to its object. That pointer is null in a null handle.
@@ -27,7 +31,9 @@ struct Object {
   explicit Object(Kind of_kind) : kind(of_kind) {}
   Object(const Object&) = delete;
   Object& operator=(const Object&) = delete;
-  virtual ~Object() = default;
+  virtual ~Object() {
+    if (number >= 0) release_number(*this);
+  }
 
   bool predefined() const { return handle != &self; }
   void predefine(void* symbol) {
@@ -39,6 +45,7 @@ struct Object {
   void* handle = &self;
   const Kind kind;
   uint32_t references = 0;  // The app's handles count too.
+  int number = -1;          // Its handle in Fortran, once that has been asked for.
 };
 
 template <class T>
@@ -114,6 +121,7 @@ struct Errhandler final : Object {
   explicit Errhandler(Function* called = nullptr) : Object(Kind::errhandler), function(called) {}
 
   Function* function;
+  bool in_fortran = false;
 };
 
 inline Errhandler& object(MPI_Errhandler handle) {

@@ -100,11 +100,6 @@ int main(int argc, char** argv) {
   if (name == "idle") idle();
   if (name == "abort") rank_in() == 1 ? MPI_Abort(MPI_COMM_WORLD, 7) : MPI_Barrier(MPI_COMM_WORLD);
   if (name == "bad-rank") MPI_Send(nullptr, 0, MPI_INT, size_of(), 0, MPI_COMM_WORLD);
-  // As a library would, of which the program's imports say nothing.
-  if (name == "port") {
-    char port[MPI_MAX_PORT_NAME];
-    reinterpret_cast<decltype(&MPI_Open_port)>(dlsym(RTLD_DEFAULT, "MPI_Open_port"))(MPI_INFO_NULL, port);
-  }
   const bool speaks = rank_in() == 0;
   MPI_Finalize();
   if (speaks) std::puts("done");

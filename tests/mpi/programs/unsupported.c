@@ -1,16 +1,23 @@
-// Imports what hkc refuses. With FORTRAN, that is the name which a Fortran compiler gives MPI_Init.
+// Imports what hkc refuses, bound at load, and calls it if there is an argument.
 #include <mpi.h>
 #include <stdio.h>
 
-void mpi_init_(int* error);
+// Only Open MPI 5 has the first, and only 4.1 the second. The third is Fortran's.
+int session_init(void) __asm__("MPI_Session_init");
+int barrier_init(void) __asm__("MPIX_Barrier_init");
+void mpi_win_free_(void);
 
-int main(void) {
-  puts("started");
-#ifdef FORTRAN
-  mpi_init_(NULL);
-#else
-  MPI_Init(NULL, NULL);
-  MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, NULL);
-  MPI_Comm_spawn("true", NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, NULL, NULL);
-#endif
+int main(int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  if (argc > 1) {
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    const int codes[] = {MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, NULL), session_init(),
+                         barrier_init()};
+    for (int each = 0; each < 3; ++each) {
+      if (codes[each] != MPI_ERR_UNSUPPORTED_OPERATION) return 1;
+    }
+    mpi_win_free_();
+  }
+  MPI_Finalize();
+  puts("done");
 }

@@ -17,10 +17,13 @@ Command job_command(const Words& argv, const TempDir& folder, Environment env) {
 
 }  // namespace
 
-Words mpirun(int ranks) {
+std::string mpi_program(const std::string& name) {
   const char* prefix = std::getenv("TEST_MPI_PREFIX");
-  const std::string programs = prefix != nullptr ? prefix + std::string("/bin") : HKC_MPI_PROGRAMS;
-  return {programs + "/mpirun", "--oversubscribe", "--bind-to", "none", "-np", std::to_string(ranks)};
+  return (prefix != nullptr ? prefix + std::string("/bin") : HKC_MPI_PROGRAMS) + "/" + name;
+}
+
+Words mpirun(int ranks) {
+  return {mpi_program("mpirun"), "--oversubscribe", "--bind-to", "none", "-np", std::to_string(ranks)};
 }
 
 // Naming the components spares each process a search for hardware.

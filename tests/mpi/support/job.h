@@ -17,6 +17,7 @@ inline Words operator+(Words first, const Words& second) {
   return first;
 }
 
+std::string mpi_program(const std::string& name);
 Words mpirun(int ranks);
 Environment mpi_environment();
 

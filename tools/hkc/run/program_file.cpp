@@ -19,19 +19,11 @@ ranks::Imports read_imports(Elf* elf) {
   ranks::Imports imports;
   for (Elf_Scn* each = elf_nextscn(elf, nullptr); each != nullptr; each = elf_nextscn(elf, each)) {
     GElf_Shdr section{};
-    if (gelf_getshdr(each, &section) == nullptr ||
-        (section.sh_type != SHT_DYNAMIC && section.sh_type != SHT_DYNSYM))
-      continue;
-    // Each of these gives nothing for a section of the other type.
+    if (gelf_getshdr(each, &section) == nullptr || section.sh_type != SHT_DYNAMIC) continue;
     Elf_Data* data = elf_getdata(each, nullptr);
     GElf_Dyn entry{};
     for (int index = 0; gelf_getdyn(data, index, &entry) != nullptr; ++index) {
       if (entry.d_tag == DT_NEEDED) imports.libraries.push_back(string_at(elf, section, entry.d_un.d_val));
-    }
-    GElf_Sym symbol{};
-    for (int index = 0; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
-      if (symbol.st_shndx == SHN_UNDEF && GELF_ST_BIND(symbol.st_info) == STB_GLOBAL)
-        imports.symbols.push_back(string_at(elf, section, symbol.st_name));
     }
   }
   return imports;

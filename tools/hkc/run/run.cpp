@@ -65,7 +65,9 @@ void preload_mpi_stand_in(const std::string& program) {
     fail(error("{} uses MPI, and this hkc was built without it", program)
              .advise("build hkc again with Open MPI's mpicc in PATH"));
   }
-  if (is_built && (imports.needs_open_mpi() || launcher_place())) preload(folder, file);
+  if (!is_built || !(imports.needs_open_mpi() || launcher_place())) return;
+  preload(folder, std::string(ranks::kFortranLibrary));
+  preload(folder, file);
 }
 
 // Empty if it is not in PATH.

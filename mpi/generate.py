@@ -20,12 +20,13 @@ from typing import NamedTuple
 import fortran_bindings
 from mpi_header import Function, Parameter, alias, block, read_functions
 
-FORWARDED = re.compile(
-    r"Dims_create|Error_string|Get_processor_name|File_(open|close|delete|sync|preallocate|seek(_shared)?"
+FORWARDED = re.compile(r"Dims_create|Error_string|Get_processor_name")
+# The stand-in in an image of an earlier release forwards these too, so the proxy serves them.
+ONCE_FORWARDED = re.compile(
+    r"File_(open|close|delete|sync|preallocate|seek(_shared)?"
     r"|[gs]et_(size|info|atomicity)|set_view|get_(amode|byte_offset|position(_shared)?)"
     r"|(read|write)(_at|_all|_at_all|_shared|_ordered)?)"
 )
-COLLECTIVE = re.compile(r"File_(sync|preallocate|seek_shared|set_\w+|\w+_(all|ordered))")
 
 # Handles that a program or library may import although this mpi.h lacks them.
 OTHER_HANDLES = {
@@ -42,13 +43,11 @@ OTHER_HANDLES = {
 
 
 class Crossing(NamedTuple):
-    """What one parameter of a forwarded call needs, in the order in which it runs."""
+    """What the proxy does for one parameter of a forwarded call, in the order in which it runs."""
 
-    rank_puts: str
     proxy_takes: str
     argument: str
     proxy_gives: str = ""
-    rank_gets: str = ""
 
 
 def crossing(function: Function, parameter: Parameter) -> Crossing:
@@ -58,35 +57,26 @@ def crossing(function: Function, parameter: Parameter) -> Crossing:
     if kind in ("void*", "constvoid*"):
         way = "room" if kind == "void*" else "data"
         return Crossing(
-            f"call.put_{way}({name}, count, datatype);",
             f"const auto {name} = call.take_{way}();",
             f"{name}.bytes, {name}.count, {name}.type",
             f"call.give_data({name}, {status});" if way == "room" else "",
-            "call.get_data();" if way == "room" else "",
         )
     if kind in inputs:
         way = "path" if name == "filename" else inputs[kind]
-        return Crossing(f"call.put_{way}({name});", f"auto* const {name} = call.take_{way}();", name)
+        return Crossing(f"auto* const {name} = call.take_{way}();", name)
     if kind in ("int", "MPI_Offset", "MPI_File"):
-        return Crossing(f"call.put({name});", f"const auto {name} = call.take<{kind}>();", name)
+        return Crossing(f"const auto {name} = call.take<{kind}>();", name)
     if kind == "MPI_File*":  # The proxy's own handle, which the caller keeps.
-        take = f"auto {name} = call.take<MPI_File>();"
-        return Crossing(
-            f"call.put_raw(*{name});", take, f"&{name}", f"call.give({name});", f"call.get({name});"
-        )
+        return Crossing(f"auto {name} = call.take<MPI_File>();", f"&{name}", f"call.give({name});")
     if kind in ("int*", "MPI_Offset*", "MPI_Info*", "MPI_Status*"):
         way = {"MPI_Info*": "_info", "MPI_Status*": "_status"}.get(kind, "")
-        give, get = f"call.give{way}({name});", f"call.get{way}({name});"
-        return Crossing("", f"{kind[:-1]} {name}{{}};", f"&{name}", give, get)
+        return Crossing(f"{kind[:-1]} {name}{{}};", f"&{name}", f"call.give{way}({name});")
     if kind == "char*":
-        return Crossing(
-            "", f"char {name}[1024] = {{}};", name, f"call.give_text({name});", f"call.get_text({name});"
-        )
+        return Crossing(f"char {name}[1024] = {{}};", name, f"call.give_text({name});")
     if kind == "int[]":
         each = f"for (int i = 0; i < n{name}; ++i)"
         take = f"std::vector<int> {name}; {each} {name}.push_back(call.take<int>());"
-        give, get = f"{each} call.give({name}[i]);", f"{each} call.get(&{name}[i]);"
-        return Crossing(f"{each} call.put({name}[i]);", take, f"{name}.data()", give, get)
+        return Crossing(take, f"{name}.data()", f"{each} call.give({name}[i]);")
     sys.exit(f"generate.py: MPI_{function.name} has a parameter that can't be forwarded: {parameter.text}")
 
 
@@ -96,17 +86,19 @@ def crossings(function: Function) -> list[Crossing]:
 
 
 def rank_side(function: Function) -> str:
-    parts = crossings(function)
-    meeting = f"meet_at({function.name_of('MPI_File')});" if COLLECTIVE.fullmatch(function.name) else ""
-    lines = [
-        f'Forwarded call("{function.name}");',
-        *(part.rank_puts for part in parts),
-        meeting,
-        "call.make();",
-    ]
-    return block(
-        f"void forwarded::{function.name}({function.declared()})", lines + [p.rank_gets for p in parts]
+    each = "for (int i = 0; i < nNAME; ++i)"
+    puts = {"int": "call.put(NAME);", "int[]": f"{each} call.put(NAME[i]);"}
+    gets = {
+        "int*": "call.get(NAME);",
+        "int[]": f"{each} call.get(&NAME[i]);",
+        "char*": "call.get_text(NAME);",
+    }
+    before, after = (
+        [way.get(parameter.type, "").replace("NAME", parameter.name) for parameter in function.parameters]
+        for way in (puts, gets)
     )
+    lines = [f'Forwarded call("{function.name}");', *before, "call.make();", *after]
+    return block(f"void forwarded::{function.name}({function.declared()})", lines)
 
 
 def proxy_side(function: Function) -> str:
@@ -126,8 +118,8 @@ def composition(function: Function, functions: dict[str, Function], written: set
     if immediate in written and functions[immediate].name_of("MPI_Request*"):
         given = ", ".join(function.names(but="MPI_Status*"))
         return f"MPI_Request started = nullptr; {immediate}({given}, &started); Wait(&started, {status});"
-    # A proxy makes one call at a time, so these are over when they return. The collective ones among the
-    # first kind must not wait for other ranks, and become independent.
+    # These are over when they return. The collective ones among the first kind must not wait for other
+    # ranks, and become independent.
     if re.match(r"File_i(read|write)", name):
         blocking = name.replace("_i", "_", 1).replace("_all", "")
         given = ", ".join(function.names(but="MPI_Request*"))
@@ -230,7 +222,8 @@ def main() -> None:
             block('extern "C"', entry_points),
         ],
     )
-    write(folder / "proxy.inc", [proxy_side(each) for each in forwarded])
+    served = forwarded + [function for name, function in functions.items() if ONCE_FORWARDED.fullmatch(name)]
+    write(folder / "proxy.inc", [proxy_side(each) for each in served])
 
 
 if __name__ == "__main__":

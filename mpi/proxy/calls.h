@@ -1,4 +1,5 @@
 // The calls that a rank forwards to the real Open MPI. generate.py writes most of this side from mpi.h.
+// Those on files come only from a rank that was restored from an image of an earlier release.
 #pragma once
 
 #include <mpi.h>

@@ -3,6 +3,7 @@
 #include "mpi/rank/data/operation.h"
 #include "mpi/rank/entry.h"
 #include "mpi/rank/fortran/arguments.h"
+#include "mpi/rank/io/file.h"
 #include "mpi/rank/messages/forwarded.h"
 #include "src/base/process/launcher.h"
 #include "src/base/settings/settings.h"

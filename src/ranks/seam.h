@@ -10,7 +10,8 @@
 
 namespace hkc::ranks {
 
-// Something of MPI's that no image can hold. It lies in the wire, where the proxy sees it too.
+// An MPI-IO file that the proxy has open, which no image can hold. It lies in the wire. Only the stand-in in
+// an image of an earlier release raises it, since today's opens its files itself.
 struct Obstacle {
   std::atomic<uint32_t> present;
   char file[512];  // One that is open.
@@ -23,8 +24,7 @@ struct Obstacle {
 
 struct Joining {
   // From the stand-in.
-  int wire = -1;  // A memfd, which is saved and restored like any of the app's.
-  const Obstacle* obstacle = nullptr;
+  int wire = -1;                   // A memfd, which is saved and restored like any of the app's.
   void (*clear_wire)() = nullptr;  // Drops the packets that have been read. Called while the proxy holds.
 
   // From libhkc.so.

@@ -3,7 +3,7 @@ if(NOT TARGET dep::mpi)
   return()
 endif()
 
-add_executable(mpi_subject programs/subject.cpp programs/tour.cpp programs/random_traffic.cpp)
+add_executable(mpi_subject programs/subject.cpp programs/tour.cpp programs/random_traffic.cpp programs/open_files.cpp)
 target_compile_options(mpi_subject PRIVATE -O0)
 add_executable(mpi_unsupported programs/unsupported.c)
 target_link_options(mpi_unsupported PRIVATE -Wl,-z,now -Wl,--unresolved-symbols=ignore-all -rdynamic)

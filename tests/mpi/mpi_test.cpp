@@ -349,13 +349,17 @@ TEST_F(Mpi, ARankThatFailsAfterAnotherHasUndoneLeavesTheFilesAsFound) {
   EXPECT_EQ(read_file(folder_ / "log").value(), "rank 0\nrank 1\n");
 }
 
-TEST_F(Mpi, AnOpenFileBlocksCheckpointsByName) {
-  start_ready(mpirun(2) + under_hkc() + subject("file"));
-  EXPECT_THAT(job_->request(), HasSubstr("refused: rank 0 and 1 more: the MPI-IO file field.dat is open"));
-  tell("close");
-  job_->await_err("closed");
-  job_->checkpoint(job_->processes().at(0));
+TEST_F(Mpi, OpenFilesGoBackWithTheJob) {
+  start_ready(mpirun(3) + under_hkc({"--compress", "none"}) + subject("files"));
+  for (int life = number_in("TEST_RESTARTS", 2); life > 0; --life) {
+    job_->checkpoint();
+    // So that the files change before the kill.
+    for (int more = 0; more < 2; ++more) job_->await_err("ready");
+    EXPECT_THAT(job_->kill_a_rank().err, Not(HasSubstr("not so")));
+    start_ready(mpirun(3) + restart());
+  }
   finish();
+  EXPECT_EQ(run({{"find", folder_.path(), "-maxdepth", "1", "-name", ".mpi-*"}}).out, "");
 }
 
 class MpiFault : public Mpi, public testing::WithParamInterface<std::string> {

@@ -6,7 +6,7 @@
 #include <ctime>
 
 #include "mpi/rank/entry.h"
-#include "mpi/rank/messages/forwarded.h"
+#include "mpi/rank/io/file.h"
 #include "mpi/rank/messages/transport.h"
 #include "src/base/settings/settings.h"
 #include "src/base/version.h"

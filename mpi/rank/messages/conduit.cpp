@@ -41,8 +41,7 @@ Conduit::Conduit() {
   wire_ = static_cast<Wire*>(mapped);
   writer_ = RingWriter(wire_->outbound);
   the_conduit = this;
-  joining_ = {
-      .wire = memory.release(), .obstacle = &wire_->obstacle, .clear_wire = [] { the_conduit->clear(); }};
+  joining_ = {.wire = memory.release(), .clear_wire = [] { the_conduit->clear(); }};
   hkc_mpi_join(&joining_);
   watch_for_cuda(joining_.uses_cuda);
 }

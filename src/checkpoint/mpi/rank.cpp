@@ -80,7 +80,6 @@ std::optional<Error> MpiRank::blocker() const {
   if (state_ > State::member)
     return error("the program has reached the end of MPI_Finalize")
         .advise("it can be saved only before that");
-  if (joining_.obstacle->present != 0) return joining_.obstacle->error();
   return std::nullopt;
 }
 

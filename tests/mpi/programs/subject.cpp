@@ -31,18 +31,6 @@ void with_a_hold(uint64_t seed) {
   traffic.join();
 }
 
-void hold_a_file_open() {
-  MPI_File file = MPI_FILE_NULL;
-  CHECK(MPI_File_open(MPI_COMM_WORLD, "field.dat", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file) ==
-        0);
-  say("ready");
-  if (rank_in() == 0) await("close");
-  MPI_File_close(&file);
-  MPI_Barrier(MPI_COMM_WORLD);
-  say("closed");
-  await();
-}
-
 // Each rank opens it when those before it have written, and so finds it at another size.
 void start_a_log_late() {
   say("ready");
@@ -94,7 +82,7 @@ int main(int argc, char** argv) {
   if (name == "random") random_traffic(seed, MPI_COMM_WORLD, true);
   if (name == "threads") with_threads(seed);
   if (name == "hold") with_a_hold(seed);
-  if (name == "file") hold_a_file_open();
+  if (name == "files") keep_files_open();
   if (name == "log") share_a_log();
   if (name == "late-log") start_a_log_late();
   if (name == "idle") idle();

@@ -51,6 +51,7 @@ uint64_t mix(uint64_t first, uint64_t second, More... more) {
 }
 
 void tour();
+void keep_files_open();
 void random_traffic(uint64_t seed, MPI_Comm comm, bool speaks);
 
 }  // namespace subject

@@ -28,6 +28,14 @@ void define_pair(void* symbol, const char* name, MPI_Datatype first, MPI_Datatyp
   type->predefine(symbol);
 }
 
+void define_marker(void* symbol, const char* name, bool Layout::* bound) {
+  auto* type = new Datatype;
+  type->layout.*bound = true;
+  type->committed = true;
+  type->name = name;
+  type->predefine(symbol);
+}
+
 struct BasicType {
   void* symbol;
   const char* name;
@@ -57,16 +65,16 @@ void Layout::add_run(Run run) {
 }
 
 void Layout::append(const Layout& old, ptrdiff_t offset, size_t count, ptrdiff_t stride) {
-  if (count == 0 || (old.size == 0 && !old.resized)) return;
+  if (count == 0 || old.is_void()) return;
   const ptrdiff_t reach = static_cast<ptrdiff_t>(count - 1) * stride;
   const ptrdiff_t low = offset + std::min<ptrdiff_t>(reach, 0);
   const ptrdiff_t high = offset + std::max<ptrdiff_t>(reach, 0);
-  if (old.resized || !resized) {
-    const bool first = !resized && (old.resized || size == 0);
-    lower = first ? low + old.lower : std::min(lower, low + old.lower);
-    upper = first ? high + old.upper : std::max(upper, high + old.upper);
-  }
-  resized |= old.resized;
+  if (is_void() || (old.lower_set && !lower_set)) lower = low + old.lower;
+  if (is_void() || (old.upper_set && !upper_set)) upper = high + old.upper;
+  if (old.lower_set == lower_set) lower = std::min(lower, low + old.lower);
+  if (old.upper_set == upper_set) upper = std::max(upper, high + old.upper);
+  lower_set |= old.lower_set;
+  upper_set |= old.upper_set;
   if (old.size == 0) return;
   true_lower = size == 0 ? low + old.true_lower : std::min(true_lower, low + old.true_lower);
   true_upper = size == 0 ? high + old.true_upper : std::max(true_upper, high + old.true_upper);
@@ -89,11 +97,11 @@ void Layout::append(const Layout& old, ptrdiff_t offset, size_t count, ptrdiff_t
 void Layout::resize(ptrdiff_t new_lower, ptrdiff_t new_extent) {
   lower = new_lower;
   upper = new_lower + new_extent;
-  resized = true;
+  lower_set = upper_set = true;
 }
 
 void Layout::pad() {
-  if (!resized) upper += (alignment - extent() % alignment) % alignment;
+  if (!upper_set) upper += (alignment - extent() % alignment) % alignment;
 }
 
 MPI_Count Datatype::elements_in(size_t bytes) const {
@@ -159,6 +167,8 @@ void predefine_datatypes() {
   for (const auto& [symbol, name, size, element] : basics)
     define_basic(symbol, name, size, element >= complex8 || size == 32 ? size / 2 : size, element);
 
+  define_marker(&ompi_mpi_lb, "MPI_LB", &Layout::lower_set);
+  define_marker(&ompi_mpi_ub, "MPI_UB", &Layout::upper_set);
   define_pair(MPI_SHORT_INT, "MPI_SHORT_INT", MPI_SHORT, MPI_INT, short_int);
   define_pair(MPI_2INT, "MPI_2INT", MPI_INT, MPI_INT, int_int);
   define_pair(MPI_LONG_INT, "MPI_LONG_INT", MPI_LONG, MPI_INT, long_int);

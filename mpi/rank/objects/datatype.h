@@ -24,7 +24,9 @@ struct Layout {
   ptrdiff_t true_lower = 0;
   ptrdiff_t true_upper = 0;
   ptrdiff_t alignment = 1;
-  bool resized = false;  // Then only the bounds that were set count, here and in types made of this.
+  // By a resize, MPI_LB or MPI_UB. Then only the bounds that were set count, here and in types made of this.
+  bool lower_set = false;
+  bool upper_set = false;
 
   ptrdiff_t extent() const { return upper - lower; }
   // Adds `count` copies of `old`, `stride` apart.
@@ -47,6 +49,7 @@ struct Layout {
   }
 
  private:
+  bool is_void() const { return size == 0 && !lower_set && !upper_set; }
   void add_run(Run run);
 };
 

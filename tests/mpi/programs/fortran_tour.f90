@@ -67,6 +67,49 @@ subroutine with_mpif_h(rank)
   if (rank == 0) call show('mpif.h', [extent, type, values, sources, merge(1, 0, weighted)])
 end subroutine
 
+! A bound that is set counts in the types that are made of it, and the other bound does not.
+subroutine show_bounds()
+  use findings
+  implicit none
+  include 'mpif.h'
+  integer :: e, turn, inner, outer, bounds(4), markers(2)
+  markers = [MPI_LB, MPI_UB]
+  do turn = 1, 2
+    call MPI_Type_struct(2, [1, 1], [0, turn * 24 - 32], [MPI_INTEGER, markers(turn)], inner, e)
+    call MPI_Type_struct(3, [1, 2, 1], [-40, 0, 80], [MPI_INTEGER, inner, MPI_INTEGER], outer, e)
+    call MPI_Type_lb(inner, bounds(1), e)
+    call MPI_Type_ub(inner, bounds(2), e)
+    call MPI_Type_lb(outer, bounds(3), e)
+    call MPI_Type_ub(outer, bounds(4), e)
+    call show('bounds', bounds)
+  end do
+end subroutine
+
+! C sees an attribute that Fortran has set as a pointer to it.
+subroutine show_as_in_c(comm, key)
+  use iso_c_binding
+  implicit none
+  interface
+    type(c_ptr) function f2c(comm) bind(c, name='MPI_Comm_f2c')
+      import
+      integer(c_int), value :: comm
+    end function
+    integer(c_int) function get_attr(comm, key, value, flag) bind(c, name='MPI_Comm_get_attr')
+      import
+      type(c_ptr), value :: comm
+      integer(c_int), value :: key
+      type(c_ptr) :: value
+      integer(c_int) :: flag
+    end function
+  end interface
+  integer :: comm, key, flag, e
+  type(c_ptr) :: address
+  integer(c_intptr_t), pointer :: value
+  e = get_attr(f2c(comm), key, address, flag)
+  call c_f_pointer(address, value)
+  print *, e, flag, value
+end subroutine
+
 subroutine with_mpi_f08(rank)
   use mpi_f08
   use findings
@@ -161,6 +204,8 @@ program tour
   call with_mpi_f08(rank)
   if (rank == 0) then
     call size_the_datatypes()
+    call show_bounds()
+    call show_as_in_c(twin, key)
     call MPI_Comm_set_errhandler(MPI_COMM_SELF, handler, e)
     call MPI_Send(rank, 1, MPI_INTEGER, 9, 0, MPI_COMM_SELF, e)
     call show('code', [e])

@@ -3,7 +3,7 @@ hkc_stopped_library(hkc_host_process DIRS stopped/common stopped/inotify stopped
                     stopped/process stopped/self
                     USES hkc_history_hooks hkc_ids hkc_image_stopped)
 hkc_stopped_library(hkc_host_stopped SCRATCH_HEAP DIRS stopped stopped/descriptors stopped/files stopped/kinds
-                    stopped/sockets stopped/tree
+                    stopped/identities stopped/sockets stopped/tree
                     USES hkc_host_process hkc_history_hooks)
 
 hkc_library(hkc_host DIRS . records restart restart/kinds restart/rewind restart/tails suspension

@@ -4,3 +4,7 @@ add_executable(renumber programs/renumber.c)
 set_target_properties(random_descriptors renumber PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 
 hkc_test(files_restart_test NEEDS hkc_preload hkc-restart random_descriptors renumber)
+
+add_executable(remember_ids programs/remember_ids.c)
+set_target_properties(remember_ids PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+add_dependencies(files_restart_test remember_ids)

@@ -192,6 +192,7 @@ void Capture::resume() {
   resume_files();
   change_environment(*hand_over_);
   followed_.map_again();
+  if (!files_.show_old_identities()) give_up("the restart failed: out of memory");
   threads_.finish_ids();
   adopt_earlier_times(*hand_over_, times_);
   usage_.restore();

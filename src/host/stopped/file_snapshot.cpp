@@ -182,6 +182,7 @@ Status Snapshot::capture_as_member(std::span<const HeldDescription> held, const 
   if (Status noted = note_ipc_usage(late_); !noted) return noted;
   history_error_ = begin_epoch(epoch, has_writable_mappings, late_, all);
   own.history = all.history;
+  identities_.take(probes, all.descriptions);
   if (!settings_.run_lock.empty()) hold_run_lock(settings_.run_lock.c_str());
   return check_late_steps(held.size());
 }
@@ -192,6 +193,7 @@ Status Snapshot::capture_all(std::span<const int> skip) {
   if (!found) return found.error();
   const std::vector<Probe> probes = merge_duplicates(std::move(found.unchecked()));
   if (Status status = capture_descriptors(probes, false); !status) return status;
+  identities_.take(probes, taken.records.descriptions);
   if (Status status = note_ipc_usage(late_); !status) return status;
   if (Status status = capture_ipc(false); !status) return status;
   if (Status status = capture_files(); !status) return status;

@@ -13,6 +13,7 @@
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/files/epoch.h"
 #include "src/host/stopped/files/file_saver.h"
+#include "src/host/stopped/identities/notes.h"
 #include "src/sys/mapped_vector.h"
 
 namespace hkc::host::files {
@@ -77,6 +78,8 @@ class Snapshot {
   // files), and goes on with the file history in `history_folder`. Returns the first step that failed, if
   // any.
   LateSteps::Fault resume_after_restart(std::string_view history_folder = {}) noexcept;
+  // After that, once all mappings are back. False if memory ran out.
+  bool show_old_identities() const noexcept { return identities_.show_old_identities(); }
 
  private:
   struct Captured;
@@ -92,6 +95,7 @@ class Snapshot {
 
   const SnapshotSettings settings_;
   int history_error_ = 0;
+  IdentityNotes identities_;
   ScratchHeap heap_;
   sys::MappedVector<char> blobs_;
   LateSteps late_;

@@ -1,0 +1,99 @@
+// A file or folder that comes back as a copy shows the restarted program its old device and inode.
+#include <gmock/gmock.h>
+
+#include "tests/files/shell_job.h"
+
+namespace hkc::test {
+namespace {
+
+// The images lie on tmpfs, so the undo has to copy a deleted file back.
+class FileIdentity : public ShellJob {
+ protected:
+  FileIdentity() : ShellJob(TempDir::Place::memory) {
+    other("mkdir -p job/sub; cd job; echo a >a; echo b >b; echo c >closed");
+  }
+
+  // `before` is a command in front of the program.
+  void start(const std::string& paths, const std::string& before = "exec") {
+    child_->write_input("cd job; " + before + " " + built("programs/remember_ids") + " " + paths + "\n");
+    EXPECT_EQ(child_->await_out("changed:"), kNothing);
+  }
+  std::string ask(const std::string& line = "") {
+    child_->write_input(line + "\n");
+    return child_->await_out("changed:");
+  }
+  void resume(const std::string& image, const std::vector<std::string>& flags = {}) {
+    child_.emplace(restart_command(image, flags));
+  }
+  // The originals live on, with the numbers that the copies are to show.
+  void replace_by_copy() const { other("[ ! -d old ] || mv old older; mv job old; cp -a old job"); }
+
+  static constexpr const char* kNothing = "changed:";
+};
+
+TEST_F(FileIdentity, OpenFilesAndTheWorkingDirectoryKeepTheirsAndNoTwoLookAlike) {
+  start(". +a +b +sub closed");
+  const std::string image = checkpoint();
+  finish();
+  replace_by_copy();
+  resume(image);
+  EXPECT_EQ(ask("twins"), "changed: closed(inode)");
+}
+
+TEST_F(FileIdentity, AChildInTheImageKeepsItsOwn) {
+  start(". +a", "");
+  const std::string image = checkpoint();
+  finish();
+  replace_by_copy();
+  resume(image);
+  EXPECT_EQ(ask("twins"), kNothing);
+}
+
+TEST_F(FileIdentity, FilesMayTakeEachOthersInodes) {
+  start("+a +b");
+  const std::string image = checkpoint();
+  finish();
+  // The old a is now b, and the old b is now another file.
+  other("cd job; cp -p a new; cp -p b a; mv b third; mv a b; mv new a");
+  resume(image);
+  EXPECT_EQ(ask("twins"), kNothing);
+}
+
+TEST_F(FileIdentity, TheyLastThroughLaterRestarts) {
+  start(". +a +b");
+  std::string image = checkpoint();
+  for (int round = 0; round < 2; ++round) {
+    finish();
+    replace_by_copy();
+    resume(image);
+    EXPECT_EQ(ask("twins"), kNothing);
+    image = checkpoint();
+  }
+  // The files are closed now, and only their folder is made anew.
+  ask("close");
+  image = checkpoint();
+  finish();
+  other("mv job empty; mkdir job; mv empty/* job");
+  resume(image);
+  EXPECT_EQ(ask("twins"), kNothing);
+}
+
+TEST_F(FileIdentity, SqliteGoesOnWritingADatabaseThatTheUndoHasCopiedBack) {
+  if (run({{"/bin/sh", "-c", "python3 -c 'import sqlite3'"}}).status != 0) GTEST_SKIP() << "needs Python";
+  child_->write_input(
+      R"py(exec python3 -c "import os, sqlite3; c = sqlite3.connect('a.db', isolation_level=None); )py"
+      R"py(c.execute('create table t(i)'); print('ready', flush=True); os.read(0, 1); )py"
+      R"py(c.execute('insert into t values(7)'); print(c.execute('select * from t').fetchall()); )py"
+      R"py(os.remove('a.db')")py"
+      "\n");
+  child_->await_out("ready");
+  const std::string image = checkpoint();
+  EXPECT_THAT(finish().out, testing::HasSubstr("[(7,)]"));
+  // Or the copy might get the inode that has just become free.
+  other("seq 50 | xargs touch");
+  const Outcome outcome = rewind(image);
+  EXPECT_THAT(outcome.out, testing::HasSubstr("[(7,)]")) << outcome.err;
+}
+
+}  // namespace
+}  // namespace hkc::test

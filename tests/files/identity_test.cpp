@@ -78,6 +78,48 @@ TEST_F(FileIdentity, TheyLastThroughLaterRestarts) {
   EXPECT_EQ(ask("twins"), kNothing);
 }
 
+TEST_F(FileIdentity, FindClimbsOutOfFoldersThatTheUndoHasMadeAnew) {
+  other("for top in 1 2; do mkdir -p t/$top/a/b/c/d/e/f/g; touch t/$top/a/b/c/d/e/f/g/file; done");
+  child_->write_input(R"(find t -type f -exec sh -c 'echo found; read -r line' \; && echo complete; rm -r t)"
+                      "\n");
+  child_->await_out("found");
+  const std::string image = checkpoint();
+  EXPECT_THAT(finish().out, testing::HasSubstr("complete"));
+  // These take the inodes that have become free.
+  other("cd job; seq 50 | xargs mkdir; cd ..; seq 50 | xargs mkdir");
+  const Outcome outcome = rewind(image);
+  EXPECT_THAT(outcome.out, testing::HasSubstr("found\ncomplete")) << outcome.err;
+}
+
+TEST_F(FileIdentity, ACopyOnAnotherFileSystemLeavesTheRestOfTheOldOneAlone) {
+  other("touch outside; mkdir job/sub/deep");
+  start(". sub +sub/deep " + folder_ / "outside");
+  const std::string image = checkpoint();
+  finish();
+  const TempDir elsewhere(TempDir::Place::memory);
+  other("cp -a job " + elsewhere / "job");
+  resume(image, {"--map", folder_ / "job=" + elsewhere / "job"});
+  EXPECT_EQ(ask(), kNothing);
+}
+
+TEST_F(FileIdentity, AFileSystemWithANewNumberKeepsItsOldOneAsAWhole) {
+  other("mkdir disk");
+  const auto on_a_node = [&](const std::string& rest) {
+    const std::string script = "mount -t tmpfs none disk && cp -a job disk && cd disk/job && " + rest;
+    return Command{{"unshare", "-Urm", "sh", "-c", script}, {{"HKC_DIR", images_.path()}}, folder_.path()};
+  };
+  if (run(on_a_node(":")).status != 0) GTEST_SKIP() << "needs user namespaces";
+  finish();
+  child_.emplace(on_a_node("exec env LD_PRELOAD=" + built("lib/libhkc.so") + " " +
+                           built("programs/remember_ids") + " . +a closed sub"));
+  child_->await_out("changed:");
+  const std::string image = checkpoint();
+  // The first node's file system keeps its number taken meanwhile.
+  const Outcome outcome = run(on_a_node("echo | " + built("bin/hkc-restart") + " " + image));
+  EXPECT_THAT(outcome.out, testing::StartsWith(kNothing)) << outcome.err;
+  EXPECT_THAT(outcome.out, testing::Not(testing::ContainsRegex("device|unclear")));
+}
+
 TEST_F(FileIdentity, SqliteGoesOnWritingADatabaseThatTheUndoHasCopiedBack) {
   if (run({{"/bin/sh", "-c", "python3 -c 'import sqlite3'"}}).status != 0) GTEST_SKIP() << "needs Python";
   child_->write_input(

@@ -4,15 +4,20 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
+#include "src/history/moves/moves.h"
 #include "src/host/stopped/common/scratch_heap.h"
+#include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/identities/shown.h"
 
 namespace hkc::host::files {
 namespace {
 
+// A path follows it. If that is empty, the note is of `fd`, or with AT_FDCWD of the working directory.
 struct IdentityNote {
-  int fd = -1;  // AT_FDCWD stands for the working directory.
+  int fd = -1;
+  uint32_t path_size = 0;
   FileId shown;
 };
 
@@ -64,15 +69,26 @@ struct stat as_shown(struct stat status) {
   return status;
 }
 
-bool examine(int fd, struct stat& status) {
-  return sys::call(SYS_newfstatat, fd, "", &status, AT_EMPTY_PATH) == 0;
+bool examine(int fd, const std::string& path, struct stat& status) {
+  history::PathBuffer moved;
+  return sys::call(SYS_newfstatat, fd, history::follow_moves(path.c_str(), moved), &status, AT_EMPTY_PATH) ==
+         0;
 }
 
-void add_note(sys::MappedVector<char>& notes, int fd) {
+void add_note(sys::MappedVector<char>& notes, int fd, const std::string& path = "") {
   struct stat real{};
-  if (!examine(fd, real) || notes.size() + sizeof(IdentityNote) > notes.capacity()) return;
-  const IdentityNote note{fd, FileId::of(as_shown(real))};
+  if (!examine(fd, path, real) || notes.size() + sizeof(IdentityNote) + path.size() > notes.capacity())
+    return;
+  const IdentityNote note{fd, static_cast<uint32_t>(path.size()), FileId::of(as_shown(real))};
   notes.append({reinterpret_cast<const char*>(&note), sizeof note});
+  notes.append(path);
+}
+
+void add_folders_above(std::string_view path, std::set<std::string>& folders) {
+  while (path.starts_with('/')) {
+    path = path.substr(0, path.rfind('/'));
+    if (!folders.emplace(path.empty() ? "/" : path).second) return;
+  }
 }
 
 std::vector<Sighting> look_again(std::string_view notes) {
@@ -80,16 +96,34 @@ std::vector<Sighting> look_again(std::string_view notes) {
   while (!notes.empty()) {
     Sighting each;
     notes.remove_prefix(notes.copy(reinterpret_cast<char*>(&each.note), sizeof each.note));
-    if (examine(each.note.fd, each.real)) sightings.push_back(each);
+    const std::string path(notes.substr(0, each.note.path_size));
+    notes.remove_prefix(path.size());
+    if (examine(each.note.fd, path, each.real)) sightings.push_back(each);
   }
   return sightings;
 }
 
 bool shows_as_noted(const Sighting& each) { return FileId::of(as_shown(each.real)) == each.note.shown; }
 
-std::vector<Permutation<FileId>::Pair> pair_files(std::span<const Sighting> sightings) {
+// Only folders that exist count, since a deleted file may come back on any file system. Those that show the
+// right device already come first: if a folder has been copied to another file system, the rest has not.
+std::vector<Permutation<dev_t>::Pair> pair_devices(std::span<const Sighting> sightings) {
+  const Permutation<dev_t> earlier = shown_at_present().devices;
+  Pairing<dev_t> devices;
+  for (const bool only_right_ones : {true, false}) {
+    for (const auto& [note, real] : sightings) {
+      if (S_ISDIR(real.st_mode) && real.st_nlink != 0 &&
+          (!only_right_ones || earlier(real.st_dev) == note.shown.device))
+        devices.offer(real.st_dev, note.shown.device);
+    }
+  }
+  return devices.complete(earlier);
+}
+
+std::vector<Permutation<FileId>::Pair> pair_files(std::span<const Sighting> sightings,
+                                                  const Permutation<dev_t>& devices) {
   Pairing<FileId> files;
-  for (const Sighting& each : sightings) files.offer(FileId::of(each.real), each.note.shown);
+  for (const auto& [note, real] : sightings) files.offer({devices(real.st_dev), real.st_ino}, note.shown);
   return files.complete(shown_at_present().files);
 }
 
@@ -102,10 +136,11 @@ std::span<const T> keep_in(char*& room, std::span<const T> items) {
 
 // Makes a copy that lasts.
 bool publish(ShownIdentities shown) {
-  const size_t size = sizeof shown + shown.files.pairs.size_bytes();
+  const size_t size = sizeof shown + shown.devices.pairs.size_bytes() + shown.files.pairs.size_bytes();
   const long at = sys::call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (at < 0) return false;
   char* room = reinterpret_cast<char*>(at);
+  shown.devices.pairs = keep_in(room, shown.devices.pairs);
   shown.files.pairs = keep_in(room, shown.files.pairs);
   shown_identities = new (room) ShownIdentities(shown);
   return true;
@@ -114,11 +149,16 @@ bool publish(ShownIdentities shown) {
 }  // namespace
 
 void IdentityNotes::take(std::span<const Probe> probes, std::span<const Description> descriptions) {
+  std::set<std::string> folders;
   add_note(notes_, AT_FDCWD);
+  add_folders_above(read_link(compose("{}/cwd", kOwnProc)), folders);
   for (size_t index = 0; index < probes.size(); ++index) {
     const KindId kind = descriptions[index].kind;
-    if (kind == KindId::regular || kind == KindId::path) add_note(notes_, probes[index].fd);
+    if (kind != KindId::regular && kind != KindId::path) continue;
+    add_note(notes_, probes[index].fd);
+    add_folders_above(probes[index].link, folders);
   }
+  for (const std::string& folder : folders) add_note(notes_, AT_FDCWD, folder);
 }
 
 bool IdentityNotes::show_old_identities() const noexcept {
@@ -127,8 +167,9 @@ bool IdentityNotes::show_old_identities() const noexcept {
   const ScratchHeap::Scope scope(heap);
   const std::vector<Sighting> sightings = look_again(notes_.bytes());
   if (std::ranges::all_of(sightings, shows_as_noted)) return true;
-  const auto files = pair_files(sightings);
-  return publish({{files}});
+  const auto devices = pair_devices(sightings);
+  const auto files = pair_files(sightings, {devices});
+  return publish({{devices}, {files}});
 }
 
 }  // namespace hkc::host::files

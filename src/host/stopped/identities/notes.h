@@ -1,6 +1,7 @@
 // What a checkpoint notes of the files whose identities the program is likely to remember, so that the
-// restarted process can go on showing them (shown.h). The notes travel in the image with the code that reads
-// them, so they have no format to keep.
+// restarted process can go on showing them (shown.h). Those are its open files, its working directory, and
+// the folders above them, which a walk of a tree checks as it climbs back. The notes travel in the image with
+// the code that reads them, so they have no format to keep.
 #pragma once
 
 #include <span>

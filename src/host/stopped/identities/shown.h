@@ -41,12 +41,14 @@ struct Permutation {
 // It is never changed or freed, so a thread that a restart has interrupted can go on reading the old one.
 struct ShownIdentities {
   void apply_to(struct stat& status) const {
-    const FileId shown = files(FileId::of(status));
+    const FileId shown = files({devices(status.st_dev), status.st_ino});
     status.st_dev = shown.device;
     status.st_ino = shown.inode;
   }
 
-  Permutation<FileId> files;
+  // A file system that has a new number gets its old one as a whole, so that it still looks like one.
+  Permutation<dev_t> devices;
+  Permutation<FileId> files;  // Applied after that.
 };
 
 // Null until a restart has found a difference. A forked child keeps it, and an exec drops it.

@@ -91,6 +91,31 @@ TEST_F(FileIdentity, FindClimbsOutOfFoldersThatTheUndoHasMadeAnew) {
   EXPECT_THAT(outcome.out, testing::HasSubstr("found\ncomplete")) << outcome.err;
 }
 
+TEST_F(FileIdentity, TarSeesNoChangeInWhatTheUndoHasPutBack) {
+  other("seq 200000 >job/sub/large");
+  // The pipe holds tar back in the middle of the file.
+  child_->write_input(
+      "exec 3<&0; { tar c job && echo complete >&2; } | { head -c 20000 >/dev/null; echo reading; read -r "
+      "line <&3; "
+      "cat >/dev/null; }; rm -r job\n");
+  child_->await_out("reading");
+  const std::string image = checkpoint();
+  EXPECT_THAT(finish().err, testing::HasSubstr("complete"));
+  EXPECT_THAT(rewind(image).err, testing::HasSubstr("complete"));
+}
+
+TEST_F(FileIdentity, ARealChangeShowsInTheCtime) {
+  start("+a +b");
+  const std::string image = checkpoint();
+  finish();
+  replace_by_copy();
+  other("chmod 700 job/a");
+  resume(image);
+  EXPECT_EQ(ask("times"), "changed: a(ctime)");
+  other("touch -r old/b job/b");
+  EXPECT_EQ(ask("times"), "changed: a(ctime) b(ctime)");
+}
+
 TEST_F(FileIdentity, ACopyOnAnotherFileSystemLeavesTheRestOfTheOldOneAlone) {
   other("touch outside; mkdir job/sub/deep");
   start(". sub +sub/deep " + folder_ / "outside");

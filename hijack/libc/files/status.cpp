@@ -63,10 +63,13 @@ long gets_extended_status(Call& call) {
   if (history::is_recording())
     extended.stx_nlink = history::programs_link_count(status, examined_descriptor(call));
   if (shown == nullptr) return 0;
+  status.st_ctim = {extended.stx_ctime.tv_sec, extended.stx_ctime.tv_nsec};
   shown->apply_to(status);
   extended.stx_dev_major = major(status.st_dev);
   extended.stx_dev_minor = minor(status.st_dev);
   extended.stx_ino = status.st_ino;
+  extended.stx_ctime.tv_sec = status.st_ctim.tv_sec;
+  extended.stx_ctime.tv_nsec = status.st_ctim.tv_nsec;
   return 0;
 }
 

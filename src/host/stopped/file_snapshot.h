@@ -95,11 +95,11 @@ class Snapshot {
 
   const SnapshotSettings settings_;
   int history_error_ = 0;
-  IdentityNotes identities_;
   ScratchHeap heap_;
   sys::MappedVector<char> blobs_;
   LateSteps late_;
   Captured* captured_ = nullptr;  // In `heap_`.
+  IdentityNotes identities_;      // Last, since a checkpoint can do without its memory.
 };
 
 }  // namespace hkc::host::files

@@ -3,7 +3,7 @@
 //   remember_ids PATH...   A path that starts with + is kept open.
 //
 // A line "close" closes them all first. A line "twins" lists the names in the working directory and in ../old
-// that look like one file.
+// that look like one file. A line "times" compares the ctimes too.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <fts.h>
@@ -35,6 +35,7 @@ static int all_agree(char* path, int fd, const struct stat* status) {
   struct statx extended;
   if (fd >= 0 && (fstat(fd, &other) != 0 || !same(&other, status))) return 0;
   if (statx(AT_FDCWD, path, 0, STATX_BASIC_STATS, &extended) != 0 || extended.stx_ino != status->st_ino ||
+      extended.stx_ctime.tv_nsec != status->st_ctim.tv_nsec ||
       makedev(extended.stx_dev_major, extended.stx_dev_minor) != status->st_dev)
     return 0;
   if (nftw(path, visit, 4, FTW_PHYS) != 1 || !same(&walked, status)) return 0;
@@ -78,6 +79,9 @@ int main(int argc, char** argv) {
         printf(" %s(unclear)", argv[i]);
       } else if (!same(&now, &known[i])) {
         printf(" %s(%s)", argv[i], now.st_dev != known[i].st_dev ? "device" : "inode");
+      } else if (strcmp(line, "times\n") == 0 &&
+                 memcmp(&now.st_ctim, &known[i].st_ctim, sizeof now.st_ctim) != 0) {
+        printf(" %s(ctime)", argv[i]);
       }
     }
     if (strcmp(line, "twins\n") == 0) list_twins();

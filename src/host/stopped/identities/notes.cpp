@@ -10,15 +10,36 @@
 #include "src/host/stopped/common/scratch_heap.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/identities/shown.h"
+#include "src/sys/time.h"
 
 namespace hkc::host::files {
 namespace {
+
+// While these stay the same, a new ctime is taken for the restart's doing. A folder's size and mtime are not
+// put back, so they don't count, and a change to its entries shows in the mtime.
+struct Attributes {
+  mode_t mode = 0;
+  uid_t owner = 0;
+  gid_t group = 0;
+  off_t size = 0;
+  int64_t modified_ns = 0;
+
+  static Attributes of(const struct stat& status) {
+    if (S_ISDIR(status.st_mode)) return {status.st_mode, status.st_uid, status.st_gid};
+    return {status.st_mode, status.st_uid, status.st_gid, status.st_size,
+            sys::to_nanoseconds(status.st_mtim)};
+  }
+  bool operator==(const Attributes&) const = default;
+};
 
 // A path follows it. If that is empty, the note is of `fd`, or with AT_FDCWD of the working directory.
 struct IdentityNote {
   int fd = -1;
   uint32_t path_size = 0;
   FileId shown;
+  bool is_being_read = false;
+  Attributes attributes;
+  timespec changed{};
 };
 
 // A note, and what the restarted process finds in its place.
@@ -75,11 +96,18 @@ bool examine(int fd, const std::string& path, struct stat& status) {
          0;
 }
 
-void add_note(sys::MappedVector<char>& notes, int fd, const std::string& path = "") {
+void add_note(sys::MappedVector<char>& notes, int fd, const std::string& path = "",
+              bool is_being_read = false) {
   struct stat real{};
   if (!examine(fd, path, real) || notes.size() + sizeof(IdentityNote) + path.size() > notes.capacity())
     return;
-  const IdentityNote note{fd, static_cast<uint32_t>(path.size()), FileId::of(as_shown(real))};
+  const struct stat shown = as_shown(real);
+  const IdentityNote note{fd,
+                          static_cast<uint32_t>(path.size()),
+                          FileId::of(shown),
+                          is_being_read,
+                          Attributes::of(shown),
+                          shown.st_ctim};
   notes.append({reinterpret_cast<const char*>(&note), sizeof note});
   notes.append(path);
 }
@@ -103,7 +131,15 @@ std::vector<Sighting> look_again(std::string_view notes) {
   return sightings;
 }
 
-bool shows_as_noted(const Sighting& each) { return FileId::of(as_shown(each.real)) == each.note.shown; }
+bool keeps_change_time(const Sighting& each) {
+  return each.note.is_being_read && Attributes::of(each.real) == each.note.attributes;
+}
+
+bool shows_as_noted(const Sighting& each) {
+  const struct stat shown = as_shown(each.real);
+  return FileId::of(shown) == each.note.shown &&
+         (!keeps_change_time(each) || is_same_time(shown.st_ctim, each.note.changed));
+}
 
 // Only folders that exist count, since a deleted file may come back on any file system. Those that show the
 // right device already come first: if a folder has been copied to another file system, the rest has not.
@@ -127,6 +163,20 @@ std::vector<Permutation<FileId>::Pair> pair_files(std::span<const Sighting> sigh
   return files.complete(shown_at_present().files);
 }
 
+std::vector<ChangeTime> list_change_times(std::span<const Sighting> sightings) {
+  std::map<FileId, ChangeTime> by_file;
+  for (const Sighting& each : sightings) {
+    if (keeps_change_time(each))
+      by_file.insert({each.note.shown, {each.note.shown, each.real.st_ctim, each.note.changed}});
+  }
+  for (const ChangeTime& earlier : shown_at_present().change_times) by_file.insert({earlier.file, earlier});
+  std::vector<ChangeTime> times;
+  for (const auto& [file, time] : by_file) {
+    if (!is_same_time(time.real, time.shown)) times.push_back(time);
+  }
+  return times;
+}
+
 // Copies `items` to `room`, and moves that on.
 template <class T>
 std::span<const T> keep_in(char*& room, std::span<const T> items) {
@@ -136,12 +186,14 @@ std::span<const T> keep_in(char*& room, std::span<const T> items) {
 
 // Makes a copy that lasts.
 bool publish(ShownIdentities shown) {
-  const size_t size = sizeof shown + shown.devices.pairs.size_bytes() + shown.files.pairs.size_bytes();
+  const size_t size = sizeof shown + shown.devices.pairs.size_bytes() + shown.files.pairs.size_bytes() +
+                      shown.change_times.size_bytes();
   const long at = sys::call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (at < 0) return false;
   char* room = reinterpret_cast<char*>(at);
   shown.devices.pairs = keep_in(room, shown.devices.pairs);
   shown.files.pairs = keep_in(room, shown.files.pairs);
+  shown.change_times = keep_in(room, shown.change_times);
   shown_identities = new (room) ShownIdentities(shown);
   return true;
 }
@@ -155,7 +207,7 @@ void IdentityNotes::take(std::span<const Probe> probes, std::span<const Descript
   for (size_t index = 0; index < probes.size(); ++index) {
     const KindId kind = descriptions[index].kind;
     if (kind != KindId::regular && kind != KindId::path) continue;
-    add_note(notes_, probes[index].fd);
+    add_note(notes_, probes[index].fd, "", !can_write(probes[index].flags));
     add_folders_above(probes[index].link, folders);
   }
   for (const std::string& folder : folders) add_note(notes_, AT_FDCWD, folder);
@@ -169,7 +221,8 @@ bool IdentityNotes::show_old_identities() const noexcept {
   if (std::ranges::all_of(sightings, shows_as_noted)) return true;
   const auto devices = pair_devices(sightings);
   const auto files = pair_files(sightings, {devices});
-  return publish({{devices}, {files}});
+  const auto change_times = list_change_times(sightings);
+  return publish({{devices}, {files}, change_times});
 }
 
 }  // namespace hkc::host::files

@@ -107,6 +107,15 @@ TEST_F(Scripts, AScriptThatEndsItsOwnGroupHasNotAskedForACheckpoint) {
   EXPECT_EQ(hkc({"run", "--resume", "--", "bash", "-c", "trap 'kill 0' EXIT; sleep 99 &"}).status, 128 + SIGTERM);
 }
 
+TEST_F(Scripts, GivingAFileAwayStaysForbiddenAndNotInvalid) {
+  machine_ = {"ordinary_user"};
+  if (hkc({"--version"}).status == 77) GTEST_SKIP() << "no such machine can be had here";
+  start(script("touch mine; echo ready; " + kAnswer + "LC_ALL=C chown 0 mine 2>&1"));
+  child_->await_out("ready");
+  restart(checkpoint_and_exit());
+  EXPECT_THAT(finish().out, EndsWith("Operation not permitted\n"));
+}
+
 TEST_F(Scripts, AScriptMayAskForItsOwnCheckpoint) {
     start(script(R"("$0"/../bin/hkc checkpoint --exit $$ >/dev/null; )" + kAnswer + "echo after"));
     ASSERT_EQ(child_->wait().status, 75);

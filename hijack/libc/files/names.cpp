@@ -11,6 +11,7 @@
 #include "hijack/libc/hook.h"
 #include "src/history/repeats/repeats.h"
 #include "src/host/stopped/files/written.h"
+#include "src/host/stopped/self/outset.h"
 #include "src/sys/time.h"
 
 namespace hkc::hijack {
@@ -91,6 +92,15 @@ long sets_links_attributes(Call& call) { return set_attributes(call, AT_SYMLINK_
 long sets_times(Call& call) { return set_attributes(call, call.get<int>('o'), true); }
 long sets_links_times(Call& call) { return set_attributes(call, AT_SYMLINK_NOFOLLOW, true); }
 
+// A restart's user namespace calls other users invalid, where they were only forbidden. fakeroot tells the two apart.
+long set_owner(Call& call, int flags) {
+  const long result = set_attributes(call, flags);
+  if (result < 0 && errno == EINVAL && host::outset().is_only_user != 0) errno = EPERM;
+  return result;
+}
+long sets_owner(Call& call) { return set_owner(call, call.get<int>('o')); }
+long sets_links_owner(Call& call) { return set_owner(call, AT_SYMLINK_NOFOLLOW); }
+
 constexpr long kFchmodat2 = 452;
 
 }  // namespace
@@ -133,10 +143,10 @@ HKC_WRAPPER(futimesat, "dpv", sets_times)
 HKC_WRAPPER(utimensat, "dpbo", sets_times)
 
 // A new owner takes the set-id bits away, and an access control list sets the mode.
-HKC_WRAPPER(chown, "p", sets_attributes)
-HKC_WRAPPER(fchown, "f", sets_attributes)
-HKC_WRAPPER(lchown, "p", sets_links_attributes)
-HKC_WRAPPER(fchownat, "dp--o", sets_attributes)
+HKC_WRAPPER(chown, "p", sets_owner)
+HKC_WRAPPER(fchown, "f", sets_owner)
+HKC_WRAPPER(lchown, "p", sets_links_owner)
+HKC_WRAPPER(fchownat, "dp--o", sets_owner)
 HKC_WRAPPER(setxattr, "p", sets_attributes)
 HKC_WRAPPER(fsetxattr, "f", sets_attributes)
 HKC_WRAPPER(lsetxattr, "p", sets_links_attributes)

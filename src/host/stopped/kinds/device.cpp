@@ -36,6 +36,10 @@ Result<std::string> save_device(const Probe& probe, Saving&) {
     }
   }
   if (is_gpu_device(probe.link)) return encode(Device{std::string(without_deleted(probe.link))});
+  if (probe.link == "/dev/ptmx" || probe.link.starts_with("/dev/pts/")) {
+    return refuse(probe, compose("the pseudo-terminal {}, whose state hkc can't save", probe.link),
+                  "use pipes, or put 'hkc run' inside the program that makes it, such as script or tmux");
+  }
   return refuse(probe, compose("the device {}, whose state hkc can't save", probe.link));
 }
 

@@ -24,10 +24,10 @@ constinit std::array<char, 320> outset_text{};
 void write_outset_entry() {
   outset_text = {};
   sys::format_into(
-      outset_text, "{}={},{},{},{},{},{},{}",
+      outset_text, "{}={},{},{},{},{},{},{},{}",
       {kOutsetVariable, sys::in_hex(settled.cpus), sys::in_hex(settled.credentials),
        sys::in_hex(settled.confinement), sys::in_hex(settled.filters), sys::in_hex(settled.priority),
-       sys::in_hex(settled.policy), sys::in_hex(settled.io_priority)});
+       sys::in_hex(settled.policy), sys::in_hex(settled.io_priority), settled.is_only_user});
   for (const uint32_t limit : settled.limits)
     sys::format_into(std::span(outset_text).subspan(strlen(outset_text.data())), ",{}", {sys::in_hex(limit)});
 }
@@ -63,7 +63,7 @@ bool inherit_outset() {
     if (!text.starts_with(name) || text.size() <= name.size() + 1 || text[name.size()] != '=') continue;
     text.remove_prefix(name.size() + 1);
     for (uint64_t* field : {&settled.cpus, &settled.credentials, &settled.confinement, &settled.filters,
-                            &settled.priority, &settled.policy, &settled.io_priority})
+                            &settled.priority, &settled.policy, &settled.io_priority, &settled.is_only_user})
       *field = sys::take_number(text, 16);
     for (uint32_t& limit : settled.limits) limit = sys::take_number(text, 16);
     // A launcher may have copied the variable to another machine, where no job has marked the process.
@@ -85,6 +85,7 @@ const Outset& outset() {
 
 void renew_outset(bool will_drop_capabilities) {
   measure_outset(!will_drop_capabilities);
+  settled.is_only_user = will_drop_capabilities ? 1 : 0;
   write_outset_entry();
 }
 

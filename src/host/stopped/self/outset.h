@@ -20,6 +20,7 @@ struct Outset {
   uint64_t priority = 0;
   uint64_t policy = 0;
   uint64_t io_priority = 0;
+  uint64_t is_only_user = 0;  // A restart has made a user namespace in which no other user has an id.
   std::array<uint32_t, RLIM_NLIMITS> limits{};  // Hashes too.
 };
 

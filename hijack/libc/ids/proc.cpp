@@ -36,6 +36,8 @@ bool rename_entry(const dirent64& entry, int folder, std::string_view path, dire
   return true;
 }
 
+}  // namespace
+
 long reads_folder(Call& call) {
   const long result = call();
   const auto* entry = reinterpret_cast<const dirent64*>(result);
@@ -44,8 +46,6 @@ long reads_folder(Call& call) {
   dirent64& renamed = renamed_entries[folder % renamed_entries.size()];
   return rename_entry(*entry, folder, entry->d_name, renamed) ? reinterpret_cast<long>(&renamed) : result;
 }
-
-}  // namespace
 
 long scans_folder(Call& call) {
   const auto count = static_cast<int>(call());
@@ -108,8 +108,5 @@ long resolves_path(Call& call) {
   }
   return reinterpret_cast<long>(resolved);
 }
-
-HKC_FUNCTION(readdir, "", reads_folder)
-HKC_ALIAS(readdir64, readdir)
 
 }  // namespace hkc::hijack

@@ -5,9 +5,10 @@
 
 namespace hkc::hijack {
 
-// The handlers of readlink, realpath and scandir.
+// The handlers of readlink, realpath, readdir and scandir.
 long reads_link(Call& call);
 long resolves_path(Call& call);
+long reads_folder(Call& call);
 long scans_folder(Call& call);
 
 // For dlopen(), since the loader looks at /proc itself: to open such a path, and for the program's $ORIGIN.

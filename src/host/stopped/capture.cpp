@@ -127,10 +127,16 @@ bool Capture::capture_pending_signals() {
   return !pending_.failed();
 }
 
+// This maps and unmaps memory, so it comes before the mappings are listed.
+bool Capture::prepare_files() {
+  history::prepare_for_snapshot();
+  return files_.read_open_folders() || refusal_.failed_to("read the open folders", -ENOMEM);
+}
+
 [[gnu::noinline]] Capture::Ending Capture::save_alone() {
   MemorySnapshot memory(writer_, options_.own_memory, refusal_);
   if (!capture_kernel_state() || !meet_group()) return Ending::refused;
-  history::prepare_for_snapshot();
+  if (!prepare_files()) return Ending::refused;
   if (!memory.list() || !memory.find_followed_files(followed_) || !passes("list-memory"))
     return Ending::refused;
   memory.for_each_shared([&](const Mapping& m, bool anonymous) {
@@ -240,8 +246,8 @@ void Capture::resume_files() {
   });
   if (fault.doing == nullptr) return;
   const auto subject = fault.fd < 0 ? sys::FixedText<32>() : sys::FixedText<32>("descriptor {}: ", fault.fd);
-  give_up(sys::FixedText<256>("the restart failed: {}can't {} (error {})", subject.view(), fault.doing,
-                              fault.os_error)
+  give_up(sys::FixedText<1024>("the restart failed: {}can't {} (error {})", subject.view(), fault.doing,
+                               fault.os_error)
               .view());
 }
 

@@ -77,6 +77,7 @@ class Capture {
   Ending with_threads_stopped();
   bool make_watch_on_clone();
   bool capture_kernel_state();
+  bool prepare_files();
   bool capture_pending_signals();
   Ending save_alone();
   Ending save_as_root();

@@ -1,7 +1,6 @@
 // A Capture in a job of several processes.
 #include <sys/wait.h>
 
-#include "src/history/recorder/epochs.h"
 #include "src/host/stopped/background.h"
 #include "src/host/stopped/capture.h"
 #include "src/host/stopped/common/family.h"
@@ -81,8 +80,7 @@ bool Capture::take_part(tree::Link& collector, std::span<const pid_t> children) 
   if (tree::Message survey;
       collector.send(Step::greeting, {tree::bytes_of(children)}) && collector.receive(Step::survey, survey))
     stop_signal_ = survey.one<int>();
-  if (refusal_ || !capture_kernel_state() || !meet_group()) return false;
-  history::prepare_for_snapshot();
+  if (refusal_ || !capture_kernel_state() || !meet_group() || !prepare_files()) return false;
   MemorySnapshot memory(writer_, options_.own_memory, refusal_);
   if (!memory.list() || !memory.find_followed_files(followed_) || !passes("list-memory")) return false;
   tree::MemberPart part(collector, !invitation_, options_.own_descriptors, files_, memory, refusal_);

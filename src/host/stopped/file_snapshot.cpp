@@ -122,6 +122,7 @@ Status Snapshot::capture_descriptors(std::span<const Probe> probes, bool of_tree
     std::optional<Description> blank = of_tree ? blank_for_member(probe, saving) : std::nullopt;
     Result<Description> description = blank ? std::move(*blank) : describe(probe, saving);
     if (!description) return description.error();
+    if (!of_tree && description.unchecked().kind == KindId::path) listings_.note(probe, true, late_);
     captured_->records.descriptions.push_back(std::move(description.unchecked()));
     if (!of_tree) note_descriptor_state(probe, late_);
   }
@@ -177,6 +178,7 @@ Status Snapshot::capture_as_member(std::span<const HeldDescription> held, const 
   Saving saving{probes, settings_.sockets, &output};
   for (const HeldDescription& each : held) {
     if (Status noted = note_for_member(each, saving, own); !noted) return noted;
+    if (each.kind == KindId::path) listings_.note(each.probe, each.is_first_holder, late_);
     note_descriptor_state(each.probe, late_);
   }
   if (Status noted = note_ipc_usage(late_); !noted) return noted;

@@ -10,6 +10,7 @@
 #include "src/base/settings/settings.h"
 #include "src/host/stopped/common/scratch_heap.h"
 #include "src/host/stopped/descriptors/late_steps.h"
+#include "src/host/stopped/descriptors/listings.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/files/epoch.h"
 #include "src/host/stopped/files/file_saver.h"
@@ -45,7 +46,9 @@ class Snapshot {
   // False if it could not get the memory that it falls back on.
   bool is_ready() const { return heap_.has_reserve(); }
 
-  // While threads are stopped. The records hold all that these mappings need, so their pages need no saving.
+  // While threads are stopped, before the mappings are listed. False if memory ran out.
+  bool read_open_folders() noexcept { return listings_.read_folders(); }
+  // The records hold all that these mappings need, so their pages need no saving.
   void add_mapping(const SharedMapping& mapping) noexcept;
   // Also begins an epoch of the file history. False if the checkpoint is refused. The memory behind records()
   // is mapped by this call or add_mapping(), and should stay out of the image's memory: list the mappings
@@ -98,6 +101,7 @@ class Snapshot {
   ScratchHeap heap_;
   sys::MappedVector<char> blobs_;
   LateSteps late_;
+  Listings listings_;
   Captured* captured_ = nullptr;  // In `heap_`.
   IdentityNotes identities_;      // Last, since a checkpoint can do without its memory.
 };

@@ -26,7 +26,7 @@ bool Refusal::like(const Error& error) {
 }
 
 void give_up(std::string_view why) {
-  const sys::FixedText<256> line("hkc: {}\n", why);
+  const sys::FixedText<1024> line("hkc: {}\n", why);
   sys::write_message(line.view());
   for (;;) sys::call(SYS_exit_group, kExitFailure);
 }

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "src/base/hash.h"
 #include "src/history/format/copy.h"
@@ -19,10 +20,29 @@ namespace hkc::history {
 namespace {
 
 constexpr int kLogFlags = O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC;
+// Those who pass a stopped holder share a lock on this byte of the lock's file.
+constexpr off_t kPassersByte = 2;
+constexpr int64_t kEpochPatience = 60 * sys::kSecond;
 
 int set_lock(int fd, short type, off_t byte = 0) {
   const struct flock range = {.l_type = type, .l_start = byte, .l_len = 1};
   return -sys::call(SYS_fcntl, fd, F_SETLK, &range);
+}
+
+bool is_taken(int error) { return error == EAGAIN || error == EACCES || error == EINTR; }
+
+// Whether a signal or a tracer has stopped any of its threads.
+[[gnu::noinline]] bool is_stopped(pid_t process) {
+  bool found = false;
+  for_each_entry(AT_FDCWD, InnerPath("/proc/{}/task", process).c_str(), [&](int tasks, std::string_view tid) {
+    if (found) return;
+    const OpenedAt file(tasks, InnerPath("{}/stat", tid).c_str(), O_RDONLY);
+    char buffer[64];
+    const std::string_view text(buffer, std::max(sys::call(SYS_read, file.get(), buffer, sizeof buffer), 0L));
+    const std::string_view after_name = text.substr(text.rfind(')') + 1);
+    found = after_name.starts_with(" T") || after_name.starts_with(" t");
+  });
+  return found;
 }
 
 void sync_folder(int folder, const char* path) {
@@ -92,14 +112,17 @@ bool Log::owns_descriptor(int fd) const {
 }
 
 // It polls, since a wait in the kernel could make the program's own locks seem to be in a deadlock.
-int Log::take_lock(int64_t patience_ns) {
+int Log::take_lock(int64_t patience_ns, IfStopped if_stopped) {
   if (struct stat status; !lock_.is_intact(status) || status.st_nlink == 0) {
     if (const int error = open_lock(IfMissing::fail)) return error;
   }
   for (int64_t waited = 0;;) {
     const int error = set_lock(lock_.get(), F_WRLCK);
     has_locks_ = error == 0;
-    if (error != EAGAIN && error != EACCES && error != EINTR) return 0;
+    // Most waits are too short to be worth a look at the holder.
+    const bool may_pass = if_stopped == IfStopped::pass && (has_passed_ || waited >= sys::kMillisecond);
+    has_passed_ = is_taken(error) && may_pass && pass_stopped_holder();
+    if (!is_taken(error) || has_passed_) return 0;
     if (waited >= patience_ns) return ETIMEDOUT;
     const int64_t nap = std::clamp(waited / 8, sys::kMillisecond / 50, 10 * sys::kMillisecond);
     sys::nap(nap);
@@ -107,8 +130,24 @@ int Log::take_lock(int64_t patience_ns) {
   }
 }
 
-int Log::lock(int64_t patience_ns) {
-  if (const int error = take_lock(patience_ns)) return error;
+bool Log::pass_stopped_holder() {
+  struct flock holder = {.l_type = F_WRLCK, .l_len = 1};
+  if (sys::call(SYS_fcntl, lock_.get(), F_GETLK, &holder) != 0 || holder.l_type == F_UNLCK ||
+      holder.l_pid <= 0 || !is_stopped(holder.l_pid) || set_lock(lock_.get(), F_RDLCK, kPassersByte) != 0)
+    return false;
+  has_passers_byte_ = true;
+  // After a fork the holder shares this descriptor's offset, by which each learns where its frame went.
+  log_.close();
+  return true;
+}
+
+// Until unlock(). False if one is at work.
+bool Log::shut_out_passers() {
+  return has_passers_byte_ = !is_taken(set_lock(lock_.get(), F_WRLCK, kPassersByte));
+}
+
+int Log::lock(int64_t patience_ns, IfStopped if_stopped) {
+  if (const int error = take_lock(patience_ns, if_stopped)) return error;
   const int error = catch_up();
   if (error != 0) unlock();
   return error;
@@ -121,7 +160,12 @@ void Log::show_presence(bool is_child) {
 
 void Log::unlock() {
   if (on_nfs_) set_lock(log_.get(), F_UNLCK);
+  if (std::exchange(has_passers_byte_, false)) set_lock(lock_.get(), F_UNLCK, kPassersByte);
   if (has_locks_) set_lock(lock_.get(), F_UNLCK);
+}
+
+void Log::empty_latest() {
+  if (open_latest() == 0) sys::call(SYS_ftruncate, log_.get(), 0);
 }
 
 int Log::open_latest() {
@@ -144,14 +188,21 @@ int Log::catch_up() {
     if (struct stat status; log_.is_intact(status) && status.st_nlink != 0) {
       const uint64_t size = status.st_size;
       // Without locks, an unfinished frame is one that another process is still writing.
-      if (size != size_ && !read_end(size) && has_locks_) {
-        if (const int error = repair()) return error;
+      if (size != size_ && !read_end(size) && has_locks_ && shut_out_passers()) {
+        if (const int error = drop_unfinished_frame()) return error;
       }
       if (end_.state != LogState::sealed || is_latest) return 0;
     }
     if (is_latest) return ENOENT;
     if (const int error = open_latest()) return error;
   }
+}
+
+// It looks again, since a passer may have finished the frame meanwhile.
+int Log::drop_unfinished_frame() {
+  struct stat status = {};
+  if (const int error = -sys::call(SYS_fstat, log_.get(), &status)) return error;
+  return read_end(status.st_size) ? 0 : repair();
 }
 
 bool Log::read_end(uint64_t size) {
@@ -213,10 +264,10 @@ int Log::append(const RecordView& record, std::string_view data, uint64_t kept_b
   if (record.action == Action::sealed) end.state = LogState::sealed;
   uint64_t size = 0;
   if (const int error = write_frame(log_.get(), record, data, end, size)) {
-    if (has_locks_) sys::call(SYS_ftruncate, log_.get(), size_);
+    if (has_locks_ && shut_out_passers()) drop_unfinished_frame();
     return error;
   }
-  size_ = has_locks_ ? size_ + size : sys::call(SYS_lseek, log_.get(), 0, SEEK_CUR);
+  size_ = sys::call(SYS_lseek, log_.get(), 0, SEEK_CUR);
   last_appended_at_ = size_ - size;
   end_ = end;
   return 0;
@@ -272,6 +323,10 @@ int Log::make_epoch(const RecordView& began, uint64_t number) {
 }
 
 int Log::follow_with(RecordView began, uint64_t first) {
+  for (int64_t waited = 0; has_locks_ && !shut_out_passers(); waited += sys::kMillisecond) {
+    if (waited >= kEpochPatience) return ETIMEDOUT;
+    sys::nap(sys::kMillisecond);
+  }
   log_.close();
   const int error = catch_up();
   if (error != 0 && error != ENOENT) return error;
@@ -291,7 +346,7 @@ int Log::follow_with(RecordView began, uint64_t first) {
 
 int Log::begin_epoch(const RecordView& began, uint64_t first) {
   const auto attempt = [&] {
-    if (const int error = take_lock(60 * sys::kSecond)) return error;
+    if (const int error = take_lock(kEpochPatience, IfStopped::wait)) return error;
     const int error = follow_with(began, first);
     unlock();
     return error;

@@ -38,7 +38,13 @@ class Log {
   // Waits for the lock, finds the latest epoch, and drops a frame that a dying writer left unfinished. Gives
   // ENOENT if there is no epoch, and ETIMEDOUT after `patience_ns`. Only success leaves the lock held. Where
   // the file system has no locks it goes ahead, and relies on O_APPEND.
-  int lock(int64_t patience_ns = INT64_MAX);
+  //
+  // A holder that is stopped may never go on: strace stops it, and then writes a file itself. With `pass`,
+  // the caller goes ahead beside such a holder, as where there are no locks. That keeps the records sound,
+  // since each is one append, and precedes its change. A holder shuts passers out before it cuts or seals the
+  // log.
+  enum class IfStopped { wait, pass };
+  int lock(int64_t patience_ns = INT64_MAX, IfStopped if_stopped = IfStopped::wait);
   void unlock();
   // A child shares a lock on this byte of the lock's file, so that a restart knows that it is alive. The Log
   // takes it again whenever it opens that file again.
@@ -48,6 +54,9 @@ class Log {
   // Takes the lock itself. Seals the latest epoch and begins the next, unless the latest has the same
   // `began.number`. If there is none, the new one gets the number `first`.
   int begin_epoch(const RecordView& began, uint64_t first);
+
+  // For a process that can't get the lock, and will record nothing. An empty log refuses every restart.
+  void empty_latest();
 
   // The rest need the lock.
 
@@ -86,7 +95,10 @@ class Log {
  private:
   int open_folder(IfMissing if_missing);
   int open_lock(IfMissing if_missing);
-  int take_lock(int64_t patience_ns);
+  int take_lock(int64_t patience_ns, IfStopped if_stopped);
+  bool pass_stopped_holder();
+  bool shut_out_passers();
+  int drop_unfinished_frame();
   int open_latest();
   int catch_up();
   bool read_end(uint64_t size);
@@ -99,6 +111,8 @@ class Log {
   HeldFd lock_;
   HeldFd log_;
   bool has_locks_ = false;
+  bool has_passers_byte_ = false;
+  bool has_passed_ = false;  // At the last lock().
   bool on_nfs_ = false;
   bool shows_presence_ = false;
   uint32_t machine_ = 0;

@@ -65,7 +65,7 @@ void publish(std::string_view folder) {
 // Goes on in the latest epoch of the open log, with that epoch's options.
 int enter_latest(Session& session) {
   Log& log = session.log();
-  if (const int error = log.lock(60 * sys::kSecond)) return error;
+  if (const int error = log.lock(60 * sys::kSecond, Log::IfStopped::pass)) return error;
   session.start_recording();
   log.unlock();
   if (!std::exchange(has_options, true)) {
@@ -190,6 +190,7 @@ int join(std::string_view folder) noexcept {
   Session session;
   int error = session.log().open(folder);
   if (error == 0) error = enter_latest(session);
+  if (error == ETIMEDOUT) session.log().empty_latest();
   if (error != 0) leave(session);
   Session::room().open_for_requests(0);
   return error;

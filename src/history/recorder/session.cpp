@@ -123,7 +123,7 @@ bool Session::lock_log_within(int64_t patience_ns) {
   if (holds_lock_) return !log().is_given_up();
   if (is_guest_) log().forget();
   int error = is_guest_ ? log().open(state.log.folder()) : 0;
-  if (error == 0) error = log().lock(patience_ns);
+  if (error == 0) error = log().lock(patience_ns, Log::IfStopped::pass);
   if (error == ENOENT) {
     stop_recording();
   } else if (error != 0 && patience_ns != 0) {

@@ -13,8 +13,10 @@
 #include "src/history/repeats/matcher.h"
 #include "src/sys/io.h"
 #include "src/sys/mapped_vector.h"
+#include "src/sys/messages/launchers_stderr.h"
 #include "src/sys/signals.h"
 #include "src/sys/text.h"
+#include "src/sys/time.h"
 
 namespace hkc::history {
 namespace {
@@ -22,14 +24,21 @@ namespace {
 using TablePath = sys::FixedText<PATH_MAX>;
 
 // The table, locked against other processes and threads. No checkpoint may find it open, so it blocks
-// signals.
+// signals. A holder may be stopped, so after `patience_ns` it does without the lock.
 class OpenTable {
  public:
-  OpenTable() : mask_(sys::set_signal_mask(sys::kAllSignals)) {
+  explicit OpenTable(int64_t patience_ns = 10 * sys::kSecond)
+      : mask_(sys::set_signal_mask(sys::kAllSignals)) {
     const TablePath path("{}/{}", current_folder(), repeats::kFileName);
     fd_ = sys::call(SYS_open, path.c_str(), O_RDWR | O_CLOEXEC);
     if (fd_ < 0) return;
-    sys::call(SYS_flock, fd_, LOCK_EX);
+    for (int64_t waited = 0; sys::call(SYS_flock, fd_, LOCK_EX | LOCK_NB) == -EWOULDBLOCK;) {
+      has_timed_out_ = waited >= patience_ns;
+      if (has_timed_out_) break;
+      const int64_t nap = std::clamp(waited / 8, sys::kMillisecond / 50, 10 * sys::kMillisecond);
+      sys::nap(nap);
+      waited += nap;
+    }
     size_ = sys::call(SYS_lseek, fd_, 0, SEEK_END);
     mapping_ = sys::call(SYS_mmap, 0, size_, PROT_READ | PROT_WRITE, MAP_SHARED, fd_, 0);
   }
@@ -50,9 +59,11 @@ class OpenTable {
     auto* table = reinterpret_cast<repeats::Table*>(mapping_);
     return mapping_ > 0 && table->fits_in(size_) ? table : nullptr;
   }
+  bool has_timed_out() const { return has_timed_out_; }
 
  private:
   sys::SignalSet mask_;
+  bool has_timed_out_ = false;
   long fd_ = -1;
   long size_ = 0;
   long mapping_ = 0;
@@ -95,14 +106,23 @@ repeats::File* file_of(const OpenTable& open, const Progress& progress) {
 }
 
 void finish(Progress& progress) {
-  progress.is_done = true;
-  --unfinished_files;
+  if (!std::atomic_ref(progress.is_done).exchange(true)) --unfinished_files;
+}
+
+[[gnu::noinline]] void give_up_matching(const char* path, Progress& progress) {
+  const sys::FixedText<PATH_MAX + 256> line(
+      "hkc: warning: {} may hold twice what the job appended after its checkpoint, since a stopped process "
+      "keeps hkc from comparing\n",
+      path);
+  sys::write_message(line.view());
+  finish(progress);
 }
 
 [[gnu::noinline]] uint64_t match_write(int fd, std::span<const iovec> pieces, Progress& progress) {
   const OpenTable open;
   repeats::File* file = file_of(open, progress);
   if (file == nullptr) return 0;
+  if (open.has_timed_out()) return give_up_matching(open.get()->at(file->path), progress), 0;
   repeats::Matcher matcher(*open.get(), *file, progress.position);
   uint64_t skipped = 0;
   bool differs = false;
@@ -123,7 +143,7 @@ void load_repeats() {
   unfinished_files = 0;
   followed_files().clear();
   if (!is_recording()) return;
-  const OpenTable open;
+  const OpenTable open(0);
   repeats::Table* table = open.get();
   if (table == nullptr) return;
   for (const repeats::File& file : table->files()) {

@@ -92,6 +92,27 @@ TEST_F(HistoryLog, ProcessesLoseNoFramesWithOrWithoutLocks) {
   EXPECT_EQ(records(Action::created).size(), 4 * kEach);
 }
 
+// The holder is stopped as strace or a debugger would stop it, and later goes on with its record.
+TEST_F(HistoryLog, AStoppedHolderHoldsNobodyUpAndNoRecordIsLost) {
+  ASSERT_EQ(join(folder()), 0);
+  const pid_t holder = fork();
+  if (holder == 0) {
+    const bool done =
+        log_.lock() == 0 && raise(SIGSTOP) == 0 && log_.append({Action::created, at("held")}) == 0;
+    _exit(done && log_.last_appended_at() == records().back().offset ? 0 : 1);
+  }
+  int status = 0;
+  waitpid(holder, &status, WUNTRACED);
+  EXPECT_EQ(log_.lock(5'000'000), ETIMEDOUT);
+  hooked_open(at("passed"), O_WRONLY | O_CREAT);
+  EXPECT_EQ(in_child([&] { EXPECT_EQ(join(folder()), 0); }), 0);
+  kill(holder, SIGCONT);
+  waitpid(holder, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_THAT(name_changes(), ElementsAre("created passed", "created held"));
+  EXPECT_EQ(log_.begin_epoch({.number = 8}, 1), 0);
+}
+
 TEST_F(HistoryLog, GivingUpKeepsTheFirstRecordAndNamesTheFile) {
   for (int count = 0; count < 10; ++count) add(log_, at("a"));
   ASSERT_EQ(log_.lock(), 0);

@@ -18,6 +18,7 @@
 #include "src/history/recorder/epochs.h"
 #include "src/host/claimed_signals.h"
 #include "src/host/exec_hold.h"
+#include "src/host/stopped/files/written.h"
 #include "src/ids/ids.h"
 #include "src/jobs/name.h"
 #include "src/sys/job_mark.h"
@@ -57,7 +58,7 @@ bool claim_first_place() {
 void record_from_the_start() {
   const char* folder = getenv(jobs::kStartHistoryVariable);
   if (folder == nullptr || *history::current_folder() != '\0' || access(folder, F_OK) != 0) return;
-  history::apply_settings();
+  history::apply_settings(host::files::start_ns());
   if (const int code = history::begin_at_start(folder))
     log_warning("{}", with_os_error(fmt::format("can't keep a file history in {}", folder), code).what);
 }

@@ -9,6 +9,7 @@
 #include "src/host/rseq.h"
 #include "src/host/stopped/capture.h"
 #include "src/host/stopped/descriptors/own_fd.h"
+#include "src/host/stopped/files/written.h"
 #include "src/host/stopped/invited.h"
 #include "src/host/stopped/memory/hash_cache.h"
 #include "src/host/stopped/self/outset.h"
@@ -35,7 +36,7 @@ std::variant<Taken, Restarted> take_snapshot(image::Writer& writer, const Snapsh
   std::vector<int> own_descriptors = options.own_descriptors;
   for (const int fd : writer.own_descriptors()) own_descriptors.push_back(fd);
   const uint64_t free_memory = available_memory();
-  history::apply_settings();
+  history::apply_settings(files::start_ns());
   files::Snapshot files({.sockets = settings().sockets,
                          .run_lock = options.run_lock,
                          .free_memory = free_memory,

@@ -503,14 +503,14 @@ TEST_F(Places, AFolderMayMoveAgainAndAgain) {
 
 TEST_F(Places, WhatIsLeftAloneGoesWithAFolderThatTheJobMade) {
   const std::string image = checkpoint();
-  job("mkdir -p clone/.git/refs; echo main >clone/.git/refs/head; echo text >clone/file");
+  job("mkdir -p clone/__pycache__/refs; echo main >clone/__pycache__/refs/head; echo text >clone/file");
   const std::string later = checkpoint();
   const Listing cloned = tree();
   kill();
   EXPECT_NE(rewind(image, {}, "undo-step-3:kill").status, 0);
   EXPECT_EQ(rewind(image).status, 0);
   EXPECT_EQ(tree(), Listing());
-  EXPECT_EQ(undone("clone/.git/refs/head"), "main\n");
+  EXPECT_EQ(undone("clone/__pycache__/refs/head"), "main\n");
   EXPECT_EQ(rewind(later).status, 0);
   EXPECT_EQ(tree(), cloned);
 }
@@ -518,7 +518,7 @@ TEST_F(Places, WhatIsLeftAloneGoesWithAFolderThatTheJobMade) {
 TEST_F(Places, WhatIsLeftAloneGoesAtASecondRestartToo) {
   const std::string image = checkpoint();
   for (int life = 0; life < 2; ++life) {
-    job("mkdir clone clone/.git");
+    job("mkdir clone clone/__pycache__");
     kill();
     restart(image);
     EXPECT_EQ(tree(), Listing());

@@ -126,11 +126,11 @@ TEST(MpiSupervised, TheSupervisorClearsNodesThatItCannotSee) {
 
 TEST(MpiSupervised, ACrashBeforeTheFirstCheckpointIsUndoneForAllRanks) {
   const TempDir folder(TempDir::Place::memory);
-  // The mark is in a version control folder, which no undo touches.
+  // The mark is in a cache, which no undo touches.
   const char* script = R"(
     echo $OMPI_COMM_WORLD_RANK >>log
     until [ $(wc -l <log) -ge 2 ]; do sleep 0.05; done
-    if [ $OMPI_COMM_WORLD_RANK = 1 ] && mkdir -p .git && mkdir .git/died; then kill -9 $$; fi)";
+    if [ $OMPI_COMM_WORLD_RANK = 1 ] && mkdir -p __pycache__ && mkdir __pycache__/died; then kill -9 $$; fi)";
   const Outcome outcome =
       MpiJob(Words{built("bin/hkc"), "run", "--supervise", "--"} + mpirun(2) + Words{"sh", "-c", script},
              folder)

@@ -87,8 +87,10 @@ enum class Action : uint8_t {
   held,
   // A program that libhkc can't enter is about to start.
   watched,
+  // The job is about to change `path`, the HEAD or a ref of a git repository that is left alone.
+  ref_changed,
 };
-constexpr Action last_value(Action) { return Action::watched; }
+constexpr Action last_value(Action) { return Action::ref_changed; }
 
 inline constexpr uint64_t kNoEpoch = UINT64_MAX;
 

@@ -7,6 +7,8 @@
 #include "src/base/settings/settings.h"
 #include "src/history/recorder/epochs.h"
 #include "src/history/recorder/lookup/places.h"
+#include "src/sys/job_mark.h"
+#include "src/sys/time.h"
 
 namespace hkc::history {
 namespace {
@@ -18,10 +20,10 @@ constexpr std::string_view kUsualPlaces =
     "+/dev\n+/proc\n+/sys\n-/dev/shm/*\n+/dev/shm/sem.*\n"
     // Installed software.
     "+/usr/bin\n+/usr/lib*\n+/usr/share\n+/usr/local/bin\n+/usr/local/lib*\n+/usr/local/share\n"
-    "+site-packages\n+dist-packages\n+__pycache__\n+conda-meta\n=bin\n=lib\n=lib64\n=include\n=share\n=etc\n="
-    "pkgs\n"
+    "~site-packages\n~dist-packages\n+__pycache__\n~conda-meta\n"
+    "=bin\n=lib\n=lib64\n=include\n=share\n=etc\n=pkgs\n"
     // Version control.
-    "+.git\n+.hg\n+.svn\n"
+    "~.git\n~.hg\n~.svn\n"
     // Shared caches.
     "+/var/cache\n+torchinductor_*\n";
 
@@ -54,10 +56,22 @@ bool covers(const std::string& lines, const fs::path& path) {
   return places->leave_alone(path.native());
 }
 
+// This program may have taken the root's place by exec, and a restart gives the job a new mark.
+int64_t job_start_ns(int64_t program_start_ns) {
+  if (const int64_t known = recorded_job_start_ns()) return known;
+  const sys::JobMark mark = sys::JobMark::own();
+  if (!mark) return program_start_ns;
+  const int64_t age =
+      sys::kernel_clock(CLOCK_BOOTTIME) - static_cast<int64_t>(mark.start_ticks()) * sys::JobMark::kTickNs;
+  const int64_t marked = sys::kernel_clock(CLOCK_REALTIME) - age;
+  // The mark is rounded down to a tick, so the program's own start is the better one if they are close.
+  return program_start_ns - marked <= sys::JobMark::kTickNs ? program_start_ns : marked;
+}
+
 }  // namespace
 
-std::string places_for(const Settings& settings) {
-  std::string lines(kUsualPlaces);
+std::string places_for(const Settings& settings, int64_t job_start_ns) {
+  std::string lines = "@" + std::to_string(job_start_ns) + "\n" + std::string(kUsualPlaces);
   for (const char* cache : kCachesAtHome) lines += line_for_variable("HOME", cache);
   for (const char* name : kCacheVariables) lines += line_for_variable(name);
   for (const std::string& folder : {settings.cache_dir, settings.failed_trials_dir}) {
@@ -80,9 +94,9 @@ std::string places_for(const Settings& settings) {
   return lines + std::string(kOwnNames);
 }
 
-void apply_settings() {
+void apply_settings(int64_t program_start_ns) {
   const Settings& current = settings();
-  set_options({places_for(current), current.history_limit});
+  set_options({places_for(current, job_start_ns(program_start_ns)), current.history_limit});
 }
 
 }  // namespace hkc::history

@@ -146,6 +146,8 @@ void set_options(const Options& options) noexcept {
   if (!recorder_status.recording) Session::places().assign(options.places);
 }
 
+int64_t recorded_job_start_ns() noexcept { return Session::places().job_start_ns(); }
+
 void on_checkpoint_wanted(void (*ask)()) noexcept { Session::room().on_checkpoint_wanted(ask); }
 
 void look_at_limit() noexcept {

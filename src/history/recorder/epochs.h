@@ -20,6 +20,8 @@ struct Options {
 };
 // They are copied, and hold from the next epoch that this process begins.
 void set_options(const Options& options) noexcept;
+// As the options that are in force give it, which may be those of an earlier program of the job. Or else 0.
+int64_t recorded_job_start_ns() noexcept;
 
 // `ask` is called at most once in an epoch, when the history nears its limit or has lost something for want
 // of room. It runs on one of the program's threads, perhaps in a signal handler, and must not wait.

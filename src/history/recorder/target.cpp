@@ -5,6 +5,7 @@
 #include <new>
 
 #include "src/history/recorder/kept_links.h"
+#include "src/history/recorder/lookup/git_refs.h"
 #include "src/history/recorder/lookup/opening.h"
 #include "src/sys/io.h"
 #include "src/sys/time.h"
@@ -12,7 +13,11 @@
 namespace hkc::history {
 
 bool is_recorded(Session& session, const ResolvedPath& path, int error, const char* as_given) {
-  if (error == 0) return !Session::places().leave_alone(path.view());
+  if (error == 0) {
+    if (!Session::places().leave_alone(path.view())) return true;
+    if (is_git_ref(path.view()) && session.lock_log()) session.add({Action::ref_changed, path.view()});
+    return false;
+  }
   const bool call_will_fail = error == ENOENT || error == ENOTDIR || error == EACCES || error == ELOOP;
   if (!call_will_fail && session.lock_log())
     session.give_up(as_given != nullptr ? as_given : "", "its full path could not be found", error);

@@ -72,7 +72,8 @@ class Target {
 };
 
 // Whether a change to `path`, which was to be resolved with this result, is recorded. If the path can't be
-// known, and yet the change may succeed, the history is given up.
+// known, and yet the change may succeed, the history is given up. A change to a git ref that is left alone is
+// noted.
 bool is_recorded(Session& session, const ResolvedPath& path, int error, const char* as_given);
 
 }  // namespace hkc::history

@@ -9,6 +9,7 @@
 #include "src/history/undo/authorship.h"
 #include "src/history/undo/paths.h"
 #include "src/history/undo/rejoin.h"
+#include "src/history/undo/repositories.h"
 
 namespace hkc::history {
 namespace {
@@ -80,6 +81,7 @@ Verdict Reviewer::run(const Walked& walked) {
   // Backwards, so that a folder comes after most of what it holds.
   for (auto entry = tree_.entries().rbegin(); entry != tree_.entries().rend(); ++entry)
     settle_missing(*entry);
+  review_repositories(tree_, walked, places_, circumstances_, verdict_);
   if (walked.all_lost) {
     object("", error("the program's changes to files since the checkpoint can't be undone: {}",
                      printable(*walked.all_lost))
@@ -261,7 +263,8 @@ void Reviewer::doom_whole(Entry& entry) {
   entry.doomed = true;
 }
 
-// Such places as .git have no records. If a folder that the job made holds nothing else, they go with it.
+// Such places as __pycache__ have no records. If a folder that the job made holds nothing else, they go with
+// it.
 void Reviewer::doom_what_is_left_alone(Entry& folder) {
   const std::vector<Entry*> entries = list(folder);
   const auto goes_along = [&](const Entry* entry) {

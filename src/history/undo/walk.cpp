@@ -187,6 +187,7 @@ void Walker::take_back(const Event& event) {
     case Action::tallied: return add_writes(inode_at(record).usage, *event.writes);
     case Action::held: return add_hold(inode_at(record).usage, record.length, *event.writes);
     case Action::watched: walked_.had_unseen_child = true; return;
+    case Action::ref_changed: walked_.changed_refs.insert(record.path); return;
     case Action::lost: return lost(record);
     case Action::undo_ended: undo_ended_ns_ = static_cast<int64_t>(record.length); return;
     case Action::undo_began:

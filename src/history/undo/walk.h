@@ -1,6 +1,7 @@
 // Takes the job's changes back in a Tree, from the last to the first.
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "src/history/undo/timeline.h"
@@ -17,6 +18,7 @@ struct Walked {
   bool had_unseen_child = false;
   std::vector<Entry*> doomed;           // What the job made. Each comes before the folder that held it.
   std::vector<Entry*> displaced;        // What others have put under a name that the job once used.
+  std::set<std::string> changed_refs;   // In repositories that are left alone.
   std::optional<std::string> all_lost;  // Why changes to any file may have gone unrecorded.
 };
 

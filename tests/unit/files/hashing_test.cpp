@@ -27,7 +27,7 @@ class Hashing : public RoundTrip {
   void SetUp() override {
     RoundTrip::SetUp();
     FileHashCache::prepare();
-    history::apply_settings();
+    history::apply_settings(0);
     epoch_ = {image_folder() + "/.run.history", 1};
   }
   void TearDown() override {

@@ -1,11 +1,14 @@
 #include "src/history/recorder/lookup/places.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <bitset>
 
 #include "src/sys/syscall.h"
 #include "src/sys/text.h"
+#include "src/sys/time.h"
 
 namespace hkc::history {
 namespace {
@@ -48,19 +51,36 @@ size_t end_of_match(std::string_view pattern, std::string_view path, size_t star
   return path.size() - rest.size();
 }
 
-[[gnu::noinline]] bool is_environment(std::string_view folder) {
-  const auto has = [&](const char* name) {
-    return sys::call(SYS_access, sys::FixedText<1024>("{}{}", folder, name).c_str(), F_OK) == 0;
-  };
-  return has("pyvenv.cfg") || has("conda-meta");
+enum class Maker : uint8_t { nobody, job, other };
+
+// Where the file system has no birth times, all that exists is another's.
+[[gnu::noinline]] Maker maker_of(std::string_view folder, const char* name, int64_t job_start_ns) {
+  const sys::FixedText<1024> path("{}{}", folder, name);
+  struct statx status = {};
+  if (sys::call(SYS_statx, AT_FDCWD, path.c_str(), 0, STATX_BTIME | STATX_UID, &status) != 0)
+    return sys::call(SYS_access, path.c_str(), F_OK) == 0 ? Maker::other : Maker::nobody;
+  const bool is_new =
+      job_start_ns != 0 && (status.stx_mask & STATX_BTIME) != 0 &&
+      sys::to_nanoseconds({status.stx_btime.tv_sec, status.stx_btime.tv_nsec}) >= job_start_ns;
+  return is_new && status.stx_uid == sys::call(SYS_geteuid) ? Maker::job : Maker::other;
 }
 
-size_t end_of_deepest_match(char sign, std::string_view pattern, std::string_view path) {
+// Whether the match of `path` from `start` to `end` meets the condition of its sign.
+bool meets_condition(char sign, std::string_view path, size_t start, size_t end, int64_t job_start_ns) {
+  const auto is_anothers = [&](size_t size, const char* name) {
+    return maker_of(path.substr(0, size), name, job_start_ns) == Maker::other;
+  };
+  if (sign == '~') return job_start_ns == 0 || is_anothers(end, "");
+  return sign != '=' || is_anothers(start, "pyvenv.cfg") || is_anothers(start, "conda-meta");
+}
+
+size_t end_of_deepest_match(char sign, std::string_view pattern, std::string_view path,
+                            int64_t job_start_ns) {
   if (pattern.starts_with('/')) return end_of_match(pattern.substr(1), path, 1);
   for (size_t start = path.size(); start > 0; --start) {
     if (path[start - 1] != '/') continue;
     const size_t end = end_of_match(pattern, path, start);
-    if (end != 0 && (sign != '=' || is_environment(path.substr(0, start)))) return end;
+    if (end != 0 && meets_condition(sign, path, start, end, job_start_ns)) return end;
   }
   return 0;
 }
@@ -80,6 +100,7 @@ std::bitset<256> initials_of(std::string_view path) {
 void Places::assign(std::string_view lines) {
   if (lines.size() > text_.size()) lines = lines.substr(0, lines.rfind('\n', text_.size()));
   size_ = lines.copy(text_.data(), text_.size());
+  job_start_ns_ = text().starts_with('@') ? static_cast<int64_t>(sys::to_number(text().substr(1))) : 0;
 }
 
 bool Places::leave_alone(std::string_view path) const {
@@ -91,9 +112,11 @@ bool Places::leave_alone(std::string_view path) const {
     const std::string_view line = sys::take_line(lines);
     // Most patterns fail by their first letter.
     const size_t first = line.find_first_not_of('/', 1);
-    if (line.size() < 2 || (first != std::string_view::npos && !initials[static_cast<uint8_t>(line[first])]))
+    if (line.size() < 2 || line[0] == '@' ||
+        (first != std::string_view::npos && !initials[static_cast<uint8_t>(line[first])]))
       continue;
-    if (const size_t end = end_of_deepest_match(line[0], line.substr(1), path); end >= deepest) {
+    if (const size_t end = end_of_deepest_match(line[0], line.substr(1), path, job_start_ns_);
+        end >= deepest) {
       deepest = end;
       left_alone = line[0] != '-';
     }

@@ -5,8 +5,12 @@
 // the root, and otherwise in any folder. It covers what it matches, and everything below that.
 //
 //   +PATTERN  is left alone.
-//   =PATTERN  is left alone if it lies at the top of a Python or conda environment.
+//   ~PATTERN  is left alone, unless the job has made what it matches.
+//   =PATTERN  is left alone if it lies at the top of a Python or conda environment that the job has not made.
 //   -PATTERN  is recorded.
+//   @NUMBER   comes first, and says when the job began. The job counts as the maker of what this user has
+//   made
+//             since, and of what is not there yet. Without this line, it has made nothing.
 //
 // The match that ends deepest in a path decides, and among equals the last one. So with "+/usr" and
 // "-/usr/src", the file /usr/src/a is recorded, and with "+.git" as well, /usr/src/.git/index is not.
@@ -14,6 +18,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 namespace hkc::history {
@@ -32,10 +37,13 @@ class Places {
   void assign(std::string_view lines);
   std::string_view text() const { return {text_.data(), size_}; }
   bool leave_alone(std::string_view path) const;
+  // 0 if no line says.
+  int64_t job_start_ns() const { return job_start_ns_; }
 
  private:
   std::array<char, kMostBytes> text_{};
   size_t size_ = 0;
+  int64_t job_start_ns_ = 0;
 };
 
 }  // namespace hkc::history

@@ -87,5 +87,17 @@ TEST_F(Software, ANewRefAloneIsAWarning) {
   EXPECT_THAT(outcome.err, HasSubstr("has changed " + earlier_ / "r/.git/refs/heads/main"));
 }
 
+TEST_F(Software, WhatIsAppendedAgainToAnOpenFileThatIsLeftAloneIsNotWrittenTwice) {
+  job("mkdir __pycache__; exec 7>>__pycache__/download; echo 1 >&7");
+  const std::string image = checkpoint();
+  for (const char* rest : {"echo 2 >&7", "echo 2 >&7; echo 3 >&7"}) {
+    job(rest);
+    kill();
+    restart(image);
+  }
+  job("seq 2 4 >&7");
+  EXPECT_EQ(contents("__pycache__/download"), "1\n2\n3\n4\n");
+}
+
 }  // namespace
 }  // namespace hkc::test

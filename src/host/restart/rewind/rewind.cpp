@@ -6,12 +6,13 @@
 
 #include "src/base/fault.h"
 #include "src/base/log.h"
-#include "src/history/repeats/offer/offer.h"
+#include "src/history/recorder/lookup/places.h"
 #include "src/history/undo/disk.h"
 #include "src/history/undo/paths.h"
 #include "src/history/undo/steps/carry_out.h"
 #include "src/history/undo/steps/roll_back.h"
 #include "src/history/unseen/listing/leftovers.h"
+#include "src/host/records/kinds.h"
 #include "src/host/restart/streams.h"
 #include "src/sys/time.h"
 
@@ -205,8 +206,34 @@ void Rewind::carry_out(history::Turn& turn) {
   report(changes, aside, !restoring_.options.image_path.empty());
 }
 
-void Rewind::offer_repeats() const {
+// A download into a cache, say. Nothing tells whose bytes it has gained, so they stay, and all may be the
+// job's.
+std::vector<history::OwnAppend> Rewind::appends_in_places_left_alone() const {
+  const std::vector<Event>& events = plan_.timeline().events();
+  const auto began =
+      std::ranges::find(events, history::Action::began, [](const Event& each) { return each.record.action; });
+  if (began == events.end()) return {};
+  const auto places = std::make_unique<history::Places>();
+  places->assign(began->record.other);
+  std::set<uint32_t> seen;
   std::vector<history::OwnAppend> ranges;
+  for (const Description& description : restoring_.image.records.descriptions) {
+    if (description.kind != KindId::regular || (description.flags & O_APPEND) == 0) continue;
+    const uint32_t index = decode<Regular>(description.state).file;
+    const File& file = restoring_.image.file(index);
+    const std::string path = restoring_.path(file.path);
+    if (file.home != File::Home::named || !file.written || !places->leave_alone(path) ||
+        !seen.insert(index).second)
+      continue;
+    if (struct stat now{}; access(path.c_str(), R_OK) == 0 && stat(path.c_str(), &now) == 0 &&
+                           static_cast<uint64_t>(now.st_size) > file.size)
+      ranges.push_back({path, file.size, static_cast<uint64_t>(now.st_size)});
+  }
+  return ranges;
+}
+
+void Rewind::offer_repeats() const {
+  std::vector<history::OwnAppend> ranges = appends_in_places_left_alone();
   for (const history::Shared& shared : plan_.verdict().shared) {
     if (shared.is_folder) ranges.push_back({shared.path + "/"});
     for (const history::OwnRun& run : shared.own)

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "src/history/repeats/offer/offer.h"
 #include "src/history/undo/machines.h"
 #include "src/history/undo/plan.h"
 #include "src/history/undo/steps/turn.h"
@@ -39,6 +40,7 @@ class Rewind {
   void object_to_live_run();
   void object_to_deleted_epochs();
   std::string choose_aside_folder() const;
+  std::vector<history::OwnAppend> appends_in_places_left_alone() const;
   void offer_repeats() const;
 
   Restoring& restoring_;

@@ -484,6 +484,16 @@ TEST_F(Others, AMappedCopyGoesBackByItself) {
   EXPECT_EQ(read_file(copy / "own").value(), "own\n");
 }
 
+TEST_F(Others, RecordingGoesOnAfterATidyUpHasDeletedTheLock) {
+  job("echo 1 >log");
+  const std::string image = checkpoint();
+  job("echo 2 >>log; find " + images_.path() + " -type f -empty -delete; echo 3 >>log; touch made");
+  kill();
+  EXPECT_EQ(rewind(image).status, 0);
+  EXPECT_EQ(contents("log"), "1\n");
+  EXPECT_FALSE(std::filesystem::exists(folder_ / "made"));
+}
+
 using Places = Others;
 
 TEST_F(Places, AFolderMayMoveAgainAndAgain) {

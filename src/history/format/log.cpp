@@ -87,8 +87,15 @@ int Log::open_folder(IfMissing if_missing) {
 int Log::open_lock(IfMissing if_missing) {
   close();
   if (const int error = open_folder(if_missing)) return error;
-  const int flags = O_RDWR | O_NOFOLLOW | O_CLOEXEC | (if_missing == IfMissing::create ? O_CREAT : 0);
-  const int error = lock_.adopt(sys::call(SYS_openat, folder_.get(), "lock", flags, 0600));
+  const auto open_with = [&](int flags) {
+    return lock_.adopt(
+        sys::call(SYS_openat, folder_.get(), "lock", O_RDWR | O_NOFOLLOW | O_CLOEXEC | flags, 0600));
+  };
+  int error = open_with(if_missing == IfMissing::create ? O_CREAT : 0);
+  // The lock alone may be gone, as after `find -empty -delete`. A restart would still trust the logs.
+  bool has_epoch = false;
+  if (error == ENOENT) for_each_epoch(folder_.get(), [&](uint64_t) { has_epoch = true; });
+  if (has_epoch) error = open_with(O_CREAT);
   if (error == 0 && shows_presence_) show_presence(true);
   return error;
 }

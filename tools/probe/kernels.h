@@ -28,6 +28,8 @@ struct KernelSource {
 
 inline constexpr std::string_view kTakeNeighbours =
     "st.shared.u32 [%mine], %x; bar.sync 0; ld.shared.u32 %x, [%next]; bar.sync 0;";
+inline constexpr std::string_view kUnevenRound =
+    "shr.u32 %t, %n, 7; mul.lo.u32 %t, %t, %tidx; sub.u32 %n, %n, %t; mov.u32 %t, 0; round: mov.u32 %i, 0;";
 
 inline uint32_t itself(uint32_t tid, uint32_t) { return tid; }
 inline uint32_t all_trips(uint32_t, uint32_t trips) { return trips; }
@@ -50,12 +52,13 @@ inline constexpr KernelSource kKernels[] = {
      all_trips},
     {"gathering", "shr.u32 %t, %n, 7; mul.lo.u32 %t, %t, %tidx; sub.u32 %n, %n, %t;", "", kTakeNeighbours,
      neighbour, fewer_trips},
-    // The same within a loop of one trip, since threads gather only outside loops.
-    {"tier_p",
-     "shr.u32 %t, %n, 7; mul.lo.u32 %t, %t, %tidx; sub.u32 %n, %n, %t; mov.u32 %t, 0; round: mov.u32 %i, 0;",
-     "",
-     "st.shared.u32 [%mine], %x; bar.sync 0; ld.shared.u32 %x, [%next]; bar.sync 0; "
-     "add.u32 %t, %t, 1; setp.lt.u32 %p, %t, 1; @%p bra round;",
+    // Only the lanes of a warp meet, within a loop of one trip.
+    {"warp_gathering", kUnevenRound, "", "bar.warp.sync -1; add.u32 %t, %t, 1; setp.lt.u32 %p, %t, 1; @%p bra round;",
+     itself, fewer_trips},
+    // The same before a barrier.
+    {"tier_p", kUnevenRound, "",
+     "bar.warp.sync -1; add.u32 %t, %t, 1; setp.lt.u32 %p, %t, 1; @%p bra round; "
+     "st.shared.u32 [%mine], %x; bar.sync 0; ld.shared.u32 %x, [%next]; bar.sync 0;",
      neighbour, fewer_trips},
     // Reading %gridid ties its CTAs to one launch.
     {"drain", "mov.u64 %a, %gridid;", "", "", itself, all_trips},

@@ -334,6 +334,8 @@ std::vector<Check> check_table() {
                   "set HKC_FREEZE=cta", in_flight),
       trial_check("freeze-gathering", {.way = Way::gathering, .kernel = "gathering", .plan = tier_u},
                   "set HKC_FREEZE=cta", in_flight),
+      trial_check("freeze-warps", {.way = Way::gathering, .kernel = "warp_gathering", .plan = tier_t},
+                  "set HKC_FREEZE=cta", in_flight),
       trial_check("freeze-tier-p",
                   {.way = Way::tier_p,
                    .kernel = "tier_p",

@@ -71,6 +71,19 @@ TEST_P(Undo, HolesAreNeitherReadNorFilled) {
   EXPECT_THAT(rewind(image).err, HasSubstr(folder_ / "kept has changed"));
 }
 
+TEST_P(Undo, ALaterImageIsReachedAfterARerunHasGrownAFileAgain) {
+  job("printf old >grown");
+  const std::string first = checkpoint();
+  job("truncate -s 100 grown");
+  const std::string second = checkpoint();
+  kill();
+  restart(first);
+  job("python3 -c 'import os; os.truncate(\"grown\", 100)'; printf new >>grown");
+  kill();
+  restart(second);
+  other("test $(stat -c %s grown) = 100");
+}
+
 TEST_P(Undo, EachImageIsReachedInAnyOrder) {
   const std::string second = checkpoint();
   job("echo again >>log; rm -r made; mv old a; echo short >state");

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <mutex>
 #include <optional>
 
 #include "mpi/rank/objects/communicator.h"
@@ -14,9 +13,6 @@
 
 namespace hkc::mpi {
 namespace {
-
-std::mutex the_lock;
-thread_local int lock_depth = 0;
 
 // What to call once nothing is left to unwind, since a handler may throw or jump.
 struct Handling {
@@ -55,25 +51,6 @@ Handling choose_handling(const char* name, void* blamed, const Fault& failure) {
 }  // namespace
 
 void fault(int code, std::string detail) { throw Fault{code, std::move(detail)}; }
-
-void Turn::take() {
-  if (lock_depth++ == 0) the_lock.lock();
-}
-
-void Turn::give() {
-  if (--lock_depth == 0) the_lock.unlock();
-}
-
-Turn::Break::Break() {
-  if (needed) depth_ = std::exchange(lock_depth, 0);
-  if (depth_ != 0) the_lock.unlock();
-}
-
-Turn::Break::~Break() {
-  if (depth_ == 0) return;
-  the_lock.lock();
-  lock_depth = depth_;
-}
 
 int enter(const char* name, void* blamed, void (*run)(const void*), const void* closure) {
   Handling handling;

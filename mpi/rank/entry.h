@@ -2,42 +2,9 @@
 #pragma once
 
 #include "mpi/rank/objects/object.h"
+#include "mpi/rank/objects/turn.h"
 
 namespace hkc::mpi {
-
-// Holds the one lock, which exists only under MPI_THREAD_MULTIPLE. Callbacks may take it again. No checkpoint
-// ever waits for it.
-class Turn {
- public:
-  static inline bool needed = false;
-
-  Turn() : taken_(needed) {
-    if (taken_) take();
-  }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
-    if (taken_) give();
-  }
-
-  // Lets other threads in while this one waits.
-  class Break {
-   public:
-    Break();
-    Break(const Break&) = delete;
-    Break& operator=(const Break&) = delete;
-    ~Break();
-
-   private:
-    int depth_ = 0;
-  };
-
- private:
-  static void take();
-  static void give();
-
-  const bool taken_;
-};
 
 // Gives the call's error code. `blamed` is the handle whose handler gets a Fault; if null, the world's.
 int enter(const char* name, void* blamed, void (*run)(const void*), const void* closure);

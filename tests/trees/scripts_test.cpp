@@ -89,14 +89,15 @@ TEST_F(Scripts, TheClockLeavesOutTheTimeBeforeARestartWithoutNamespaces) {
       childs = float(subprocess.check_output([sys.executable, "-c", "import time; print(time.monotonic())"]))
       print(now <= childs <= time.monotonic(), time.time() - before[1] - (time.monotonic() - before[0]) > 0.2))py"});
   child_->await_out("ready");
-    const std::string image = checkpoint_and_exit();
-    usleep(300'000);
-    restart(image);
-    EXPECT_THAT(finish().out, EndsWith("True True\n"));
+  const std::string image = checkpoint_and_exit();
+  usleep(300'000);
+  restart(image);
+  EXPECT_THAT(finish().out, EndsWith("True True\n"));
 }
 
 TEST_F(Scripts, LimitsThatAScriptSetForAStepComeBack) {
-  start(script("(ulimit -t 900 -n 99; exec bash -c 'echo ready; " + kAnswer + "ulimit -t; ulimit -n'); true"));
+  start(
+      script("(ulimit -t 900 -n 99; exec bash -c 'echo ready; " + kAnswer + "ulimit -t; ulimit -n'); true"));
   child_->await_out("ready");
   restart(checkpoint_and_exit());
   restart(checkpoint_and_exit());
@@ -104,7 +105,8 @@ TEST_F(Scripts, LimitsThatAScriptSetForAStepComeBack) {
 }
 
 TEST_F(Scripts, AScriptThatEndsItsOwnGroupHasNotAskedForACheckpoint) {
-  EXPECT_EQ(hkc({"run", "--resume", "--", "bash", "-c", "trap 'kill 0' EXIT; sleep 99 &"}).status, 128 + SIGTERM);
+  EXPECT_EQ(hkc({"run", "--resume", "--", "bash", "-c", "trap 'kill 0' EXIT; sleep 99 &"}).status,
+            128 + SIGTERM);
 }
 
 TEST_F(Scripts, GivingAFileAwayStaysForbiddenAndNotInvalid) {
@@ -117,43 +119,42 @@ TEST_F(Scripts, GivingAFileAwayStaysForbiddenAndNotInvalid) {
 }
 
 TEST_F(Scripts, AScriptMayAskForItsOwnCheckpoint) {
-    start(script(R"("$0"/../bin/hkc checkpoint --exit $$ >/dev/null; )" + kAnswer + "echo after"));
-    ASSERT_EQ(child_->wait().status, 75);
-    restart(folder_ / "hkc-images");
-    EXPECT_THAT(finish().out, EndsWith("after\n"));
+  start(script(R"("$0"/../bin/hkc checkpoint --exit $$ >/dev/null; )" + kAnswer + "echo after"));
+  ASSERT_EQ(child_->wait().status, 75);
+  restart(folder_ / "hkc-images");
+  EXPECT_THAT(finish().out, EndsWith("after\n"));
 }
 
 TEST_F(Scripts, AChildCallsTheApi) {
-    start(script(R"("$0"/jobs_steps checkpoint restarted; )" + kAnswer + "echo after"));
-    child_->await_out("restarted");
-    EXPECT_EQ(finish().out, "checkpoint: 0\nrestarted: 0\nafter\n");
-    restart(folder_ / "hkc-images");
-    EXPECT_EQ(finish().out, "checkpoint: 1\nrestarted: 1\nalive\nafter\n");
+  start(script(R"("$0"/jobs_steps checkpoint restarted; )" + kAnswer + "echo after"));
+  child_->await_out("restarted");
+  EXPECT_EQ(finish().out, "checkpoint: 0\nrestarted: 0\nafter\n");
+  restart(folder_ / "hkc-images");
+  EXPECT_EQ(finish().out, "checkpoint: 1\nrestarted: 1\nalive\nafter\n");
 }
 
 class CudaSteps : public JobTest, public testing::WithParamInterface<const char*> {};
 
 TEST_P(CudaSteps, AreEachCaughtMidKernel) {
-    const Words job = script(R"(step() { "$0"/../samples/monte_carlo ctas=$1 threads=32 paths=512 >$1; }
+  const Words job = script(R"(step() { "$0"/../samples/monte_carlo ctas=$1 threads=32 paths=512 >$1; }
                               step 6 & step 8 & )" +
-                             kAnswer + "wait; cat 6 8");
-    start(job);
-    const std::string undisturbed = finish().out;
-    start(job, {{"SOFTGPU_HOLD_AT", "20000"}, {"HKC_DATA_PATH", GetParam()}});
-    for (int held = 0; held < 2; ++held) child_->await_err("softgpu: held at");
-    const std::string image = checkpoint();
-    EXPECT_EQ(finish().out, undisturbed);
-    const auto shown = nlohmann::json::parse(hkc({"inspect", "--json", image}).out);
-    ASSERT_EQ(shown["launches"].size(), 2U) << shown;
-    for (const auto& launch : shown["launches"]) EXPECT_GT(launch["ctas"]["in_flight"], 0) << launch;
-    restart(image);
-    restart(checkpoint_and_exit());
-    EXPECT_EQ(finish().out, "alive\n" + undisturbed);
+                           kAnswer + "wait; cat 6 8");
+  start(job);
+  const std::string undisturbed = finish().out;
+  start(job, {{"SOFTGPU_HOLD_AT", "20000"}, {"HKC_DATA_PATH", GetParam()}});
+  for (int held = 0; held < 2; ++held) child_->await_err("softgpu: held at");
+  const std::string image = checkpoint();
+  EXPECT_EQ(finish().out, undisturbed);
+  const auto shown = nlohmann::json::parse(hkc({"inspect", "--json", image}).out);
+  ASSERT_EQ(shown["launches"].size(), 2U) << shown;
+  for (const auto& launch : shown["launches"]) EXPECT_GT(launch["ctas"]["in_flight"], 0) << launch;
+  restart(image);
+  restart(checkpoint_and_exit());
+  EXPECT_EQ(finish().out, "alive\n" + undisturbed);
 }
 
 INSTANTIATE_TEST_SUITE_P(Scripts, CudaSteps, testing::Values("driver", "direct"),
-                         [](const auto& info) {
-    return info.param; });
+                         [](const auto& info) { return info.param; });
 
 }  // namespace
 }  // namespace hkc::test

@@ -53,8 +53,8 @@ inline constexpr KernelSource kKernels[] = {
     {"gathering", "shr.u32 %t, %n, 7; mul.lo.u32 %t, %t, %tidx; sub.u32 %n, %n, %t;", "", kTakeNeighbours,
      neighbour, fewer_trips},
     // Only the lanes of a warp meet, within a loop of one trip.
-    {"warp_gathering", kUnevenRound, "", "bar.warp.sync -1; add.u32 %t, %t, 1; setp.lt.u32 %p, %t, 1; @%p bra round;",
-     itself, fewer_trips},
+    {"warp_gathering", kUnevenRound, "",
+     "bar.warp.sync -1; add.u32 %t, %t, 1; setp.lt.u32 %p, %t, 1; @%p bra round;", itself, fewer_trips},
     // The same before a barrier.
     {"tier_p", kUnevenRound, "",
      "bar.warp.sync -1; add.u32 %t, %t, 1; setp.lt.u32 %p, %t, 1; @%p bra round; "

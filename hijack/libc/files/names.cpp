@@ -92,7 +92,8 @@ long sets_links_attributes(Call& call) { return set_attributes(call, AT_SYMLINK_
 long sets_times(Call& call) { return set_attributes(call, call.get<int>('o'), true); }
 long sets_links_times(Call& call) { return set_attributes(call, AT_SYMLINK_NOFOLLOW, true); }
 
-// A restart's user namespace calls other users invalid, where they were only forbidden. fakeroot tells the two apart.
+// A restart's user namespace calls other users invalid, where they were only forbidden. fakeroot tells the
+// two apart.
 long set_owner(Call& call, int flags) {
   const long result = set_attributes(call, flags);
   if (result < 0 && errno == EINVAL && host::outset().is_only_user != 0) errno = EPERM;

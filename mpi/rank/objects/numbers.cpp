@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "mpi/rank/entry.h"
+#include "mpi/rank/objects/turn.h"
 
 namespace hkc::mpi {
 namespace {

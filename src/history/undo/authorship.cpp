@@ -50,7 +50,8 @@ bool only_appended(const Inode& file) {
     return (usage.uses & kAppends) != 0 ||
            (usage.uses & (kWrites | kSetsAttributes)) == (kWrites | kSetsAttributes);
   // After an earlier restart has cut the file, the same size shows that the rerun has made it grow again.
-  return usage.cut_to >= file.wanted.size && usage.appending_from == file.wanted.size && file.real_size() >= file.wanted.size + own_bytes(usage);
+  return usage.cut_to >= file.wanted.size && usage.appending_from == file.wanted.size &&
+         file.real_size() >= file.wanted.size + own_bytes(usage);
 }
 
 bool is_all_own_growth(const Inode& file) {

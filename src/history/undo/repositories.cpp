@@ -1,5 +1,6 @@
-#include "src/history/undo/repositories.h"
-
+// Git repositories that were there before the job. They are left alone, and their work trees are not. If the
+// job has checked something out or committed since the checkpoint, an undo would leave the two at odds: the
+// rerun's `git checkout` would then do nothing, and the job would go on with the wrong files.
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -9,6 +10,7 @@
 #include "src/base/log.h"
 #include "src/history/recorder/lookup/git_refs.h"
 #include "src/history/undo/paths.h"
+#include "src/history/undo/review.h"
 
 namespace hkc::history {
 namespace {

@@ -9,7 +9,6 @@
 #include "src/history/undo/authorship.h"
 #include "src/history/undo/paths.h"
 #include "src/history/undo/rejoin.h"
-#include "src/history/undo/repositories.h"
 
 namespace hkc::history {
 namespace {

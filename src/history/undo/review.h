@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "src/base/error.h"
+#include "src/history/recorder/lookup/places.h"
 #include "src/history/undo/walk.h"
 
 namespace hkc::history {
@@ -53,5 +54,10 @@ struct Verdict {
 // Afterwards the tree can be carried out even if there are obstacles. The files concerned then go back as far
 // as they can.
 Verdict review(Tree& tree, const Walked& walked, const Circumstances& circumstances);
+
+// Adds an obstacle for each repository whose refs the job has changed and whose work tree goes back, and a
+// warning for each other one. review() calls it when `tree` is settled.
+void review_repositories(Tree& tree, const Walked& walked, const Places& places,
+                         const Circumstances& circumstances, Verdict& verdict);
 
 }  // namespace hkc::history

@@ -164,7 +164,8 @@ void Parent::pause(std::chrono::milliseconds time) {
   do {
     const auto left = std::max<Clock::duration>(deadline - Clock::now(), 0s);
     const timespec patience{left / 1s, left % 1s / 1ns};
-    if (siginfo_t info{}; sigtimedwait(&stopping_, &info, &patience) > 0 && !is_from_job(info)) note(info.si_signo);
+    if (siginfo_t info{}; sigtimedwait(&stopping_, &info, &patience) > 0 && !is_from_job(info))
+      note(info.si_signo);
   } while (stop_signal_ == 0 && Clock::now() < deadline);
 }
 

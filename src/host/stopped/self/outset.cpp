@@ -51,7 +51,8 @@ void measure_outset(bool may_be_privileged) {
              present_priority(),
              present_policy(),
              present_io_priority()};
-  for (int resource = 0; resource < RLIM_NLIMITS; ++resource) settled.limits[resource] = present_limit(resource);
+  for (int resource = 0; resource < RLIM_NLIMITS; ++resource)
+    settled.limits[resource] = present_limit(resource);
 }
 
 // Not by getenv, since bash has one of its own, which is not ready before its main.

@@ -89,6 +89,10 @@ bool has_foreign_appends(const Inode& file, bool had_unseen_child) {
   const Usage& usage = file.usage;
   if (usage.may_be_stale) return false;
   if (!usage.surpluses.empty() && !had_unseen_child) return true;
+  // Only restarts have changed it, and it is larger than they left it.
+  if ((usage.uses & (kWrites | kAppends | kMaps)) == 0 && usage.cut_to != UINT64_MAX &&
+      file.real_size() > usage.cut_to + own_bytes(usage))
+    return true;
   if (usage.first_rewrite && usage.first_rewrite->follows_appends &&
       usage.first_rewrite->size_found > file.wanted.size + usage.first_rewrite->own_bytes_before)
     return true;

@@ -81,6 +81,12 @@ TEST_F(Walk, ANewFileThatWasAboutToBeDeletedIsStillTheJobs) {
   EXPECT_THAT(plan(), ElementsAre("set aside journal"));
 }
 
+TEST_F(Walk, WhatAnotherAppendedAfterARestartsCutIsNotOverwritten) {
+  const std::string log = file("log", "old other");
+  add({Action::cut, log, file("tail", "job"), {S_IFREG, 7}, 4});
+  EXPECT_THAT(plan(), testing::Contains(HasSubstr("another process has appended to")));
+}
+
 TEST_F(Walk, AnExchangeGoesBack) {
   const std::string first = file("first", "1");
   const std::string second = file("second", "22");

@@ -100,7 +100,8 @@ std::vector<BlockId> TierSelector::find_gathering_points() const {
       place = common_points_[place];
     if (!lies_after(place, nest)) continue;
     place = barrier_straight_after(place);
-    if (!spins_ || spins_->may_add_barrier(place)) places[loop] = place;
+    // A place within a loop is not sound yet: the resumed lanes of random kernel 2974 then differ in a budget.
+    if (spins_ ? spins_->may_add_barrier(place) : flow_.loop_of[place] == kNoLoop) places[loop] = place;
   }
   return places;
 }

@@ -13,7 +13,7 @@ static int count, repeats, moves;
 
 static void take(const char* name) {
   char from[300], to[300];
-  repeats += seen[atoi(name)]++;
+  repeats += seen[(int)strtol(name, NULL, 10)]++;
   snprintf(from, sizeof from, "in/%s", name);
   snprintf(to, sizeof to, "done/%s", name);
   if (moves && rename(from, to) != 0) exit(2);

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "src/base/file.h"
+#include "src/sys/fd_turns.h"
 #include "src/sys/syscall.h"
 
 namespace hkc::jobs {
@@ -17,8 +18,10 @@ bool is_violent(int signal) {
 }
 
 void DeathLog::append(std::string_view line) const {
-  const long fd =
-      sys::call(SYS_open, path_.c_str(), O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+  const long fd = sys::make_high([&] {
+    return static_cast<int>(
+        sys::call(SYS_open, path_.c_str(), O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  });
   if (fd < 0) return;
   sys::call(SYS_write, fd, line.data(), line.size());
   sys::call(SYS_close, fd);

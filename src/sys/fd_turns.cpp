@@ -56,6 +56,10 @@ bool await_apps_turn(int& naps) {
   return ++naps < kManyNaps;
 }
 
+void await_apps_calls_again() {
+  for (AppCalls& calls : app_calls) calls.given_up_on = 0;
+}
+
 void forget_turns() {
   borrowers = 0;
   for (AppCalls& calls : app_calls) calls.inside = calls.given_up_on = 0;

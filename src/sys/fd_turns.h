@@ -38,6 +38,9 @@ void end_apps_turn(AppCall call);
 // Before the next try. Counts `naps`, and returns false once it is time to force.
 bool await_apps_turn(int& naps);
 
+// Calls that hkc gave up on because their threads were stopped are to be waited for again.
+void await_apps_calls_again();
+
 // In the child of a fork, whose other threads are gone.
 void forget_turns();
 

@@ -19,6 +19,7 @@
 #include "src/host/stopped/self/process_times.h"
 #include "src/ids/ids.h"
 #include "src/sys/fault.h"
+#include "src/sys/fd_turns.h"
 #include "src/sys/signals.h"
 #include "src/sys/syscall.h"
 #include "src/sys/text.h"
@@ -58,6 +59,7 @@ Capture::Ending Capture::run() noexcept {
   clones_end_.reset();  // Before the app can fork with it.
   stopped_children_.await();
   stop_again();
+  sys::await_apps_calls_again();
   threads_.release();
   sys::set_signal_mask(mask);
   return ending;

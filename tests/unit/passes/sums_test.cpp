@@ -39,8 +39,8 @@ TEST_P(Textbook, ComesToRestSoon) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Textbook,
-                         testing::Values("mandelbrot", "sum_before_tree",
-                                         "rows_before_tree", "warp_takes_rows", "normalises_rows"),
+                         testing::Values("mandelbrot", "sum_before_tree", "rows_before_tree",
+                                         "warp_takes_rows", "normalises_rows"),
                          [](const auto& info) { return info.param; });
 
 TEST(Gatherings, OfACtaLieOutsideLoops) {

@@ -193,10 +193,13 @@ long exchange_marker(int fd, std::span<char> room, size_t size) {
   if (hold->size == 0) {
     release_hold(*hold);
   } else {
-    // The marker must be first in the queue again.
-    const auto probe = static_cast<int>(add_probe(fd));
-    drain_into(*hold, fd, probe);
-    mark_or_release(*hold, fd, probe);
+    // The marker must be first in the queue again. If it is not alone, an event may have slipped in before.
+    constexpr int kMostTries = 1000;
+    for (int tries = 0; tries == 0 || (tries < kMostTries && queued_bytes(fd) > sizeof(EventHead)); ++tries) {
+      const auto probe = static_cast<int>(add_probe(fd));
+      drain_into(*hold, fd, probe);
+      mark_or_release(*hold, fd, probe);
+    }
   }
   end_brief_step();
   return size == 0 ? -EINVAL : static_cast<long>(size);

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The GPU kit's entry point, which is packed as `run`. See docs/gpu-kit.md."""
+"""The GPU kit's entry point, which is packed as `run`. See docs/reference/gpu-kit.md."""
 
 import sys
 from pathlib import Path

@@ -1,6 +1,6 @@
 // The rewriter: a kernel's PTX goes in, and the PTX of its two variants comes out. The run variant is
 // launched in the original's place, and can stop and save itself. The resume variant goes on from there.
-// abi.h says how the host launches and stops them, and docs/freezing.md what users see.
+// abi.h says how the host launches and stops them, and docs/reference/freezing.md what users see.
 //
 // The work is divided like this, and each part uses only those below it:
 //

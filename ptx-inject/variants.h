@@ -12,7 +12,8 @@ enum class Freeze { inflight, cta, drain, original };
 
 struct RewriteOptions {
   Freeze best = Freeze::inflight;  // No kernel gets more than this.
-  // The ways in which threads may stop (docs/freezing.md). A loop that has none left gets no safepoint.
+  // The ways in which threads may stop (docs/reference/freezing.md). A loop that has none left gets no
+  // safepoint.
   bool tier_t = true;
   bool tier_u = true;
   bool gathering = true;

@@ -1,7 +1,8 @@
 // Decides how well a kernel can freeze, and why it can do no better.
 //
 // A kernel starts out as Freeze::inflight, and each finding may take it a step down. The first finding that
-// takes it as low as it ends up is the reason that users see. "Fallbacks" in docs/freezing.md lists them all.
+// takes it as low as it ends up is the reason that users see. "Fallbacks" in docs/reference/freezing.md lists
+// them all.
 //
 // Nothing here changes the kernel. Where the answer depends on a pass, such as whether inlining would lead to
 // a safepoint, the pass is tried on a copy. The Decision then tells the pipeline to do the same.

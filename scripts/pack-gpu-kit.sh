@@ -9,7 +9,7 @@ most_bytes=$((50 << 20))
 
 rm -rf "$kit"
 mkdir -p "$kit"/{needed,rehearsal}
-cp --parents scripts/{gpu,demo}.sh LICENSE docs/gpu-kit.md "$kit"
+cp --parents scripts/{gpu,demo}.sh LICENSE docs/reference/gpu-kit.md "$kit"
 (cd kit && cp --parents runner/*.py frameworks/*.py "$kit")
 cp kit/run.py "$kit/run"
 cp -a "$build"/kit/{architectures,gpu/.} "$kit"

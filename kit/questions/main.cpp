@@ -1,4 +1,4 @@
-// questions: what only a real driver and GPU can tell. The GPU kit runs this; see docs/gpu-kit.md.
+// questions: what only a real driver and GPU can tell. The GPU kit runs this; see docs/reference/gpu-kit.md.
 #include <malloc.h>
 
 #include <algorithm>

@@ -43,7 +43,7 @@ def seconds(text: str) -> float:
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "run",
-        description="Tries hkc on this machine's first GPU. See docs/gpu-kit.md.",
+        description="Tries hkc on this machine's first GPU. See docs/reference/gpu-kit.md.",
         epilog=MODES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,

@@ -1,4 +1,5 @@
-// The fatbin container: one piece of source, compiled for several targets. docs/hkc-ptx.md has the layout.
+// The fatbin container: one piece of source, compiled for several targets. docs/reference/hkc-ptx.md has the
+// layout.
 #pragma once
 
 #include <cstdint>

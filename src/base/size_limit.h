@@ -9,7 +9,7 @@
 
 namespace hkc {
 
-// docs/commands.md lists them all.
+// docs/reference/commands.md lists them all.
 struct SizeLimit {
   uint64_t bytes;
   std::string_view kind;  // Such as "a site file".

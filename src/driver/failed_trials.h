@@ -13,7 +13,7 @@
 
 namespace hkc::driver {
 
-// See docs/freezing.md. Stopping in flight needs `cta`, and `cta` needs `variants`.
+// See docs/reference/freezing.md. Stopping in flight needs `cta`, and `cta` needs `variants`.
 enum class WayOfFreezing { tier_t, tier_u, gathering, tier_p, cta, variants };
 
 // "tier T".

@@ -1,4 +1,5 @@
-// The failure log: failures.jsonl in HKC_DIR, with one JSON object on each line. docs/jobs.md has its keys.
+// The failure log: failures.jsonl in HKC_DIR, with one JSON object on each line. docs/reference/jobs.md has
+// its keys.
 #pragma once
 
 #include <cstdint>

@@ -37,7 +37,7 @@ class Commands : public SubjectTest {
 };
 
 TEST_F(Commands, AllHaveHelpAndVersionAndAreInTheManual) {
-  const std::string manual = read_file(source("docs/commands.md")).value();
+  const std::string manual = read_file(source("docs/reference/commands.md")).value();
   for (const std::string command :
        {"run", "checkpoint", "status", "inspect", "verify", "list", "clean", "flatten"}) {
     const Outcome help = hkc({command, "--help"});

@@ -57,7 +57,7 @@ TEST_F(Doctor, EveryLineWorksOnSoftgpuAndIsInTheManual) {
       examine({"--softgpu"},
               {{"LD_LIBRARY_PATH", ""}, {"HKC_FREEZE", "drain"}, {"PMI_RANK", "1"}, {"PMI_SIZE", "4"}});
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
-  const std::string manual = read_file(source("docs/commands.md")).value();
+  const std::string manual = read_file(source("docs/reference/commands.md")).value();
   std::istringstream lines(outcome.out);
   for (std::string line; std::getline(lines, line);) {
     const std::string name = line.substr(0, line.find(' '));

@@ -46,7 +46,7 @@ TEST(SettingValues, SwitchesCountsAndSignals) {
 }
 
 TEST(SettingTable, EveryDefaultParsesAndIsInTheManual) {
-  const std::string manual = read_file(test::source("docs/settings.md")).value();
+  const std::string manual = read_file(test::source("docs/reference/settings.md")).value();
   std::string table;
   for (const SettingSpec& spec : setting_table()) {
     Settings settings;
@@ -55,7 +55,7 @@ TEST(SettingTable, EveryDefaultParsesAndIsInTheManual) {
                          spec.help, spec.argument.empty() ? "a switch" : spec.accepted);
   }
   EXPECT_TRUE(manual.find("---|\n" + table + "\n") != std::string::npos)
-      << "docs/settings.md needs these rows:\n"
+      << "docs/reference/settings.md needs these rows:\n"
       << table;
 }
 

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 constexpr unsigned kSteps = 64;
 constexpr int kKilled = 128 + SIGKILL;
 
-// hkc refuses these by the file's name (docs/files.md). Any other refusal is a fault.
+// hkc refuses these by the file's name (docs/reference/files.md). Any other refusal is a fault.
 bool is_known_limit(const std::string& text) {
   return std::ranges::any_of(std::array{"it was written through a name that had been deleted",
                                         "which now has a name in another folder"},

@@ -1,6 +1,6 @@
 // Chooses how the threads in each long loop come to a stop, so that all live threads of their CTA then meet.
-// docs/freezing.md describes the tiers. They are tried in this order, and a later one is kept only if it
-// gives more loops a site:
+// docs/reference/freezing.md describes the tiers. They are tried in this order, and a later one is kept only
+// if it gives more loops a site:
 //
 // 1. In place: each thread or warp stops by itself (tier T), or the CTA does so by a vote (tier U).
 // 2. Gathering: the threads of a divergent loop skip ahead to where they all come together.

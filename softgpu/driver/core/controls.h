@@ -1,4 +1,4 @@
-// The SOFTGPU_* variables, as docs/softgpu.md describes them.
+// The SOFTGPU_* variables, as docs/reference/softgpu.md describes them.
 #pragma once
 
 #include <cstdint>

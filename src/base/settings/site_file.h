@@ -1,5 +1,5 @@
-// The site's file: assignments in the syntax of a shell, which is read and never run. docs/settings.md has
-// the rules.
+// The site's file: assignments in the syntax of a shell, which is read and never run.
+// docs/reference/settings.md has the rules.
 #pragma once
 
 #include <string>

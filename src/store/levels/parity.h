@@ -1,4 +1,4 @@
-// A parity group and its files; docs/storage-levels.md describes the layout.
+// A parity group and its files; docs/reference/storage-levels.md describes the layout.
 #pragma once
 
 #include <algorithm>

@@ -100,8 +100,7 @@ std::vector<BlockId> TierSelector::find_gathering_points() const {
       place = common_points_[place];
     if (!lies_after(place, nest)) continue;
     place = barrier_straight_after(place);
-    // Past a place within a loop, lanes can drift a trip apart, and a later countdown's `bra.uni` diverge.
-    if (spins_ ? spins_->may_add_barrier(place) : flow_.loop_of[place] == kNoLoop) places[loop] = place;
+    if (!spins_ || spins_->may_add_barrier(place)) places[loop] = place;
   }
   return places;
 }

@@ -166,8 +166,8 @@ class PollInserter {
         polls = site.group == Group::cta ? any_in_cta(code, polls) : any_in_warp(code, polls);
       code.branch(unless(polls), site.block);
     }
+    // Not `.uni`: lanes that make the same trips may still be some trips apart when they come here together.
     kernel_.blocks[countdown].next = poll;
-    kernel_.blocks[countdown].uniform_branch = site.group >= Group::warp;
   }
 
   // Each copy keeps its exits and heavy regions, and only the last one's back edges lead to `countdown`.

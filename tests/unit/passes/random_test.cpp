@@ -11,6 +11,22 @@
 namespace hkc::test {
 namespace {
 
+void compare_with_each_tier(const Job& job, uint64_t seed, std::map<std::string, uint64_t>& saved_by_tier) {
+  for (const bool tier_p : {false, true}) {
+    // Now and then a way of stopping is ruled out.
+    const ptx::RewriteOptions options{.tier_t = seed % 11 != 0,
+                                      .tier_u = seed % 13 != 0,
+                                      .gathering = seed % 17 != 0,
+                                      .tier_p = tier_p,
+                                      .poll_instructions = 10U << (seed % 6)};
+    const Result<Trial> trial = attempt([&] { return compare_frozen_runs(job, options, seed, 2); });
+    ASSERT_TRUE(trial) << "seed " << seed << ", tier P " << tier_p << ": " << trial.error().message();
+    const size_t tier = trial->plan.reason.find("tier ");
+    if (trial->plan.freeze == ptx::Freeze::inflight)
+      saved_by_tier[trial->plan.reason.substr(tier, 6)] += trial->saved;
+  }
+}
+
 // TEST_KERNELS says how many kernels, and TEST_FIRST_KERNEL from which seed. A run of one prints its PTX.
 TEST(RandomKernels, GiveTheSameResultFrozenAndResumed) {
   const uint64_t first = setting("TEST_FIRST_KERNEL", 0);
@@ -20,22 +36,17 @@ TEST(RandomKernels, GiveTheSameResultFrozenAndResumed) {
     const Job job = random_kernel(seed);
     if (seed != first && (seed - first) % 500 == 0) std::cerr << seed - first << " kernels are right\n";
     if (count == 1) std::fputs(job.ptx.c_str(), stdout);
-    for (const bool tier_p : {false, true}) {
-      // Now and then a way of stopping is ruled out.
-      const ptx::RewriteOptions options{.tier_t = seed % 11 != 0,
-                                        .tier_u = seed % 13 != 0,
-                                        .gathering = seed % 17 != 0,
-                                        .tier_p = tier_p,
-                                        .poll_instructions = 10U << (seed % 6)};
-      const Result<Trial> trial = attempt([&] { return compare_frozen_runs(job, options, seed, 2); });
-      ASSERT_TRUE(trial) << "seed " << seed << ", tier P " << tier_p << ": " << trial.error().message();
-      const size_t tier = trial->plan.reason.find("tier ");
-      if (trial->plan.freeze == ptx::Freeze::inflight)
-        saved_by_tier[trial->plan.reason.substr(tier, 6)] += trial->saved;
-    }
+    compare_with_each_tier(job, seed, saved_by_tier);
   }
   for (const auto& [tier, saved] : saved_by_tier) std::printf("%s: %lu CTAs saved\n", tier.c_str(), saved);
   for (const char* tier : {"tier U", "tier T", "tier P"}) EXPECT_GE(saved_by_tier[tier], count / 10) << tier;
+}
+
+// After a gathering within a loop, this kernel's lanes come to a warp's countdown some trips apart.
+TEST(RandomKernels, MayHaveLanesThatDriftApartInAUniformLoop) {
+  std::map<std::string, uint64_t> saved_by_tier;
+  compare_with_each_tier(random_kernel(2974), 2974, saved_by_tier);
+  EXPECT_GT(saved_by_tier["tier U"], 0U);
 }
 
 // A resumed launch often has room for fewer CTAs than were saved.

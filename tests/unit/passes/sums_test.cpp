@@ -39,16 +39,10 @@ TEST_P(Textbook, ComesToRestSoon) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Textbook,
-                         testing::Values("mandelbrot", "sum_before_tree", "rows_before_tree",
-                                         "warp_takes_rows", "normalises_rows"),
+                         testing::Values("mandelbrot", "sum_before_tree", "tree_for_each_row",
+                                         "rows_before_tree", "warp_takes_rows", "normalises_rows",
+                                         "tiles_if_scaled", "many_brief_sums"),
                          [](const auto& info) { return info.param; });
-
-TEST(Gatherings, OfACtaLieOutsideLoops) {
-  for (const char* kernel : {"tree_for_each_row", "tiles_if_scaled", "many_brief_sums"}) {
-    const Trial trial = compare_frozen_runs(summing(kernel, 300), {.poll_instructions = 40}, 1, 3);
-    EXPECT_TRUE(trial.plan.is_partial) << kernel;
-  }
-}
 
 TEST(Mandelbrot, KeepsItsMachineCode) {
   if (!can_disassemble()) GTEST_SKIP() << "nvdisasm is not installed";

@@ -76,7 +76,8 @@ enum class Action : uint8_t {
   moved,
   // The restarted program runs. Or a rank has joined an epoch that was begun on another machine.
   resumed,
-  // A restart cuts `path`, a `before`, back to `number` bytes. The rest is in the file `other`.
+  // A restart cuts `path`, a `before`, back to `number` bytes. The rest is in the file `other`. `length` is
+  // kAppends if the job had only appended it.
   cut,
   // A restart deletes `path`, which is one more name of the file `other`.
   unlinked,

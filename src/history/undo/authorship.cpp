@@ -25,6 +25,10 @@ bool is_later(const Inode& file, int64_t time_ns, int64_t last_ns) {
          (late_ns > kClockTick && !file.usage.may_be_stale && is_on_local_disk(file.source));
 }
 
+bool was_changed_only_by_restarts(const Usage& usage) {
+  return (usage.uses & kChangesContents) == 0 && usage.cut_to != UINT64_MAX;
+}
+
 // A file system may round times down, by as much as two seconds.
 bool has_time_from_job(const Inode& file) {
   return std::ranges::any_of(file.usage.future_times, [&](int64_t given_ns) {
@@ -45,6 +49,7 @@ bool is_table_of_readers(const Inode& file) {
 bool only_appended(const Inode& file) {
   const Usage& usage = file.usage;
   if ((usage.uses & kMaps) != 0 || usage.overwritten || usage.written != 0) return false;
+  if (was_changed_only_by_restarts(usage)) return !usage.cut_more_than_appends;
   // `touch` opens a file for writing, and only sets its time.
   if (!usage.may_have_rewritten)
     return (usage.uses & kAppends) != 0 ||
@@ -89,10 +94,7 @@ bool has_foreign_appends(const Inode& file, bool had_unseen_child) {
   const Usage& usage = file.usage;
   if (usage.may_be_stale) return false;
   if (!usage.surpluses.empty() && !had_unseen_child) return true;
-  // Only restarts have changed it, and it is larger than they left it.
-  if ((usage.uses & (kWrites | kAppends | kMaps)) == 0 && usage.cut_to != UINT64_MAX &&
-      file.real_size() > usage.cut_to + own_bytes(usage))
-    return true;
+  if (was_changed_only_by_restarts(usage) && file.real_size() > usage.cut_to + own_bytes(usage)) return true;
   if (usage.first_rewrite && usage.first_rewrite->follows_appends &&
       usage.first_rewrite->size_found > file.wanted.size + usage.first_rewrite->own_bytes_before)
     return true;

@@ -19,6 +19,8 @@ namespace hkc::history {
 // File times and the clock may differ by this much.
 inline constexpr int64_t kClockTick = 10'000'000;
 
+inline constexpr uint64_t kChangesContents = kWrites | kAppends | kMaps;
+
 // A run of bytes that one of the job's processes appended.
 struct OwnRun {
   Range range;
@@ -63,8 +65,9 @@ struct Usage {
   int64_t last_write_ns = 0;      // No change of the job's is later. INT64_MAX if that is not known.
   uint64_t written = 0;           // Bytes, other than by appending.
   std::vector<OwnRun> appended;
-  std::vector<OwnRun> in_flight;           // Appends that were under way when their process died.
-  uint64_t cut_to = UINT64_MAX;            // The smallest size to which a restart has cut it.
+  std::vector<OwnRun> in_flight;  // Appends that were under way when their process died.
+  uint64_t cut_to = UINT64_MAX;   // The smallest size to which a restart has cut it.
+  bool cut_more_than_appends = false;
   std::optional<uint64_t> appending_from;  // Its size when the job turned from rewriting it to appending.
   std::optional<Rewrite> first_rewrite;
   int64_t last_append_ns = 0;

@@ -9,7 +9,6 @@ namespace hkc::history {
 namespace {
 
 constexpr int64_t kUnknown = INT64_MAX;
-constexpr uint64_t kChangesContents = kWrites | kAppends | kMaps;
 
 bool has_type(const Entry& entry, const FileState& state) {
   return ((entry.inode->wanted.mode ^ state.mode) & S_IFMT) == 0;
@@ -379,6 +378,7 @@ void Walker::cut(const Record& record) {
   inode.wanted.modified_ns = record.before.modified_ns;
   inode.usage.first_rewrite.reset();
   inode.usage.cut_to = std::min(inode.usage.cut_to, tail.from);
+  inode.usage.cut_more_than_appends |= record.length != kAppends;
   inode.usage.last_write_ns = std::max(inode.usage.last_write_ns, undo_ended_ns_);
 }
 

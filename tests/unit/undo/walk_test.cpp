@@ -1,4 +1,5 @@
 // Logs written by hand, for the moments at which a real process is hard to kill.
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -34,6 +35,9 @@ class Walk : public testing::Test, Circumstances {
   // Each change or obstacle, with paths relative to the folder.
   std::vector<std::string> plan() {
     Tree tree;
+    return plan(tree);
+  }
+  std::vector<std::string> plan(Tree& tree) {
     verdict_ = review(tree, walk_back(std::exchange(events_, {}), 0, tree), *this);
     std::vector<std::string> lines;
     lines.reserve(verdict_.obstacles.size());
@@ -85,6 +89,17 @@ TEST_F(Walk, WhatAnotherAppendedAfterARestartsCutIsNotOverwritten) {
   const std::string log = file("log", "old other");
   add({Action::cut, log, file("tail", "job"), {S_IFREG, 7}, 4});
   EXPECT_THAT(plan(), testing::Contains(HasSubstr("another process has appended to")));
+}
+
+TEST_F(Walk, AppendsThatARestartCutComeBackAfterAnothers) {
+  const std::string log = file("log", "old other");
+  add({Action::cut, log, file("tail", "job"), {S_IFREG, 7}, 4, kAppends});
+  Tree tree;
+  EXPECT_THAT(plan(tree), ElementsAre("restore the contents of log"));
+  const Inode& planned = *tree.find(log)->inode;
+  std::string bytes(planned.wanted.size, '\0');
+  planned.overlay.read(open_file(log, O_RDONLY).value().get(), 0, bytes);
+  EXPECT_EQ(bytes, "old otherjob");
 }
 
 TEST_F(Walk, AnExchangeGoesBack) {

@@ -181,7 +181,8 @@ void Executor::edit_files() {
     edited_.insert(&file);
     const auto act = [&edit] { write_edit(edit); };
     if (edit.only_cuts()) {
-      add({Action::cut, path, aside_.keep_tail(edit), before, file.wanted.size}, act);
+      const uint64_t uses = only_appended(file) ? kAppends : 0;
+      add({Action::cut, path, aside_.keep_tail(edit), before, file.wanted.size, uses}, act);
       continue;
     }
     if (edit.differing.empty() && only_appended(file)) {

@@ -44,9 +44,19 @@ int sleep_on(clockid_t clock, int flags, Time time, timespec* remaining) {
       return retry([&] { return from_raw(-next_clock_nanosleep(clock, flags, end, nullptr)); });
     });
   }
+  // The kernel adds the timer's slack to what is left, so a sleep that is cut short often enough would never
+  // end by that figure alone.
+  const bool counts_cpu_time = clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID;
+  const int64_t start = host::running_time(read_clock);
   timespec left = {};
-  const int result =
-      retry([&] { return from_raw(-next_clock_nanosleep(clock, flags, std::exchange(time, &left), &left)); });
+  bool is_first = true;
+  const int result = retry([&] {
+    if (std::exchange(is_first, false)) return from_raw(-next_clock_nanosleep(clock, flags, time, &left));
+    const int64_t by_clock = sys::to_nanoseconds(*time) - (host::running_time(read_clock) - start);
+    if (!counts_cpu_time && by_clock < sys::to_nanoseconds(left)) left = sys::to_timespec(by_clock);
+    const bool is_over = left.tv_sec == 0 && left.tv_nsec == 0;
+    return is_over ? 0 : from_raw(-next_clock_nanosleep(clock, flags, &left, &left));
+  });
   if (result != 0 && errno == EINTR && remaining) *remaining = left;
   return result;
 }

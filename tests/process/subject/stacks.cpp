@@ -80,7 +80,7 @@ CASE(changes_user_all_the_time) {
     });
   }
   await_checkpoint();
-  for (const long before = changes; changes < before + 10;) std::this_thread::yield();
+  for (const long before = changes; changes < before + 10;) usleep(1000);
   may_end = true;
   for (std::thread& thread : threads) thread.join();
 }

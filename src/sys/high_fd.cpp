@@ -21,8 +21,33 @@ constexpr rlim_t kCeiling = 4096;
 // As the signal for O_ASYNC, which is part of the description. glibc lets no program handle this one.
 constexpr int kPassingTag = 33;
 
-// A bit for each number that has ever been given out.
-constinit std::array<std::atomic<uint64_t>, kCeiling / 64> given_out{};
+// Numbers from the ceiling on are never in it.
+class Numbers {
+ public:
+  constexpr Numbers() = default;
+
+  bool has(int fd) const { return fits(fd) && (words_[fd / 64] & bit(fd)) != 0; }
+  void add(int fd) {
+    if (fits(fd)) words_[fd / 64] |= bit(fd);
+  }
+  // Returns whether it was there.
+  bool remove(int fd) { return fits(fd) && (words_[fd / 64].fetch_and(~bit(fd)) & bit(fd)) != 0; }
+
+  void for_each(const auto& visit) const {
+    for (size_t word = 0; word < words_.size(); ++word)
+      for (uint64_t bits = words_[word]; bits != 0; bits &= bits - 1)
+        visit(static_cast<int>(word * 64) + std::countr_zero(bits));
+  }
+
+ private:
+  static bool fits(int fd) { return static_cast<rlim_t>(fd) < kCeiling; }
+  static uint64_t bit(int fd) { return uint64_t{1} << (fd % 64); }
+
+  std::array<std::atomic<uint64_t>, kCeiling / 64> words_{};
+};
+
+constinit Numbers given_out;
+constinit Numbers duplicates;
 
 }  // namespace
 
@@ -34,7 +59,7 @@ int duplicate_high(int fd) {
   int high = -EMFILE;
   for (int from = std::max(top - kRoom, top / 2); high < 0 && from > STDERR_FILENO; from /= 2)
     high = call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, from);
-  if (high >= 0 && high < top) given_out[high / 64] |= uint64_t{1} << (high % 64);
+  if (high >= 0 && high < top) given_out.add(high);
   return high;
 }
 
@@ -50,13 +75,30 @@ int tag_as_passing(int fd) {
   return fd;
 }
 
+int duplicate_as_passing(int fd) {
+  const int copy = duplicate_high(fd);
+  duplicates.add(copy);
+  return copy;
+}
+
+void close_duplicate(int fd) {
+  duplicates.remove(fd);
+  call(SYS_close, fd);
+}
+
 void close_passing(bool (*stays)(int fd)) {
-  for (size_t word = 0; word < given_out.size(); ++word) {
-    for (uint64_t bits = given_out[word]; bits != 0; bits &= bits - 1) {
-      const int fd = static_cast<int>(word * 64) + std::countr_zero(bits);
-      if (call(SYS_fcntl, fd, F_GETSIG) == kPassingTag && !stays(fd)) call(SYS_close, fd);
-    }
-  }
+  given_out.for_each([&](int fd) {
+    if (duplicates.remove(fd) || (call(SYS_fcntl, fd, F_GETSIG) == kPassingTag && !stays(fd)))
+      call(SYS_close, fd);
+  });
+}
+
+bool was_given_out(int fd) { return given_out.has(fd); }
+
+bool is_passing_or_closed(int fd) {
+  if (duplicates.has(fd)) return true;
+  const long tag = call(SYS_fcntl, fd, F_GETSIG);
+  return tag == kPassingTag || tag == -EBADF;
 }
 
 }  // namespace hkc::sys

@@ -13,6 +13,14 @@ int move_high(int fd);
 // saved as that child's. So it is tagged, and the child closes what has the tag, unless `stays`. Returns
 // `fd`.
 int tag_as_passing(int fd);
+// The tag is shared by all copies of a descriptor. So a copy of one of the app's is noted by its number.
+int duplicate_as_passing(int fd);
+void close_duplicate(int fd);
 void close_passing(bool (*stays)(int fd));
+
+// Whether hkc has ever had a descriptor at this number.
+bool was_given_out(int fd);
+// Whether `fd` is passing in either way, or is closed.
+bool is_passing_or_closed(int fd);
 
 }  // namespace hkc::sys

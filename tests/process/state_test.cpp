@@ -50,7 +50,8 @@ INSTANTIATE_TEST_SUITE_P(
                     "blocked_transfers", "starts_processes", "unshares", "own_usr1_while_blocked", "openmp",
                     "tiny_stacks", "changes_user_all_the_time", "cpu_time_goes_on", "start_times_stay",
                     "own_scheduling", "own_credentials", "absolute_timers", "own_filters",
-                    "private_mapping_follows_its_file", "transfers_in_pieces"),
+                    "private_mapping_follows_its_file", "transfers_in_pieces",
+                    "lists_only_its_own_descriptors"),
     [](const auto& info) { return std::string(info.param); });
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "hijack/libc/ids/hidden_descriptors.h"
 #include "src/elf/loaded_object.h"
 #include "src/ids/proc.h"
 #include "src/ids/program.h"
@@ -41,24 +42,34 @@ bool rename_entry(const dirent64& entry, int folder, std::string_view path, dire
 long reads_folder(Call& call) {
   const long result = call();
   const auto* entry = reinterpret_cast<const dirent64*>(result);
-  if (entry == nullptr || !call.is_apps() || !ids::are_virtual()) return result;
+  if (entry == nullptr || (entry->d_type != DT_LNK && !ids::are_virtual()) || !call.is_apps()) return result;
   const int folder = dirfd(call.argument<DIR*>(0));
+  if (is_hidden_descriptor(*entry, folder, entry->d_name)) return reads_folder(call);
+  if (!ids::are_virtual()) return result;
   dirent64& renamed = renamed_entries[folder % renamed_entries.size()];
   return rename_entry(*entry, folder, entry->d_name, renamed) ? reinterpret_cast<long>(&renamed) : result;
 }
 
 long scans_folder(Call& call) {
   const auto count = static_cast<int>(call());
-  if (count <= 0 || !call.is_apps() || !ids::are_virtual()) return count;
+  if (count <= 0 || !call.is_apps()) return count;
   const history::At at = call.path();
-  for (dirent64*& entry : std::span(*call.get<dirent64***>('b'), count)) {
+  dirent64** const entries = *call.get<dirent64***>('b');
+  int kept = 0;
+  for (dirent64* entry : std::span(entries, count)) {
     dirent64 renamed;
     const sys::FixedText<sizeof(ProcPath) + 1> path("{}/{}", at.path, &entry->d_name[0]);
-    if (!rename_entry(*entry, at.folder, path.view(), renamed)) continue;
-    if (void* larger = realloc(entry, renamed.d_reclen))
-      entry = static_cast<dirent64*>(std::memcpy(larger, &renamed, renamed.d_reclen));
+    if (is_hidden_descriptor(*entry, at.folder, path.c_str())) {
+      free(entry);
+      continue;
+    }
+    if (ids::are_virtual() && rename_entry(*entry, at.folder, path.view(), renamed)) {
+      if (void* larger = realloc(entry, renamed.d_reclen))
+        entry = static_cast<dirent64*>(std::memcpy(larger, &renamed, renamed.d_reclen));
+    }
+    entries[kept++] = entry;
   }
-  return count;
+  return kept;
 }
 
 const char* real_library_name(const char* name, const void* caller) {

@@ -135,15 +135,15 @@ LaunchersStderr::LaunchersStderr() {
 }
 
 LaunchersStderr::~LaunchersStderr() {
-  if (is_own_) call(SYS_close, fd_);
+  if (is_own_) close_duplicate(fd_);
 }
 
 // A copy is safe from the program's other threads. But closing one would drop its POSIX locks on a file.
 bool LaunchersStderr::take_from_program(int fd) {
   if (!leads_to_launcher(fd)) return false;
-  const int copy = launchers.identity.type == S_IFREG ? -1 : duplicate_high(fd);
+  const int copy = launchers.identity.type == S_IFREG ? -1 : duplicate_as_passing(fd);
   if (copy >= 0 && !leads_to_launcher(copy)) {
-    call(SYS_close, copy);
+    close_duplicate(copy);
     return false;
   }
   is_own_ = copy >= 0;

@@ -1,4 +1,5 @@
 // What a program can observe of itself.
+#include <dirent.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <sched.h>
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <sstream>
 
 #include "tests/process/subject/case.h"
@@ -182,6 +184,39 @@ CASE(absolute_timers) {
   await_checkpoint();
   for (const auto& check : earlier) check();
   for (const clockid_t clock : {CLOCK_REALTIME, CLOCK_MONOTONIC, CLOCK_BOOTTIME}) set(clock)();
+}
+
+CASE(lists_only_its_own_descriptors) {
+  // A descriptor that hkc's thread has only just made may show for a moment.
+  const auto soon = [](const auto& holds) {
+    for (int tries = 0; tries < 100; ++tries, usleep(10'000))
+      if (holds()) return true;
+    return false;
+  };
+  const auto listed = [](const std::string& process) {
+    return std::distance(std::filesystem::directory_iterator("/proc/" + process + "/fd"), {});
+  };
+  const auto scanned = [] {
+    dirent** entries = nullptr;
+    const int count = scandir("/proc/self/fd", &entries, nullptr, nullptr);
+    for (int i = 0; i < count; ++i) free(entries[i]);
+    free(static_cast<void*>(entries));
+    return count - 2;
+  };
+  constexpr int kStreamsAndListing = 4;
+  await_checkpoint();
+  // From now on, a change to a file is recorded.
+  const int file = creat("recorded", 0600);
+  CHECK(write(file, "x", 1) == 1 && close(file) == 0);
+  CHECK(soon([&] { return listed("self") == kStreamsAndListing && scanned() == kStreamsAndListing; }));
+  CHECK(soon([&] {
+    const pid_t child = fork();
+    if (child == 0) _exit(close(creat("childs", 0600)) == 0 && raise(SIGSTOP) == 0 ? 0 : 1);
+    CHECK(waitpid(child, nullptr, WUNTRACED) == child);
+    const auto count = listed(std::to_string(child));
+    CHECK(kill(child, SIGKILL) == 0 && waitpid(child, nullptr, 0) == child);
+    return count == kStreamsAndListing - 1;
+  }));
 }
 
 }  // namespace subject

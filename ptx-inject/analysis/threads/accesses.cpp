@@ -94,7 +94,12 @@ bool Accesses::may_feed(const Instruction& store, const Instruction& load) const
     return variable ? std::string_view(variable->name) : split_address(registers_, access).variable;
   };
   if (name_of(store).empty() || name_of(load).empty()) return true;
-  if (name_of(store) != name_of(load)) return false;
+  // All names of dynamic shared memory stand for the same bytes.
+  const auto is_dynamic = [&](const Instruction& access) {
+    const Variable* variable = program_.find_variable(std::string(name_of(access)));
+    return variable && is_dynamic_shared(*variable);
+  };
+  if (name_of(store) != name_of(load)) return is_dynamic(store) && is_dynamic(load);
   return split_address(registers_, load).variable.empty() || overlap(store, load).value_or(true);
 }
 

@@ -26,7 +26,7 @@ std::vector<Position> find_in(const Registers& registers, const Cycle& cycle, Te
 class Accesses {
  public:
   Accesses(const Program& program, const Registers& registers)
-      : registers_(registers), pointers_(program, registers) {}
+      : program_(program), registers_(registers), pointers_(program, registers) {}
 
   const Pointers& pointers() const { return pointers_; }
   std::optional<Space> space_of(const Instruction& access) const;
@@ -42,6 +42,7 @@ class Accesses {
  private:
   const Variable* variable_of(const Instruction& access) const;
 
+  const Program& program_;
   const Registers& registers_;
   Pointers pointers_;
 };

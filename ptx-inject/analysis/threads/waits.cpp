@@ -158,6 +158,11 @@ class Tracer {
       if (!tickets.draws.contains(&access)) wait = worse_of(wait, wait_signalled_by(program_, access));
       return wait.whom != any.whom;
     });
+    // What a load finds may also reach an exit by way of a tally.
+    trace(cycle, Through::tallies_too, nullptr, [&](const Instruction& access, bool) {
+      if (access.is("ld")) wait = worse_of(wait, wait_signalled_by(program_, access));
+      return wait.whom != any.whom;
+    });
     return wait;
   }
 
@@ -209,12 +214,14 @@ class Tracer {
     const auto ends_by_itself = [&](BlockId exit) { return leaves_by(registers_, cycle, exit, cut); };
     if (!is_suspect && multiplies && std::ranges::any_of(cycle.exits, ends_by_itself)) return {};
 
-    const bool may_wait_in_cta = !meets_at_barrier(registers_, cycle);
+    const auto copies = [](const Instruction& each) { return each.any(kAsyncCopy); };
+    const bool copies_from_global = !find_in(registers_, cycle, copies).empty();
     Wait wait;
     trace(cycle, Through::own_memory, cut, [&](const Instruction& load, bool is_stored) {
       const Space space = load.is("ld") ? accesses_.space_of(load).value_or(Space::global) : Space::local;
-      if (space == Space::global) wait = {Wait::For::other_cta, load.line};
-      if (space == Space::shared && !is_stored && may_wait_in_cta && wait.whom == Wait::For::nothing)
+      if (space == Space::global || (space == Space::shared && copies_from_global))
+        wait = {Wait::For::other_cta, load.line};
+      if (space == Space::shared && !is_stored && wait.whom == Wait::For::nothing)
         wait = {Wait::For::own_cta, load.line};
       return wait.whom != Wait::For::other_cta;
     });
@@ -222,7 +229,7 @@ class Tracer {
   }
 
  private:
-  enum class Through { own_memory, any_memory };  // The first is local and shared memory.
+  enum class Through { own_memory, any_memory, tallies_too };  // The first is local and shared memory.
 
   // Calls `visit` with each load or atomic on which an exit depends, and with whether the cycle may store
   // what it loads, until it returns false.
@@ -230,7 +237,8 @@ class Tracer {
   void trace(const Cycle& cycle, Through through, const Slicer::Cut& cut, Visit&& visit) {
     const std::vector<Position> stores = find_in(registers_, cycle, [&](const Instruction& each) {
       return is_store(each) &&
-             (accesses_.space_of(each) != Space::global || (through == Through::any_memory && each.is("st")));
+             (accesses_.space_of(each) != Space::global || through == Through::tallies_too ||
+              (through == Through::any_memory && each.is("st")));
     });
     const auto may_feed = [&](const Instruction& store, const Instruction& load) {
       if (accesses_.space_of(store) != Space::global) return accesses_.may_feed(store, load);
@@ -262,17 +270,43 @@ class Tracer {
   Accesses accesses_;
 };
 
-Wait find_wait_in(const Program& program, const Registers& registers, Suspects suspects) {
+// The first instruction in a loop that may learn what another CTA has just stored.
+const Instruction* find_listener(const Program& program, const Registers& registers) {
+  const auto is_read = [&](const Instruction& instruction) {
+    bool is_read = false;
+    for_each_result(instruction, [&](RegisterId reg) { is_read |= !registers.reads(reg).empty(); });
+    return is_read;
+  };
+  for (const BlockId block : registers.flow.order) {
+    if (registers.flow.loop_of[block] == kNoLoop) continue;
+    for (const Instruction& each : registers.routine.blocks[block].code) {
+      const bool signals = (deep_traits(program, each) & kSignals) && (!is_store(each) || is_read(each));
+      if (signals || each.any(kAsyncCopy)) return &each;
+    }
+  }
+  return nullptr;
+}
+
+struct Findings {
+  Wait worst;
+  // A loop waits for threads of its CTA that are elsewhere. They may be passing on what another CTA stores.
+  bool relies_on_own_threads = false;
+  std::optional<uint32_t> listeners_line;
+};
+
+void find_wait_in(const Program& program, const Registers& registers, Suspects suspects, Findings& found) {
   const Flow& flow = registers.flow;
   const Routine& routine = registers.routine;
   const Wait presumed{Wait::For::other_cta, routine.head.line};
-  if (!(routine.traits & kLoads)) return {};
-  if (!flow.reducible) return presumed;
-  if ((routine.traits & kRecursive) && (routine.traits & (kSignals | kBarrier | kCollective)))
-    return presumed;
+  if (!(routine.traits & kLoads) || found.worst.whom == Wait::For::other_cta) return;
+  if (!flow.reducible ||
+      ((routine.traits & kRecursive) && (routine.traits & (kSignals | kBarrier | kCollective)))) {
+    found.worst = presumed;
+    return;
+  }
+  if (const Instruction* listener = find_listener(program, registers)) found.listeners_line = listener->line;
 
   const auto loads = [&](const Instruction& each) { return deep_traits(program, each) & kLoads; };
-  Wait worst;
   std::optional<Tracer> tracer;
   for (LoopId loop = 0; loop < flow.loops.size(); ++loop) {
     if (retries_swap(registers, loop)) continue;
@@ -284,14 +318,16 @@ Wait find_wait_in(const Program& program, const Registers& registers, Suspects s
       const bool is_presumed =
           suspects == Suspects::all_loops ||
           (suspects == Suspects::loops_on_local_memory && tracer->depends_on_local_memory(cycle));
+      const bool meets = meets_at_barrier(registers, cycle);
       Wait wait = is_presumed ? presumed : tracer->find_signal(cycle, tickets);
-      if (wait.whom == Wait::For::own_cta && meets_at_barrier(registers, cycle)) wait = {};
+      if (wait.whom == Wait::For::own_cta && meets) wait = {};
       if (wait.whom != Wait::For::other_cta) wait = worse_of(wait, tracer->find_plain_wait(cycle, tickets));
-      worst = worse_of(worst, wait);
-      if (worst.whom == Wait::For::other_cta) return worst;
+      found.relies_on_own_threads |= wait.whom == Wait::For::own_cta;
+      if (wait.whom == Wait::For::own_cta && meets) continue;
+      found.worst = worse_of(found.worst, wait);
+      if (wait.whom == Wait::For::other_cta) return;
     }
   }
-  return worst;
 }
 
 }  // namespace
@@ -314,13 +350,15 @@ std::vector<LoopId> find_loops_that_watch_memory(const Program& program, const R
 }
 
 Wait find_wait(const Program& program, const Registers& registers, Suspects suspects) {
-  Wait worst = find_wait_in(program, registers, suspects);
+  Findings found;
+  find_wait_in(program, registers, suspects, found);
   for (const auto& [name, callee] : program.callees) {
     if (!(callee.traits & kHasLoop)) continue;
     const Flow flow(callee);
-    worst = worse_of(worst, find_wait_in(program, Registers(callee, flow), suspects));
+    find_wait_in(program, Registers(callee, flow), suspects, found);
   }
-  return worst;
+  const bool may_be_relayed = found.relies_on_own_threads && found.listeners_line;
+  return may_be_relayed ? worse_of(found.worst, {Wait::For::other_cta, *found.listeners_line}) : found.worst;
 }
 
 }  // namespace hkc::ptx

@@ -22,6 +22,7 @@ enum class Suspects { signalling_loops, loops_on_local_memory, all_loops };
 // - It has a fence, a sleep, a call or anything else that is meant to make a load see a new value.
 // - That way out depends on an atomic, or on a volatile or uncached load.
 // - The load is a plain one, but reads the same place again and again.
+// A loop that waits for its own CTA counts as waiting for another if any loop may be listening to one.
 Wait find_wait(const Program& program, const Registers& registers, Suspects suspects);
 
 // The kernel's loops that would be taken to wait if they signalled. Inlining may have removed the call that

@@ -1,6 +1,7 @@
 // Kernels with atomics, clocks and grid barriers, as nvcc compiles them: some wait for other CTAs, and some
 // only look as if they did. Each takes what a hkc::test::Job passes.
 #include <cooperative_groups.h>
+#include <cuda_pipeline.h>
 
 #include <cstdint>
 
@@ -174,6 +175,46 @@ KERNEL(polls_floats_beside_a_tally) {
 
 KERNEL(scans_flags_beside_a_tally) {
   for (uint32_t i = 0; i < gridDim.x; i += out[kCounter + i] != 0) out[thread()] = atomicAdd(&out[in[0]], 1);
+}
+
+KERNEL(polls_through_another_warp) {
+  __shared__ volatile uint32_t seen;
+  __shared__ volatile uint32_t done;
+  seen = done = 0;
+  __syncthreads();
+  if (threadIdx.x < 32) {
+    while (done == 0) seen = *static_cast<volatile uint32_t*>(out);
+  } else {
+    while (seen == 0) continue;
+    done = 1;
+  }
+}
+
+KERNEL(polls_by_an_async_copy) {
+  __shared__ uint32_t seen[64];
+  do {
+    __pipeline_memcpy_async(&seen[threadIdx.x], out, sizeof *out);
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+  } while (seen[threadIdx.x] == 0);
+}
+
+KERNEL(polls_through_two_names) {
+  extern __shared__ uint32_t written[];
+  extern __shared__ uint32_t read[];
+  do {
+    __syncthreads();
+    if (threadIdx.x == 0) written[0] = *static_cast<volatile uint32_t*>(out);
+    __syncthreads();
+  } while (read[0] == 0);
+}
+
+KERNEL(polls_through_a_tally) {
+  for (uint32_t round = 1; round < n; ++round) {
+    if (*static_cast<volatile uint32_t*>(out) != 0) atomicAdd(&out[round], 1);
+    __syncthreads();
+    if (out[round] == blockDim.x) break;
+  }
 }
 
 KERNEL(polls_through_global_memory) {

@@ -49,13 +49,28 @@ TEST(LookAlikes, ThatWaitForNobodyFreezeInFlight) {
 
 TEST(LookAlikes, ThatWaitDrain) {
   const ptx::Module debug = ptx::parse(read_file(built("programs/look_alikes_debug.ptx")).value()).value();
-  for (const char* kernel :
-       {"polls_by_adding_zero", "polls_by_adding_a_parameter", "polls_beside_a_tally",
-        "polls_floats_beside_a_tally", "scans_flags_beside_a_tally", "polls_through_global_memory",
-        "acquires_and_then_loads", "pauses_in_a_call", "polls_in_a_call", "takes_a_ticket_lock",
-        "takes_a_semaphore", "takes_each_step_back", "takes_each_step_back_in_a_call", "reads_past_a_writer",
-        "backs_off_between_draws", "draws_up_to_a_moving_tail", "draws_until_a_slot_is_filled",
-        "consumes_what_is_produced"}) {
+  for (const char* kernel : {"polls_by_adding_zero",
+                             "polls_by_adding_a_parameter",
+                             "polls_beside_a_tally",
+                             "polls_floats_beside_a_tally",
+                             "scans_flags_beside_a_tally",
+                             "polls_through_global_memory",
+                             "polls_through_another_warp",
+                             "polls_by_an_async_copy",
+                             "polls_through_two_names",
+                             "polls_through_a_tally",
+                             "acquires_and_then_loads",
+                             "pauses_in_a_call",
+                             "polls_in_a_call",
+                             "takes_a_ticket_lock",
+                             "takes_a_semaphore",
+                             "takes_each_step_back",
+                             "takes_each_step_back_in_a_call",
+                             "reads_past_a_writer",
+                             "backs_off_between_draws",
+                             "draws_up_to_a_moving_tail",
+                             "draws_until_a_slot_is_filled",
+                             "consumes_what_is_produced"}) {
     EXPECT_TRUE(plan_of(kernel).reason.starts_with("a loop may wait for another CTA")) << kernel;
     EXPECT_EQ(ptx::plan_kernel(debug, kernel, {})->freeze, Freeze::drain) << kernel;
   }

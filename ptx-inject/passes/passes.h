@@ -24,7 +24,8 @@ namespace hkc::ptx {
 // Copies `kernel` out of its module, as basic blocks, with all the functions and variables that it reaches.
 Program extract_kernel(const Module& module, const Function& kernel);
 
-// Gives each of the nested loops that share a header one of its own.
+// Gives each of the nested loops that share a header one of its own. A loop whose second back edge only
+// skips the end of a trip gets a single latch instead.
 void separate_nested_loops(Program& program);
 
 // Spells out the rounding of each sum and product, so that ptxas fuses none of them, as under --fmad false.

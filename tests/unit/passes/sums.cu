@@ -6,6 +6,8 @@
 
 namespace {
 
+constexpr uint32_t kNextRow = 3000;  // In `out`.
+
 __device__ uint32_t& result(uint32_t* out) { return out[blockIdx.x * blockDim.x + threadIdx.x]; }
 
 __device__ uint32_t strided_sum(const uint32_t* in, uint32_t first, uint32_t n, uint32_t step) {
@@ -63,6 +65,32 @@ KERNEL(rows_before_tree) {
 KERNEL(warp_takes_rows) {
   for (uint32_t row = threadIdx.x / 32; row <= n / 100; row += 2)
     result(out) += warp_sum(strided_sum(in, threadIdx.x % 32 + row, n, 32));
+}
+
+// nvcc gives each of these two a loop with two back edges, which threads leave only to exit.
+KERNEL(ctas_draw_rows) {
+  __shared__ uint32_t drawn;
+  __shared__ uint32_t parts[64];
+  for (;;) {
+    if (threadIdx.x == 0) drawn = atomicAdd(&out[kNextRow], 1);
+    __syncthreads();
+    const uint32_t row = drawn;
+    if (row > n / 50) return;
+    parts[threadIdx.x] = strided_sum(in, threadIdx.x + row, n, blockDim.x);
+    __syncthreads();
+    if (threadIdx.x == 0) out[row & 1023] = parts[1] + parts[63];
+  }
+}
+
+KERNEL(warps_draw_rows) {
+  for (;;) {
+    uint32_t row = 0;
+    if (threadIdx.x % 32 == 0) row = atomicAdd(&out[kNextRow], 1);
+    row = __shfl_sync(~0U, row, 0);
+    if (row > n / 50) return;
+    const uint32_t sum = warp_sum(strided_sum(in, threadIdx.x % 32 + row, n, 32));
+    if (threadIdx.x % 32 == 0) out[row & 1023] = sum;
+  }
 }
 
 // The second inner loop has no collective after it.

@@ -44,6 +44,26 @@ INSTANTIATE_TEST_SUITE_P(Kernels, Textbook,
                                          "tiles_if_scaled", "many_brief_sums"),
                          [](const auto& info) { return info.param; });
 
+// A queue is empty after its first run, so each freeze gets fresh memory.
+TEST(WorkQueues, StopInEachLongLoopWithTierPOff) {
+  for (const char* kernel : {"ctas_draw_rows", "warps_draw_rows"}) {
+    SCOPED_TRACE(kernel);
+    const Job job = summing(kernel, 600);
+    const ptx::RewriteOptions options{.poll_instructions = 40};
+    const ptx::FreezePlan plan = ptx::plan_kernel(ptx::parse(job.ptx).value(), kernel, options).value();
+    EXPECT_TRUE(stops_everywhere(plan)) << plan.reason;
+    Rig plain(job, options);
+    const uint64_t length = plain.run_original().instructions;
+    for (uint64_t seed = 1; seed < 12; ++seed) {
+      Rig frozen(job, options, seed);
+      EXPECT_GT(frozen.freeze({.after = length * seed / 24}).saved, 0);
+      if (frozen.has_work_left()) frozen.freeze({.after = length / 8});
+      if (frozen.has_work_left()) frozen.finish();
+      EXPECT_TRUE(plain.memory() == frozen.memory());
+    }
+  }
+}
+
 TEST(Mandelbrot, KeepsItsMachineCode) {
   if (!can_disassemble()) GTEST_SKIP() << "nvdisasm is not installed";
   std::vector<Specimen> specimens = specimens_in("", summing("", 0).ptx);

@@ -75,7 +75,11 @@ class ReductionGenerator : KernelText {
       has_all_threads_ = false;
     }
     parts(Team::cta, 0);
-    if (has_barriers_ && one_in(4)) leave_by_warps();
+    if (has_barriers_ && one_in(4)) {
+      leave_by_warps();
+    } else if (one_in(3)) {
+      work_until_done();
+    }
     job.ptx = finish();
     return job;
   }
@@ -175,6 +179,29 @@ class ReductionGenerator : KernelText {
       emit("bar.sync 0;");
     });
     if (one_in(2)) strided_sum(Team::warp);
+  }
+
+  // As a work queue is compiled: threads leave only to exit, and all but the first skip the end of a trip.
+  void work_until_done() {
+    const Team team = has_barriers_ ? Team::cta : Team::warp;
+    const auto meet = [&] { has_barriers_ ? exchange() : shuffles(); };
+    const std::string top = fresh("top");
+    const std::string done = fresh("done");
+    const std::string item = value("%t", "mov.u32", has_barriers_ ? "0" : "%warp");
+    const std::string follows = value("%p", "setp.ne.u32", has_barriers_ ? "%id" : "%lane", 0);
+    emit("{}:", top);
+    if (one_in(2)) emit("@{0} bra {1}; red.global.add.u32 [%out+4], %x; {1}:", follows, fresh("skip"));
+    meet();
+    emit("add.u32 {0}, {0}, 1;", item);
+    emit("@{} bra {};", value("%p", "setp.gt.u32", item, "%n"), done);
+    strided_sum(team);
+    meet();
+    if (one_in(3)) strided_sum(team);
+    emit("@{} bra {};", follows, top);
+    if (one_in(3)) emit("@{} bra {};", value("%p", "setp.lt.u32", "%x", "%y"), top);
+    if (one_in(4)) loop("0", few(), "1", [&](const std::string& i) { absorb(i); });
+    absorb(item);
+    emit("bra {}; {}:", top, done);
   }
 
   void rows(Team outer, unsigned depth) {

@@ -64,6 +64,8 @@ void get_properties(Properties& properties, int device) {
   properties.unifiedAddressing = attribute_of(device, CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING);
   properties.memoryBusWidth = attribute_of(device, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
   properties.l2CacheSize = attribute_of(device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+  properties.accessPolicyMaxWindowSize =
+      attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE);
   properties.maxThreadsPerMultiProcessor =
       attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
   properties.streamPrioritiesSupported =

@@ -77,6 +77,16 @@ TEST_F(Software, ANewHeadInAnEarlierRepositoryRefusesToUndoItsWorkTree) {
   EXPECT_EQ(earlier("r/f"), "2\n");
 }
 
+TEST_F(Software, ANewModeIsNoNewHead) {
+  job("cd " + earlier_.path());
+  const std::string image = checkpoint();
+  job("chmod -R go-r r; echo 2 >r/f");
+  kill();
+  const Outcome outcome = rewind(image);
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(earlier("r/f"), "1\n");
+}
+
 TEST_F(Software, ANewRefAloneIsAWarning) {
   job("cd " + earlier_.path());
   const std::string image = checkpoint();

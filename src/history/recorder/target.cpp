@@ -24,7 +24,7 @@ bool is_recorded(Session& session, const ResolvedPath& path, int error, const ch
   return false;
 }
 
-bool Target::find(int fd, At at, bool follows_link, bool any_type) {
+bool Target::find(int fd, At at, bool follows_link, bool sets_attributes) {
   fd_ = fd;
   const auto look = [&] {
     looked_ns_ = sys::time_of_day();
@@ -33,9 +33,9 @@ bool Target::find(int fd, At at, bool follows_link, bool any_type) {
                                      follows_link ? 0 : AT_SYMLINK_NOFOLLOW));
   };
   // An image holds the files that have no name.
-  if (!look() || (!any_type && !S_ISREG(status_.st_mode)) || status_.st_nlink == 0) return false;
+  if (!look() || (!sets_attributes && !S_ISREG(status_.st_mode)) || status_.st_nlink == 0) return false;
   // It looks again, since the wait for the lock may have been long.
-  if (!find_path(at, follows_link) || !session_.lock_log() || !look()) return false;
+  if (!find_path(at, follows_link, sets_attributes) || !session_.lock_log() || !look()) return false;
 
   const uint64_t name = Session::work().path.hash();
   file_ = Session::files().find(status_);
@@ -47,11 +47,14 @@ bool Target::find(int fd, At at, bool follows_link, bool any_type) {
   return file_ != nullptr;
 }
 
-bool Target::find_path(At at, bool follows_link) {
+bool Target::find_path(At at, bool follows_link, bool sets_attributes) {
   ResolvedPath& resolved = Session::work().path;
   const int error = fd_ >= 0       ? resolved.of_descriptor(fd_)
                     : follows_link ? resolved.of_target(at)
                                    : resolved.of_name(at);
+  // A new mode or time moves no git ref.
+  if (sets_attributes && error == 0 && is_git_ref(path()) && Session::places().leave_alone(path()))
+    return false;
   if (!is_recorded(session_, resolved, error, fd_ >= 0 ? nullptr : at.path)) return false;
   if (passes_as_shared_memory()) return false;
   if (path().ends_with(" (deleted)")) {

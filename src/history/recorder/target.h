@@ -19,8 +19,8 @@ class Target {
   explicit Target(Session& session) : session_(session) {}
 
   // Finds the file at `fd` or else `at`, and locks the log. False if its changes are not recorded, or the
-  // program's call is bound to fail. Files other than regular ones count only with `any_type`.
-  bool find(int fd, At at, bool follows_link = true, bool any_type = false);
+  // program's call is bound to fail. Files other than regular ones count only with `sets_attributes`.
+  bool find(int fd, At at, bool follows_link = true, bool sets_attributes = false);
   // Makes find() pass over what may have come from shm_open(), unless the program has used it as a file.
   // Writing to one that was open when the epoch began is such a use.
   enum class Occasion : uint8_t { none, epoch_begins, write, other };
@@ -50,7 +50,7 @@ class Target {
 
  private:
   std::string_view path() const { return Session::work().path.view(); }
-  bool find_path(At at, bool follows_link);
+  bool find_path(At at, bool follows_link, bool sets_attributes);
   bool passes_as_shared_memory();
   bool find_kept_path();
   bool find_name_beside();

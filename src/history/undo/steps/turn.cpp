@@ -44,7 +44,10 @@ void Turn::repair() { check(log_->repair()); }
 void Turn::sync() { check(log_->sync()); }
 
 void Turn::check(int code) const {
-  if (code != 0) fail(with_os_error("can't add to the file history " + printable(folder_), code));
+  if (code == 0) return;
+  const Error failure = with_os_error("can't add to the file history " + printable(folder_), code);
+  fail(code == EACCES ? failure.advise("give yourself the right to write to it, with chmod -R u+w")
+                      : failure);
 }
 
 bool is_in_use(const std::string& folder) {

@@ -41,8 +41,10 @@ CheckedImage::CheckedImage(image::Reader opened, host::files::RestoreOptions opt
       file_records(read_file_records(reader)) {
   const host::CpuRecord cpu = host::this_cpu();
   for (const SavedProcess& process : processes()) host::check_cpu(process.record.cpu, cpu).value();
+  // The ranks of a set choose at the same time, and would all take the first idle GPU.
+  const auto moving = reader.manifest().in_set() ? placement::Moving::if_missing : placement::Moving::to_idle;
   // First, since it has the better words for another driver.
-  gpus = reserve_gpus(reader.manifest().device).value();
+  gpus = placement::reserve_gpus(reader.manifest().device, placement::Among::visible, {moving}).value();
   options.image_path = path;
   files.emplace(host::files::Restorer::read(file_records, std::move(options)).value());
   maps = files->maps();

@@ -3,10 +3,10 @@
 
 #include <memory>
 
-#include "restore/image/gpu_check.h"
 #include "restore/image/saved_process.h"
 #include "restore/image/saved_tree.h"
 #include "src/host/restart/restorer.h"
+#include "src/placement/reservation.h"
 
 namespace hkc::restore {
 
@@ -35,7 +35,7 @@ struct CheckedImage {
   std::vector<std::string> environment;
   std::string file_records;
   std::optional<host::files::Restorer> files;
-  GpuReservation gpus;
+  placement::Reservation gpus;
   Fd proxy;  // For a rank of an MPI job. It keeps its number in the app.
 
  private:

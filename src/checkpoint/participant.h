@@ -26,6 +26,7 @@ struct Draft {
   store::Destination destination;
   image::Manifest manifest;
   std::vector<Hash> base_chunks;  // Of the image that a delta builds on.
+  bool has_earlier_image = false;  // One that a delta could build on, whether or not this is one.
   image::Timing timing;
 
   // From the phase `detach` on.
@@ -33,7 +34,7 @@ struct Draft {
   // A participant's own, for this checkpoint. They are left out of the image.
   std::vector<int> own_descriptors;
   image::MemoryRange own_memory;
-  // A participant has read the base or the image back, and found it damaged.
+  // A participant has read the base or the image back, and found it damaged; or the base is gone.
   bool base_is_damaged = false;
   bool image_is_damaged = false;
 

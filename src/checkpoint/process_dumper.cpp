@@ -142,6 +142,7 @@ group::Figures ProcessDumper::commit(Draft& draft) {
   if (!written) fail(with_disk_advice(written.error()));
   if (const Flaw flaw = find_flaw(draft); flaw != Flaw::none) {
     store::discard(written->path);
+    draft.base_is_damaged = flaw == Flaw::base_is_gone;
     fail(describe_flaw(flaw, draft));
   }
   const group::Vote sum = vote_to_commit(draft, &observer_);
@@ -160,6 +161,10 @@ void ProcessDumper::finish_writing(Draft& draft) {
     return;
   }
   while (!observer_.wait_for(taken.ended.get(), std::chrono::seconds(1))) {
+    if (!observer_.is_in_the_way(draft)) continue;
+    sys::call(SYS_kill, taken.writer, SIGKILL);
+    taken.wait();
+    fail(error("a notice has come, and this full image would take too long").advise("a delta follows"));
   }
   taken.wait();
 }
@@ -167,7 +172,8 @@ void ProcessDumper::finish_writing(Draft& draft) {
 void ProcessDumper::publish(Draft& draft, const group::Figures& figures) {
   image::Written written = draft.writer->outcome().value();
   const Announcement told = announcement(draft, written.path);
-  run_.record(draft, written);
+  run_.record(written);
+  observer_.measured(draft, written.totals);
   written.timing.stall_us = figures.stall_us;
   job_.saved(draft.manifest, written.timing);
   draft.group.hand_over(store::to_bytes(told.publication));

@@ -17,6 +17,9 @@ class DumpObserver : public group::Waiter {
   virtual Audience audience() const = 0;
   // `summary` is the text of the checkpoint's line.
   virtual void saved(const std::string& image, const std::string& summary) = 0;
+  virtual void measured(const Draft& draft, const image::Totals& totals) = 0;
+  // Whether the image that is being written is to be dropped, so that a more urgent one can begin.
+  virtual bool is_in_the_way(const Draft& draft) const = 0;
   // The program's threads run already, but no participant is attached yet.
   virtual void restarted(const host::Restarted& restart) = 0;
 

@@ -13,7 +13,6 @@
 #include "src/host/records/files.h"
 #include "src/host/stopped/process/signals.h"
 #include "src/ids/ids.h"
-#include "src/image/reader.h"
 #include "src/jobs/invocation.h"
 #include "src/jobs/name.h"
 #include "src/jobs/place.h"
@@ -110,7 +109,7 @@ void Run::join(const std::string& run, const std::string& stem, uint32_t rank, u
   stem_ = stem;
   follows_exec_ = false;
   presence_.reset();
-  last_.clear();
+  bases_.forget();
 }
 
 // A rank that is recorded from its start has had a history of its own until now.
@@ -145,7 +144,7 @@ void Run::propose(Draft& draft) {
   manifest.job = in_set ? settings().job : jobs::own_job_name(settings().job, jobs::this_task());
   manifest.image_folder = jobs::this_place(settings().dir).image_folder;
   manifest.created_ns = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-  choose_base(draft);
+  bases_.choose(draft);
 }
 
 // A group or a session that the launcher has made for the program stays the launcher's. A shell with job
@@ -157,27 +156,14 @@ image::Leadership Run::leadership() const {
   return controls_jobs || !was_given_group_ ? image::Leadership::group : image::Leadership::none;
 }
 
-// With any doubt about the last image or its own bases, the next one is full.
-void Run::choose_base(Draft& draft) const {
-  if (last_.empty() || deltas_ >= settings().incremental) return;
-  if (std::error_code failed;
-      !fs::equivalent(fs::path(last_).parent_path(), draft.destination.folder, failed))
-    return;
-  const Result<image::Reader> base = image::Reader::open(last_, {.any_owner = true});
-  if (!base || base->manifest().run != identity_.run) return;
-  draft.manifest.base = {fs::path(last_).filename(), base->id()};
-  draft.base_chunks = base->chunk_hashes();
-}
-
 store::Publication Run::publication(const std::string& image, bool exiting) const {
   return store::publication_of(settings(), image, origin_, exiting, sequence_ == 0);
 }
 
-void Run::record(const Draft& draft, const image::Written& written) {
+void Run::record(const image::Written& written) {
   sequence_ = written.sequence;
-  last_ = written.path;
+  bases_.written(written);
   if (!presence_) mark_present();
-  deltas_ = draft.manifest.base ? deltas_ + 1 : 0;
 }
 
 void Run::restarted(const Draft& draft) {
@@ -190,7 +176,7 @@ void Run::restarted(const Draft& draft) {
   history_ = history == draft.restart->values.end() ? "" : history->second;
   ++identity_.generation;
   sequence_ = draft.destination.sequence;
-  last_.clear();
+  bases_.restarted_from(origin_);
 }
 
 void Run::settle_in() {

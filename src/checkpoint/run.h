@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "src/checkpoint/bases.h"
 #include "src/checkpoint/participant.h"
 #include "src/host/stopped/descriptors/own_fd.h"
 
@@ -25,10 +26,10 @@ class Run {
   void propose(Draft& draft);
   // What the store must know of the next image.
   store::Publication publication(const std::string& image, bool exiting) const;
-  // Notes that the draft has become an image.
-  void record(const Draft& draft, const image::Written& written);
+  // Notes a new image.
+  void record(const image::Written& written);
   // Makes the next image a full one.
-  void forget_base() { last_.clear(); }
+  void forget_base() { bases_.forget(); }
   // In a process that was restarted from the draft's image.
   void restarted(const Draft& draft);
   // Once that process has its new settings.
@@ -49,7 +50,6 @@ class Run {
   void complete_identity();
   void part_from_twin();
   void mark_present();
-  void choose_base(Draft& draft) const;
 
   image::Manifest identity_;
   std::string stem_;
@@ -58,8 +58,7 @@ class Run {
   uint64_t sequence_ = 0;
   std::string history_;  // The folder that the ranks have agreed on, or that a restart has named.
   std::string origin_;   // The image that this process was restarted from.
-  std::string last_;     // The last image that this process wrote.
-  unsigned deltas_ = 0;  // Since the last full image.
+  Bases bases_;
   bool follows_exec_ = false;
   // The run's highest number when this process was restarted, until its first checkpoint.
   std::optional<uint64_t> last_at_restart_;

@@ -12,6 +12,7 @@
 #include "src/base/process/signals_blocked.h"
 #include "src/checkpoint/device/suspension.h"
 #include "src/checkpoint/status.h"
+#include "src/checkpoint/tree/members.h"
 #include "src/history/recorder/epochs.h"
 #include "src/store/folders.h"
 #include "src/sys/job_mark.h"
@@ -65,6 +66,7 @@ void Service::become_root() {
   if (!sys::JobMark::own().is_root(sys::own_pid())) sys::JobMark::begin_job();
   job_.note_root();
   schedule_interval();
+  grace_.start();
   triggers_.claim();
   is_member_ = false;
 }
@@ -175,14 +177,14 @@ void Service::serve() {
     if (!exiting_) triggers_.give_back_exit_signal();
     // wait_for() may have swallowed the wake-up for these.
     if (stopping_ || asked_ || triggers_.pending() || api_.has_requests() || rank_.pending() ||
-        membership_.is_asked())
+        membership_.is_asked() || suspender_.is_asked())
       continue;
     if (execs_ != 0) {
       stand_by_for_exec();
       continue;
     }
     sleep(rank_.fd(),
-          is_member_ ? next_look_ : std::min({next_interval_, next_look_, rehearsal_.deadline()}));
+          is_member_ ? next_look_ : std::min({next_by_the_clock(), next_look_, rehearsal_.deadline()}));
   }
 }
 
@@ -204,18 +206,26 @@ bool Service::sleep(int other_fd, Clock::time_point deadline) {
 void Service::answer_clients(bool writing) {
   while (const std::optional<Channel::Message> message = channel_.receive()) {
     if (is_member_ && membership_.take_message(*message)) continue;
-    if (!wrapped_programs().empty()) {
+    if (message->verb == Verb::warn) {
+      log_warning("{}", printable(message->argument));
+    } else if (!wrapped_programs().empty()) {
       channel_.reply(message->from, Answer::wrapper, "");
+    } else if (suspender_.take_message(*message)) {
+      continue;
     } else if (message->verb == Verb::status && is_member_) {
-      channel_.reply(message->from, Answer::done, describe_member(membership_.sequence().blockers()));
+      channel_.reply(message->from, Answer::done, describe_member(suspender_.time_suspended(), membership_.sequence().blockers()));
     } else if (message->verb == Verb::prepare) {
       channel_.reply(message->from, Answer::refused, encode(MembersRefusal{error("it is a job of its own")}));
     } else if (message->verb == Verb::status) {
       channel_.reply(message->from, Answer::done,
-                     describe_status(run_.identity(), last_checkpoint_, writing, sequence_.blockers()));
+                     describe_status(run_.identity(), last_checkpoint_, writing, suspender_.time_suspended(), sequence_.blockers()));
     } else if (message->verb == Verb::checkpoint || message->verb == Verb::checkpoint_and_exit) {
       waiting_.push_back(message->from);
       merge(asked_, Request{.exit = message->verb == Verb::checkpoint_and_exit || settings().exit});
+    } else if (message->verb == Verb::notice) {
+      log_info("HKC_WATCH's command reports a notice");
+      waiting_.push_back(message->from);
+      merge(asked_, Request{.exit = true, .urgent = true});
     } else if (message->verb == Verb::end) {
       end_process(128 + SIGKILL);
     } else if (!message->reply && message->verb != Verb::release) {
@@ -230,6 +240,9 @@ void Service::act() {
   if (is_member_ && !has_living_root() && job_.may_outlive_root()) become_root();
   answer_clients(false);
   if (is_member_) return act_as_member();
+  serve_suspender();
+  watcher_.keep_running(channel_);
+  grace_.look();
   triggers_.drop_before(rank_.echoes_until());
   const std::optional<Request> signalled = triggers_.take();
   const bool rehearsing = rehearsal_.take_if_due(uses_cuda_) && rank_.speaks();
@@ -237,11 +250,13 @@ void Service::act() {
   merge(request, signalled);
   const bool by_api = api_.take_requests();
   const bool history_is_full = triggers_.history_is_full() && !api_.uses_snapshots();
-  if (by_api || rehearsing || history_is_full || Clock::now() >= next_interval_) merge(request, Request{});
+  if (by_api || rehearsing || history_is_full || Clock::now() >= next_by_the_clock()) merge(request, Request{});
   const Status opened = rank_.meet(run_, request, signalled.has_value());
   if (!request) return look_for_blockers();
 
   triggers_.forget_full_history();
+  request->prefers_delta = !request->exit && grace_.wants_deltas();
+  was_asked_while_suspended_ = device_.is_suspended();
   served_ = std::exchange(waiting_, {});
   if (!opened) {
     refused(opened.error());
@@ -255,6 +270,20 @@ void Service::act() {
     if (signalled && pass_on(*signalled, programs)) triggers_.forget_exit_signal();
   }
   schedule_interval();
+  grace_.tried();
+}
+
+// A suspended job gets no further, so one image of it is enough. A program that takes snapshots needs its GPU
+// for that.
+Service::Clock::time_point Service::next_by_the_clock() const {
+  if (device_.is_suspended() && (was_asked_while_suspended_ || api_.uses_snapshots())) return Clock::time_point::max();
+  return api_.uses_snapshots() ? next_interval_ : std::min(next_interval_, grace_.due());
+}
+
+void Service::serve_suspender() {
+  if (!suspender_.is_asked()) return;
+  was_asked_while_suspended_ = was_asked_while_suspended_ && device_.is_suspended();
+  suspender_.serve(!is_member_);
 }
 
 void Service::look_for_blockers() {
@@ -264,8 +293,13 @@ void Service::look_for_blockers() {
   next_look_ = Clock::now() + watch_.look(is_member_ ? membership_.sequence() : sequence_);
 }
 
-void Service::act_as_member() {
+void Service::serve_root() {
+  serve_suspender();
   membership_.take_part();
+}
+
+void Service::act_as_member() {
+  serve_root();
   std::optional<Request> request = std::exchange(asked_, std::nullopt);
   if (api_.take_requests()) merge(request, Request{});
   if (!request) return look_for_blockers();
@@ -284,6 +318,7 @@ void Service::member_restarted(const host::Restarted& restart) {
   pid_ = getpid();
   served_.clear();
   adopt_settings(restart, restart.values.at(host::kImageKey));
+  suspender_.restarted();
   keep_channel_open();
 }
 
@@ -330,6 +365,10 @@ void Service::saved(const std::string& image, const std::string& summary) {
   tell_clients(Answer::done, image);
 }
 
+bool Service::is_in_the_way(const Draft& draft) const {
+  return (triggers_.exit_is_pending() || (asked_ && asked_->urgent)) && grace_.is_in_the_way(draft);
+}
+
 void Service::refused(const Refusal& refusal) {
   rank_.end_if_proxy_is_lost();
   const Error& why = refusal.agreed;
@@ -353,6 +392,8 @@ void Service::restarted(const host::Restarted& restart) {
   triggers_.claim();
   last_checkpoint_ = image + " (restarted from it)";
   next_look_ = Clock::now() + kFirstLook;
+  grace_.start();
+  suspender_.restarted();
   keep_channel_open();
 }
 

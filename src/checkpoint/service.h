@@ -2,7 +2,7 @@
 // runs the sequence, and answers whoever asked.
 //
 // Requests come from signals and the file history (Triggers), from the control channel (Channel), from hkc.h
-// (ApiRequests), from the interval or the rehearsal, and from other ranks (MpiRank). Each source wakes the
+// (ApiRequests), from the interval, HKC_GRACE or the rehearsal, and from other ranks (MpiRank). Each source wakes the
 // thread through the channel's socket or the proxy's.
 //
 // The root of a job takes the checkpoints of all its processes. Below the root, the thread only serves its
@@ -23,6 +23,8 @@
 #include "src/checkpoint/blocker_watch.h"
 #include "src/checkpoint/device/participant.h"
 #include "src/checkpoint/mpi/messages.h"
+#include "src/checkpoint/notice/grace_keeper.h"
+#include "src/checkpoint/notice/watcher.h"
 #include "src/checkpoint/process_dumper.h"
 #include "src/checkpoint/requests/api_requests.h"
 #include "src/checkpoint/requests/channel.h"
@@ -30,6 +32,7 @@
 #include "src/checkpoint/requests/rehearsal.h"
 #include "src/checkpoint/requests/triggers.h"
 #include "src/checkpoint/sequence.h"
+#include "src/checkpoint/suspending/suspender.h"
 #include "src/checkpoint/tree/membership.h"
 #include "src/checkpoint/tree/prepared_members.h"
 #include "src/control/client.h"
@@ -81,11 +84,15 @@ class Service final : private DumpObserver, private MemberObserver {
   void act();
   void look_for_blockers();
   void schedule_interval();
+  Clock::time_point next_by_the_clock() const;
+  void serve_suspender();
+  Status at_safe_moment(const std::function<Status()>& step);
 
   // Below the root.
   void act_as_member();
   void become_root();
   void serve_briefly() override;
+  void serve_root() override;
   void run_as_member(Sequence& sequence) override;
   void member_restarted(const host::Restarted& restart) override;
 
@@ -108,6 +115,8 @@ class Service final : private DumpObserver, private MemberObserver {
   bool wait_for(int fd, std::chrono::milliseconds at_most) noexcept override;
   Audience audience() const override { return {channel_.socket(), served_}; }
   void saved(const std::string& image, const std::string& summary) override;
+  void measured(const Draft& draft, const image::Totals& totals) override { grace_.saved(draft, totals); }
+  bool is_in_the_way(const Draft& draft) const override;
   void restarted(const host::Restarted& restart) override;
 
   Run run_;
@@ -117,6 +126,8 @@ class Service final : private DumpObserver, private MemberObserver {
   Rehearsal rehearsal_;
   BlockerWatch watch_;
   JobPart job_;
+  GraceKeeper grace_;
+  Watcher watcher_;
 
   group::Alone alone_;
   MpiRank rank_;
@@ -126,6 +137,7 @@ class Service final : private DumpObserver, private MemberObserver {
   ProcessDumper dumper_{run_, job_, *this};
   Sequence sequence_{{&device_, &members_, &messages_}, dumper_};
   Membership membership_{channel_, device_, *this};
+  Suspender suspender_{channel_, device_, api_, [this](const auto& step) { return at_safe_moment(step); }};
 
   std::vector<control::Address> waiting_;  // Clients that wait for the next checkpoint.
   std::optional<Request> asked_;           // What they ask for.
@@ -136,6 +148,7 @@ class Service final : private DumpObserver, private MemberObserver {
   Clock::time_point next_interval_;
   Clock::time_point next_look_;
   bool warned_of_channel_ = false;
+  bool was_asked_while_suspended_ = false;
 
   std::optional<pthread_t> thread_;
   std::atomic<pid_t> pid_;

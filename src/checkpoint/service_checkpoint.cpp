@@ -42,7 +42,11 @@ Error program_is_exiting() { return error("the program is exiting").advise("ther
 void Service::checkpoint(Request request, bool by_api) {
   last_image_.clear();
   group::Group& group = rank_.round() != nullptr ? static_cast<group::Group&>(*rank_.round()) : alone_;
-  if (!by_api && api_.uses_snapshots() && &group == &alone_ && await_snapshot(request)) return;
+  if (!by_api && api_.uses_snapshots() && &group == &alone_) {
+    if (device_.is_suspended())
+      return refused(error("the program saves snapshots, for which it must run").advise("resume it first"));
+    if (await_snapshot(request)) return;
+  }
 
   outcome_ = Error{kThreadFailed};
   const AtScopeExit let_the_program_go([&] {
@@ -83,6 +87,8 @@ bool Service::try_checkpoint(Request& request, group::Group& group, Patience& pa
   if (draft.restart && !outcome.loss) log_debug("restarted: the program runs again");
   if (!outcome.refusal) return true;
   const Error& why = outcome.refusal->own;
+  // Nobody will be there to ask again.
+  if (!outcome.loss && &group == &alone_ && request.urgent && draft.base_is_damaged) return false;
   if (!outcome.loss && &group == &alone_ && draft.met_obstacle &&
       patience.may_pass(request, why, host::has_family())) {
     log_debug("an obstacle that may pass: {}", why.what);
@@ -122,6 +128,19 @@ void Service::run_as_member(Sequence& sequence) {
   const Outcome outcome = sequence.run(draft);
   if (outcome.loss) end_without_device(draft, *outcome.loss, false);
   if (outcome.refusal) membership_.refuse(outcome.refusal->own);
+}
+
+Status Service::at_safe_moment(const std::function<Status()>& step) {
+  const AtScopeExit let_the_program_go([&] {
+    busy_ = false;
+    api_.end_capture();
+  });
+  const Clock::time_point deadline = Clock::now() + settings().timeout;
+  while (!api_.begin_capture(kLookUpFromWaiting)) {
+    if (exiting_ || stopping_ || triggers_.exit_is_pending() || Clock::now() > deadline) return held_off();
+  }
+  busy_ = true;
+  return exiting_ ? program_is_exiting() : step();
 }
 
 // Requests that come while the program is waited for join in. Returns whether to go on waiting.

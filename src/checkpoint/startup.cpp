@@ -82,6 +82,7 @@ void if_taking_part() {
 
 void on_cuda_use() {
   audit::start_if_requested();
+  wait_while_root_is_suspended();
   take_part(false);
   if_taking_part<&Service::note_cuda_use>();
 }

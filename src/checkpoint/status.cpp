@@ -2,14 +2,13 @@
 
 #include <ranges>
 
-#include "src/base/file.h"
 #include "src/base/log.h"
 #include "src/base/process/drawing.h"
 #include "src/base/settings/settings.h"
 #include "src/base/settings/values.h"
+#include "src/checkpoint/job_size.h"
 #include "src/cuda/device.h"
 #include "src/host/family_blockers.h"
-#include "src/host/process.h"
 #include "src/image/describe.h"
 
 namespace hkc::checkpoint {
@@ -29,6 +28,8 @@ std::string describe_triggers() {
   std::string text = "on SIG" + signal_name(now.signal);
   if (now.exit) text += " (then exit)";
   if (now.exit_signal != 0) text += fmt::format(", on SIG{} (then exit)", signal_name(now.exit_signal));
+  if (!now.watch.empty()) text += ", when HKC_WATCH succeeds (then exit)";
+  if (now.grace.count() != 0) text += ", as a notice of " + image::describe_time(now.grace) + " needs";
   if (now.interval.count() != 0) text += ", every " + image::describe_time(now.interval);
   if (now.auto_interval) text += ", at automatic intervals";
   if (now.levels.local == 0) return text + ", into " + now.dir;
@@ -61,20 +62,15 @@ std::string draw_relatives(const std::vector<host::Relative>& relatives) {
   return text;
 }
 
-uint64_t relatives_bytes(const std::vector<host::Relative>& relatives) {
-  uint64_t bytes = 0;
-  for (const host::Relative& relative : relatives) {
-    const Result<std::string> sums = read_file(fmt::format("/proc/{}/smaps_rollup", relative.pid));
-    if (sums && relative.standing == host::Relative::Standing::member)
-      bytes += 1024 * sys::number_after(*sums, "\nPss:");
-  }
-  return bytes;
+std::string describe_state(const Suspended& suspended) {
+  if (!suspended) return "running";
+  return fmt::format("suspended for {}, with no GPU; 'hkc resume' goes on", image::describe_time(*suspended));
 }
 
 }  // namespace
 
-std::string describe_member(const std::vector<Error>& blockers) {
-  std::string text;
+std::string describe_member(const Suspended& suspended, const std::vector<Error>& blockers) {
+  std::string text = status_line("state", describe_state(suspended));
   const cuda::Activity activity = cuda::activity(true);
   for (const cuda::RunningKernel& kernel : activity.kernels)
     text += status_line("kernel", describe_kernel(kernel));
@@ -85,7 +81,7 @@ std::string describe_member(const std::vector<Error>& blockers) {
 }
 
 std::string describe_status(const image::Manifest& identity, const std::string& last_checkpoint, bool writing,
-                            const std::vector<Error>& blockers) {
+                            const Suspended& suspended, const std::vector<Error>& blockers) {
   std::string text;
   const auto line = [&](std::string_view label, const std::string& value) {
     text += status_line(label, value);
@@ -93,6 +89,7 @@ std::string describe_status(const image::Manifest& identity, const std::string& 
   line("program", identity.program);
   line("run", identity.generation == 0 ? identity.run
                                        : fmt::format("{}, restart {}", identity.run, identity.generation));
+  line("state", describe_state(suspended));
   line("checkpoints", describe_triggers());
   const std::vector<host::Relative> relatives = host::list_relatives();
   text += draw_relatives(relatives);
@@ -101,7 +98,7 @@ std::string describe_status(const image::Manifest& identity, const std::string& 
   if (activity.kernels.empty() && relatives.empty()) line("kernel", "none running");
   line("last checkpoint", last_checkpoint.empty() ? "none yet" : last_checkpoint);
   if (writing) line("now", "writing an image");
-  const uint64_t host_bytes = host::likely_image_bytes() + relatives_bytes(relatives);
+  const uint64_t host_bytes = likely_host_bytes(relatives);
   line("next image", fmt::format("about {} before compression ({} host, {} device)",
                                  format_bytes(host_bytes + activity.device_bytes), format_bytes(host_bytes),
                                  format_bytes(activity.device_bytes)));

@@ -1,6 +1,8 @@
 // The answer to `hkc status`.
 #pragma once
 
+#include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,11 +11,14 @@
 
 namespace hkc::checkpoint {
 
+// For how long, if it is.
+using Suspended = std::optional<std::chrono::microseconds>;
+
 // Running kernels stand still for a moment, to have their CTAs counted.
 // For a process below the root of its job.
-std::string describe_member(const std::vector<Error>& blockers);
+std::string describe_member(const Suspended& suspended, const std::vector<Error>& blockers);
 
 std::string describe_status(const image::Manifest& identity, const std::string& last_checkpoint, bool writing,
-                            const std::vector<Error>& blockers);
+ const Suspended& suspended,                            const std::vector<Error>& blockers);
 
 }  // namespace hkc::checkpoint

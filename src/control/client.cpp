@@ -36,6 +36,23 @@ Result<std::string> descriptor_folder(pid_t pid) {
       .advise("run this as its owner, or send it the signal");
 }
 
+// The rest of the name of the process's memfd whose name has this start.
+Result<std::optional<std::string>> read_sign(pid_t pid, std::string_view start) {
+  const Result<std::string> folder = descriptor_folder(pid);
+  if (!folder) return folder.error();
+  const Result<std::vector<std::string>> fds = list_directory(*folder);
+  if (!fds) return fds.error();
+  const std::string prefix = "/memfd:" + std::string(start);
+  // Ours are among the highest.
+  for (auto fd = fds->rbegin(); fd != fds->rend(); ++fd) {
+    std::array<char, 128> target{};
+    if (readlink((*folder + *fd).c_str(), target.data(), target.size() - 1) < 0) continue;
+    const std::string_view sign = target.data();
+    if (sign.starts_with(prefix)) return std::optional(std::string(sign.substr(prefix.size())));
+  }
+  return std::optional<std::string>();
+}
+
 // 0 if it has none, or is gone.
 pid_t parent_of(pid_t pid) {
   // "pid (name) S parent ...", where the name may hold anything.
@@ -60,21 +77,16 @@ std::multimap<pid_t, pid_t> family_tree() {
 }
 
 Result<std::optional<Endpoint>> find_endpoint(pid_t pid) {
-  const Result<std::string> folder = descriptor_folder(pid);
-  if (!folder) return folder.error();
-  const Result<std::vector<std::string>> fds = list_directory(*folder);
-  if (!fds) return fds.error();
-  const std::string prefix = "/memfd:" + std::string(kSignPrefix);
-  // Ours is among the highest.
-  for (auto fd = fds->rbegin(); fd != fds->rend(); ++fd) {
-    std::array<char, 128> target{};
-    if (readlink((*folder + *fd).c_str(), target.data(), target.size() - 1) < 0) continue;
-    const std::string_view sign = target.data();
-    if (!sign.starts_with(prefix) || sign.size() < prefix.size() + 2 * kKeyLength) continue;
-    return std::optional(Endpoint{pid, Address::of(sign.substr(prefix.size(), kKeyLength)),
-                                  std::string(sign.substr(prefix.size() + kKeyLength, kKeyLength))});
-  }
-  return std::optional<Endpoint>();
+  const Result<std::optional<std::string>> sign = read_sign(pid, kSignPrefix);
+  if (!sign) return sign.error();
+  const std::string keys = sign->value_or("");
+  if (keys.size() < 2 * kKeyLength) return std::optional<Endpoint>();
+  return std::optional(Endpoint{pid, Address::of(keys.substr(0, kKeyLength)), keys.substr(kKeyLength, kKeyLength)});
+}
+
+bool is_suspended(pid_t pid) {
+  const Result<std::optional<std::string>> sign = read_sign(pid, kSuspendedSign);
+  return sign && sign->has_value();
 }
 
 std::vector<Endpoint> find_descendants(pid_t ancestor) {
@@ -106,11 +118,11 @@ pid_t root_of(pid_t pid) {
   return pid;
 }
 
-Result<Call> Call::send(const Endpoint& endpoint, Verb verb) {
+Result<Call> Call::send(const Endpoint& endpoint, Verb verb, std::string_view argument) {
   Fd socket = datagram_socket();
   const Address any;  // Bound with no name, a socket gets one from the kernel.
   const timeval patience{.tv_sec = 10};
-  const std::string request = endpoint.secret + static_cast<char>(verb);
+  const std::string request = endpoint.secret + static_cast<char>(verb) + std::string(argument);
   if (!socket || bind(socket.get(), any.get(), sizeof(sa_family_t)) != 0 ||
       setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) != 0 ||
       connect(socket.get(), endpoint.address.get(), endpoint.address.size) != 0 ||

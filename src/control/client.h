@@ -27,6 +27,9 @@ std::multimap<pid_t, pid_t> family_tree();
 // Nothing if `pid` does not listen. An error if it is gone, or another user's.
 Result<std::optional<Endpoint>> find_endpoint(pid_t pid);
 
+// False too if it is out of reach.
+bool is_suspended(pid_t pid);
+
 // The nearest processes that listen, on each line of descent from `ancestor`.
 std::vector<Endpoint> find_descendants(pid_t ancestor);
 
@@ -41,7 +44,7 @@ struct Reply {
 class Call {
  public:
   // The request is carried out even if nobody waits for the reply.
-  static Result<Call> send(const Endpoint& endpoint, Verb verb);
+  static Result<Call> send(const Endpoint& endpoint, Verb verb, std::string_view argument = {});
   // Waits for as long as the process lives, calling `on_tick` a few times a second.
   Result<Reply> await(const std::function<void()>& on_tick) const;
   // Another request from the same socket. Returns whether it was sent.

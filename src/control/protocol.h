@@ -23,7 +23,10 @@ inline constexpr std::string_view kSignPrefix = "hkc-control:";
 inline constexpr size_t kKeyLength = 32;
 inline constexpr size_t kLongestReply = 60'000;
 
-// A request is the secret and one of these.
+// A process shows an empty memfd of this name while it is suspended.
+inline constexpr std::string_view kSuspendedSign = "hkc-suspended";
+
+// A request is the secret, one of these, and for some an argument.
 enum class Verb : char {
   checkpoint = 'c',
   checkpoint_and_exit = 'x',
@@ -31,7 +34,15 @@ enum class Verb : char {
   prepare = 'p',  // From the job's root: suspend the device, and take the collector's invitation.
   release = 'l',  // From the same socket, afterwards.
   end = 'e',      // In place of SIGKILL: give up the GPU, and exit with no image and no reply.
+  notice = 'n',   // From hkc-watch: as the exit signal.
+  warn = 'w',     // From hkc-watch. The argument is for the user.
+  // For the process and, if it is a root, for the members of its job.
+  suspend = 'u',  // The argument is empty, or kCloseDevices.
+  needs = 'q',    // The reply is Needs.
+  resume = 'r',   // The argument is a map of GPUs, as for cuda::resume().
 };
+
+inline constexpr std::string_view kCloseDevices = "close-devices";
 
 // A reply is one of these and its text.
 enum class Answer : char {

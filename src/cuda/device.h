@@ -43,9 +43,10 @@ Status suspend();
 // Unlocks the driver, and tries out the device. An error means that the app must not run on.
 Status recover();
 
-// Takes the device back. After a restart, `gpu_map` is what restore::reserve_gpus() returned.
-// An error means that the driver will not run this process again.
+// Takes the device back. After a restart, `gpu_map` is what placement::reserve_gpus() returned.
+// An error means that the driver will not run this process again, unless it is_still_suspended().
 Status resume(const std::string& gpu_map = {});
+bool is_still_suspended();
 
 // Whether resume() has given this process contexts that it has not suspended since, and still can.
 bool has_restored_context();

@@ -51,7 +51,7 @@ struct Restarted {
 };
 inline constexpr const char* kStartFolderKey = "start_folder";  // The manifest's, after any --map.
 inline constexpr const char* kImageKey = "image";               // The absolute path of the image.
-inline constexpr const char* kGpuMapKey = "gpu_map";            // From restore::reserve_gpus().
+inline constexpr const char* kGpuMapKey = "gpu_map";            // From placement::reserve_gpus().
 inline constexpr const char* kPrefixKey = "prefix";             // Where hkc-restart is installed.
 
 // For the checkpoint thread of a member that has been restarted; see stopped/invited.h.

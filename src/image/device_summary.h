@@ -51,4 +51,7 @@ struct DeviceSummary {
   void fields(auto& io) { io.fixed(initialised, driver_version, driver_path, gpus, launches); }
 };
 
+// Adds the GPUs and the frozen kernels of another process of the job. It fail()s if their drivers differ.
+void merge_device(DeviceSummary& into, const DeviceSummary& other);
+
 }  // namespace hkc::image

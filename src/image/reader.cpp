@@ -227,6 +227,13 @@ const Totals& Reader::totals() const { return state_->totals; }
 const std::vector<Section>& Reader::sections() const { return state_->sections; }
 const Section* Reader::find(std::string_view section) const { return state_->find(section); }
 
+std::vector<uint64_t> Reader::base_sizes() const {
+  std::vector<uint64_t> sizes;
+  sizes.reserve(state_->bases.size());
+  for (const Index& base : state_->bases) sizes.push_back(base.file_size);
+  return sizes;
+}
+
 uint64_t Reader::content_bytes(const Section& section, Extent range) const {
   const std::span<const ChunkRecord> chunks = chunks_of(state_->own, &section - state_->sections.data());
   uint64_t bytes = 0;

@@ -56,6 +56,8 @@ class Reader {
   uint64_t sequence() const;
   const Timing& timing() const;
   const Totals& totals() const;
+  // The sizes of the files of its bases, nearest first, if they are open.
+  std::vector<uint64_t> base_sizes() const;
   const std::vector<Section>& sections() const;
   const Section* find(std::string_view section) const;  // Null if there is none.
   // How many bytes are not in pages of zeros, among the section's chunks that start in `range`.

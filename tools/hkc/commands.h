@@ -7,6 +7,8 @@ namespace hkc::cli {
 
 Command run_command();
 Command checkpoint_command();
+Command suspend_command();
+Command resume_command();
 Command status_command();
 Command inspect_command();
 Command verify_command();

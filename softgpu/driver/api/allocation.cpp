@@ -50,7 +50,8 @@ void check_managed(CUdeviceptr address, size_t size) {
 
 SOFTGPU_CALL(cuMemGetInfo_v2, 3020, size_t* free, size_t* total) {
   const Device& device = *current_context()->device;
-  offer(free, controls().machine.memory - device.used_bytes);
+  const uint64_t room = controls().machine.room_on(device.uuid);
+  offer(free, room - std::min(room, device.used_bytes));
   offer(total, controls().machine.memory);
 }
 

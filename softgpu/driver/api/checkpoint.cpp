@@ -101,7 +101,7 @@ void check_suits(const Machine& machine, const std::vector<CUuuid>& uuids) {
       present |= same(machine.uuid(other), uuids[device.ordinal]);
     if (!present)
       refuse(CUDA_ERROR_INVALID_DEVICE, "can't restore onto a GPU that this machine does not have");
-    if (device.used_bytes > machine.memory)
+    if (device.used_bytes > machine.room_on(uuids[device.ordinal]))
       refuse(CUDA_ERROR_OUT_OF_MEMORY, "too little device memory to restore");
   }
 }

@@ -159,6 +159,13 @@ CUuuid Machine::uuid(uint64_t ordinal) const {
   return result;
 }
 
+uint64_t Machine::room_on(const CUuuid& device) const {
+  for (uint64_t ordinal = 0; ordinal < taken.size(); ++ordinal) {
+    if (std::ranges::equal(uuid(ordinal).bytes, device.bytes)) return memory - std::min(memory, taken[ordinal]);
+  }
+  return memory;
+}
+
 Controls& controls() {
   static Controls* const instance = [] {
     auto* read = new Controls;
@@ -181,6 +188,9 @@ Machine read_machine() {
   variables.read("SOFTGPU_UUID_SEED", [&](Text text) { machine.uuid_seed = number(text); });
   variables.read("SOFTGPU_DRIVER_VERSION",
                  [&](Text text) { machine.driver_version = number(text, 11030, 99990); });
+  variables.read("SOFTGPU_TAKEN", [&](Text text) {
+    for (const Text each : split(text, ',')) machine.taken.push_back(each.empty() ? 0 : byte_count(each));
+  });
   variables.check_all_read();
   return machine;
 }

@@ -19,8 +19,11 @@ struct Machine {
   uint64_t memory = uint64_t{16} << 30;
   uint64_t uuid_seed = 0;
   uint64_t driver_version = CUDA_VERSION;
+  std::vector<uint64_t> taken;  // Bytes that other processes have, by ordinal.
 
   CUuuid uuid(uint64_t ordinal) const;
+  // The memory of that device, less what other processes have.
+  uint64_t room_on(const CUuuid& device) const;
 };
 
 struct FailingCall {

@@ -152,6 +152,12 @@ Result<Settings> apply_settings(Settings base, const Assignments& assignments) {
                  base.group_size)
         .advise("use fewer parities, or a greater HKC_GROUP_SIZE");
   }
+  if (base.grace.count() != 0 && base.levels.local != 0 && base.levels.shared != 0) {
+    return error("HKC_GRACE needs every checkpoint in HKC_DIR, where the last one goes")
+        .advise("use HKC_LEVELS=shared, or no HKC_GRACE");
+  }
+  if (base.grace.count() != 0 && base.exit_signal == 0 && base.watch.empty() && base.signal != SIGTERM)
+    base.exit_signal = SIGTERM;
   make_absolute(base.local_dir);
   make_absolute(base.dir);
   make_absolute(base.cache_dir);

@@ -130,6 +130,10 @@ std::optional<std::string> parse_pattern(std::string_view text) {
   return pattern;
 }
 
+std::optional<std::string> parse_shell_command(std::string_view text) {
+  return std::string(normalised(text) == "none" ? "" : trim(text));
+}
+
 std::optional<Compression> parse_compression(std::string_view text) {
   if (normalised(text) == "auto") return Compression{};
   if (is_off(text)) return Compression{Compression::Mode::none};
@@ -234,6 +238,15 @@ constexpr SettingSpec kTable[] = {
     {"HKC_EXIT_SIGNAL", "SIGNAL", "none", "a signal as for HKC_SIGNAL, such as TERM, or none",
      "On this signal, checkpoint and exit with status 75",
      into<&Settings::exit_signal, parse_optional_signal>},
+    {"HKC_EXIT_IMAGE", "KIND", "delta", "delta or full",
+     "On a notice, write only what has changed since the run's newest image, or everything",
+     [](std::string_view text, Settings& to) { return choose(text, to.exit_image, {"delta", "full"}); }},
+    {"HKC_GRACE", "TIME", "off", "a time such as 30s or 2m, or off",
+     "The time from a notice to the kill; hkc checkpoints often enough for the last one to fit",
+     into<&Settings::grace, parse_duration>},
+    {"HKC_WATCH", "COMMAND", "none", "a command for sh, or none",
+     "Run this again and again; once it succeeds, checkpoint and exit with status 75",
+     into<&Settings::watch, parse_shell_command>},
     {"HKC_SUSPEND_AT_EXIT", "", "0", kSwitch,
      "Once the driver has restored the program, suspend it when it exits, and skip its earlier exit handlers",
      into<&Settings::suspend_at_exit, parse_switch>},

@@ -17,6 +17,7 @@ enum class ManagedMemory { refuse, host };
 enum class Sockets { refuse, reset };
 enum class Compile { lazy, eager };
 enum class DataPath { driver, direct };
+enum class ExitImage { delta, full };
 
 struct Compression {
   enum class Mode { automatic, none, fixed };
@@ -46,6 +47,9 @@ struct Settings {
   uint64_t carry_limit = 256 << 20;      // 0: nothing is carried.
   bool exit = false;
   int exit_signal = 0;
+  ExitImage exit_image = ExitImage::delta;
+  std::chrono::milliseconds grace{0};  // 0: not known.
+  std::string watch;                   // A command for the shell.
   bool suspend_at_exit = false;
   bool rehearse = false;
   FreezeMode freeze = FreezeMode::inflight;

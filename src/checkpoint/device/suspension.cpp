@@ -70,6 +70,17 @@ void Suspension::end(const std::string& gpu_map) {
   resumed.value();
 }
 
+Status Suspension::try_to_end(const std::string& gpu_map) {
+  if (suspended_) {
+    const Status resumed = cuda::resume(gpu_map);
+    if (!resumed && cuda::is_still_suspended()) return resumed;
+    suspended_ = false;
+    if (!resumed) loss_ = resumed.error();
+  }
+  end(gpu_map);
+  return {};
+}
+
 Status leave_gpu() {
   const Result<image::DeviceSummary> frozen = cuda::freeze(settings().timeout);
   return frozen ? suspend_for_good() : frozen.error();

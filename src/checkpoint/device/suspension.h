@@ -17,6 +17,8 @@ class Suspension {
   void restarted();
   // If this fails, the driver will not run the app again. `gpu_map` is as for cuda::resume().
   void end(const std::string& gpu_map);
+  // The same, but returns the error if the driver has only declined, and the suspension goes on.
+  Status try_to_end(const std::string& gpu_map);
 
  private:
   void recover_from(const Error& failure);

@@ -27,6 +27,8 @@ void write_to_journal(const JournalNote& note, const store::Publication& publica
 void publish(const Announcement& announcement, const group::Figures& figures) {
   if (!announcement.set_size) store::publish(announcement.publication);
   if (announcement.speaks) log_info("checkpoint saved: {}", describe_checkpoint(announcement, figures));
+  if (announcement.speaks && announcement.is_delta && announcement.publication.exiting)
+    log_info("it needs the images before it, so copy the whole folder, or make one file with 'hkc flatten'");
   if (announcement.note) write_to_journal(*announcement.note, announcement.publication);
 }
 

@@ -11,7 +11,7 @@ void ApiRequests::hold() {
   if (hold_depth++ > 0) return;
   std::unique_lock lock(mutex_);
   // Not while a capture is only wanted: a thread that holds may be waiting for this one.
-  changed_.wait(lock, [&] { return capture_ != Capture::begun; });
+  changed_.wait(lock, [&] { return capture_ != Capture::begun && !holds_wait_; });
   ++holders_;
 }
 
@@ -66,6 +66,12 @@ bool ApiRequests::begin_capture(std::chrono::milliseconds patience) {
 void ApiRequests::end_capture() {
   const std::lock_guard lock(mutex_);
   capture_ = Capture::none;
+  changed_.notify_all();
+}
+
+void ApiRequests::keep_holds_waiting(bool waiting) {
+  const std::lock_guard lock(mutex_);
+  holds_wait_ = waiting;
   changed_.notify_all();
 }
 

@@ -48,6 +48,8 @@ class ApiRequests {
   // From the first call on, the release of the last hold begins the capture. Returns whether it has begun.
   bool begin_capture(std::chrono::milliseconds patience);
   void end_capture();
+  // A thread that took a hold and then waited for the GPU would keep a suspended job from being saved.
+  void keep_holds_waiting(bool waiting);
 
   // From the first call on, a snapshot is due.
   std::optional<Result<image::Written>> await_snapshot(std::chrono::milliseconds patience);
@@ -59,6 +61,7 @@ class ApiRequests {
   std::mutex mutex_;
   std::condition_variable changed_;
   unsigned holders_ = 0;
+  bool holds_wait_ = false;
   Capture capture_ = Capture::none;
   std::vector<ApiRequest*> waiting_;
   std::vector<ApiRequest*> taken_;

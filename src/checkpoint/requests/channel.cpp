@@ -23,6 +23,13 @@ bool same_key(std::string_view a, std::string_view b) {
   return difference == 0;
 }
 
+OwnFd make_sign(const std::string& name) {
+  const sys::BorrowedNumbers turn;
+  Fd sign(memfd_create(name.c_str(), MFD_CLOEXEC));
+  if (!sign) fail(os_error("can't make a memfd"));
+  return OwnFd::adopt(std::move(sign)).value();
+}
+
 }  // namespace
 
 std::string random_key() {
@@ -32,25 +39,30 @@ std::string random_key() {
 }
 
 Status Channel::open() {
-  if (socket_ && sign_) return {};
-  close();
   return attempt([&] {
-    const std::string key = random_key();
-    address_ = control::Address::of(key);
-    secret_ = random_key();
-    const sys::BorrowedNumbers turn;
-    Fd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    if (!socket || bind(socket.get(), address_.get(), address_.size) != 0)
-      fail(os_error("can't make a socket"));
-    socket_ = OwnFd::adopt(std::move(socket)).value();
-    Fd sign(memfd_create(fmt::format("{}{}{}", control::kSignPrefix, key, secret_).c_str(), MFD_CLOEXEC));
-    if (!sign) fail(os_error("can't make a memfd"));
-    sign_ = OwnFd::adopt(std::move(sign)).value();
+    if (!socket_ || !sign_) {
+      close();
+      open_socket();
+      sign_ = make_sign(fmt::format("{}{}{}", control::kSignPrefix, key_, secret_));
+    }
+    if (!is_suspended_) return suspended_sign_.reset();
+    if (!suspended_sign_) suspended_sign_ = make_sign(std::string(control::kSuspendedSign));
   });
+}
+
+void Channel::open_socket() {
+  key_ = random_key();
+  address_ = control::Address::of(key_);
+  secret_ = random_key();
+  const sys::BorrowedNumbers turn;
+  Fd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!socket || bind(socket.get(), address_.get(), address_.size) != 0) fail(os_error("can't make a socket"));
+  socket_ = OwnFd::adopt(std::move(socket)).value();
 }
 
 void Channel::close() {
   sign_.reset();
+  suspended_sign_.reset();
   socket_.reset();
 }
 
@@ -67,8 +79,10 @@ std::optional<Channel::Message> Channel::receive() const {
           .from = from,
           .reply = control::Reply{static_cast<control::Answer>(bytes[0]), std::string(&bytes[1], size - 1)}};
     }
-    if (size == kKeyLength + 1 && same_key({bytes.data(), kKeyLength}, secret_)) {
-      return Message{static_cast<control::Verb>(bytes[kKeyLength]), from};
+    if (static_cast<size_t>(size) > kKeyLength && same_key({bytes.data(), kKeyLength}, secret_)) {
+      return Message{.verb = static_cast<control::Verb>(bytes[kKeyLength]),
+                     .from = from,
+                     .argument = std::string(&bytes[kKeyLength + 1], size - kKeyLength - 1)};
     }
   }
   return std::nullopt;

@@ -17,11 +17,16 @@ class Channel {
     control::Verb verb = control::Verb::status;
     control::Address from;
     std::optional<control::Reply> reply;  // Then it is no request.
+    std::string argument;
   };
 
   // Does nothing if it is open. A restart closes it, and so may the app.
   Status open();
   void close();
+  // For control::is_suspended(). It takes effect at the next open().
+  void show_suspended(bool suspended) { is_suspended_ = suspended; }
+  // The key of its address, and then its secret.
+  std::string keys() const { return key_ + secret_; }
   const host::files::OwnFd& socket() const { return socket_; }
   int fd() const { return socket_.get(); }
 
@@ -36,9 +41,14 @@ class Channel {
   void wake() const noexcept;
 
  private:
+  void open_socket();
+
   host::files::OwnFd socket_;
   host::files::OwnFd sign_;
+  host::files::OwnFd suspended_sign_;
+  bool is_suspended_ = false;
   control::Address address_;
+  std::string key_;
   std::string secret_;
   mutable std::optional<control::Address> asked_;
 };

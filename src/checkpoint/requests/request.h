@@ -11,6 +11,7 @@ struct Request {
   std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
   bool exit = false;    // Once the image is safe.
   bool urgent = false;  // The process is about to be killed.
+  bool prefers_delta = false;
 
   uint64_t elapsed_us() const {
     return std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - time).count();
@@ -21,7 +22,7 @@ struct Request {
 inline void merge(std::optional<Request>& into, const std::optional<Request>& other) {
   if (!other) return;
   const Request first = into.value_or(*other);
-  into = {std::min(first.time, other->time), first.exit || other->exit, first.urgent || other->urgent};
+  into = {std::min(first.time, other->time), first.exit || other->exit, first.urgent || other->urgent, first.prefers_delta || other->prefers_delta};
 }
 
 }  // namespace hkc::checkpoint

@@ -74,6 +74,8 @@ void Triggers::unblock() const {
 
 bool Triggers::pending() const { return arrivals->exit != 0 || arrivals->checkpoint != 0; }
 
+bool Triggers::exit_is_pending() const { return arrivals->exit != 0; }
+
 void Triggers::give_back_exit_signal() {
   if (!std::exchange(arrivals->exit_is_taken, false)) return;
   log_warning("there is no image, so the program now gets signal {}", settings().exit_signal);

@@ -24,6 +24,7 @@ class Triggers {
   // All the signals since the last call, as one request.
   std::optional<Request> take();
   bool pending() const;
+  bool exit_is_pending() const;
   // After a request that has not ended the process. If the exit signal was part of it, the program gets that.
   void give_back_exit_signal();
   void forget_exit_signal();

@@ -77,7 +77,7 @@ Result<std::string> Membership::ask_root(bool exit) {
     // Asked first, since the root may reply and then end.
     is_there = channel_.reaches(*root_);
     observer_.serve_briefly();
-    take_part();
+    observer_.serve_root();
   }
   root_.reset();
   if (host::restarts_as_member() != restarts) return std::string();

@@ -17,6 +17,8 @@ class MemberObserver {
  public:
   // Waits a little for the channel, and passes what is for the Membership to take_message().
   virtual void serve_briefly() = 0;
+  // Serves what the root may ask before it gets to this member's own request.
+  virtual void serve_root() = 0;
   // Takes a checkpoint with the member's sequence, once the program allows it.
   virtual void run_as_member(Sequence& sequence) = 0;
   virtual void member_restarted(const host::Restarted& restart) = 0;

@@ -39,10 +39,4 @@ class PreparedMembers final : public Participant {
   bool is_released_ = false;
 };
 
-// The jobs below this process, such as MPI ranks. It passes requests on to them, and is not saved itself.
-std::vector<control::Endpoint> find_jobs_below();
-
-// Adds a member's GPUs and frozen kernels.
-void merge_device(image::DeviceSummary& into, const image::DeviceSummary& members);
-
 }  // namespace hkc::checkpoint

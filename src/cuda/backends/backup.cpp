@@ -79,10 +79,11 @@ Status MemoryBackup::save(image::Writer* writer, uint64_t room) {
     await_idle();
     const auto start = std::chrono::steady_clock::now();
     if (bytes_ <= room && !fault_at("direct.stage") && staged_.emplace().resize(bytes_)) {
-      stage(writer);
+      stage();
+      if (writer != nullptr) add_to(*writer);
     } else if (writer == nullptr) {
       fail(error("its {} of device memory don't fit in the host's free memory", format_bytes(bytes_))
-               .advise("give the job more memory, or have the job's script exec this program"));
+               .advise("give the job more memory; a checkpoint needs none if this is the job's first process"));
     } else {
       staged_.reset();
       stream(*writer);
@@ -91,18 +92,24 @@ Status MemoryBackup::save(image::Writer* writer, uint64_t room) {
   });
 }
 
-void MemoryBackup::stage(image::Writer* writer) {
-  is_own_memory_ = writer == nullptr;
+void MemoryBackup::stage() {
+  is_own_memory_ = true;
   madvise(staged_->data(), staged_->size(), MADV_HUGEPAGE);
   char* next = staged_->data();
   for (const ContextMemory& part : memory_) {
     copy_batches(part, Direction::download, [&](Batch batch) {
-      copy_on_all_cores(next, start_of(batch), size_of(batch), true);
-      for (const image::Target& each : batch) {
-        if (writer != nullptr) writer->add(image::kDeviceSection, each.address, next, each.size);
-        next += each.size;
-      }
+      copy_on_all_cores(std::exchange(next, next + size_of(batch)), start_of(batch), size_of(batch), true);
     });
+  }
+}
+
+void MemoryBackup::add_to(image::Writer& writer) {
+  if (!staged_) return;
+  is_own_memory_ = false;
+  const char* next = staged_->data();
+  for (const ContextMemory& part : memory_) {
+    for (const image::Extent& range : part.ranges)
+      writer.add(image::kDeviceSection, range.address, std::exchange(next, next + range.size), range.size);
   }
 }
 
@@ -158,10 +165,6 @@ Status MemoryBackup::refill() {
     }
   });
   if (refilled && bytes_ != 0) log_step("refilled", bytes_, start);
-  // A clone that is still writing has the staged pages for itself.
-  staged_.reset();
-  file_.reset();
-  memory_.clear();  // The app may now free these blocks.
   return refilled;
 }
 

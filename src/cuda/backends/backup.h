@@ -1,6 +1,7 @@
 // Takes the memory that the back end owns off the device for a checkpoint, and puts it back. It is used
 // between freeze() and thaw(), in the order save, release, suspend(), resume(), refill. On the driver's data
-// path there is no such memory, and each step does nothing.
+// path there is no such memory, and each step does nothing. The app may free that memory only once this
+// object is gone.
 #pragma once
 
 #include <optional>
@@ -20,11 +21,13 @@ class MemoryBackup {
   // memory it is staged there, for the writer's next flush. Otherwise it is written and synced now.
   // Below the root of a job there is no writer: then it must fit, and is saved as the process's own memory.
   Status save(image::Writer* writer, uint64_t room);
+  // Adds a copy that was staged with no writer to this image, in place of the process's own memory.
+  void add_to(image::Writer& writer);
   // Reads what a streamed delta leaves to its bases, since refill() will depend on them too.
   Status verify_bases() const;
   // Gives the memory to the driver, and keeps its addresses. Even after an error, refill() must follow.
   Status release();
-  // After an error the program can't go on.
+  // After an error the program can't go on, unless a later call succeeds. release() must come in between.
   Status refill();
   // Whether refill() failed for the image's sake, not the driver's.
   bool copy_is_unreadable() const { return unreadable_; }
@@ -41,13 +44,13 @@ class MemoryBackup {
 
  private:
   void list_memory();
-  void stage(image::Writer* writer);
+  void stage();
   void stream(image::Writer& writer);
 
   std::vector<ContextMemory> memory_;
   uint64_t bytes_ = 0;
   bool unreadable_ = false;
-  bool is_own_memory_ = false;
+  bool is_own_memory_ = false;  // The staged copy is.
   // The copy is in one of these.
   std::optional<sys::MappedVector<char>> staged_;
   std::optional<image::Reader> file_;

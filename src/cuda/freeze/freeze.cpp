@@ -207,7 +207,7 @@ Activity activity(bool count_ctas) {
   for (const Pin& stream : lock.registry().pin_streams(Subset::busy, [](const Stream&) { return true; })) {
     if (lock.freeze().lets_work_go_on()) poll(lock, *stream);
   }
-  const bool is_frozen = count_ctas &&
+  const bool is_frozen = count_ctas && !lock.is_gate_closed() &&
                          lock.registry().any_stream(Subset::active, std::mem_fn(&Stream::has_long)) &&
                          freeze_within(lock, kTimeToCountCtas);
   Result<Activity> now = attempt([&] {

@@ -205,6 +205,10 @@ Status resume(const std::string& gpu_map) {
   });
 }
 
+bool is_still_suspended() {
+  return static_cast<bool>(attempt([] { require_process_state(CU_PROCESS_STATE_CHECKPOINTED); }));
+}
+
 bool has_restored_context() { return process_with_restored_context == getpid() && !checkpoint_has_failed; }
 
 }  // namespace hkc::cuda

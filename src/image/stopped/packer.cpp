@@ -35,7 +35,7 @@ size_t zstd_context_bytes(const Compression& compression) {
 
 }  // namespace
 
-// Gathers chunks into a batch, which is one write. All that it hashes is its own copy, so a source that
+// Gathers chunks into a batch, which is one write. All that it stores is its own copy, so a source that
 // changes can't spoil a checksum.
 class Packer::Worker {
  public:
@@ -51,14 +51,11 @@ class Packer::Worker {
       if (failure != 0) return packer_.failure_.set("can't read a file that belongs in the image", failure);
       bytes = content;
     }
+    if (bytes != content && expects_inherited_ && inherits_whole(chunk, bytes)) return;
     gather_pages(chunk, bytes, content);
     if (chunk.pages == 0) return;
-    chunk.hash = hash_bytes(content, chunk.content_size());
-    // The manifest names the base, so it can't come from there.
-    if (chunk.section != 0 && std::ranges::binary_search(packer_.inherited_, chunk.hash)) {
-      chunk.encoding = Encoding::inherited;
-      return;
-    }
+    expects_inherited_ = inherits(chunk, content);
+    if (expects_inherited_) return;
     chunk.encoding = Encoding::stored;
     chunk.stored_size = chunk.content_size();
     filled_ += chunk.stored_size;
@@ -81,6 +78,25 @@ class Packer::Worker {
   }
 
  private:
+  // Gives the chunk its hash. The manifest names the base, so it can't come from there.
+  bool inherits(ChunkRecord& chunk, const char* content) const {
+    chunk.hash = hash_bytes(content, chunk.content_size());
+    if (chunk.section == 0 || !std::ranges::binary_search(packer_.inherited_, chunk.hash)) return false;
+    chunk.encoding = Encoding::inherited;
+    return true;
+  }
+
+  // Most of a delta needs no copy. A source that changes meanwhile gets a hash that no base has.
+  bool inherits_whole(ChunkRecord& chunk, const char* bytes) const {
+    for (uint32_t at = 0; at < chunk.size; at += kPage) {
+      if (sys::is_zero(bytes + at, std::min(kPage, chunk.size - at))) return false;
+    }
+    chunk.pages = ~uint64_t{0} >> (64 - chunk.page_count());
+    if (inherits(chunk, bytes)) return true;
+    chunk.pages = 0;
+    return false;
+  }
+
   static void gather_pages(ChunkRecord& chunk, const char* bytes, char* content) {
     for (uint32_t page = 0; page < chunk.page_count(); ++page) {
       const char* from = bytes + page * kPage;
@@ -144,6 +160,7 @@ class Packer::Worker {
   std::array<ChunkRecord*, kBatchChunks> chunks_{};
   size_t count_ = 0;
   size_t filled_ = 0;
+  bool expects_inherited_ = false;  // The last chunk was.
   unsigned pause_ = 0;
   unsigned batches_to_sit_out_ = 0;
 };

@@ -47,7 +47,7 @@ std::vector<Endpoint> find_programs(pid_t pid, ProgressBar& bar) {
 Option pid_operand() { return {"PID", "", "Any process of the job, its mpirun or its hkc-restart", true}; }
 
 int ask(const Arguments& arguments, control::Verb verb, const std::string& refusal,
-        const std::function<void(pid_t, const std::string&)>& show) {
+        const std::function<void(const Endpoint&, const std::string&)>& show, std::string_view argument) {
   const unsigned pid = parse_count(arguments["PID"]).value_or(0);
   if (pid == 0 || pid > INT_MAX) {
     log_error("'{}' is not a process id", arguments["PID"]);
@@ -56,11 +56,11 @@ int ask(const Arguments& arguments, control::Verb verb, const std::string& refus
   // This command may run in a job that has virtual ids.
   const pid_t real_pid = ids::as_real(static_cast<pid_t>(pid));
   ProgressBar bar(fmt::format("waiting for process {}", pid));
-  std::deque<std::pair<pid_t, control::Call>> calls;
+  std::deque<std::pair<Endpoint, control::Call>> calls;
   const auto call = [&](const std::vector<Endpoint>& programs) {
     if (programs.empty()) fail(error("the program under process {} has ended", pid));
     for (const Endpoint& program : programs)
-      calls.emplace_back(program.pid, control::Call::send(program, verb).value());
+      calls.emplace_back(program, control::Call::send(program, verb, argument).value());
   };
   int status = 0;
   for (call(find_programs(real_pid, bar)); !calls.empty(); calls.pop_front()) {
@@ -68,14 +68,14 @@ int ask(const Arguments& arguments, control::Verb verb, const std::string& refus
     const Result<control::Reply> reply = pending.await([&] { bar.update(0, 0); });
     bar.clear();
     if (reply && reply->answer == control::Answer::wrapper) {
-      call(control::find_descendants(callee));
+      call(control::find_descendants(callee.pid));
     } else if (reply && reply->answer == control::Answer::done) {
       show(callee, reply->text);
       // Each member that uses CUDA knows its own kernels.
       if (verb == control::Verb::status) {
-        for (const Endpoint& member : control::find_descendants(callee)) {
+        for (const Endpoint& member : control::find_descendants(callee.pid)) {
           if (auto asked = control::Call::send(member, verb))
-            calls.emplace_back(member.pid, std::move(*asked));
+            calls.emplace_back(member, std::move(*asked));
         }
       }
     } else {

@@ -8,8 +8,8 @@
 namespace hkc::cli {
 namespace {
 
-void show(pid_t pid, const std::string& report) {
-  print("{:<17}{}", "process", pid);
+void show(const control::Endpoint& program, const std::string& report) {
+  print("{:<17}{}", "process", program.pid);
   std::istringstream lines(report);
   for (std::string line; std::getline(lines, line);) print_line(line);
 }

@@ -46,6 +46,7 @@ bool belongs_to_job(pid_t child, sys::JobMark own) {
   // One that has lost the mark, as under sudo, is the job's all the same.
   const std::optional<ProcessFacts> facts = facts_of(child);
   if (!facts || (facts->exit_signal != SIGCHLD && facts->name.view().starts_with("hkc"))) return false;
+  if (facts->name.view() == "hkc-watch") return false;  // A root that is pid 1 has adopted it.
   return !own.is_root(facts->parent) || facts->start_ticks >= own.start_ticks();
 }
 
@@ -162,7 +163,7 @@ bool is_expendable(pid_t pid, const ProcessFacts& facts, std::string_view names)
   std::string_view arguments = sys::read_proc(ProcPath("/proc/{}/cmdline", pid).c_str(), buffer);
   arguments.remove_prefix(arguments.find('\0') + 1);
   const std::string_view verb = arguments.substr(0, arguments.find('\0'));
-  return verb == "checkpoint" || verb == "status";
+  return verb == "checkpoint" || verb == "status" || verb == "suspend" || verb == "resume";
 }
 
 }  // namespace hkc::host

@@ -47,7 +47,7 @@ bool catches_signal(pid_t pid, int number);
 bool has_loaded_hkc(pid_t pid);
 // For a restarted process, whose libhkc is nameless memory. It maps a page that is only writable, as a sign.
 void show_that_hkc_is_loaded();
-// Whether it is a helper that may come back as having exited: `hkc checkpoint`, `hkc status`, or a program
+// Whether it is a helper that may come back as having exited: a request of `hkc`, or a program
 // that `names` lists, with commas between them.
 bool is_expendable(pid_t pid, const ProcessFacts& facts, std::string_view names);
 // The start of its command line, with spaces between the arguments.

@@ -15,6 +15,7 @@
 #include "src/base/process/memory.h"
 #include "src/base/settings/settings.h"
 #include "src/host/stopped/process/thread.h"
+#include "src/image/preloaded.h"
 #include "src/ranks/proxy.h"
 #include "src/sys/job_mark.h"
 #include "src/sys/messages/launchers_stderr.h"
@@ -25,20 +26,21 @@ namespace {
 // If hkc-restart is dead already, no `go` will come.
 void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
-// The restarted process reads it itself, but by then its files have been touched.
-void verify_device_memory(const image::Reader& reader) {
-  const image::Section* section = reader.find(image::kDeviceSection);
-  if (section == nullptr) return;
-  const bool fits = section->totals.raw - section->totals.zero < available_memory() / 2;
-  reader.verify({.section = image::kDeviceSection, .keep_cached = fits}).value();
-}
-
+// The restarted process puts device memory on the GPU itself, but by then its files have been touched. So it
+// is verified here, and kept in memory if there is room. Otherwise that process reads it again.
 void load(AddressSpace& memory, const CheckedImage& checked, bool in_namespaces) {
+  const image::Reader& reader = checked.reader;
+  const image::Section* device = reader.find(image::kDeviceSection);
+  const bool fits = reader.totals().raw - reader.totals().zero < available_memory() / 2;
+  const bool preloads = device != nullptr && fits && reader.find(image::kTakesPreloadedSection) != nullptr &&
+                        image::limits_allow_preloading() && !fault_at("restart-preload");
   // The reader's threads must not take the app's ids.
   if (in_namespaces) set_last_pid(checked.saved.record.highest_tid).value();
-  memory.read(checked.reader, host::kMemorySection);
+  if (preloads) memory.preload(*device);
+  memory.read(reader, host::kMemorySection);
   memory.settle();
-  verify_device_memory(checked.reader);
+  if (device != nullptr && !preloads)
+    reader.verify({.section = image::kDeviceSection, .keep_cached = fits}).value();
   fault_point("restart-memory").value();
   await_one_thread();
 }

@@ -17,6 +17,7 @@
 #include "src/host/rseq.h"
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/process/thread.h"
+#include "src/image/preloaded.h"
 #include "src/sys/syscall.h"
 #include "src/sys/text.h"
 
@@ -31,6 +32,7 @@ constexpr uint64_t kHugePage = 2 << 20;
 constexpr uint64_t kLowestZone = 1ULL << 32U;
 constexpr uint64_t kZoneMargin = 1ULL << 30U;
 constexpr size_t kFixedSteps = 64;
+constexpr size_t kRoomForOwnValues = 64;
 constexpr int kMove = MREMAP_MAYMOVE | MREMAP_FIXED;
 
 constexpr std::pair<host::MappingFlag, int> kAdvice[] = {
@@ -104,6 +106,15 @@ void AddressSpace::read(const image::Reader& reader, std::string_view section, c
   }
   reader.read(section, targets).value();
   read_twins(reader);
+  if (device_ != nullptr) read_device(reader);
+}
+
+void AddressSpace::read_device(const image::Reader& reader) const {
+  const image::Totals& totals = device_->totals;
+  map_at(device_copy_, totals.raw, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+  madvise(pointer(device_copy_), totals.raw, MADV_DONTFORK);
+  if (totals.zero <= totals.raw / 32) madvise(pointer(device_copy_), totals.raw, MADV_HUGEPAGE);
+  reader.read(image::kDeviceSection, image::preloaded_layout(*device_, device_copy_)).value();
 }
 
 void AddressSpace::read_twins(const image::Reader& reader) const {
@@ -269,7 +280,7 @@ void AddressSpace::choose_zone() {
   restorer_.start = kHugePage;
   size_t steps = kFixedSteps;
   for (const MappingRecord& mapping : saved_.mappings) steps += 2 + std::popcount(mapping.flags);
-  restorer_.size = Script::size_for(steps, values_.size() + saved_.record.auxv.size);
+  restorer_.size = Script::size_for(steps, values_.size() + kRoomForOwnValues + saved_.record.auxv.size);
   zone_.size = restorer_.start + restorer_.size;
   for (size_t index = 0; index < staged_.size(); ++index) {
     const MappingRecord& mapping = saved_.mappings[index];
@@ -280,6 +291,10 @@ void AddressSpace::choose_zone() {
     if (mapping.size >= kHugePage) zone_.size += (mapping.start - zone_.size) % kHugePage;
     staged_[index] = zone_.size;
     zone_.size += mapping.size;
+  }
+  if (device_ != nullptr) {
+    device_copy_ = round_up(zone_.size + sys::kPageSize, kHugePage);
+    zone_.size = device_copy_ + round_up(device_->totals.raw);
   }
 
   std::ranges::sort(taken, {}, &Range::start);
@@ -294,6 +309,8 @@ void AddressSpace::choose_zone() {
   zone_.start = round_up(widest.start + (widest.size - zone_.size) / 2, kHugePage);
   restorer_.start += zone_.start;
   for (uint64_t& address : staged_) address += address ? zone_.start : 0;
+  device_copy_ += zone_.start;
+  if (device_ != nullptr) values_ += fmt::format("{}={}", image::kPreloadedKey, device_copy_) + '\0';
 }
 
 // The vDSO finds its data at a fixed distance, so they move together: to the old place if the kernel is the

@@ -17,6 +17,8 @@ class AddressSpace {
   // `values` is for HandOver::values.
   AddressSpace(const SavedProcess& saved, PathMaps maps, std::string values);
 
+  // Makes the next read() load this section too, and leave it to the app; see src/image/preloaded.h.
+  void preload(const image::Section& device) { device_ = &device; }
   // The member's inherited pages come from `base`, which is the parent's, in a process that was forked after
   // its read(). `member` must outlive this object.
   void read(const image::Reader& reader, std::string_view section, const host::Member* member = nullptr,
@@ -41,6 +43,7 @@ class AddressSpace {
   bool has_pages(const host::MappingRecord& mapping) const;
   std::span<const host::PageRange> inherited_in(const host::MappingRecord& mapping) const;
   bool has_twins(const host::MappingRecord& mapping) const;
+  void read_device(const image::Reader& reader) const;
   void read_twins(const image::Reader& reader) const;
   size_t index_at(uint64_t address) const;
   uint64_t take_mapping_from(AddressSpace& base, size_t index);
@@ -58,7 +61,9 @@ class AddressSpace {
   const image::Section* memory_ = nullptr;
   std::span<const host::PageRange> inherited_;
   std::span<const host::Twin> twins_;
-  // In the zone: the kernel's pages, the restorer, then the staged mappings.
+  const image::Section* device_ = nullptr;
+  uint64_t device_copy_ = 0;
+  // In the zone: the kernel's pages, the restorer, the staged mappings, and the device's memory.
   Range zone_;
   Range restorer_;
   std::vector<uint64_t> staged_;     // For each mapping; 0 if the restorer makes it from nothing.

@@ -26,11 +26,13 @@ std::optional<uint64_t> sequence_at(const store::Destination& destination, const
 bool chain_may_grow(const image::Reader& newest) {
   const std::vector<uint64_t> sizes = newest.base_sizes();
   const image::Totals& totals = newest.totals();
-  return sizes.empty() || (sizes.size() < kLongestOwnChain &&
-                           std::accumulate(sizes.begin(), sizes.end(), totals.stored) < 2 * (totals.raw - totals.zero));
+  return sizes.empty() ||
+         (sizes.size() < kLongestOwnChain &&
+          std::accumulate(sizes.begin(), sizes.end(), totals.stored) < 2 * (totals.raw - totals.zero));
 }
 
-// The flush of a newer image ends with the deletion of old ones, which knows nothing of a delta in the making.
+// The flush of a newer image ends with the deletion of old ones, which knows nothing of a delta in the
+// making.
 bool outlasts_flushes(uint64_t base, uint64_t newest) {
   const Settings& now = settings();
   const bool is_alone = now.levels.partner == 0 && now.levels.parity == 0;
@@ -63,7 +65,8 @@ std::optional<image::Reader> Bases::open_newest(const Draft& draft) const {
   std::string path = is_there ? last_ : find_flushed(draft);
   if (path.empty()) path = origin_;
   const std::optional<uint64_t> sequence = sequence_at(draft.destination, path);
-  if (!sequence || (!is_there && !last_.empty() && !outlasts_flushes(*sequence, last_sequence_))) return std::nullopt;
+  if (!sequence || (!is_there && !last_.empty() && !outlasts_flushes(*sequence, last_sequence_)))
+    return std::nullopt;
   // A restart would refuse a delta of another user's image.
   Result<image::Reader> base = image::Reader::open(path, {.any_owner = path != origin_});
   if (!base || base->manifest().run != draft.manifest.run) return std::nullopt;

@@ -1,9 +1,9 @@
-// Which of a run's images the next one is a delta of. With any doubt about that image or its own bases, the next
-// one is full.
+// Which of a run's images the next one is a delta of. With any doubt about that image or its own bases, the
+// next one is full.
 //
-// A delta is only as sound as its bases. So a base is an image that this process wrote, a checked copy of one,
-// or the image that it was restarted from: never one that merely lies in the folder, which a restart may have
-// passed over as damaged.
+// A delta is only as sound as its bases. So a base is an image that this process wrote, a checked copy of
+// one, or the image that it was restarted from: never one that merely lies in the folder, which a restart may
+// have passed over as damaged.
 #pragma once
 
 #include <optional>

@@ -25,7 +25,7 @@ struct Draft {
   group::Deadline deadline{};  // For the votes that follow.
   store::Destination destination;
   image::Manifest manifest;
-  std::vector<Hash> base_chunks;  // Of the image that a delta builds on.
+  std::vector<Hash> base_chunks;   // Of the image that a delta builds on.
   bool has_earlier_image = false;  // One that a delta could build on, whether or not this is one.
   image::Timing timing;
 

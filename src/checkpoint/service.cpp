@@ -213,12 +213,14 @@ void Service::answer_clients(bool writing) {
     } else if (suspender_.take_message(*message)) {
       continue;
     } else if (message->verb == Verb::status && is_member_) {
-      channel_.reply(message->from, Answer::done, describe_member(suspender_.time_suspended(), membership_.sequence().blockers()));
+      channel_.reply(message->from, Answer::done,
+                     describe_member(suspender_.time_suspended(), membership_.sequence().blockers()));
     } else if (message->verb == Verb::prepare) {
       channel_.reply(message->from, Answer::refused, encode(MembersRefusal{error("it is a job of its own")}));
     } else if (message->verb == Verb::status) {
       channel_.reply(message->from, Answer::done,
-                     describe_status(run_.identity(), last_checkpoint_, writing, suspender_.time_suspended(), sequence_.blockers()));
+                     describe_status(run_.identity(), last_checkpoint_, writing, suspender_.time_suspended(),
+                                     sequence_.blockers()));
     } else if (message->verb == Verb::checkpoint || message->verb == Verb::checkpoint_and_exit) {
       waiting_.push_back(message->from);
       merge(asked_, Request{.exit = message->verb == Verb::checkpoint_and_exit || settings().exit});
@@ -250,7 +252,8 @@ void Service::act() {
   merge(request, signalled);
   const bool by_api = api_.take_requests();
   const bool history_is_full = triggers_.history_is_full() && !api_.uses_snapshots();
-  if (by_api || rehearsing || history_is_full || Clock::now() >= next_by_the_clock()) merge(request, Request{});
+  if (by_api || rehearsing || history_is_full || Clock::now() >= next_by_the_clock())
+    merge(request, Request{});
   const Status opened = rank_.meet(run_, request, signalled.has_value());
   if (!request) return look_for_blockers();
 
@@ -276,14 +279,18 @@ void Service::act() {
 // A suspended job gets no further, so one image of it is enough. A program that takes snapshots needs its GPU
 // for that.
 Service::Clock::time_point Service::next_by_the_clock() const {
-  if (device_.is_suspended() && (was_asked_while_suspended_ || api_.uses_snapshots())) return Clock::time_point::max();
+  if (device_.is_suspended() && (was_asked_while_suspended_ || api_.uses_snapshots()))
+    return Clock::time_point::max();
   return api_.uses_snapshots() ? next_interval_ : std::min(next_interval_, grace_.due());
 }
 
 void Service::serve_suspender() {
   if (!suspender_.is_asked()) return;
   was_asked_while_suspended_ = was_asked_while_suspended_ && device_.is_suspended();
-  suspender_.serve(!is_member_);
+  busy_ = true;  // A program that is let go may exit at once, and the answer must be sent before that.
+  const Status served = attempt([&] { suspender_.serve(!is_member_); });
+  busy_ = false;
+  served.value();
 }
 
 void Service::look_for_blockers() {

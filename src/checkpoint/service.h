@@ -2,8 +2,8 @@
 // runs the sequence, and answers whoever asked.
 //
 // Requests come from signals and the file history (Triggers), from the control channel (Channel), from hkc.h
-// (ApiRequests), from the interval, HKC_GRACE or the rehearsal, and from other ranks (MpiRank). Each source wakes the
-// thread through the channel's socket or the proxy's.
+// (ApiRequests), from the interval, HKC_GRACE or the rehearsal, and from other ranks (MpiRank). Each source
+// wakes the thread through the channel's socket or the proxy's.
 //
 // The root of a job takes the checkpoints of all its processes. Below the root, the thread only serves its
 // Membership, until the root ends or the process turns out to be a job of its own, as an MPI rank is.
@@ -158,7 +158,7 @@ class Service final : private DumpObserver, private MemberObserver {
   std::atomic<bool> exiting_{false};
   std::atomic<int> execs_{0};  // That the app's threads have begun.
   std::atomic<bool> stands_by_{false};
-  std::atomic<bool> busy_{false};  // With a checkpoint, for which an exit must wait.
+  std::atomic<bool> busy_{false};  // With a checkpoint or a suspend, for which an exit must wait.
 };
 
 }  // namespace hkc::checkpoint

@@ -131,15 +131,11 @@ void Service::run_as_member(Sequence& sequence) {
 }
 
 Status Service::at_safe_moment(const std::function<Status()>& step) {
-  const AtScopeExit let_the_program_go([&] {
-    busy_ = false;
-    api_.end_capture();
-  });
+  const AtScopeExit let_the_program_go([&] { api_.end_capture(); });
   const Clock::time_point deadline = Clock::now() + settings().timeout;
   while (!api_.begin_capture(kLookUpFromWaiting)) {
     if (exiting_ || stopping_ || triggers_.exit_is_pending() || Clock::now() > deadline) return held_off();
   }
-  busy_ = true;
   return exiting_ ? program_is_exiting() : step();
 }
 

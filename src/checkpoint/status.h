@@ -19,6 +19,6 @@ using Suspended = std::optional<std::chrono::microseconds>;
 std::string describe_member(const Suspended& suspended, const std::vector<Error>& blockers);
 
 std::string describe_status(const image::Manifest& identity, const std::string& last_checkpoint, bool writing,
- const Suspended& suspended,                            const std::vector<Error>& blockers);
+                            const Suspended& suspended, const std::vector<Error>& blockers);
 
 }  // namespace hkc::checkpoint

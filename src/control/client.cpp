@@ -81,7 +81,8 @@ Result<std::optional<Endpoint>> find_endpoint(pid_t pid) {
   if (!sign) return sign.error();
   const std::string keys = sign->value_or("");
   if (keys.size() < 2 * kKeyLength) return std::optional<Endpoint>();
-  return std::optional(Endpoint{pid, Address::of(keys.substr(0, kKeyLength)), keys.substr(kKeyLength, kKeyLength)});
+  return std::optional(
+      Endpoint{pid, Address::of(keys.substr(0, kKeyLength)), keys.substr(kKeyLength, kKeyLength)});
 }
 
 bool is_suspended(pid_t pid) {

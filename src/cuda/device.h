@@ -4,12 +4,15 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "src/base/error.h"
 #include "src/image/device_summary.h"
+
+struct CUctx_st;
 
 namespace hkc::cuda {
 
@@ -26,6 +29,9 @@ Result<image::DeviceSummary> freeze(std::chrono::milliseconds timeout);
 // freeze() can't see the last work of other threads' default streams, and leaves it to the driver's lock.
 // Whoever reads device memory before lock() waits for that work with this. It fail()s on an error.
 void await_idle();
+
+// One for each GPU that has any.
+std::map<int, CUctx_st*> any_contexts();
 
 // Bytes of host memory that will be left once the driver has taken its copy, or why it can't take one.
 Result<uint64_t> spare_host_memory();

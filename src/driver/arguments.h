@@ -26,6 +26,7 @@ inline constexpr Argument<CUlibrary> library{HKC_NEXT_KEY};
 inline constexpr Argument<const void*> kernel{HKC_NEXT_KEY};
 inline constexpr Argument<CUlinkState> link{HKC_NEXT_KEY};
 inline constexpr Argument<CUmemoryPool> pool{HKC_NEXT_KEY};
+inline constexpr Argument<CUmemGenericAllocationHandle> physical{HKC_NEXT_KEY};
 
 // What a call gives back. `found` receives a handle, an array of handles, or the address of code.
 inline constexpr Argument<void**> found{HKC_NEXT_KEY};
@@ -33,6 +34,7 @@ inline constexpr Argument<CUdeviceptr*> address_out{HKC_NEXT_KEY};
 inline constexpr Argument<size_t*> bytes_out{HKC_NEXT_KEY};
 inline constexpr Argument<size_t*> pitch_out{HKC_NEXT_KEY};
 inline constexpr Argument<CUmemoryPool*> pool_out{HKC_NEXT_KEY};
+inline constexpr Argument<CUmemGenericAllocationHandle*> physical_out{HKC_NEXT_KEY};
 inline constexpr Argument<void*> value_out{HKC_NEXT_KEY};
 inline constexpr Argument<void**> values_out{HKC_NEXT_KEY};
 
@@ -70,6 +72,11 @@ inline constexpr Argument<unsigned> element_bytes{HKC_NEXT_KEY};
 inline constexpr Argument<const CUDA_MEMCPY2D*> copy_2d{HKC_NEXT_KEY};
 inline constexpr Argument<const CUDA_MEMCPY3D*> copy_3d{HKC_NEXT_KEY};
 inline constexpr Argument<const CUmemPoolProps*> pool_properties{HKC_NEXT_KEY};
+inline constexpr Argument<CUmemPool_attribute> pool_attribute{HKC_NEXT_KEY};
+inline constexpr Argument<const CUmemAllocationProp*> physical_properties{HKC_NEXT_KEY};
+inline constexpr Argument<size_t> offset{HKC_NEXT_KEY};
+inline constexpr Argument<const CUmemAccessDesc*> accesses{HKC_NEXT_KEY};
+inline constexpr Argument<size_t> access_count{HKC_NEXT_KEY};
 inline constexpr Argument<CUmemAllocationType> allocation_type{HKC_NEXT_KEY};
 inline constexpr Argument<CUpointer_attribute> attribute{HKC_NEXT_KEY};
 inline constexpr Argument<const CUpointer_attribute*> attributes{HKC_NEXT_KEY};

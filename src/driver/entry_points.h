@@ -49,6 +49,8 @@ enum class Kind : uint8_t {
   share_memory,
   advise_managed,
   describe_memory,
+  manage_memory,
+  use_pool,
   copy,
   fill,
   finish,

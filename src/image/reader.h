@@ -1,4 +1,4 @@
-// Reads one image, and the bases of a delta. Nothing is handed out before its checksum has been checked.
+// Reads one image, and the bases of a delta. No call succeeds before its checksums have been checked.
 // Its threads and buffers are gone when a call returns; between calls it holds only heap memory and one
 // descriptor for each file.
 #pragma once

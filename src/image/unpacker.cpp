@@ -1,5 +1,6 @@
 #include "src/image/unpacker.h"
 
+#include <fcntl.h>
 #include <sys/syscall.h>
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
@@ -30,6 +31,13 @@ struct Group {
   uint64_t end = 0;
 };
 
+// A long run that can be read straight into place ends where the next chunk belongs elsewhere.
+bool parts_in_memory(const Group& group, const LocatedChunk& next) {
+  const ChunkRecord& last = *group.chunks.back().chunk;
+  return last.size == kChunkBytes && group.chunks.back().stored->stored_size == kChunkBytes &&
+         next.stored->offset % kPage == 0 && next.chunk->address != last.address + last.size;
+}
+
 std::vector<Group> group_by_place(std::vector<LocatedChunk>& wanted) {
   std::ranges::sort(wanted, {},
                     [](const LocatedChunk& each) { return std::pair(each.file, each.stored->offset); });
@@ -38,7 +46,8 @@ std::vector<Group> group_by_place(std::vector<LocatedChunk>& wanted) {
     const uint64_t start = each.stored->offset / kPage * kPage;
     const uint64_t end = round_up_to_page(each.stored->file_end());
     Group* last = groups.empty() ? nullptr : &groups.back();
-    if (last && last->chunks[0].file == each.file && start <= last->end && end - last->start <= kReadBytes) {
+    if (last && last->chunks[0].file == each.file && start <= last->end && end - last->start <= kReadBytes &&
+        !parts_in_memory(*last, each)) {
       *last = {{last->chunks.data(), last->chunks.size() + 1}, last->start, end};
     } else {
       groups.push_back({{&each, 1}, start, end});
@@ -103,12 +112,9 @@ class Worker {
       : buffer_(memory), content_(memory + kReadBytes), targets_(targets) {}
 
   Damage unpack(const Group& group) {
-    const int fd = group.chunks[0].file->file.get();
-    int failure = sys::read_at(fd, buffer_, group.end - group.start, group.start);
-    // The file system may want more alignment for direct I/O than a page.
-    if (failure == EINVAL && sys::set_direct_io(fd, false))
-      failure = sys::read_at(fd, buffer_, group.end - group.start, group.start);
-    if (failure != 0) return {group.chunks.data(), failure};
+    if (char* const home = home_of(group)) return load_in_place(group, home);
+    if (const int failure = read(group, buffer_, group.end - group.start, group.start))
+      return {group.chunks.data(), failure};
     for (const LocatedChunk& each : group.chunks) {
       const char* content = checked_content(*each.stored, buffer_ + (each.stored->offset - group.start));
       if (!content) return {&each};
@@ -118,6 +124,49 @@ class Worker {
   }
 
  private:
+  static int read(const Group& group, char* to, uint64_t size, uint64_t offset) {
+    const int fd = group.chunks[0].file->file.get();
+    const int failure = sys::read_at(fd, to, size, offset);
+    // The file system may want more alignment for direct I/O than a page.
+    return failure == EINVAL && sys::set_direct_io(fd, false) ? sys::read_at(fd, to, size, offset) : failure;
+  }
+
+  // Where the group goes, if its bytes in the file are just those that belong there. Otherwise null.
+  char* home_of(const Group& group) const {
+    const uint64_t address = group.chunks[0].chunk->address;
+    uint64_t size = 0;
+    for (const auto& [chunk, file, stored] : group.chunks) {
+      if (stored->encoding != Encoding::stored || stored->stored_size != chunk->size ||
+          stored->padding != 0 || chunk->address != address + size || stored->offset != group.start + size)
+        return nullptr;
+      size += chunk->size;
+    }
+    char* home = nullptr;
+    for_each_overlap(targets_, address, size, [&](const Target&, char* memory, uint64_t, uint64_t overlap) {
+      if (overlap == group.end - group.start && reinterpret_cast<uintptr_t>(memory) % kPage == 0)
+        home = memory;
+    });
+    return home;
+  }
+
+  // From the page cache, each chunk is checked while it is still in the core's cache. A disk wants large
+  // reads.
+  static Damage load_in_place(const Group& group, char* home) {
+    const uint64_t size = group.end - group.start;
+    const bool at_once = (sys::call(SYS_fcntl, group.chunks[0].file->file.get(), F_GETFL) & O_DIRECT) != 0;
+    if (size >= kWorthPopulating) sys::call(SYS_madvise, home, size, kPopulateWrite);
+    if (const int failure = at_once ? read(group, home, size, group.start) : 0)
+      return {group.chunks.data(), failure};
+    for (const LocatedChunk& each : group.chunks) {
+      const ChunkRecord& stored = *each.stored;
+      char* content = home + (stored.offset - group.start);
+      if (const int failure = at_once ? 0 : read(group, content, stored.stored_size, stored.offset))
+        return {&each, failure};
+      if (hash_bytes(content, stored.stored_size) != stored.hash) return {&each};
+    }
+    return {};
+  }
+
   const char* checked_content(const ChunkRecord& chunk, const char* bytes) {
     if (!sys::is_zero(bytes + chunk.stored_size, chunk.padding)) return nullptr;
     if (chunk.encoding == Encoding::zstd) {

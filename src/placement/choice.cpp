@@ -11,7 +11,9 @@ namespace {
 // The context of whoever looks takes about half of this.
 constexpr uint64_t kMostUseOfAnIdleGpu = 1 << 30;
 
-bool is_same_type(const image::Gpu& old, const Candidate& gpu) { return gpu.name == old.name && gpu.sm == old.sm; }
+bool is_same_type(const image::Gpu& old, const Candidate& gpu) {
+  return gpu.name == old.name && gpu.sm == old.sm;
+}
 
 class Chooser {
  public:
@@ -50,7 +52,9 @@ class Chooser {
       return fits(old, gpu) && is_idle(gpu);
     };
     const auto own_that = [](const Suits& suits) {
-      return [&suits](const image::Gpu& old, const Candidate& gpu) { return gpu.uuid == old.uuid && suits(old, gpu); };
+      return [&suits](const image::Gpu& old, const Candidate& gpu) {
+        return gpu.uuid == old.uuid && suits(old, gpu);
+      };
     };
     fill_where(own_that(uses_one ? fits_idle : fits));
     fill_where(fits_idle);
@@ -76,7 +80,9 @@ class Chooser {
     return known != memory_.end() ? known->second : memory_.emplace(&gpu, look_(gpu)).first->second;
   }
 
-  bool is_idle(const Candidate& gpu) { return memory_of(gpu)->total - memory_of(gpu)->free <= kMostUseOfAnIdleGpu; }
+  bool is_idle(const Candidate& gpu) {
+    return memory_of(gpu)->total - memory_of(gpu)->free <= kMostUseOfAnIdleGpu;
+  }
 
   uint64_t need_on(const image::Gpu& old, const Candidate& gpu) {
     return old.used_bytes + (is_idle(gpu) ? 0 : rules_.margin);
@@ -96,8 +102,8 @@ class Chooser {
   void check_room(const image::Gpu& old, const Candidate& gpu) {
     if (old.used_bytes == 0 || has_room(old, gpu)) return;
     const Memory memory = memory_of(gpu).value();
-    fail({fmt::format("the job needs {} of free memory on GPU {}, which has {}", format_bytes(need_on(old, gpu)),
-                      gpu.number, format_bytes(memory.free)),
+    fail({fmt::format("the job needs {} of free memory on GPU {}, which has {}",
+                      format_bytes(need_on(old, gpu)), gpu.number, format_bytes(memory.free)),
           "free some, or give it another GPU, and try again", memory.total >= old.used_bytes ? ENOMEM : 0});
   }
 

@@ -32,7 +32,8 @@ Result<Memory> look_at(const Candidate& candidate) {
   CUcontext context = nullptr;
   if (const CUresult made = HKC_LOGGED_CU(cuDevicePrimaryCtxRetain, &context, gpu)) {
     const bool is_taken = made == CUDA_ERROR_OUT_OF_MEMORY || made == CUDA_ERROR_DEVICE_UNAVAILABLE;
-    return Error{fmt::format("can't use GPU {}: {}", gpu, driver::result_name(made)), "", is_taken ? ENOMEM : 0};
+    return Error{fmt::format("can't use GPU {}: {}", gpu, driver::result_name(made)), "",
+                 is_taken ? ENOMEM : 0};
   }
   Memory memory;
   CUresult result = HKC_CU(cuCtxSetCurrent)(context);
@@ -55,7 +56,9 @@ void load_same_driver(const image::DeviceSummary& saved) {
 
 std::vector<Candidate> list_candidates(const image::DeviceSummary& saved, Among among) {
   std::vector<Candidate> all;
-  for (CUdevice gpu = 0; gpu < driver::gpu_count(); ++gpu)
+  const int count = driver::gpu_count();
+  all.reserve(count);
+  for (CUdevice gpu = 0; gpu < count; ++gpu)
     all.push_back({gpu, driver::gpu_uuid(gpu), driver::gpu_name(gpu), driver::gpu_sm(gpu)});
   if (among == Among::visible) return all;
   std::erase_if(all, [&](const Candidate& gpu) {
@@ -74,7 +77,8 @@ std::string find_gpu_map(const image::DeviceSummary& saved, Among among, Rules r
   driver::check(HKC_LOGGED_CU(cuInit, 0), "can't initialise the CUDA driver");
   const bool can_move = saved.driver_version >= kFirstVersionThatMoves;
   if (!can_move) rules.moving = Moving::if_missing;
-  const std::vector<Candidate> places = choose(saved.gpus, list_candidates(saved, among), rules, look_at).value();
+  const std::vector<Candidate> places =
+      choose(saved.gpus, list_candidates(saved, among), rules, look_at).value();
   std::string map;
   bool moves = false;
   for (size_t i = 0; i < places.size(); ++i) {

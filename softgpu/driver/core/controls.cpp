@@ -161,7 +161,8 @@ CUuuid Machine::uuid(uint64_t ordinal) const {
 
 uint64_t Machine::room_on(const CUuuid& device) const {
   for (uint64_t ordinal = 0; ordinal < taken.size(); ++ordinal) {
-    if (std::ranges::equal(uuid(ordinal).bytes, device.bytes)) return memory - std::min(memory, taken[ordinal]);
+    if (std::ranges::equal(uuid(ordinal).bytes, device.bytes))
+      return memory - std::min(memory, taken[ordinal]);
   }
   return memory;
 }

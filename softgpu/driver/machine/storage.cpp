@@ -73,7 +73,8 @@ void advise_whole_pages(std::byte* start, uint64_t size, int advice) {
 }
 
 Storage::Storage(Device& device, uint64_t size) : device_(device), pages_(Pages::Kind::kUnforked, size) {
-  require(device.used_bytes + pages_.size() <= controls().machine.room_on(device.uuid), CUDA_ERROR_OUT_OF_MEMORY);
+  require(device.used_bytes + pages_.size() <= controls().machine.room_on(device.uuid),
+          CUDA_ERROR_OUT_OF_MEMORY);
   all_storage().insert(this);
   device.used_bytes += pages_.size();
 }

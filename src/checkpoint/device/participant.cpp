@@ -12,6 +12,7 @@
 #include "src/cuda/device.h"
 #include "src/driver/real_dlsym.h"
 #include "src/host/stopped/descriptors/system.h"
+#include "src/image/preloaded.h"
 #include "src/jobs/gpu_fault.h"
 
 namespace hkc::checkpoint {
@@ -85,7 +86,10 @@ void DeviceParticipant::detach(Draft& draft) {
 void DeviceParticipant::attach(Draft& draft) {
   if (draft.restart) {
     is_suspended_ = false;
-    backup_->restarted(draft.restart->values.at(host::kImageKey), draft.manifest).value();
+    const auto& values = draft.restart->values;
+    const uint64_t preloaded =
+        values.contains(image::kPreloadedKey) ? std::stoull(values.at(image::kPreloadedKey)) : 0;
+    backup_->restarted(values.at(host::kImageKey), draft.manifest, preloaded).value();
     suspension_.restarted();
     remnants_.reopen();
   }
@@ -179,8 +183,8 @@ void DeviceParticipant::thaw() {
   if (std::exchange(frozen_, false)) cuda::thaw();
 }
 
-// A supervisor must be able to tell a fault of the GPU from a request to exit, from a restart that was refused,
-// and from a damaged image.
+// A supervisor must be able to tell a fault of the GPU from a request to exit, from a restart that was
+// refused, and from a damaged image.
 void end_without_device(const Draft& draft, const Error& why, bool image_is_safe) {
   end_without_device(why, !draft.restart && !draft.image_is_damaged, image_is_safe);
 }

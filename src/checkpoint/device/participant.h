@@ -5,8 +5,8 @@
 //   attach   Has the driver take the GPU back, and refills that memory.
 //   resume   Submits the frozen work again.
 //
-// `hkc suspend` takes the first two steps with no image, and `hkc resume` the last two. A checkpoint in between
-// finds the device detached and leaves it so, except in a process that is restarted from its image.
+// `hkc suspend` takes the first two steps with no image, and `hkc resume` the last two. A checkpoint in
+// between finds the device detached and leaves it so, except in a process that is restarted from its image.
 #pragma once
 
 #include <optional>

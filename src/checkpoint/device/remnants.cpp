@@ -15,7 +15,8 @@ namespace hkc::checkpoint {
 namespace {
 
 bool open_in_place_of(int number, const char* path, int flags) {
-  const Fd file(sys::make_high([&] { return static_cast<int>(sys::call(SYS_open, path, flags | O_CLOEXEC)); }));
+  const Fd file(
+      sys::make_high([&] { return static_cast<int>(sys::call(SYS_open, path, flags | O_CLOEXEC)); }));
   const bool closes_on_exec = (fcntl(number, F_GETFD) & FD_CLOEXEC) != 0;
   return file && sys::call(SYS_dup3, file.get(), number, closes_on_exec ? O_CLOEXEC : 0) == number;
 }
@@ -30,7 +31,8 @@ void Remnants::close() {
     if (!host::is_gpu_device(link)) continue;
     const int number = std::stoi(name);
     const Descriptor descriptor{number, link.substr(0, link.find(' ')), fcntl(number, F_GETFL) & O_ACCMODE};
-    if (!open_in_place_of(number, "/dev/null", descriptor.flags)) fail(error("can't close {}", descriptor.path));
+    if (!open_in_place_of(number, "/dev/null", descriptor.flags))
+      fail(error("can't close {}", descriptor.path));
     closed_.push_back(descriptor);
   }
   const std::string maps = read_file("/proc/thread-self/maps").value();

@@ -9,8 +9,8 @@ namespace hkc::checkpoint {
 
 class Remnants {
  public:
-  // Puts /dev/null in the place of each descriptor, and reserved addresses in that of each mapping. It fail()s
-  // on an error.
+  // Puts /dev/null in the place of each descriptor, and reserved addresses in that of each mapping. It
+  // fail()s on an error.
   void close();
   // Before the driver restores: opens each device again, as far as this machine has it.
   void reopen();

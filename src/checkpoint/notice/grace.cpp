@@ -25,7 +25,9 @@ void Grace::measured(const Checkpoint& checkpoint) {
   seconds_for_all_ = checkpoint.bytes * seconds_per_byte_;
   if (checkpoint.is_delta && last_) {
     watched_for_ = checkpoint.began - last_->began;
-    bytes_per_second_ = std::max(checkpoint.changed, 1.0) / watched_for_;
+    // A job that is loading its data will not go on at that rate, and plan() is told of growth anyway.
+    const double grown = std::max(checkpoint.bytes - last_->bytes, 0.0);
+    bytes_per_second_ = std::max(checkpoint.changed - grown, 1.0) / watched_for_;
   }
   last_ = checkpoint;
 }

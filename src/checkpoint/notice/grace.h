@@ -1,8 +1,9 @@
 // HKC_GRACE: when to take checkpoints, so that the last one fits between a notice and the kill.
 //
-// A full image takes a time for each byte. A delta takes a fixed time, to read all memory, and the same time for
-// each byte that has changed. Earlier checkpoints show both times, and how fast the program changes its memory.
-// The last one gets less than half of the notice, since it may have to wait for one that is under way.
+// A full image takes a time for each byte. A delta takes a fixed time, to read all memory, and the same time
+// for each byte that has changed. Earlier checkpoints show both times, and how fast the program changes its
+// memory. The last one gets less than half of the notice, since it may have to wait for one that is under
+// way.
 //
 // This reads no clock. Times are in seconds.
 #pragma once

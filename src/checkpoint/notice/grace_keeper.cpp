@@ -13,7 +13,9 @@ namespace {
 using FloatSeconds = std::chrono::duration<double>;
 
 double grace_seconds() { return FloatSeconds(settings().grace).count(); }
-double seconds_at(GraceKeeper::Clock::time_point time) { return FloatSeconds(time.time_since_epoch()).count(); }
+double seconds_at(GraceKeeper::Clock::time_point time) {
+  return FloatSeconds(time.time_since_epoch()).count();
+}
 
 }  // namespace
 
@@ -45,7 +47,8 @@ void GraceKeeper::saved(const Draft& draft, const image::Totals& totals) {
   const std::optional<double> too_long = plan().too_long;
   if (!too_long || std::exchange(has_warned_, true)) return;
   log_warning(
-      "a notice of {} is too short for this job: its {} take {} to save, and more checkpoints would not shorten "
+      "a notice of {} is too short for this job: its {} take {} to save, and more checkpoints would not "
+      "shorten "
       "that enough; give it a faster HKC_DIR, or limit the loss with HKC_INTERVAL",
       image::describe_time(settings().grace), format_bytes(content),
       image::describe_time(std::chrono::ceil<std::chrono::microseconds>(FloatSeconds(*too_long))));
@@ -63,8 +66,8 @@ GraceKeeper::Clock::time_point GraceKeeper::due() const {
 }
 
 bool GraceKeeper::is_in_the_way(const Draft& draft) const {
-  return grace_seconds() != 0 && !draft.manifest.base && draft.has_earlier_image && !draft.manifest.in_set() &&
-         settings().exit_image == ExitImage::delta &&
+  return grace_seconds() != 0 && !draft.manifest.base && draft.has_earlier_image &&
+         !draft.manifest.in_set() && settings().exit_image == ExitImage::delta &&
          grace_.is_in_the_way(grace_seconds(), draft.request.elapsed_us() / 1e6);
 }
 

@@ -17,9 +17,9 @@ void Watcher::keep_running(const Channel& channel) {
   if (is_same_channel && Channel::reaches(control::Address::of(key_))) return;
   channel_keys_ = channel.keys();
   key_ = random_key();
-  const Status started =
-      start_orphan({install_prefix() + "/libexec/hkc/hkc-watch", std::to_string(sys::own_pid()), settings().watch},
-                   {fmt::format("{}={}{}", kWatchKeysVariable, channel_keys_, key_)});
+  const Status started = start_orphan(
+      {install_prefix() + "/libexec/hkc/hkc-watch", std::to_string(sys::own_pid()), settings().watch},
+      {fmt::format("{}={}{}", kWatchKeysVariable, channel_keys_, key_)});
   if (!started && !std::exchange(has_warned_, true))
     log_warning("HKC_WATCH is not being run: {}", started.error().message());
 }

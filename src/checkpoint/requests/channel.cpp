@@ -40,14 +40,23 @@ std::string random_key() {
 
 Status Channel::open() {
   return attempt([&] {
+    if (is_suspended_ && !socket_ && has_its_address()) host::files::recognise_own_fds_anew();
     if (!socket_ || !sign_) {
       close();
       open_socket();
       sign_ = make_sign(fmt::format("{}{}{}", control::kSignPrefix, key_, secret_));
     }
     if (!is_suspended_) return suspended_sign_.reset();
-    if (!suspended_sign_) suspended_sign_ = make_sign(std::string(control::kSuspendedSign));
+    if (suspended_sign_) return;
+    host::files::forget_closed_own_fds();
+    suspended_sign_ = make_sign(std::string(control::kSuspendedSign));
   });
+}
+
+// A socket that is not the one it was, and has its number and address all the same, was made by CRIU.
+bool Channel::has_its_address() const {
+  control::Address found;
+  return getsockname(number_, found.get(), &found.size) == 0 && found == address_;
 }
 
 void Channel::open_socket() {
@@ -56,8 +65,10 @@ void Channel::open_socket() {
   secret_ = random_key();
   const sys::BorrowedNumbers turn;
   Fd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  if (!socket || bind(socket.get(), address_.get(), address_.size) != 0) fail(os_error("can't make a socket"));
+  if (!socket || bind(socket.get(), address_.get(), address_.size) != 0)
+    fail(os_error("can't make a socket"));
   socket_ = OwnFd::adopt(std::move(socket)).value();
+  number_ = socket_.get();
 }
 
 void Channel::close() {

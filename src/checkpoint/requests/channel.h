@@ -42,8 +42,10 @@ class Channel {
 
  private:
   void open_socket();
+  bool has_its_address() const;
 
   host::files::OwnFd socket_;
+  int number_ = -1;  // That the socket has had.
   host::files::OwnFd sign_;
   host::files::OwnFd suspended_sign_;
   bool is_suspended_ = false;

@@ -22,7 +22,8 @@ struct Request {
 inline void merge(std::optional<Request>& into, const std::optional<Request>& other) {
   if (!other) return;
   const Request first = into.value_or(*other);
-  into = {std::min(first.time, other->time), first.exit || other->exit, first.urgent || other->urgent, first.prefers_delta || other->prefers_delta};
+  into = {std::min(first.time, other->time), first.exit || other->exit, first.urgent || other->urgent,
+          first.prefers_delta || other->prefers_delta};
 }
 
 }  // namespace hkc::checkpoint

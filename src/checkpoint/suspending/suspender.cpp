@@ -20,7 +20,8 @@ using control::Verb;
 class MemberCalls {
  public:
   MemberCalls(const std::vector<Endpoint>& members, Verb verb, std::string_view argument = {}) {
-    for (const Endpoint& member : members) calls_.emplace_back(member, control::Call::send(member, verb, argument));
+    for (const Endpoint& member : members)
+      calls_.emplace_back(member, control::Call::send(member, verb, argument));
   }
 
   // Their answers, or the first refusal. A member that has ended needs nothing.
@@ -52,11 +53,13 @@ std::vector<Endpoint> members_if(bool is_root) { return is_root ? find_members()
 
 }  // namespace
 
-Suspender::Suspender(Channel& channel, DeviceParticipant& device, ApiRequests& api, AtSafeMoment at_safe_moment)
+Suspender::Suspender(Channel& channel, DeviceParticipant& device, ApiRequests& api,
+                     AtSafeMoment at_safe_moment)
     : channel_(channel), device_(device), api_(api), at_safe_moment_(std::move(at_safe_moment)) {}
 
 bool Suspender::take_message(const Channel::Message& message) {
-  const bool is_own = message.verb == Verb::suspend || message.verb == Verb::needs || message.verb == Verb::resume;
+  const bool is_own =
+      message.verb == Verb::suspend || message.verb == Verb::needs || message.verb == Verb::resume;
   if (is_own) asked_.push_back(message);
   return is_own;
 }
@@ -109,7 +112,8 @@ Result<std::string> Suspender::describe_needs(bool is_root) const {
   control::Needs needs;
   if (device_.is_suspended()) needs.processes.emplace_back(device_.summary()).launches.clear();
   for (const std::string& answer : MemberCalls(members_if(is_root), Verb::needs).await().value())
-    std::ranges::move(decode<control::Needs>(answer, "a member's answer").processes, back_inserter(needs.processes));
+    std::ranges::move(decode<control::Needs>(answer, "a member's answer").processes,
+                      back_inserter(needs.processes));
   std::string answer = encode(needs);
   if (answer.size() >= control::kLongestReply) return error("the job has too many processes that use CUDA");
   return answer;
@@ -156,8 +160,8 @@ void Suspender::note_suspended(bool suspended) {
 }
 
 void wait_while_root_is_suspended() {
-  for (pid_t root = 0;
-       (root = sys::JobMark::own().live_root()) != 0 && root != sys::own_pid() && control::is_suspended(root);)
+  for (pid_t root = 0; (root = sys::JobMark::own().live_root()) != 0 && root != sys::own_pid() &&
+                       control::is_suspended(root);)
     sys::nap(100 * sys::kMillisecond);
 }
 

@@ -1,8 +1,9 @@
 // `hkc suspend` and `hkc resume`, on the checkpoint thread.
 //
-// Each process with a checkpoint thread suspends its own device, and knows only its own state. The root passes
-// every request on to its members. A suspension is for all of them or for none. A resume may succeed for only
-// some, and then the next is for the rest. A process that first uses CUDA while its root is suspended waits.
+// Each process with a checkpoint thread suspends its own device, and knows only its own state. The root
+// passes every request on to its members. A suspension is for all of them or for none. A resume may succeed
+// for only some, and then the next is for the rest. A process that first uses CUDA while its root is
+// suspended waits.
 #pragma once
 
 #include <chrono>
@@ -18,7 +19,7 @@ namespace hkc::checkpoint {
 
 class Suspender {
  public:
-  // Waits until the program allows a checkpoint, and keeps it from exiting. Then it runs the step.
+  // Waits until the program allows a checkpoint, and then runs the step.
   using AtSafeMoment = std::function<Status(const std::function<Status()>& step)>;
 
   Suspender(Channel& channel, DeviceParticipant& device, ApiRequests& api, AtSafeMoment at_safe_moment);

@@ -21,7 +21,8 @@ void PreparedMembers::quiesce(Draft& draft) {
       fail((reply ? decode<MembersRefusal>(reply->text, "a member's answer").error : reply.error())
                .within(name));
     }
-    image::merge_device(draft.manifest.device, decode<image::DeviceSummary>(reply->text, "a member's answer"));
+    image::merge_device(draft.manifest.device,
+                        decode<image::DeviceSummary>(reply->text, "a member's answer"));
     draft.timing.freeze_us = draft.request.elapsed_us();
   }
 }

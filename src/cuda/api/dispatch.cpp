@@ -33,13 +33,13 @@ CUresult handle(DeviceLock& lock, Call& call) {
     case Kind::init: return init(lock, call);
     case Kind::destroy_context: return destroy_context(lock, call);
     case Kind::release_primary: return release_primary(lock, call);
-    case Kind::sync_context: return sync_context(lock, call);
-    case Kind::sync_stream: return sync_stream(lock, call);
+    case Kind::sync_context: return trim_own_pools_after(lock, sync_context(lock, call));
+    case Kind::sync_stream: return trim_own_pools_after(lock, sync_stream(lock, call));
     case Kind::query_stream: return query_stream(lock, call);
     case Kind::destroy_stream: return destroy_stream(lock, call);
     case Kind::record_event: return record_event(lock, call);
     case Kind::wait_event: return wait_event(lock, call);
-    case Kind::sync_event: return sync_event(lock, call);
+    case Kind::sync_event: return trim_own_pools_after(lock, sync_event(lock, call));
     case Kind::query_event: return query_events(lock, call);
     case Kind::destroy_object: return destroy_object(lock, call);
     case Kind::change_object: return change_object(lock, call);
@@ -66,6 +66,8 @@ CUresult handle(DeviceLock& lock, Call& call) {
     case Kind::share_memory: return share_memory(lock, call);
     case Kind::advise_managed: return advise_managed(lock, call);
     case Kind::describe_memory: return forward_to_backend(lock, call);
+    case Kind::manage_memory: return forward_allocation(lock, call);
+    case Kind::use_pool: return use_pool(lock, call);
     case Kind::copy: return copy(lock, call);
     case Kind::fill: return fill(lock, call);
     case Kind::finish: return drain_first(lock, call);
@@ -73,7 +75,7 @@ CUresult handle(DeviceLock& lock, Call& call) {
     case Kind::change_peer_access: return change_peer_access(lock, call);
     case Kind::stop_rewriting: return give_up_if_made(settle_first(lock, call), lock, [] {});
     case Kind::refuse_ipc:
-      return give_up_if_made(forward(lock, call), lock, [&] { note_ipc(lock.app(), name); });
+      return give_up_if_made(forward_to_backend(lock, call), lock, [&] { note_ipc(lock.app(), name); });
     case Kind::refuse:
       Registry::current_context_changed();
       return give_up_if_made(settle_first(lock, call), lock,

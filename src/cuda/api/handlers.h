@@ -68,6 +68,18 @@ CUresult share_memory(DeviceLock& lock, Call& call);
 CUresult advise_managed(DeviceLock& lock, Call& call);
 CUresult change_peer_access(DeviceLock& lock, Call& call);
 CUresult forward_to_backend(DeviceLock& lock, const Call& call, const Context* context = nullptr);
+// The same, and again if hkc's pools can make room.
+CUresult forward_allocation(DeviceLock& lock, const Call& call, const Context* context = nullptr);
+
+// pools.cpp. The streams must be pinned.
+// Nothing if the driver has to serve the call.
+std::optional<CUdeviceptr> allocate_in_own_pool(DeviceLock& lock, const Call& call, const Stream& stream);
+CUresult free_in_own_pool(DeviceLock& lock, const Call& call, Stream& stream);
+// For a device that is full. Returns false if they had nothing to give back.
+bool empty_own_pools(DeviceLock& lock);
+// The driver's pools give their surplus back when the app has waited, so these do too. Returns `waited`.
+CUresult trim_own_pools_after(DeviceLock& lock, CUresult waited);
+CUresult use_pool(DeviceLock& lock, Call& call);
 
 // copies.cpp
 CUresult copy(DeviceLock& lock, Call& call);

@@ -3,6 +3,7 @@
 #include "src/cuda/api/handlers.h"
 #include "src/cuda/api/lookup.h"
 #include "src/cuda/backends/backends.h"
+#include "src/cuda/backends/pools.h"
 #include "src/cuda/freeze/blockers.h"
 #include "src/cuda/submit/stand_in.h"
 #include "src/cuda/submit/submit.h"
@@ -53,15 +54,19 @@ CUresult unmap(DeviceLock& lock, const Call& call) {
   return result;
 }
 
-// It waits as cuMemFree does, which is more than was asked for. A graph can free only its own memory.
-CUresult free_at_once(DeviceLock& lock, const Call& call, const Stream& stream) {
+// It waits as cuMemFree does, which is more than was asked for.
+CUresult free_at_once(DeviceLock& lock, const Call& call) {
+  Call as_free = HKC_CALL(cuMemFree_v2)(call[arg::address]);
+  return free(lock, as_free);
+}
+
+bool is_being_captured(DeviceLock& lock, const Stream& stream) {
+  if (!lock.registry().has_captures()) return false;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   CUstream handle = stream.handle();
   lock.in_driver([&] { return HKC_CU(cuStreamIsCapturing)(handle, &status); });
-  if (status != CU_STREAM_CAPTURE_STATUS_NONE) return CUDA_ERROR_INVALID_VALUE;
   lock.pass_gate();
-  Call as_free = HKC_CALL(cuMemFree_v2)(call[arg::address]);
-  return free(lock, as_free);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 }  // namespace
@@ -71,6 +76,12 @@ CUresult forward_to_backend(DeviceLock& lock, const Call& call, const Context* c
   if (context != nullptr) caller = {context->handle(), context->gpu(), context->fault() != CUDA_SUCCESS};
   caller.capturing = lock.registry().has_captures();
   return lock.in_driver([&] { return memory_backend().forward(call, caller); });
+}
+
+CUresult forward_allocation(DeviceLock& lock, const Call& call, const Context* context) {
+  const CUresult result = forward_to_backend(lock, call, context);
+  return result == CUDA_ERROR_OUT_OF_MEMORY && empty_own_pools(lock) ? forward_to_backend(lock, call, context)
+                                                                     : result;
 }
 
 CUresult change_peer_access(DeviceLock& lock, Call& call) {
@@ -88,7 +99,7 @@ CUresult allocate(DeviceLock& lock, Call& call) {
   if (call.is(Id::k_cuMemAllocManaged) && settings().managed == ManagedMemory::host) {
     return allocate_managed_on_host(lock, call, context);
   }
-  const CUresult result = forward_to_backend(lock, call, context);
+  const CUresult result = forward_allocation(lock, call, context);
   if (result != CUDA_SUCCESS) return result;
   const CUdeviceptr address = call.has(arg::address) ? call[arg::address] : *call[arg::address_out];
   switch (call.id()) {
@@ -119,7 +130,7 @@ CUresult free(DeviceLock& lock, Call& call) {
 }
 
 CUresult get_pool(DeviceLock& lock, Call& call) {
-  const CUresult result = forward(lock, call);
+  const CUresult result = forward_to_backend(lock, call);
   if (result != CUDA_SUCCESS) return result;
   const CUmemAllocationType type =
       call.has(arg::pool_properties) ? call[arg::pool_properties]->allocType : call[arg::allocation_type];
@@ -135,6 +146,11 @@ CUresult allocate_async(DeviceLock& lock, Call& call) {
   Stream* stream = stream_of(lock, call);
   if (stream == nullptr) return forward(lock, call);
   const Pin pin(*stream);
+  if (const std::optional<CUdeviceptr> address = allocate_in_own_pool(lock, call, *stream)) {
+    *call[arg::address_out] = *address;
+    record(lock, *address, call[arg::bytes], Memory::device, &stream->context(), false);
+    return CUDA_SUCCESS;
+  }
   await_held(lock, *stream, Wait::added_by_hkc);
   retarget(*stream, call);
   CUresult result = CUDA_SUCCESS;
@@ -156,7 +172,15 @@ CUresult allocate_async(DeviceLock& lock, Call& call) {
 CUresult free_async(DeviceLock& lock, Call& call) {
   Stream* stream = stream_of(lock, call);
   if (stream == nullptr) return forward(lock, call);
-  if (memory_backend().owns(call[arg::address])) return free_at_once(lock, call, *stream);
+  const direct::Pools* pools = memory_backend().pools();
+  const bool is_pooled = pools != nullptr && pools->contains(call[arg::address]);
+  if (is_pooled || memory_backend().owns(call[arg::address])) {
+    const Pin pin(*stream);
+    if (is_being_captured(lock, *stream))
+      return CUDA_ERROR_INVALID_VALUE;  // A graph frees only its own memory.
+    if (is_pooled) return free_in_own_pool(lock, call, *stream);
+  }
+  if (memory_backend().owns(call[arg::address])) return free_at_once(lock, call);
   const bool known = lock.allocations().take(call[arg::address]).has_value();
   OpaqueWork work{.call = call};
   return submit_or_hold(lock, *stream, work, [&] { return known; });

@@ -2,16 +2,18 @@
 // MemoryBackend:
 //
 //   DriverBackend  The driver allocates, and its checkpoint call copies all of that memory to the host at
-//   once. DirectBackend  hkc serves cuMemAlloc from address ranges that it has reserved. Before the driver's
-//   checkpoint
-//                  call, a MemoryBackup copies that memory out piece by piece and unmaps it, so the host
-//                  needs no room for all of it. Memory of other kinds is still the driver's.
+//   once. DirectBackend  hkc serves cuMemAlloc and stream-ordered pools from address ranges that it has
+//   reserved, and
+//                  follows what the app maps itself. Before the driver's checkpoint call, a MemoryBackup
+//                  copies that memory out piece by piece and unmaps it, so the host needs no room for all of
+//                  it.
 //
 // A back end lies below the rest of src/cuda, where the driver does: the handlers order and record a call in
 // the same way whichever serves it. Its functions may be called by any thread. Its own mutexes are never held
 // across a driver call, and nothing that holds one takes another part's lock.
 #pragma once
 
+#include <map>
 #include <set>
 #include <vector>
 
@@ -29,13 +31,20 @@ struct Caller {
   bool capturing = false;  // A stream capture is under way somewhere in the process.
 };
 
-// Memory of one context that the driver's checkpoint call is not to save.
+// Memory that the driver's checkpoint call is not to save, and a context that can copy it.
 struct ContextMemory {
   CUcontext context = nullptr;
   std::set<CUdevice> peers;  // The other GPUs that may access it.
-  direct::Blocks blocks;
+  std::vector<std::shared_ptr<direct::Releasable>> blocks;
   std::vector<image::Extent> ranges;  // The parts of the blocks that hold data.
 };
+
+// One for each GPU that has any, for memory that belongs to no context.
+using AnyContexts = std::map<CUdevice, CUcontext>;
+
+namespace direct {
+class Pools;
+}
 
 class MemoryBackend {
  public:
@@ -47,10 +56,14 @@ class MemoryBackend {
   // The driver has just destroyed `context`. This may block too.
   virtual void context_ended(CUcontext context) = 0;
 
-  // Whether the address is the back end's own, and so unknown to the driver's allocator.
+  // Whether the back end has served the address in cuMemAlloc's place.
   virtual bool owns(CUdeviceptr address) const = 0;
+  // Null if all stream-ordered memory is the driver's.
+  virtual direct::Pools* pools() = 0;
+  // Whether a MemoryBackup saves the allocation that starts there.
+  virtual bool saves(CUdeviceptr address) const = 0;
   // All such memory. Ask only while the device is frozen.
-  virtual std::vector<ContextMemory> own_memory() const = 0;
+  virtual std::vector<ContextMemory> own_memory(const AnyContexts& contexts) const = 0;
 
   virtual const char* advice_if_host_memory_is_short() const = 0;
 };

@@ -11,7 +11,10 @@
 #include "src/cuda/device.h"
 #include "src/cuda/own_calls.h"
 #include "src/driver/logged_call.h"
+#include "src/image/format.h"
+#include "src/image/preloaded.h"
 #include "src/image/stopped/parallel.h"
+#include "src/image/unpacker.h"
 #include "src/sys/io.h"
 
 namespace hkc::cuda {
@@ -40,6 +43,19 @@ void copy_on_all_cores(char* to, const char* from, uint64_t bytes, bool fresh) {
   });
 }
 
+void offer_preloading(image::Writer& writer) {
+  if (image::limits_allow_preloading()) writer.add_blob(image::kTakesPreloadedSection, "");
+}
+
+void copy_preloaded(std::span<const image::Target> preloaded, Batch batch) {
+  for (const image::Target& to : batch) {
+    image::for_each_overlap(preloaded, to.address, to.size,
+                            [&](const image::Target&, const char* from, uint64_t skipped, uint64_t size) {
+                              copy_on_all_cores(static_cast<char*>(to.memory) + skipped, from, size, false);
+                            });
+  }
+}
+
 void log_step(std::string_view step, uint64_t bytes, std::chrono::steady_clock::time_point start) {
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   log_debug("device memory {} in {:.6f} s: {}", step, time.count(), format_bytes(bytes));
@@ -65,8 +81,12 @@ void map_blocks(const ContextMemory& memory) {
 
 }  // namespace
 
+MemoryBackup::~MemoryBackup() {
+  if (!preloaded_.empty()) munmap(preloaded_[0].memory, bytes_);
+}
+
 void MemoryBackup::list_memory() {
-  memory_ = memory_backend().own_memory();
+  memory_ = memory_backend().own_memory(any_contexts());
   for (const ContextMemory& part : memory_) {
     for (const image::Extent& range : part.ranges) bytes_ += range.size;
   }
@@ -78,12 +98,14 @@ Status MemoryBackup::save(image::Writer* writer, uint64_t room) {
     if (bytes_ == 0) return;
     await_idle();
     const auto start = std::chrono::steady_clock::now();
-    if (bytes_ <= room && !fault_at("direct.stage") && staged_.emplace().resize(bytes_)) {
+    if (bytes_ <= room && !fault_at("direct.stage") &&
+        staged_.emplace().resize(bytes_ + image::kChunkBytes)) {
       stage();
       if (writer != nullptr) add_to(*writer);
     } else if (writer == nullptr) {
       fail(error("its {} of device memory don't fit in the host's free memory", format_bytes(bytes_))
-               .advise("give the job more memory; a checkpoint needs none if this is the job's first process"));
+               .advise(
+                   "give the job more memory; a checkpoint needs none if this is the job's first process"));
     } else {
       staged_.reset();
       stream(*writer);
@@ -92,10 +114,15 @@ Status MemoryBackup::save(image::Writer* writer, uint64_t room) {
   });
 }
 
+// Saved as the process's own memory, it must be cut into the same chunks each time, for the sake of deltas.
+char* MemoryBackup::staged_copy() {
+  return staged_->data() + -reinterpret_cast<uintptr_t>(staged_->data()) % image::kChunkBytes;
+}
+
 void MemoryBackup::stage() {
   is_own_memory_ = true;
   madvise(staged_->data(), staged_->size(), MADV_HUGEPAGE);
-  char* next = staged_->data();
+  char* next = staged_copy();
   for (const ContextMemory& part : memory_) {
     copy_batches(part, Direction::download, [&](Batch batch) {
       copy_on_all_cores(std::exchange(next, next + size_of(batch)), start_of(batch), size_of(batch), true);
@@ -106,7 +133,8 @@ void MemoryBackup::stage() {
 void MemoryBackup::add_to(image::Writer& writer) {
   if (!staged_) return;
   is_own_memory_ = false;
-  const char* next = staged_->data();
+  offer_preloading(writer);
+  const char* next = staged_copy();
   for (const ContextMemory& part : memory_) {
     for (const image::Extent& range : part.ranges)
       writer.add(image::kDeviceSection, range.address, std::exchange(next, next + range.size), range.size);
@@ -114,6 +142,7 @@ void MemoryBackup::add_to(image::Writer& writer) {
 }
 
 void MemoryBackup::stream(image::Writer& writer) {
+  offer_preloading(writer);
   for (const ContextMemory& part : memory_) {
     copy_batches(part, Direction::download, [&](Batch batch) {
       for (const image::Target& each : batch)
@@ -150,10 +179,11 @@ Status MemoryBackup::discard() {
 Status MemoryBackup::refill() {
   const auto start = std::chrono::steady_clock::now();
   Status refilled = attempt([&] {
-    const char* next = staged_ ? staged_->data() : nullptr;
+    const char* next = staged_ ? staged_copy() : nullptr;
     for (const ContextMemory& part : memory_) {
       map_blocks(part);
       copy_batches(part, Direction::upload, [&](Batch batch) {
+        if (!preloaded_.empty()) return copy_preloaded(preloaded_, batch);
         if (file_) {
           Status read = fault_point("direct.read");
           if (read) read = file_->read(image::kDeviceSection, batch);
@@ -168,7 +198,8 @@ Status MemoryBackup::refill() {
   return refilled;
 }
 
-Status MemoryBackup::restarted(const std::string& image, const image::Manifest& expected) {
+Status MemoryBackup::restarted(const std::string& image, const image::Manifest& expected,
+                               uint64_t preloaded) {
   if (is_own_memory_) return {};
   if (file_) file_->forget_descriptors();
   if (staged_) staged_->forget();
@@ -184,6 +215,9 @@ Status MemoryBackup::restarted(const std::string& image, const image::Manifest& 
         section->totals.raw != bytes_) {
       fail(error("{} does not hold this process's device memory", image));
     }
+    if (preloaded == 0) return;
+    preloaded_ = image::preloaded_layout(*section, preloaded);
+    log_debug("hkc-restart has read the device memory already");
   });
 }
 

@@ -17,6 +17,11 @@ namespace hkc::cuda {
 
 class MemoryBackup {
  public:
+  MemoryBackup() = default;
+  MemoryBackup(const MemoryBackup&) = delete;
+  MemoryBackup& operator=(const MemoryBackup&) = delete;
+  ~MemoryBackup();
+
   // Adds the memory to the image, and changes nothing on the device. If it fits in `room` bytes of host
   // memory it is staged there, for the writer's next flush. Otherwise it is written and synced now.
   // Below the root of a job there is no writer: then it must fit, and is saved as the process's own memory.
@@ -35,8 +40,9 @@ class MemoryBackup {
   // In place of all those steps, for a process that is about to end: gives up the memory with no copy.
   Status discard();
 
-  // In a restarted process, before refill(): `image` is what it was restarted from.
-  Status restarted(const std::string& image, const image::Manifest& expected);
+  // In a restarted process, before refill(): `image` is what it was restarted from, and `preloaded` is the
+  // address of a copy (image/preloaded.h), or 0.
+  Status restarted(const std::string& image, const image::Manifest& expected, uint64_t preloaded);
 
   // What the snapshot of the process must leave out.
   image::MemoryRange own_memory() const;
@@ -44,6 +50,7 @@ class MemoryBackup {
 
  private:
   void list_memory();
+  char* staged_copy();
   void stage();
   void stream(image::Writer& writer);
 
@@ -54,6 +61,7 @@ class MemoryBackup {
   // The copy is in one of these.
   std::optional<sys::MappedVector<char>> staged_;
   std::optional<image::Reader> file_;
+  std::vector<image::Target> preloaded_;
 };
 
 }  // namespace hkc::cuda

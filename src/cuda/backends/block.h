@@ -10,18 +10,28 @@
 
 namespace hkc::cuda::direct {
 
-// Its functions call the driver, and so does its destructor. They fail() on an error.
-class Block {
+// Device memory that can be given to the driver and had again, at the same addresses but without its
+// contents. Its functions call the driver, and so does its destructor. They fail() on an error.
+class Releasable {
+ public:
+  Releasable() = default;
+  Releasable(const Releasable&) = delete;
+  Releasable& operator=(const Releasable&) = delete;
+  virtual ~Releasable() = default;
+
+  // Fresh memory, which `peers` may access too. Each does nothing if it has been done.
+  virtual void map(const std::set<CUdevice>& peers) = 0;
+  virtual void unmap() = 0;
+};
+
+class Block final : public Releasable {
  public:
   // Reserves at least `bytes`, and maps nothing yet.
   Block(CUcontext context, CUdevice gpu, uint64_t bytes);
-  Block(const Block&) = delete;
-  Block& operator=(const Block&) = delete;
-  ~Block();
+  ~Block() override;
 
-  // Fresh memory, for the block's own GPU and for `peers`. Each does nothing if it has been done.
-  void map(const std::set<CUdevice>& peers);
-  void unmap();
+  void map(const std::set<CUdevice>& peers) override;
+  void unmap() override;
 
   void allow(CUdevice gpu, bool allowed) const;
 

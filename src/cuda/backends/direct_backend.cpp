@@ -42,6 +42,7 @@ bool store_attribute(void* result, CUpointer_attribute attribute, const Heap::Al
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: store_result(result, allocation.start); return true;
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE: store_result(result, allocation.bytes); return true;
     case CU_POINTER_ATTRIBUTE_BUFFER_ID: store_result(result, allocation.buffer_id); return true;
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: store_result(result, allocation.pool); return true;
     default: return false;
   }
 }
@@ -71,12 +72,21 @@ CUresult get_range(const Call& call, const Heap::Allocation& allocation) {
 CUresult DirectBackend::forward(const Call& call, const Caller& caller) {
   const driver::Kind kind = call.entry().kind;
   if (kind == driver::Kind::change_peer_access) return change_peer_access(call, caller);
+  if (kind == driver::Kind::get_pool || kind == driver::Kind::use_pool) return pools_.forward(call);
+  if (const std::optional<CUresult> result = mapped_.serve(call)) return *result;
   if (kind == driver::Kind::allocate)
     return allocate(call, caller) ? CUDA_SUCCESS : rest_.forward(call, caller);
-  if (!call.has(arg::address) || !owns(call[arg::address])) return rest_.forward(call, caller);
-  if (kind == driver::Kind::describe_memory) return describe(call);
+  const CUdeviceptr address = call.get_or(arg::address, 0);
+  const bool is_pooled = pools_.contains(address);
+  if (!is_pooled && !owns(address)) return rest_.forward(call, caller);
+  if (kind == driver::Kind::describe_memory) {
+    const std::optional<Heap::Allocation> found = is_pooled ? pools_.find(address) : heap()->find(address);
+    return describe(call, found);
+  }
   if (kind == driver::Kind::share_memory) return refuse(call);
-  return call.is(Id::k_cuMemFree_v2) ? free(call[arg::address], caller) : CUDA_ERROR_INVALID_VALUE;
+  if (!call.is(Id::k_cuMemFree_v2)) return CUDA_ERROR_INVALID_VALUE;
+  if (is_pooled) return pools_.free(address, {}) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  return free(address, caller);
 }
 
 // Returns false if the driver has to serve the call. Errors are always the driver's to give.
@@ -140,8 +150,7 @@ CUresult DirectBackend::change_peer_access(const Call& call, const Caller& calle
   return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
 }
 
-CUresult DirectBackend::describe(Call call) {
-  const std::optional<Heap::Allocation> allocation = heap()->find(call[arg::address]);
+CUresult DirectBackend::describe(Call call, const std::optional<Heap::Allocation>& allocation) {
   if (!allocation) {
     call.set(arg::address, 0);  // A gap in a block belongs to nobody, like the null address.
     return driver::forward(call);
@@ -171,17 +180,24 @@ CUresult DirectBackend::refuse(const Call& call) {
 
 void DirectBackend::context_ended(CUcontext context) {
   rest_.context_ended(context);
+  pools_.context_ended(context);
   const direct::Blocks orphans = heap()->forget(context);  // They end here, outside the mutex.
 }
 
 bool DirectBackend::owns(CUdeviceptr address) const { return heap()->contains(address); }
 
-std::vector<ContextMemory> DirectBackend::own_memory() const {
+bool DirectBackend::saves(CUdeviceptr address) const {
+  return owns(address) || pools_.contains(address) || mapped_.saves(address);
+}
+
+std::vector<ContextMemory> DirectBackend::own_memory(const AnyContexts& contexts) const {
+  std::vector<ContextMemory> all = mapped_.own_memory(contexts);
+  std::ranges::move(pools_.own_memory(contexts), back_inserter(all));
   const LockedHeap locked = heap();
-  std::vector<ContextMemory> all;
   for (CUcontext context : locked->contexts()) {
+    const direct::Blocks blocks = locked->blocks_of(context);
     all.push_back(
-        {context, rest_.peer_gpus_of(context), locked->blocks_of(context), locked->ranges_of(context)});
+        {context, rest_.peer_gpus_of(context), {blocks.begin(), blocks.end()}, locked->ranges_of(context)});
   }
   return all;
 }

@@ -5,11 +5,13 @@
 
 #include "src/cuda/backends/driver_backend.h"
 #include "src/cuda/backends/heap.h"
+#include "src/cuda/backends/mapped_memory.h"
+#include "src/cuda/backends/pools.h"
 
 namespace hkc::cuda {
 
 // Serves cuMemAlloc and cuMemAllocPitch from a Heap, and makes that memory behave as the driver's own would.
-// Every other call goes on to `rest`.
+// Pools and MappedMemory get the calls that concern them, and every other call goes on to `rest`.
 class DirectBackend final : public MemoryBackend {
  public:
   explicit DirectBackend(DriverBackend& rest) : rest_(rest) {}
@@ -17,7 +19,9 @@ class DirectBackend final : public MemoryBackend {
   CUresult forward(const driver::Call& call, const Caller& caller) override;
   void context_ended(CUcontext context) override;
   bool owns(CUdeviceptr address) const override;
-  std::vector<ContextMemory> own_memory() const override;
+  direct::Pools* pools() override { return &pools_; }
+  bool saves(CUdeviceptr address) const override;
+  std::vector<ContextMemory> own_memory(const AnyContexts& contexts) const override;
   const char* advice_if_host_memory_is_short() const override { return "give the job more memory"; }
 
  private:
@@ -34,10 +38,12 @@ class DirectBackend final : public MemoryBackend {
   CUdeviceptr allocate_in_new_block(const Caller& caller, uint64_t bytes);
   CUresult free(CUdeviceptr address, const Caller& caller);
   CUresult change_peer_access(const driver::Call& call, const Caller& caller);
-  CUresult describe(driver::Call call);
+  CUresult describe(driver::Call call, const std::optional<direct::Heap::Allocation>& allocation);
   CUresult refuse(const driver::Call& call);
 
   DriverBackend& rest_;
+  direct::MappedMemory mapped_;
+  direct::Pools pools_;
   mutable std::mutex mutex_;  // For all that follows.
   mutable direct::Heap heap_;
   std::set<driver::Id> refused_;

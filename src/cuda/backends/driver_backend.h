@@ -13,7 +13,9 @@ class DriverBackend final : public MemoryBackend {
   CUresult forward(const driver::Call& call, const Caller& caller) override;
   void context_ended(CUcontext context) override;
   bool owns(CUdeviceptr /*address*/) const override { return false; }
-  std::vector<ContextMemory> own_memory() const override { return {}; }
+  direct::Pools* pools() override { return nullptr; }
+  bool saves(CUdeviceptr /*address*/) const override { return false; }
+  std::vector<ContextMemory> own_memory(const AnyContexts& /*contexts*/) const override { return {}; }
   const char* advice_if_host_memory_is_short() const override {
     return "give the job more memory, or start it with HKC_DATA_PATH=direct";
   }

@@ -141,10 +141,10 @@ Blocks Heap::blocks_of(CUcontext context) const {
   return found;
 }
 
-std::vector<image::Extent> Heap::ranges_of(CUcontext context) const {
+std::vector<image::Extent> Heap::ranges_of(CUcontext context, const std::set<CUdeviceptr>& unused) const {
   std::vector<image::Extent> ranges;
   for (const auto& [start, allocation] : live_) {
-    if (allocation.context != context) continue;
+    if (allocation.context != context || unused.contains(start)) continue;
     const CUdeviceptr end = start + round_up(allocation.bytes, kAlignment);
     image::Extent* last = ranges.empty() ? nullptr : &ranges.back();
     if (last != nullptr && start - (last->address + last->size) <= kSmallGap &&

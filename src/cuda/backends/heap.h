@@ -26,6 +26,7 @@ class Heap {
     uint64_t bytes = 0;
     CUcontext context = nullptr;
     uint64_t buffer_id = 0;
+    CUmemoryPool pool = nullptr;  // For Pools.
   };
 
   // Stands for one retired allocation, and for all that its context has retired before.
@@ -51,8 +52,8 @@ class Heap {
 
   std::vector<CUcontext> contexts() const;
   Blocks blocks_of(CUcontext context) const;
-  // Ranges that cover the live allocations. Each lies in one block.
-  std::vector<image::Extent> ranges_of(CUcontext context) const;
+  // Ranges that cover the live allocations, except those that start at `unused`. Each lies in one block.
+  std::vector<image::Extent> ranges_of(CUcontext context, const std::set<CUdeviceptr>& unused = {}) const;
 
  private:
   // The unallocated parts of one context's shared blocks.

@@ -52,7 +52,7 @@ uint64_t host_bytes_for_the_driver() {
     for (auto& [gpu, use] : gpus) use.allocated = lock.allocations().device_bytes(gpu);
     bytes += lock.allocations().device_bytes();
     for (const auto& [address, allocation] : lock.allocations().all()) {
-      if (memory_backend().owns(address)) bytes -= allocation.bytes;
+      if (memory_backend().saves(address)) bytes -= allocation.bytes;
     }
   }
   for (const auto& [gpu, use] : gpus) bytes += use.unseen_bytes();
@@ -101,7 +101,7 @@ void probe_contexts() {
       if (!context->is_closing()) starts.try_emplace(context->handle());
     }
     for (const auto& [address, allocation] : lock.allocations().all()) {
-      if (allocation.on_device() && !memory_backend().owns(address) && starts.contains(allocation.context))
+      if (allocation.on_device() && !memory_backend().saves(address) && starts.contains(allocation.context))
         starts[allocation.context].push_back(address);
     }
   }
@@ -143,6 +143,15 @@ void await_idle() {
     deadline = std::max(lock.freeze().deadline(), Clock::now() + std::chrono::seconds(1));
   }
   for (CUcontext context : contexts) await_context(context, deadline);
+}
+
+std::map<CUdevice, CUcontext> any_contexts() {
+  const DeviceLock lock;
+  std::map<CUdevice, CUcontext> contexts;
+  for (const auto& context : lock.registry().contexts()) {
+    if (!context->is_closing()) contexts.emplace(context->gpu(), context->handle());
+  }
+  return contexts;
 }
 
 const void* driver_code() {

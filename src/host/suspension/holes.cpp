@@ -9,6 +9,7 @@
 
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/descriptors/own_fd.h"
+#include "src/image/format.h"
 #include "src/sys/fd_turns.h"
 #include "src/sys/proc.h"
 #include "src/sys/syscall.h"
@@ -17,6 +18,7 @@ namespace hkc::host {
 namespace {
 
 constexpr int kNoReplace = 0x100000;  // MAP_FIXED_NOREPLACE. Before Linux 4.17 it makes the address a hint.
+constexpr size_t kLargestCopy = size_t{1} << 46;
 constexpr size_t kRoomForMaps = 1 << 20;
 
 // What the driver's threads share with the checkpoint thread.
@@ -82,6 +84,20 @@ int drivers_munmap(void* address, size_t size) noexcept {
   return 0;
 }
 
+// The driver copies device memory into fresh mappings. If each starts where a chunk of the image does, data
+// that has not changed gives the same chunks next time, and a delta leaves it out.
+void* map_at_start_of_chunk(size_t size, int protection, int flags) {
+  constexpr uint64_t kChunk = image::kChunkBytes;
+  size = sys::round_up(size);
+  void* room = mmap(nullptr, size + kChunk, protection, flags, -1, 0);
+  if (room == MAP_FAILED) return mmap(nullptr, size, protection, flags, -1, 0);
+  char* start = static_cast<char*>(room);
+  const uint64_t lead = -reinterpret_cast<uint64_t>(room) % kChunk;
+  if (lead != 0) munmap(start, lead);
+  munmap(start + lead + size, kChunk - lead);
+  return start + lead;
+}
+
 void* drivers_mmap(void* address, size_t size, int protection, int flags, int fd, off_t offset) noexcept {
   const auto start = reinterpret_cast<uint64_t>(address);
   const auto turn = turn_at_covers();
@@ -89,7 +105,10 @@ void* drivers_mmap(void* address, size_t size, int protection, int flags, int fd
   const bool replaces = (flags & (MAP_FIXED | kNoReplace)) == MAP_FIXED;
   if (!replaces && the_covers->can_give(start, start + sys::round_up(size)))
     flags = (flags & ~kNoReplace) | MAP_FIXED;
-  void* mapped = mmap(address, size, protection, flags, fd, offset);
+  const bool may_be_a_copy = address == nullptr && size >= image::kChunkBytes && size < kLargestCopy &&
+                             (flags & ~(MAP_NORESERVE | MAP_POPULATE)) == (MAP_PRIVATE | MAP_ANONYMOUS);
+  void* mapped = may_be_a_copy ? map_at_start_of_chunk(size, protection, flags)
+                               : mmap(address, size, protection, flags, fd, offset);
   the_covers->note_mapped(mapped, size);
   return mapped;
 }

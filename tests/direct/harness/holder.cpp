@@ -44,6 +44,10 @@ std::string Holder::checkpoint() {
 
 Outcome Holder::finish() {
   child_->close_input();
+  return await_end();
+}
+
+Outcome Holder::await_end() {
   Outcome outcome = child_->wait();
   child_.reset();
   return outcome;

@@ -27,6 +27,8 @@ class Holder {
 
   // Ends the current process's input and waits for it.
   Outcome finish();
+  // The same for one that ends by itself.
+  Outcome await_end();
   void restart(const std::string& image, const Environment& env = {}, std::vector<std::string> launcher = {});
 
   Child& process() { return *child_; }

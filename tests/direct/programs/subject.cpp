@@ -24,6 +24,7 @@ struct Run {
   uint64_t seed;
 };
 
+Source source = Source::plain;
 std::vector<Run> runs;
 std::vector<uint64_t> words(kRun / sizeof(uint64_t));
 std::mt19937_64 chance(1);
@@ -43,8 +44,7 @@ void fill(Run& run, uint64_t seed) {
 
 void allocate(uint64_t count, uint64_t bytes) {
   for (; count > 0; --count) {
-    CUdeviceptr address = 0;
-    CU(cuMemAlloc(&address, bytes));
+    const CUdeviceptr address = allocate_from(source, bytes);
     REQUIRE(address % 256 == 0);
     for (uint64_t at = 0; at < bytes; at += kRun) {
       fill(runs.emplace_back(Run{address, address + at, std::min(kRun, bytes - at), 0}), chance() | 1);
@@ -62,7 +62,7 @@ void churn(uint64_t steps, uint64_t) {
       continue;
     }
     const CUdeviceptr victim = runs[chance() % runs.size()].allocation;
-    CU(cuMemFree(victim));
+    free_to(source, victim);
     std::erase_if(runs, [&](const Run& run) { return run.allocation == victim; });
   }
 }
@@ -81,7 +81,7 @@ void check(uint64_t, uint64_t) {
 
 void free_all(uint64_t, uint64_t) {
   for (const Run& run : runs) {
-    if (run.address == run.allocation) CU(cuMemFree(run.address));
+    if (run.address == run.allocation) free_to(source, run.address);
   }
   runs.clear();
 }
@@ -114,6 +114,15 @@ uint64_t time_pinned_copies(uint64_t bytes) {
   return std::chrono::duration_cast<std::chrono::microseconds>(time).count();
 }
 
+// Its first eight bytes, as a number.
+std::string uuid_of_gpu(CUdevice gpu) {
+  CUuuid uuid{};
+  CU(cuDeviceGetUuid(&uuid, gpu));
+  uint64_t start = 0;
+  std::memcpy(&start, uuid.bytes, sizeof start);
+  return std::to_string(start);
+}
+
 std::string obey(const std::string& command, uint64_t first, uint64_t second) {
   static const std::map<std::string, void (*)(uint64_t, uint64_t)> actions = {
       {"allocate", allocate},
@@ -127,6 +136,8 @@ std::string obey(const std::string& command, uint64_t first, uint64_t second) {
       {"note_addresses", note_addresses},
       {"addresses_are_taken", addresses_are_taken},
       {"gpu", [](uint64_t gpu, uint64_t) { use_gpu(static_cast<CUdevice>(gpu)); }},
+      {"use_mapped", [](uint64_t, uint64_t) { source = Source::mapped; }},
+      {"use_pool", [](uint64_t, uint64_t) { source = Source::pool; }},
       {"sync", [](uint64_t, uint64_t) { CU(cuCtxSynchronize()); }},
       {"limit_files", [](uint64_t bytes, uint64_t) { set_limit(RLIMIT_FSIZE, bytes); }},
       {"limit_growth",
@@ -139,6 +150,8 @@ std::string obey(const std::string& command, uint64_t first, uint64_t second) {
   if (command == "covers") return std::to_string(count_mappings("hkc-kept"));
   if (command == "neighbours") return neighbours_news();
   if (command == "pinned") return std::to_string(time_pinned_copies(first));
+  if (command == "uuid") return uuid_of_gpu(static_cast<CUdevice>(first));
+  if (framework_checks().contains(command)) return framework_checks().at(command)(), "ok";
   actions.contains(command) ? actions.at(command)(first, second) : call_checks().at(command)();
   return "ok";
 }

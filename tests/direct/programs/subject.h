@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <stdexcept>
@@ -19,6 +20,12 @@ CUcontext use_gpu(CUdevice gpu);
 
 // Checks that throw unless memory behaves as cuMemAlloc's should.
 const std::map<std::string, std::function<void()>>& call_checks();
+
+// From frameworks.cpp: memory as frameworks get it.
+enum class Source { plain, mapped, pool };
+CUdeviceptr allocate_from(Source source, uint64_t bytes);
+void free_to(Source source, CUdeviceptr address);
+const std::map<std::string, std::function<void()>>& framework_checks();
 
 // From neighbours.cpp. One thread allocates and verifies buffers; another asks for the driver's addresses.
 void start_allocating(uint64_t, uint64_t);

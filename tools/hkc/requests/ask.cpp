@@ -74,8 +74,7 @@ int ask(const Arguments& arguments, control::Verb verb, const std::string& refus
       // Each member that uses CUDA knows its own kernels.
       if (verb == control::Verb::status) {
         for (const Endpoint& member : control::find_descendants(callee.pid)) {
-          if (auto asked = control::Call::send(member, verb))
-            calls.emplace_back(member, std::move(*asked));
+          if (auto asked = control::Call::send(member, verb)) calls.emplace_back(member, std::move(*asked));
         }
       }
     } else {

@@ -8,7 +8,8 @@ namespace {
 
 int checkpoint(const Arguments& arguments) {
   const auto verb = arguments.has("--exit") ? control::Verb::checkpoint_and_exit : control::Verb::checkpoint;
-  return ask(arguments, verb, "checkpoint refused", [](const control::Endpoint&, const std::string& path) { print_line(path); });
+  return ask(arguments, verb, "checkpoint refused",
+             [](const control::Endpoint&, const std::string& path) { print_line(path); });
 }
 
 }  // namespace

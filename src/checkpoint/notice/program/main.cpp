@@ -1,6 +1,6 @@
-// hkc-watch PID COMMAND runs HKC_WATCH's command for a job's root until it succeeds, and then asks the root for
-// its last checkpoint. It ends when the root's control channel does. The libhkc.so of any earlier release may
-// start this program, so its arguments and its variable can't change.
+// hkc-watch PID COMMAND runs HKC_WATCH's command for a job's root until it succeeds, and then asks the root
+// for its last checkpoint. It ends when the root's control channel does. The libhkc.so of any earlier release
+// may start this program, so its arguments and its variable can't change.
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -45,11 +45,13 @@ std::vector<std::string> environment_of(const std::string& pid) {
 class Watch {
  public:
   Watch(const std::string& pid, std::string command, const std::string& keys)
-      : root_{std::stoi(pid), control::Address::of(keys.substr(0, kKeyLength)), keys.substr(kKeyLength, kKeyLength)},
+      : root_{std::stoi(pid), control::Address::of(keys.substr(0, kKeyLength)),
+              keys.substr(kKeyLength, kKeyLength)},
         command_(std::move(command)),
         environment_(environment_of(pid)) {
     const auto sign_of_life = control::Address::of(keys.substr(2 * kKeyLength));
-    if (bind(socket_.get(), sign_of_life.get(), sign_of_life.size) != 0) fail(os_error("can't make a socket"));
+    if (bind(socket_.get(), sign_of_life.get(), sign_of_life.size) != 0)
+      fail(os_error("can't make a socket"));
   }
 
   void run() {
@@ -70,7 +72,8 @@ class Watch {
   // Returns whether the root is still there.
   bool pause(std::chrono::milliseconds time) const {
     for (; time > 0ms; time -= kGlance) {
-      if (connect(probe_.get(), root_.address.get(), root_.address.size) != 0 && errno == ECONNREFUSED) return false;
+      if (connect(probe_.get(), root_.address.get(), root_.address.size) != 0 && errno == ECONNREFUSED)
+        return false;
       std::this_thread::sleep_for(kGlance);
     }
     return true;
@@ -103,7 +106,8 @@ class Watch {
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
     pid_t shell = -1;
     const int failure = posix_spawn(&shell, arguments[0], nullptr, &attributes, const_cast<char**>(arguments),
                                     const_cast<char**>(environment.data()));
@@ -114,7 +118,8 @@ class Watch {
   }
 
   void warn_once(const std::string& text) {
-    if (!std::exchange(has_warned_, true)) static_cast<void>(control::Call::send(root_, control::Verb::warn, text));
+    if (!std::exchange(has_warned_, true))
+      static_cast<void>(control::Call::send(root_, control::Verb::warn, text));
   }
 
   const control::Endpoint root_;

@@ -85,6 +85,21 @@ bool is_own_fd(int fd) noexcept {
   return std::ranges::any_of(slots, [fd](const Slot& slot) { return slot.fd == fd && slot.live_fd() == fd; });
 }
 
+void forget_closed_own_fds() noexcept {
+  for (Slot& slot : slots) {
+    if (int number = slot.fd; slot.live_fd() < 0) slot.fd.compare_exchange_strong(number, -1);
+  }
+}
+
+void recognise_own_fds_anew() noexcept {
+  for (Slot& slot : slots) {
+    struct stat status{};
+    if (fstat(slot.fd, &status) != 0) continue;
+    slot.device = status.st_dev;
+    slot.inode = status.st_ino;
+  }
+}
+
 void forget_own_fds() noexcept {
   for (Slot& slot : slots) slot.vacate();
 }

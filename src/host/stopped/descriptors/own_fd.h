@@ -39,6 +39,11 @@ class OwnFd {
 };
 
 bool is_own_fd(int fd) noexcept;
+// CRIU gives sockets and memfds new identities. Call the first before it may dump the process, and the second
+// once it is seen to have restored it.
+void forget_closed_own_fds() noexcept;
+void recognise_own_fds_anew() noexcept;
+
 // A restarted process has none of them. Snapshot::resume_after_restart() calls this.
 void forget_own_fds() noexcept;
 

@@ -21,7 +21,8 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-// A restore that runs out of memory may cost the program its life, and hkc can't see all that a context takes.
+// A restore that runs out of memory may cost the program its life, and hkc can't see all that a context
+// takes.
 constexpr uint64_t kMarginForEachProcess = 512 << 20;
 
 bool is_this_users(pid_t pid) {
@@ -39,7 +40,8 @@ class SuspendedJob {
       // The driver's file is code, which this process would run with its own rights.
       if (!is_this_users(program.pid)) process.driver_path.clear();
       if (!process.initialised) continue;
-      if (device_.initialised && !std::ranges::equal(device_.gpus, process.gpus, {}, &image::Gpu::uuid, &image::Gpu::uuid))
+      if (device_.initialised &&
+          !std::ranges::equal(device_.gpus, process.gpus, {}, &image::Gpu::uuid, &image::Gpu::uuid))
         sees_the_same_gpus_ = false;
       image::merge_device(device_, process);
       for (const image::Gpu& gpu : process.gpus) {
@@ -95,7 +97,9 @@ int resume_job(const Arguments& arguments) {
   for (Clock::duration pause = 0s;; pause = std::clamp<Clock::duration>(2 * pause, 250ms, 10s)) {
     std::this_thread::sleep_for(std::min(pause, deadline - Clock::now()));
     SuspendedJob job;
-    const auto add = [&](const control::Endpoint& program, const std::string& answer) { job.add(program, answer); };
+    const auto add = [&](const control::Endpoint& program, const std::string& answer) {
+      job.add(program, answer);
+    };
     if (const int status = ask(arguments, control::Verb::needs, "not resumed", add)) return status;
     if (job.empty()) return log_info("process {} is not suspended", arguments["PID"]), 0;
     const Result<placement::Reservation> reserved = job.reserve(arguments.has("--any-gpu"));

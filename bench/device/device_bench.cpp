@@ -39,6 +39,7 @@ class Job : public test::Holder {
   double cold_restart() {
     finish();
     evict(image);
+    warm_free_memory(2 * std::filesystem::file_size(image));
     return seconds_of([&] {
       restart(image);
       order("sync");
@@ -118,6 +119,23 @@ void with_count() {
   }
 }
 
+void suspending() {
+  Samples samples;
+  for (const std::string path : {"driver", "direct"}) {
+    Job job({{"HKC_DATA_PATH", path}}, data_bytes());
+    for (uint64_t round = 0; round < rounds(); ++round) {
+      for (const std::string step : {"suspend", "resume"}) {
+        const std::vector<std::string> words{test::built("bin/hkc"), step,
+                                             std::to_string(job.process().pid())};
+        samples.add(path + " " + step, seconds_of([&] { must_run(words); }));
+      }
+    }
+    job.order("check");
+  }
+  for (const std::string step : {"suspend", "resume"})
+    samples.compare(step + ", direct / the driver's", "direct " + step, "driver " + step, "none");
+}
+
 void against_the_driver() {
   Samples samples;
   for (uint64_t round = 0; round < rounds(); ++round) {
@@ -140,5 +158,6 @@ int main() {
                    {"delta", delta},
                    {"size", with_size},
                    {"count", with_count},
+                   {"suspend", suspending},
                    {"driver", against_the_driver}});
 }

@@ -1,5 +1,5 @@
-// memory_holder DATA MIB MAPPINGS [alone]: holds memory, and echoes its input. Alone, it has no pipes, for
-// CRIU's sake.
+// memory_holder DATA MIB MAPPINGS [alone]: holds memory, and echoes its input. A percent sign changes 1% of
+// the memory, in runs of 1 MiB. Alone, it has no pipes, for CRIU's sake.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -31,6 +31,13 @@ void fill(std::string_view data, char* memory, size_t size) {
   }
 }
 
+void change_a_hundredth(char* memory, size_t size) {
+  constexpr size_t kRun = 1 << 20;
+  for (size_t start = 0; start + kRun <= size; start += 100 * kRun) {
+    for (char& byte : std::span(memory + start, kRun)) ++byte;
+  }
+}
+
 char* map(size_t size) {
   void* memory = mmap(nullptr, size + kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) std::abort();
@@ -41,7 +48,8 @@ char* map(size_t size) {
 
 int main(int argc, char** argv) {
   const size_t size = std::strtoull(argv[2], nullptr, 10) << 20U;
-  fill(argv[1], map(size), size);
+  char* memory = map(size);
+  fill(argv[1], memory, size);
   const size_t mappings = std::strtoull(argv[3], nullptr, 10);
   char* pages = map(mappings * kPage);
   fill("random", pages, mappings * kPage);
@@ -52,6 +60,8 @@ int main(int argc, char** argv) {
     for (const int fd : {0, 1, 2}) dup2(open("/dev/null", O_RDWR), fd);
     for (;;) pause();
   }
-  for (char letter = 0; read(0, &letter, 1) == 1 && write(1, &letter, 1) == 1;) {
+  for (char letter = 0; read(0, &letter, 1) == 1;) {
+    if (letter == '%') change_a_hundredth(memory, size);
+    if (write(1, &letter, 1) != 1) break;
   }
 }

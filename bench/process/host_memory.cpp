@@ -17,20 +17,28 @@ using Arguments = std::vector<std::string>;
 using Place = test::TempDir::Place;
 
 constexpr std::pair<const char*, const char*> kCosts[] = {
-    {"stall", "0.05"}, {"until safe", "1"}, {"restart, cold", "0.7"}, {"restart, cached", "0.7"}};
+    {"stall", "0.02"}, {"until safe", "1"}, {"restart, cold", "0.5"}, {"restart, cached", "0.5"}};
 
 std::vector<std::string> files_in(const test::TempDir& folder) {
   std::vector<std::string> paths;
-  for (const auto& entry : std::filesystem::directory_iterator(folder.path())) paths.push_back(entry.path());
+  for (const auto& entry : std::filesystem::directory_iterator(folder.path())) {
+    if (entry.is_regular_file()) paths.push_back(entry.path());
+  }
   return paths;
 }
 
 // Times `restart` with the images in no cache, and then with all of them in the page cache.
 void time_restarts(Samples& samples, const std::string& who, const test::TempDir& folder,
                    const std::function<double()>& restart) {
-  for (const std::string& path : files_in(folder)) evict(path);
+  uint64_t bytes = 0;
+  for (const std::string& path : files_in(folder)) {
+    evict(path);
+    bytes += std::filesystem::file_size(path);
+  }
+  warm_free_memory(2 * bytes);  // For the program and for the page cache.
   samples.add(who + "restart, cold", restart());
   for (const std::string& path : files_in(folder)) must_run({"dd", "if=" + path, "of=/dev/null", "bs=1M"});
+  warm_free_memory(bytes);
   samples.add(who + "restart, cached", restart());
 }
 
@@ -128,6 +136,35 @@ void tenfold(const Arguments& small, const Arguments& large) {
   }
 }
 
+// From the exit signal until the process has ended, with an earlier image and 1% changed since.
+void exit_after_a_change() {
+  Samples samples;
+  for (uint64_t round = 0; round < rounds(); ++round) {
+    for (const std::string kind : {"full", "delta"}) {
+      const test::TempDir folder;
+      test::Child app({holder("random", data_bytes()),
+                       {{"LD_PRELOAD", test::built("lib/libhkc.so")},
+                        {"HKC_DIR", folder.path()},
+                        {"HKC_EXIT_SIGNAL", "TERM"},
+                        {"HKC_EXIT_IMAGE", kind}}});
+      app.await_out("ready");
+      app.signal(SIGUSR1);
+      app.await_err("checkpoint saved");
+      app.write_input("%\n");
+      app.await_out("%");
+      settle(folder);
+      const double safe = seconds_of([&] {
+        app.signal(SIGTERM);
+        app.await_err("checkpoint saved");
+      });
+      samples.add(kind, safe);
+      samples.add(kind + " ended", safe + seconds_of([&] { app.wait(); }));
+    }
+  }
+  samples.compare("until safe, delta / full", "delta", "full", "0.25");
+  samples.compare("until it has ended", "delta ended", "full ended", "none");
+}
+
 void empty_program() {
   Samples samples;
   for (uint64_t round = 0; round < 10 * rounds(); ++round) {
@@ -145,6 +182,7 @@ int main() {
       {"random", [] { against_peers("random"); }},
       {"smooth", [] { against_peers("smooth"); }},
       {"mostly-zero", [] { against_peers("mostly-zero"); }},
+      {"exit", exit_after_a_change},
       {"size", [] { tenfold(holder("random", 4 * data_bytes() / 10), holder("random", 4 * data_bytes())); }},
       {"count", [] { tenfold(holder("random", 0, 6000), holder("random", 0, 60000)); }},
       {"empty", empty_program},

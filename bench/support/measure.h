@@ -85,6 +85,16 @@ inline void evict(const std::string& path) {
   posix_fadvise(open_file(path, O_RDONLY)->get(), 0, 0, POSIX_FADV_DONTNEED);
 }
 
+// A hypervisor may take back free memory after a moment, and then its first use costs several times as much
+// as all that is to be measured. So this uses some, and frees it just beforehand.
+inline void warm_free_memory(uint64_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return;
+  madvise(memory, bytes, MADV_HUGEPAGE);
+  for (uint64_t at = 0; at < bytes; at += 4096) static_cast<volatile char*>(memory)[at] = 1;
+  munmap(memory, bytes);
+}
+
 // Or one measurement would pay for the files that the last one deleted.
 inline void settle(const test::TempDir& folder) { syncfs(open_file(folder.path(), O_RDONLY)->get()); }
 

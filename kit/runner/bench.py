@@ -1,4 +1,4 @@
-"""`run bench`: a checkpoint on each data path beside the driver's own, and then the samples' tables."""
+"""`run bench`: a checkpoint and a suspend on each data path, beside the driver alone; the samples' tables."""
 
 import json
 import math
@@ -27,7 +27,8 @@ def time_data_path(kit: Kit, mib: int, path: str, round_trips: dict[str, float],
     ratios = "".join(f", {observed.stall_ms / took:.2f} times {what}" for what, took in round_trips.items())
     return (
         f"freeze {observed.freeze_ms:.2f} ms with {observed.ctas_in_flight} CTAs in flight; "
-        f"stall {observed.stall_ms:.1f} ms{ratios}; restart {observed.restart_ms:.0f} ms"
+        f"stall {observed.stall_ms:.1f} ms{ratios}; restart {observed.restart_ms:.0f} ms; "
+        f"suspend {observed.suspend_ms:.0f} ms, resume {observed.resume_ms:.0f} ms"
     )
 
 

@@ -1,4 +1,4 @@
-"""Takes a program that speaks as frameworks/watched.py does through two checkpoints and a restart."""
+"""Takes a program that speaks as frameworks/watched.py does through checkpoints, a suspend and a restart."""
 
 import json
 import time
@@ -19,6 +19,8 @@ class Observed:
     stall_ms: float
     ctas_in_flight: int
     restart_ms: float  # From the start of hkc-restart until the program runs again.
+    suspend_ms: float  # These two are of the whole command.
+    resume_ms: float
 
 
 def await_digest(step: Step, program: Process) -> str:
@@ -28,6 +30,12 @@ def await_digest(step: Step, program: Process) -> str:
 def verify(step: Step, program: Process) -> None:
     program.send_line()
     step.expect(program, r"^verified")
+
+
+def milliseconds_of(step: Step, command: Command) -> float:
+    started = time.monotonic()
+    step.run(command)
+    return 1000 * (time.monotonic() - started)
 
 
 def checkpoint_and_restart(
@@ -43,6 +51,10 @@ def checkpoint_and_restart(
     report = json.loads("\n".join(step.run([hkc, "inspect", "--json", image])))
     verify(step, program)
 
+    suspend_ms = milliseconds_of(step, [hkc, "suspend", str(program.pid)])
+    resume_ms = milliseconds_of(step, [hkc, "resume", "--wait", "20s", str(program.pid)])
+    verify(step, program)
+
     image = step.run([hkc, "checkpoint", "--exit", str(program.pid)])[-1]
     if (status := step.wait(program)) != EXITED_AFTER_CHECKPOINT:
         raise Failed(f"after its checkpoint the program ended with status {status}: {program.last_words()}")
@@ -55,6 +67,7 @@ def checkpoint_and_restart(
     step.finish(restarted)
 
     in_flight = sum(launch["ctas"]["in_flight"] for launch in report["launches"])
+    timing = report["timing"]
     return Observed(
-        digest, report["timing"]["freeze_ms"], report["timing"]["stall_ms"], in_flight, restart_ms
+        digest, timing["freeze_ms"], timing["stall_ms"], in_flight, restart_ms, suspend_ms, resume_ms
     )

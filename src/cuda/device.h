@@ -4,12 +4,15 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "src/base/error.h"
 #include "src/image/device_summary.h"
+
+struct CUctx_st;
 
 namespace hkc::cuda {
 
@@ -27,6 +30,9 @@ Result<image::DeviceSummary> freeze(std::chrono::milliseconds timeout);
 // Whoever reads device memory before lock() waits for that work with this. It fail()s on an error.
 void await_idle();
 
+// One for each GPU that has any.
+std::map<int, CUctx_st*> any_contexts();
+
 // Bytes of host memory that will be left once the driver has taken its copy, or why it can't take one.
 Result<uint64_t> spare_host_memory();
 
@@ -43,9 +49,10 @@ Status suspend();
 // Unlocks the driver, and tries out the device. An error means that the app must not run on.
 Status recover();
 
-// Takes the device back. After a restart, `gpu_map` is what restore::reserve_gpus() returned.
-// An error means that the driver will not run this process again.
+// Takes the device back. After a restart, `gpu_map` is what placement::reserve_gpus() returned.
+// An error means that the driver will not run this process again, unless it is_still_suspended().
 Status resume(const std::string& gpu_map = {});
+bool is_still_suspended();
 
 // Whether resume() has given this process contexts that it has not suspended since, and still can.
 bool has_restored_context();

@@ -1,4 +1,4 @@
-// Reads one image, and the bases of a delta. Nothing is handed out before its checksum has been checked.
+// Reads one image, and the bases of a delta. No call succeeds before its checksums have been checked.
 // Its threads and buffers are gone when a call returns; between calls it holds only heap memory and one
 // descriptor for each file.
 #pragma once
@@ -56,6 +56,8 @@ class Reader {
   uint64_t sequence() const;
   const Timing& timing() const;
   const Totals& totals() const;
+  // The sizes of the files of its bases, nearest first, if they are open.
+  std::vector<uint64_t> base_sizes() const;
   const std::vector<Section>& sections() const;
   const Section* find(std::string_view section) const;  // Null if there is none.
   // How many bytes are not in pages of zeros, among the section's chunks that start in `range`.

@@ -95,31 +95,48 @@ struct Bell {
 // How many CPUs a rank and its proxy have to themselves.
 enum class Cores : uint32_t { fewer_than_one, one, two };
 
-struct Wire {
-  Ring outbound;
-  Ring inbound;
+// The rings that the other ranks of the host write. No proxy touches them; see rank/messages/direct_ring.h.
+struct DirectRings {
+  static constexpr uint32_t kMost = 256;
 
-  alignas(128) Bell bell;
+  uint32_t count;
+  std::atomic<bool> open;                  // While this is false, writers go through the proxies.
+  std::atomic<uint64_t> used[kMost / 64];  // A bit for each that has ever had a record.
+};
+
+// The rank's neighbours, and their proxies, map this page of its wire too.
+struct alignas(4096) Signals {
+  Bell bell;
   std::atomic<Cores> cores;
   alignas(128) sys::Futex news;  // Rises with each inbound record, and as `outbound` moves, if watched.
   std::atomic<uint32_t> sleepers;
-  alignas(128) std::atomic<uint32_t> waiters;  // The rank's threads that wait for news, awake or not.
+  alignas(128) std::atomic<uint32_t> waiters;  // The rank's threads that wait for the proxy, awake or not.
   alignas(128) std::atomic<bool> watches_outbound;
   alignas(128) ranks::Obstacle obstacle;
   alignas(128) std::atomic<uint64_t> sent;  // How far in `outbound` the proxy has given records to MPI.
+
+  // From version 3 on.
+  alignas(128) DirectRings direct;
 
   void announce() {
     ++news;
     if (sleepers != 0) sys::futex_wake(news);
   }
-  void await_news(uint32_t since, std::chrono::nanoseconds most) {
-    ++sleepers;
-    sleep_while(news, since, most);
-    --sleepers;
-  }
   void outbound_moved() {
     if (watches_outbound && watches_outbound.exchange(false)) announce();
   }
 };
+
+struct ProxyRings {
+  Ring outbound;
+  Ring inbound;
+};
+
+struct Wire : ProxyRings, Signals {};
+
+// In the wire's memfd.
+inline constexpr size_t kSignalsOffset = sizeof(ProxyRings);
+inline constexpr size_t kDirectRingsOffset = sizeof(Wire);
+static_assert(sizeof(Wire) == kSignalsOffset + 4096);
 
 }  // namespace hkc::mpi

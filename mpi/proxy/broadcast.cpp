@@ -2,8 +2,8 @@
 
 namespace hkc::mpi::proxy {
 
-Broadcast::Broadcast(Tag tag, std::function<void(uint64_t)> on_news)
-    : tag_(tag), on_news_(std::move(on_news)) {}
+Broadcast::Broadcast(const Host& host, Tag tag, std::function<void(uint64_t)> on_news)
+    : host_(host), tag_(tag), on_news_(std::move(on_news)) {}
 
 // Eight bytes go at once, whatever the receiver is doing.
 void Broadcast::spread(uint64_t number) {
@@ -14,6 +14,7 @@ void Broadcast::spread(uint64_t number) {
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   for (int distance = 1; distance < ranks; distance *= 2) {
     MPI_Send(&number, 1, MPI_UINT64_T, (rank + distance) % ranks, tag_, MPI_COMM_WORLD);
+    host_.wake((rank + distance) % ranks);
     ++owed_;
   }
   on_news_(number);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "mpi/proxy/common.h"
+#include "mpi/proxy/host.h"
 
 namespace hkc::mpi::proxy {
 
@@ -14,7 +15,7 @@ namespace hkc::mpi::proxy {
 class Broadcast {
  public:
   // `on_news` is called once for each number, in every proxy.
-  Broadcast(Tag tag, std::function<void(uint64_t number)> on_news);
+  Broadcast(const Host& host, Tag tag, std::function<void(uint64_t number)> on_news);
 
   // Does nothing if the number is known already.
   void spread(uint64_t number);
@@ -24,6 +25,7 @@ class Broadcast {
   bool settled() const { return owed_ == 0; }
 
  private:
+  const Host& host_;
   const Tag tag_;
   const std::function<void(uint64_t)> on_news_;
   std::set<uint64_t> known_;

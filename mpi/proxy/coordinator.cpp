@@ -14,7 +14,7 @@ Coordinator::Coordinator(int socket, Pump& pump)
       pump_(pump),
       peers_(pump),
       tally_(pump),
-      summonses_(kSummonsTag, [this](uint64_t round) {
+      summonses_(pump.host(), kSummonsTag, [this](uint64_t round) {
         summoned_ = std::max(summoned_, round);
         summon_rank();
       }) {
@@ -23,9 +23,9 @@ Coordinator::Coordinator(int socket, Pump& pump)
 }
 
 // If the rank has gone, the thread that watches for that is about to end this process.
-void Coordinator::tell_rank(Verb verb, std::string_view bytes) {
+void Coordinator::tell_rank(Verb verb, std::string_view bytes, int descriptor) {
   const std::lock_guard held(sending_);
-  static_cast<void>(ranks::send_message(socket_, verb, bytes));
+  ranks::send_bytes(socket_, verb, bytes, descriptor);
 }
 
 void Coordinator::serve() {
@@ -33,6 +33,7 @@ void Coordinator::serve() {
     switch (message->verb) {
       case Verb::attach: attach(*message); break;
       case Verb::release: pump_.once([&] { pump_.relay()->resume(); }); break;
+      case Verb::neighbour: introduce(BytesIn(message->bytes).get<uint32_t>()); break;
       case Verb::keep:
         if (!keeper_) keeper_.emplace(peers_);
         keeper_->add(message->bytes);
@@ -56,7 +57,8 @@ void Coordinator::serve() {
 
 void Coordinator::attach(const ranks::Message& message) {
   BytesIn in(message.bytes);
-  if (in.get<uint32_t>() > ranks::kProtocolVersion) {
+  const auto version = in.get<uint32_t>();
+  if (version > ranks::kProtocolVersion) {
     fail(error("this image needs the MPI proxy of another release of hkc")
              .advise("restart it with the release that 'hkc inspect' names"));
   }
@@ -67,6 +69,16 @@ void Coordinator::attach(const ranks::Message& message) {
     pump_.attach(*wire_, in.rest());
     summon_rank();
   });
+  if (version < 3) return;
+  neighbours_ = pump_.host().swap_wires(message.descriptor.get(), [&](const auto& start) { pump_.complete(start); });
+  pump_.once([&] {
+    for (const Host::Neighbour& each : neighbours_) pump_.host().add_bell(each);
+  });
+}
+
+void Coordinator::introduce(uint32_t number) {
+  if (number >= neighbours_.size()) return tell_rank(Verb::neighbour);
+  tell_rank(Verb::neighbour, BytesOut().put(neighbours_[number].place).bytes(), neighbours_[number].wire.get());
 }
 
 // Until the rank is attached, it may be hkc-restart that listens.

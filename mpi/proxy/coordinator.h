@@ -19,10 +19,11 @@ class Coordinator {
 
   // On a thread of its own. Returns, with the pump stopped, once all ranks have said `finish`.
   void serve();
-  void tell_rank(ranks::Verb verb, std::string_view bytes = {});
+  void tell_rank(ranks::Verb verb, std::string_view bytes = {}, int descriptor = -1);
 
  private:
   void attach(const ranks::Message& message);
+  void introduce(uint32_t number);
   void summon_rank();
   void answer_vote(const ranks::Message& message);
   Tally::Count hold(group::Vote vote, group::Deadline deadline, std::string& backlog);
@@ -35,6 +36,7 @@ class Coordinator {
   MpiPeers peers_;
   std::optional<store::Keeper> keeper_;
   Wire* wire_ = nullptr;
+  std::vector<Host::Neighbour> neighbours_;
   Tally tally_;
   uint64_t opened_ = 0;  // Rounds, by this rank.
 

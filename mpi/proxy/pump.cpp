@@ -13,37 +13,18 @@ using namespace std::chrono_literals;
 
 // MPI can't wake a process, so all that sleeps must poll. This bounds how late a summons is seen.
 constexpr auto kLongestNap = 5ms;
+// On one host, proxies wake each other. Each nap that ends by itself takes some microseconds from the rank.
+constexpr auto kLongestNapOnOneHost = 50ms;
 constexpr auto kShortestNap = 30us;
 constexpr auto kTimeBetweenChores = 100us;
 
-Cores count_cores() {
-  MPI_Comm host = MPI_COMM_NULL;
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-  int ranks = 0;
-  MPI_Comm_size(host, &ranks);
-  cpu_set_t mine{};
-  sched_getaffinity(0, sizeof mine, &mine);
-  std::vector<cpu_set_t> all(ranks);
-  MPI_Allgather(&mine, sizeof mine, MPI_BYTE, all.data(), sizeof mine, MPI_BYTE, host);
-  MPI_Comm_free(&host);
-  const auto sharers = std::ranges::count_if(all, [&](cpu_set_t& theirs) {
-    CPU_AND(&theirs, &theirs, &mine);
-    return CPU_COUNT(&theirs) != 0;
-  });
-  return static_cast<Cores>(std::min<long>(CPU_COUNT(&mine) / std::max<long>(sharers, 1), 2));
-}
-
 }  // namespace
 
-Pump::Pump() : cores_(count_cores()) {}
-
 void Pump::attach(Wire& wire, std::string_view backlog) {
-  int ranks = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   wire.cores = cores_;
   wire_ = &wire;
   bell_ = &wire.bell;
-  relay_.emplace(wire, ranks, backlog);
+  relay_.emplace(wire, host_, backlog);
 }
 
 void Pump::run(const std::function<void()>& now_and_then) {
@@ -62,7 +43,7 @@ void Pump::run(const std::function<void()>& now_and_then) {
     const Clock::time_point now = Clock::now();
     const bool waited_before = std::exchange(rank_waited_, rank_waits());
     if (worked || last_work == Clock::time_point{} || rank_waited_ > waited_before) last_work = now;
-    if (now - last_chores > kTimeBetweenChores) {
+    if (std::exchange(napped_, false) || now - last_chores > kTimeBetweenChores) {
       now_and_then();
       last_chores = now;
     }
@@ -91,8 +72,10 @@ void Pump::rest(Clock::duration idle) {
     sched_yield();
   } else if (awaited) {
     nap(std::clamp<Clock::duration>(idle / 8, kShortestNap, kLongestNap));
+  } else if (relay_ && relay_->in_flight()) {
+    nap(std::clamp<Clock::duration>(idle, 250us, kLongestNap));
   } else {
-    nap(relay_ && relay_->in_flight() ? std::clamp<Clock::duration>(idle, 250us, kLongestNap) : kLongestNap);
+    nap(std::clamp<Clock::duration>(idle, kLongestNap, host_.can_wake_all() ? kLongestNapOnOneHost : kLongestNap));
   }
 }
 
@@ -102,6 +85,7 @@ void Pump::nap(Clock::duration time) {
   const bool called = (relay_ && relay_->has_unsent()) || errands_given_ != errands_seen_;
   if (!called && rank_waits() == rank_waited_) sleep_while(asleep, 1, time);
   asleep = 0;
+  napped_ = true;
 }
 
 void Pump::repeat(const std::function<bool()>& step) {

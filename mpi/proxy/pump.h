@@ -18,13 +18,11 @@ namespace hkc::mpi::proxy {
 
 class Pump {
  public:
-  // Every rank makes one.
-  Pump();
-
-  // On the MPI thread, as are the next three. Calls `now_and_then` at least every few milliseconds.
+  // On the MPI thread, as are the next four. Calls `now_and_then` after each nap, and often while awake.
   void run(const std::function<void()>& now_and_then);
   void stop() { stopped_ = true; }
   void attach(Wire& wire, std::string_view backlog);
+  Host& host() { return host_; }
   Relay* relay() { return relay_ ? &*relay_ : nullptr; }
 
   // For other threads: has the MPI thread call `step` until it is true.
@@ -41,12 +39,14 @@ class Pump {
   void rest(Clock::duration idle);
   void nap(Clock::duration time);
 
-  const Cores cores_;
+  Host host_;
+  const Cores cores_ = host_.cores();
   Wire* wire_ = nullptr;
   std::optional<Relay> relay_;
   Bell first_bell_{};
   std::atomic<Bell*> bell_{&first_bell_};
   bool stopped_ = false;
+  bool napped_ = false;
   bool rank_waited_ = false;  // When last looked at.
 
   std::mutex lock_;

@@ -15,8 +15,8 @@ bool is_complete(MPI_Request& request) { return request == MPI_REQUEST_NULL || a
 
 }  // namespace
 
-Relay::Relay(Wire& wire, int ranks, std::string_view backlog)
-    : wire_(wire), cursor_(wire.outbound.freed), inbound_(wire.inbound), sent_to_(ranks) {
+Relay::Relay(Wire& wire, const Host& host, std::string_view backlog)
+    : wire_(wire), host_(host), cursor_(wire.outbound.freed), inbound_(wire.inbound), sent_to_(host.world_size()) {
   for (BytesIn in(backlog); !in.rest().empty();) {
     const auto peer = in.get<int32_t>();
     spill(peer, in.get_text());
@@ -41,6 +41,7 @@ bool Relay::send() {
     if (record.peer >= 0) {
       MPI_Isend(record.data(), record.size, MPI_BYTE, record.peer, tag_, MPI_COMM_WORLD, &sent.request);
       sent_to_[record.peer] = true;
+      host_.wake(record.peer);
     } else if (record.peer != Record::kGap) {
       take_call(record);
     }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "mpi/proxy/common.h"
+#include "mpi/proxy/host.h"
 #include "mpi/wire.h"
 
 namespace hkc::mpi::proxy {
@@ -18,7 +19,7 @@ namespace hkc::mpi::proxy {
 class Relay {
  public:
   // `backlog` is from an earlier proxy's backlog().
-  Relay(Wire& wire, int ranks, std::string_view backlog);
+  Relay(Wire& wire, const Host& host, std::string_view backlog);
 
   // Says whether anything moved.
   bool turn();
@@ -58,6 +59,7 @@ class Relay {
   void spill(int32_t peer, std::string_view bytes);
 
   Wire& wire_;
+  const Host& host_;
   uint64_t cursor_;  // The next outbound record.
   RingWriter inbound_;
   std::deque<Sent> sends_;

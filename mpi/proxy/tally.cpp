@@ -14,7 +14,7 @@ void add_votes(void* others, void* sums, int* count, MPI_Datatype*) {
 }  // namespace
 
 Tally::Tally(Pump& pump)
-    : pump_(pump), overdue_(kOverdueTag, [this](uint64_t number) { refuse_if_late(number); }) {
+    : pump_(pump), overdue_(pump.host(), kOverdueTag, [this](uint64_t number) { refuse_if_late(number); }) {
   MPI_Comm_dup(MPI_COMM_WORLD, &communicator_);
   MPI_Type_contiguous(sizeof(group::Vote), MPI_BYTE, &vote_type_);
   MPI_Type_commit(&vote_type_);

@@ -7,6 +7,7 @@
 
 #include "src/base/error.h"
 #include "src/base/log.h"
+#include "src/base/settings/types.h"
 
 namespace hkc::ranks {
 
@@ -22,15 +23,41 @@ struct Obstacle {
   }
 };
 
+// Another rank on this host.
+struct Neighbour {
+  int32_t rank = 0;
+  uint32_t ring = 0;  // Which of its direct rings is for this rank to write.
+};
+
+// The stand-in's part in joining the job, and in each checkpoint. All but make_wire() are called on the
+// checkpoint thread, while the program's threads run.
+class StandIn {
+ public:
+  // A memfd, which is saved and restored like any of the app's.
+  virtual int make_wire(uint32_t rank, uint32_t size) noexcept = 0;
+
+  // These two let the ranks of a host write into each other's wires. They follow the start, and each
+  // close_rings(). `wire` is the neighbour's, and is closed afterwards.
+  virtual void add_neighbour(const Neighbour& neighbour, int wire) noexcept = 0;
+  virtual void open_rings() noexcept = 0;
+  // Once this returns, nothing that the rank writes reaches another rank's wire.
+  virtual void close_rings() noexcept = 0;
+  // Drops the packets that have been read. Called while the proxy holds, and all ranks' rings are closed.
+  virtual void clear_wire() noexcept = 0;
+
+ protected:
+  ~StandIn() = default;
+};
+
 struct Joining {
-  // From the stand-in.
-  int wire = -1;                   // A memfd, which is saved and restored like any of the app's.
-  void (*clear_wire)() = nullptr;  // Drops the packets that have been read. Called while the proxy holds.
+  StandIn* stand_in = nullptr;
 
   // From libhkc.so.
+  int wire = -1;
   uint32_t rank = 0;
   uint32_t size = 0;
   const std::atomic<bool>* uses_cuda = nullptr;
+  Collectives (*collectives)() = nullptr;  // HKC_COLLECTIVES, which a restart may change.
 };
 
 }  // namespace hkc::ranks

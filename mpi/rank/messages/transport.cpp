@@ -1,6 +1,5 @@
 #include "mpi/rank/messages/transport.h"
 
-#include <cstdlib>
 #include <cstring>
 
 #include "mpi/rank/entry.h"
@@ -8,8 +7,7 @@
 namespace hkc::mpi {
 namespace {
 
-constexpr size_t kPacketBytes = 128 << 10;
-static_assert(sizeof(Packet) + kPacketBytes <= kMostRecordBytes);
+static_assert(sizeof(Packet) <= Conduit::kMostHeadingBytes);
 
 // Messages of up to kMostEager go at once while the receiver holds less than kCredit of them unreceived.
 // Those of up to kAlwaysEager always do, as under Open MPI.
@@ -61,11 +59,6 @@ bool Receive::accept(std::string_view bytes) {
   return done;
 }
 
-// The variable is for the benchmark, on a machine with cores for only one rank and its proxy.
-Transport::Transport()
-    : peers_(conduit_.size()),
-      shortcut_(std::getenv("_HKC_MPI_NO_SHORTCUT") == nullptr ? conduit_.rank() : -1) {}
-
 void Transport::send(Send& send, int peer, const Envelope& envelope, bool synchronous) {
   const size_t size = send.unsent.size();
   size_t& credit_used = peers_[peer].credit_used;
@@ -80,42 +73,57 @@ void Transport::send(Send& send, int peer, const Envelope& envelope, bool synchr
 }
 
 bool Transport::is_behind(int peer) const {
-  return unclaimed_ != 0 || !queued_.empty() || !streams_.empty() || peers_[peer].credit_used > kCredit / 4;
+  return unclaimed_ != 0 || !backlogged_.empty() || peers_[peer].credit_used > kCredit / 4;
 }
 
 void Transport::queue(Outgoing outgoing) {
-  if (outgoing.peer == shortcut_) return static_cast<void>(write(outgoing));
-  if (!queued_.empty() || !write(outgoing)) queued_.push_back(std::move(outgoing));
-  conduit_.wake_proxy();
+  std::list<Outgoing>& queued = peers_[outgoing.peer].queued;
+  if (!queued.empty() || !write(outgoing)) put_off(queued, std::move(outgoing));
+}
+
+void Transport::put_off(std::list<Outgoing>& list, Outgoing outgoing) {
+  if (std::ranges::count(backlogged_, outgoing.peer) == 0) backlogged_.push_back(outgoing.peer);
+  list.push_back(std::move(outgoing));
+  // This thread may never call again, while another one waits.
+  if (Turn::needed) conduit_.wire().announce();
 }
 
 bool Transport::write(Outgoing& outgoing) {
   std::string_view nothing;
   std::string_view& unsent = outgoing.send ? outgoing.send->unsent : nothing;
   const std::string_view heading(reinterpret_cast<const char*>(&outgoing.packet), sizeof(Packet));
+  const auto if_full =
+      outgoing.packet.kind == Packet::Kind::data ? Conduit::IfFull::wait : Conduit::IfFull::detour;
   do {
-    const std::string_view piece = unsent.substr(0, kPacketBytes);
-    if (outgoing.peer == shortcut_) {
-      take_packet(shortcut_, outgoing.packet, piece);
+    if (outgoing.peer == conduit_.rank()) {
+      take_packet(outgoing.peer, outgoing.packet, std::exchange(unsent, {}));
       if (Turn::needed) conduit_.wire().announce();
-    } else if (!conduit_.write(outgoing.peer, heading, piece)) {
+    } else if (!conduit_.write(outgoing.peer, heading, unsent, if_full)) {
       return false;
     }
-    unsent.remove_prefix(piece.size());
     if (outgoing.packet.kind == Packet::Kind::eager) outgoing.packet.kind = Packet::Kind::more;
   } while (!unsent.empty());
   if (outgoing.send) outgoing.send->done = true;
   return true;
 }
 
-// Returns whether anything was completed.
+// Returns whether anything was completed. A peer whose ring is full holds up no other.
 bool Transport::flush() {
-  if (queued_.empty() && streams_.empty()) return false;
-  const size_t before = queued_.size() + streams_.size();
-  while (!queued_.empty() && write(queued_.front())) queued_.pop_front();
-  while (queued_.empty() && !streams_.empty() && write(streams_.front())) streams_.pop_front();
-  conduit_.wake_proxy();
-  return queued_.size() + streams_.size() != before;
+  bool completed = false;
+  for (size_t index = 0; index < backlogged_.size();) {
+    Peer& peer = peers_[backlogged_[index]];
+    for (auto* list : {&peer.queued, &peer.streams}) {
+      for (; !list->empty() && write(list->front()); list->pop_front()) completed = true;
+      if (!list->empty()) break;
+    }
+    if (peer.queued.empty() && peer.streams.empty()) {
+      backlogged_.erase(backlogged_.begin() + static_cast<ptrdiff_t>(index));
+    } else {
+      ++index;
+    }
+  }
+  if (completed && Turn::needed) conduit_.wire().announce();
+  return completed;
 }
 
 void Transport::receive(Receive& receive, const Pattern& pattern) {
@@ -226,7 +234,7 @@ void Transport::take_packet(int from, const Packet& packet, std::string_view byt
       break;
     case Packet::Kind::claim: {
       auto* claimed = reinterpret_cast<Send*>(packet.offer);
-      streams_.push_back({from, {.kind = Packet::Kind::data}, claimed});
+      put_off(peer.streams, {from, {.kind = Packet::Kind::data}, claimed});
       --claimed->references;
       --unclaimed_;
       break;
@@ -255,12 +263,7 @@ void Transport::progress() {
 std::string Transport::call_proxy(std::string_view call) {
   wait_until([&] { return !calling_; });
   calling_ = true;
-  for (bool last = false; !last; call.remove_prefix(std::min(call.size(), kPacketBytes))) {
-    last = call.size() <= kPacketBytes;
-    const int32_t kind = last ? Record::kCall : Record::kCallPart;
-    wait_until([&] { return conduit_.write(kind, {}, call.substr(0, kPacketBytes)); });
-    conduit_.wake_proxy();
-  }
+  while (!call.empty()) wait_until([&] { return conduit_.write_call(call); });
   wait_until([&] { return answered_; });
   calling_ = answered_ = false;
   conduit_.wire().announce();

@@ -102,7 +102,7 @@ struct Task : Request {
 
 class Transport {
  public:
-  Transport();
+  Transport() : peers_(conduit_.size()) {}
 
   Conduit& conduit() { return conduit_; }
 
@@ -153,11 +153,14 @@ class Transport {
     Ref<Receive> filling;  // One of these two gets its `more` packets.
     Ref<Message> keeping;
     std::list<Ref<Receive>> claimed;
+    std::list<Outgoing> queued;
+    std::list<Outgoing> streams;  // Claimed data, which short messages overtake.
     size_t credit_used = 0;
     size_t credit_owed = 0;
   };
 
   void queue(Outgoing outgoing);
+  void put_off(std::list<Outgoing>& list, Outgoing outgoing);
   bool write(Outgoing& outgoing);
   bool flush();
   void take(int from, std::string_view record);
@@ -168,12 +171,10 @@ class Transport {
 
   Conduit conduit_;
   std::vector<Peer> peers_;
-  const int shortcut_;  // This rank, whose packets to itself need no proxy.
   std::list<Ref<Receive>> wildcards_;
   uint64_t clock_ = 0;
   size_t unclaimed_ = 0;  // Offers.
-  std::deque<Outgoing> queued_;
-  std::deque<Outgoing> streams_;  // Claimed data, which short messages overtake.
+  std::vector<int> backlogged_;  // The peers for which something is queued or streams.
   std::vector<Ref<Task>> tasks_;
   bool calling_ = false;
   std::string answer_;

@@ -301,6 +301,12 @@ constexpr SettingSpec kTable[] = {
      [](std::string_view text, Settings& to) { return choose(text, to.sockets, {"refuse", "reset"}); }},
     {"HKC_IO_URING", "", "0", kSwitch, "Let the program use io_uring; an open ring refuses checkpoints",
      into<&Settings::io_uring, parse_switch>},
+    {"HKC_COLLECTIVES", "WHICH", "auto", "auto, fast, own or open-mpi",
+     "Which MPI collectives Open MPI's own algorithms carry out; with fast and open-mpi, rounding depends on "
+     "the hosts",
+     [](std::string_view text, Settings& to) {
+       return choose(text, to.collectives, {"auto", "fast", "own", "open-mpi"});
+     }},
     {"HKC_LOG", "LEVEL", "info", "error, info or debug", "How much hkc writes to stderr",
      [](std::string_view text, Settings& to) { return choose(text, to.log, {"error", "info", "debug"}); }},
     {"HKC_FAULT", "FAULT", "none", "POINT:error, POINT:kill or none",

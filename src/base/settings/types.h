@@ -17,6 +17,7 @@ enum class ManagedMemory { refuse, host };
 enum class Sockets { refuse, reset };
 enum class Compile { lazy, eager };
 enum class DataPath { driver, direct };
+enum class Collectives { automatic, fast, own, open_mpi };
 
 struct Compression {
   enum class Mode { automatic, none, fixed };
@@ -70,6 +71,7 @@ struct Settings {
   ManagedMemory managed = ManagedMemory::refuse;
   Sockets sockets = Sockets::refuse;
   bool io_uring = false;
+  Collectives collectives = Collectives::automatic;
   LogLevel log = LogLevel::info;
   std::string fault;  // "point:error" or "point:kill"; see fault.h.
 };

@@ -18,13 +18,15 @@ void MpiMessages::quiesce(Draft& draft) {
   // MPI_Init may have begun since the blockers were looked for.
   if (rank_.round() == nullptr) fail(error("the program is starting or ending MPI"));
   fault_point("checkpoint.hold").value();
+  rank_.close_rings();
+  closed_ = true;
   group::MpiGroup& ranks = rank_.group();
   const group::Vote sum = ranks.agree(group::Phase::hold, {}, draft.deadline);
   if (sum.refused()) fail(group::refusal_in(sum));
   held_ = true;
   backlog_.resize(ranks.backlog_size());
   ranks.read_backlog(backlog_);
-  rank_.joining().clear_wire();
+  rank_.joining().stand_in->clear_wire();
 }
 
 void MpiMessages::attach(Draft& draft) {
@@ -34,6 +36,7 @@ void MpiMessages::attach(Draft& draft) {
 void MpiMessages::resume(Draft&) {
   if (std::exchange(held_, false)) rank_.group().tell_proxy(ranks::Verb::release);
   std::string().swap(backlog_);
+  if (std::exchange(closed_, false)) rank_.reopen_rings();
 }
 
 }  // namespace hkc::checkpoint

@@ -22,6 +22,7 @@ class MpiMessages final : public Participant {
 
  private:
   MpiRank& rank_;
+  bool closed_ = false;
   bool held_ = false;
   std::string backlog_;  // The proxy keeps its own copy. This one is for the proxy that a restart makes.
 };

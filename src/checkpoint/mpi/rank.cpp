@@ -53,6 +53,8 @@ void MpiRank::join(ranks::Joining& joining, const std::function<void()>& wake) {
     ranks::Proxy proxy = ranks::start_proxy().value();
     rank_ = joining.rank = proxy.rank;
     joining.size = proxy.size;
+    joining.collectives = [] { return settings().collectives; };
+    joining.wire = joining.stand_in->make_wire(proxy.rank, proxy.size);
     socket_ = host::files::OwnFd::adopt(std::move(proxy.socket)).value();
   });
   if (!started) end_rank(rank_, started.error());
@@ -95,6 +97,7 @@ Status MpiRank::meet(Run& run, std::optional<Request>& request, bool signalled) 
 
   group_->listen();
   if (group_->closed()) state_ = State::closed;
+  reopen_rings();
   Status opened =
       state_ == State::member && (request || pending()) ? open_round(request, signalled) : Status();
   const bool last = state_ == State::closed && leaving_;
@@ -119,6 +122,7 @@ void MpiRank::take_offer(Run& run) {
   const Vote sum = hear_rank_zero(run.identity().run, run.stem());
   run.join(sum.run, sum.stem, rank_, joining_.size);
   run.share_history(hear_rank_zero("", std::filesystem::path(run.history_folder()).filename()).stem);
+  reopen_rings();
   state_ = State::member;
 }
 
@@ -174,6 +178,21 @@ void MpiRank::end_if_proxy_is_lost() const {
   end_rank(
       rank_,
       error("its MPI proxy has died, so the job ends").advise("its complete checkpoints can be restarted"));
+}
+
+void MpiRank::close_rings() {
+  if (std::exchange(rings_are_open_, false)) joining_.stand_in->close_rings();
+}
+
+// While an abandoned vote to hold may yet pass, a late rank would take this one's rings for closed.
+void MpiRank::reopen_rings() {
+  if (rings_are_open_ || group_->stalled()) return;
+  ranks::Neighbour neighbour;
+  for (uint32_t number = 0; const Fd wire{group_->ask_for_neighbour(number, neighbour, short_deadline())};
+       ++number)
+    joining_.stand_in->add_neighbour(neighbour, wire.get());
+  joining_.stand_in->open_rings();
+  rings_are_open_ = true;
 }
 
 void MpiRank::reconnect(const host::Restarted& restart, std::string_view backlog) {

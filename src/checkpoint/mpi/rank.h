@@ -53,11 +53,14 @@ class MpiRank {
   // The job can't go on without the proxy.
   void end_if_proxy_is_lost() const;
 
-  // These three are for MpiMessages.
+  // These are for MpiMessages.
   const ranks::Joining& joining() const { return joining_; }
   group::MpiGroup& group() { return *group_; }
   // Takes the proxy that hkc-restart has started, and gives it the wire and `backlog`.
   void reconnect(const host::Restarted& restart, std::string_view backlog);
+  // The rings through which the ranks of a host exchange messages. They are closed before each vote to hold.
+  void close_rings();
+  void reopen_rings();
 
  private:
   enum class State {
@@ -84,6 +87,7 @@ class MpiRank {
   host::files::OwnFd socket_;
 
   std::optional<group::MpiGroup> group_;
+  bool rings_are_open_ = false;
   Clock::time_point signalled_round_;  // When the last round began, if a signal asked for it.
 };
 

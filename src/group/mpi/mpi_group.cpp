@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "src/sys/fd_turns.h"
 #include "src/sys/time.h"
 
 namespace hkc::group {
@@ -88,8 +89,12 @@ bool MpiGroup::receive() noexcept {
   }
   ranks::Heading heading;
   lost_ = !ranks::receive_bytes(socket_.get(), &heading, sizeof heading);
-  if (lost_) return false;
+  return !lost_ && take(heading);
+}
+
+bool MpiGroup::take(const ranks::Heading& heading) noexcept {
   unread_ = heading.size;
+  if (heading.verb == Verb::neighbour) return false;  // It has come too late.
   if (heading.verb == Verb::summons) {
     read(&summoned_, sizeof summoned_);
     return false;
@@ -103,6 +108,24 @@ bool MpiGroup::receive() noexcept {
 void MpiGroup::read(void* to, size_t size) noexcept {
   lost_ = lost_ || size > unread_ || !ranks::receive_bytes(socket_.get(), to, size);
   unread_ = lost_ ? 0 : unread_ - size;
+}
+
+int MpiGroup::ask_for_neighbour(uint32_t number, ranks::Neighbour& neighbour, Deadline limit) noexcept {
+  while (!lost_ && unread_ != 0) receive();
+  tell_proxy(Verb::neighbour, {reinterpret_cast<const char*>(&number), sizeof number});
+  while (!lost_ && is_readable(socket_.get(), limit)) {
+    ranks::Heading heading;
+    const int wire = sys::make_high([&] {
+      int received = -1;
+      lost_ = !ranks::receive_bytes(socket_.get(), &heading, sizeof heading, &received);
+      return received;
+    });
+    if (!lost_) take(heading);
+    if (heading.verb != Verb::neighbour) continue;
+    if (unread_ != 0) read(&neighbour, sizeof neighbour);
+    return wire;
+  }
+  return -1;
 }
 
 void MpiGroup::listen() noexcept {

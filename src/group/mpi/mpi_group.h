@@ -13,6 +13,7 @@
 
 #include "src/group/group.h"
 #include "src/host/stopped/descriptors/own_fd.h"
+#include "src/ranks/seam.h"
 #include "src/ranks/stopped/link.h"
 
 namespace hkc::group {
@@ -28,6 +29,9 @@ class MpiGroup final : public Group {
 
   // Sends a message that has no answer.
   void tell_proxy(ranks::Verb verb, std::string_view bytes = {}, int descriptor = -1) noexcept;
+  // Asks for one of the other ranks on this host, and gives the descriptor of its wire. Gives -1 if there are
+  // no more, or if the proxy takes longer than `limit`.
+  int ask_for_neighbour(uint32_t number, ranks::Neighbour& neighbour, Deadline limit) noexcept;
   // Takes in what the proxy has sent, without waiting.
   void listen() noexcept;
   // The sum of a vote to hold is followed by this many bytes, which the caller reads next.
@@ -55,6 +59,7 @@ class MpiGroup final : public Group {
   void send_vote(const Vote& vote, Deadline deadline) noexcept;
   bool await_answer(Deadline limit, Waiter* waiter) noexcept;
   bool receive() noexcept;
+  bool take(const ranks::Heading& heading) noexcept;
   void read(void* to, size_t size) noexcept;
   void end_abandoned_round() noexcept;
 

@@ -9,8 +9,9 @@ namespace hkc::ranks {
 
 // An image holds the rank's side of all this, and of mpi/wire.h, and gets the proxy of whichever hkc restarts
 // it. So any change to either, or to Vote, needs a new version, and the proxy must go on serving the old
-// ones. In version 1, votes have no deadline.
-inline constexpr uint32_t kProtocolVersion = 2;
+// ones. In version 1, votes have no deadline. Before version 3, a rank has no neighbours, and hands over no
+// collectives.
+inline constexpr uint32_t kProtocolVersion = 3;
 
 enum class Verb : uint64_t {
   // From the proxy.
@@ -34,6 +35,10 @@ enum class Verb : uint64_t {
 
   // From the proxy, in place of `answer`: the sum of a vote in which it had to refuse for its late rank.
   missed,
+
+  // The rank sends a number, from 0 up. The proxy sends back that Neighbour with the descriptor of its wire, or
+  // nothing if there are no more.
+  neighbour,
 };
 
 // Each message is a heading and then `size` bytes.

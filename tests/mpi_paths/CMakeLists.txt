@@ -1,0 +1,11 @@
+# The paths that MPI's messages and collectives take, and their changes at checkpoints and restarts.
+include(${PROJECT_SOURCE_DIR}/cmake/open_mpi.cmake)
+if(NOT TARGET dep::mpi)
+  return()
+endif()
+
+add_executable(mpi_paths programs/paths.cpp)
+target_link_libraries(mpi_paths PRIVATE dep::mpi Threads::Threads)
+set_target_properties(mpi_paths PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+
+hkc_test(mpi_paths_test USES hkc_mpi_jobs NEEDS product mpi_paths)

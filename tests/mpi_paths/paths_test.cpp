@@ -1,0 +1,118 @@
+// Jobs under the real mpirun.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <optional>
+#include <random>
+#include <thread>
+
+#include "tests/mpi/support/job.h"
+
+namespace hkc::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+int number_in(const char* variable, int otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? std::stoi(text) : otherwise;
+}
+
+Words program(const std::string& pattern, const Words& flags = {}) {
+  return Words{built("bin/hkc"), "run", "--compress", "none"} + flags +
+         Words{"--", built("programs/mpi_paths"), pattern};
+}
+Words restart() { return {built("bin/hkc-restart"), "hkc-images"}; }
+
+Words on_hosts(int ranks, const std::string& hosts, const std::string& order) {
+  return Words{source("tests/mpi/hosts.sh")} + mpirun(ranks) +
+         Words{"--host", hosts, "--map-by", order, "--rank-by", order};
+}
+bool has_test_hosts() { return run({{source("tests/mpi/hosts.sh"), "true"}}).status == 0; }
+
+class MpiPaths : public testing::Test {
+ protected:
+  void tell(const std::string& file) const { write_file(folder_ / file, "").value(); }
+  MpiJob& start(const Words& argv, const Environment& env = {}) { return job_.emplace(argv, folder_, env); }
+
+  Outcome finish() {
+    tell("go");
+    Outcome outcome = job_->wait();
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_THAT(outcome.out, HasSubstr("done\n"));
+    return outcome;
+  }
+
+  // A job that has lost a message would hang, and could still be saved. So it must get on after each.
+  void checkpoint_at_random(int times) {
+    for (; times > 0; --times) {
+      for (int rounds = 0; rounds < 2; ++rounds) job_->await_err("ready");
+      std::this_thread::sleep_for(std::chrono::microseconds(random_() % 5000));
+      job_->checkpoint();
+    }
+  }
+
+  // Starts the program with the first of `launchers`, and restarts it with each of the others.
+  Outcome move_about(const Words& command, const std::vector<Words>& launchers) {
+    start(launchers.front() + command);
+    for (size_t life = 1; life < launchers.size(); ++life) {
+      checkpoint_at_random(number_in("TEST_CHECKPOINTS", 3));
+      job_->signal(SIGTERM);
+      EXPECT_THAT(job_->wait().err, Not(HasSubstr("not so")));
+      start(launchers[life] + restart());
+    }
+    checkpoint_at_random(1);
+    return finish();
+  }
+
+  // With the ranks' proxies stopped.
+  void expect_a_rally() {
+    std::vector<pid_t> proxies;
+    for (int left = 2; left > 0; --left) {
+      const std::string line = job_->await_err(" has the proxy ");
+      proxies.push_back(std::stoi(line.substr(line.rfind(' '))));
+    }
+    job_->checkpoint();
+    for (const pid_t each : proxies) kill(each, SIGSTOP);
+    tell("start");
+    const Status rallied = attempt([&] { job_->await_err("rallied", std::chrono::seconds(30)); });
+    for (const pid_t each : proxies) kill(each, SIGCONT);
+    EXPECT_TRUE(rallied);
+    finish();
+  }
+
+  std::mt19937 random_{static_cast<unsigned>(number_in("TEST_SEED", 1))};
+  TempDir folder_{TempDir::Place::memory};
+  std::optional<MpiJob> job_;
+};
+
+TEST_F(MpiPaths, RanksOfOneHostNeedNoProxyAfterACheckpointOrARestart) {
+  start(mpirun(2) + program("rally"), {{"HKC_LOG", "debug"}});
+  expect_a_rally();
+  for (const char* file : {"start", "go"}) unlink((folder_ / file).c_str());
+  start(mpirun(2) + restart(), {{"HKC_LOG", "debug"}});
+  expect_a_rally();
+}
+
+TEST_F(MpiPaths, AFloodLosesNothingAtCheckpointsAndRestarts) {
+  move_about(program("flood"), {mpirun(2), mpirun(2)});
+}
+
+TEST_F(MpiPaths, AFloodLosesNothingWhenRanksChangeNeighbours) {
+  if (!has_test_hosts()) GTEST_SKIP() << "no test hosts";
+  const std::string two = "10.77.0.2:2,10.77.0.3:2";
+  move_about(program("flood"), {mpirun(4), on_hosts(4, two, "slot"), on_hosts(4, two, "node"), mpirun(4)});
+}
+
+TEST_F(MpiPaths, ShortMessagesGoRoundAFullRingAndKeepTheirOrder) {
+  start(mpirun(2) + program("overflow")).await_err("ready");
+  job_->checkpoint();
+  finish();
+  start(mpirun(2) + restart());
+  finish();
+}
+
+}  // namespace
+}  // namespace hkc::test

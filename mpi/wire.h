@@ -117,6 +117,8 @@ struct alignas(4096) Signals {
 
   // From version 3 on.
   alignas(128) DirectRings direct;
+  bool has_stage;
+  alignas(128) std::atomic<bool> staged;  // The rank sets it once the Stage is ready, and the proxy clears it.
 
   void announce() {
     ++news;
@@ -134,9 +136,34 @@ struct ProxyRings {
 
 struct Wire : ProxyRings, Signals {};
 
+// Where a rank lays out a collective for the proxies to carry out. Its data is packed, block after block.
+struct Stage {
+  static constexpr size_t kMostMembers = 1 << 17;
+  static constexpr size_t kBytes = 32 << 20;
+
+  enum class Kind : uint32_t { broadcast, gather_to_all, all_to_all, reduce, reduce_to_all, reduce_and_scatter };
+  enum class Item : uint32_t { byte, int32, int64, uint32, uint64, real4, real8, complex8, complex16 };
+  enum class Combiner : uint32_t { none, max, min, sum, product, land, lor, lxor, band, bor, bxor };
+  struct Call {
+    Kind kind = Kind::broadcast;
+    Item item = Item::byte;
+    Combiner combiner = Combiner::none;
+    int32_t root = 0;
+    int32_t members = 0;
+    int32_t own_place = 0;
+  };
+
+  Call call;
+  int32_t members[kMostMembers];  // Ranks in MPI_COMM_WORLD.
+  int32_t counts[kMostMembers];   // Of items: for each member, or else just one.
+  alignas(4096) char input[kBytes];
+  char output[kBytes];
+};
+
 // In the wire's memfd.
 inline constexpr size_t kSignalsOffset = sizeof(ProxyRings);
-inline constexpr size_t kDirectRingsOffset = sizeof(Wire);
+inline constexpr size_t kStageOffset = sizeof(Wire);
+inline constexpr size_t kDirectRingsOffset = kStageOffset + sizeof(Stage);
 static_assert(sizeof(Wire) == kSignalsOffset + 4096);
 
 }  // namespace hkc::mpi

@@ -9,6 +9,17 @@ namespace hkc::mpi::proxy {
 
 using ranks::Verb;
 
+namespace {
+
+template <class Part>
+Part* map_part(const Fd& wire, size_t offset) {
+  void* memory = mmap(nullptr, sizeof(Part), PROT_READ | PROT_WRITE, MAP_SHARED, wire.get(), offset);
+  if (memory == MAP_FAILED) fail(os_error("the MPI proxy can't map its rank's memory"));
+  return static_cast<Part*>(memory);
+}
+
+}  // namespace
+
 Coordinator::Coordinator(int socket, Pump& pump)
     : socket_(socket),
       pump_(pump),
@@ -62,11 +73,10 @@ void Coordinator::attach(const ranks::Message& message) {
     fail(error("this image needs the MPI proxy of another release of hkc")
              .advise("restart it with the release that 'hkc inspect' names"));
   }
-  void* memory = mmap(nullptr, sizeof(Wire), PROT_READ | PROT_WRITE, MAP_SHARED, message.descriptor.get(), 0);
-  if (memory == MAP_FAILED) fail(os_error("the MPI proxy can't map its rank's memory"));
-  wire_ = static_cast<Wire*>(memory);
+  wire_ = map_part<Wire>(message.descriptor, 0);
+  Stage* stage = wire_->has_stage ? map_part<Stage>(message.descriptor, kStageOffset) : nullptr;
   pump_.once([&] {
-    pump_.attach(*wire_, in.rest());
+    pump_.attach(*wire_, stage, in.rest());
     summon_rank();
   });
   if (version < 3) return;

@@ -20,11 +20,11 @@ constexpr auto kTimeBetweenChores = 100us;
 
 }  // namespace
 
-void Pump::attach(Wire& wire, std::string_view backlog) {
+void Pump::attach(Wire& wire, Stage* stage, std::string_view backlog) {
   wire.cores = cores_;
   wire_ = &wire;
   bell_ = &wire.bell;
-  relay_.emplace(wire, host_, backlog);
+  relay_.emplace(wire, stage, host_, backlog);
 }
 
 void Pump::run(const std::function<void()>& now_and_then) {

@@ -21,7 +21,7 @@ class Pump {
   // On the MPI thread, as are the next four. Calls `now_and_then` after each nap, and often while awake.
   void run(const std::function<void()>& now_and_then);
   void stop() { stopped_ = true; }
-  void attach(Wire& wire, std::string_view backlog);
+  void attach(Wire& wire, Stage* stage, std::string_view backlog);
   Host& host() { return host_; }
   Relay* relay() { return relay_ ? &*relay_ : nullptr; }
 

@@ -15,8 +15,8 @@ bool is_complete(MPI_Request& request) { return request == MPI_REQUEST_NULL || a
 
 }  // namespace
 
-Relay::Relay(Wire& wire, const Host& host, std::string_view backlog)
-    : wire_(wire), host_(host), cursor_(wire.outbound.freed), inbound_(wire.inbound), sent_to_(host.world_size()) {
+Relay::Relay(Wire& wire, Stage* stage, const Host& host, std::string_view backlog)
+    : wire_(wire), host_(host), cursor_(wire.outbound.freed), inbound_(wire.inbound), collectives_(wire, stage, host), sent_to_(host.world_size()) {
   for (BytesIn in(backlog); !in.rest().empty();) {
     const auto peer = in.get<int32_t>();
     spill(peer, in.get_text());
@@ -27,13 +27,14 @@ bool Relay::turn() {
   if (drain_ == Drain::done) return false;
   bool moved = send();
   moved |= answer_call();
+  moved |= collectives_.turn(stopped_);
   moved |= receive();
   moved |= deliver();
   return free_sent() || moved;
 }
 
 bool Relay::send() {
-  if (!has_unsent()) return false;
+  if (stopped_ || cursor_ == wire_.outbound.written) return false;
   for (const uint64_t end = wire_.outbound.written; cursor_ != end;) {
     Record& record = *wire_.outbound.at(cursor_);
     cursor_ += Record::footprint(record.size);
@@ -159,7 +160,8 @@ void Relay::spill(int32_t peer, std::string_view bytes) {
 }
 
 // Messages between two processes are matched in order, and a synchronous send completes only once matched.
-// So when every proxy's markers are through, every packet has been matched: one round and a barrier.
+// So when every proxy's markers are through, every packet has been matched: one round and a meeting.
+// The proxies meet again for as long as one of them has yet to finish a collective that others have begun.
 bool Relay::drain() {
   if (drain_ == Drain::none) {
     for (size_t peer = 0; peer < sent_to_.size(); ++peer) {
@@ -170,17 +172,27 @@ bool Relay::drain() {
     drain_ = Drain::marking;
   }
   if (drain_ == Drain::marking && all_complete(drain_requests_)) {
-    drain_requests_.clear();
-    MPI_Ibarrier(MPI_COMM_WORLD, &drain_requests_.emplace_back());
+    start_meeting();
     drain_ = Drain::meeting;
   }
-  if (drain_ == Drain::meeting && all_complete(drain_requests_)) drain_ = Drain::landing;
+  if (drain_ == Drain::meeting && all_complete(drain_requests_)) {
+    if (unfinished_ != 0) return start_meeting(), false;
+    collectives_.forget_rendezvous();
+    drain_ = Drain::landing;
+  }
   if (drain_ == Drain::landing && sends_.empty() &&
       std::ranges::all_of(arrivals_, [](Arrival& arrival) { return is_complete(arrival.request); })) {
     deliver();
     drain_ = Drain::done;
   }
   return drain_ == Drain::done;
+}
+
+void Relay::start_meeting() {
+  drain_requests_.clear();
+  unfinished_ = collectives_.balance();
+  MPI_Iallreduce(MPI_IN_PLACE, &unfinished_, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD,
+                 &drain_requests_.emplace_back());
 }
 
 std::string Relay::backlog() const {

@@ -12,6 +12,7 @@
 
 #include "mpi/proxy/common.h"
 #include "mpi/proxy/host.h"
+#include "mpi/proxy/staged_collectives.h"
 #include "mpi/wire.h"
 
 namespace hkc::mpi::proxy {
@@ -19,11 +20,11 @@ namespace hkc::mpi::proxy {
 class Relay {
  public:
   // `backlog` is from an earlier proxy's backlog().
-  Relay(Wire& wire, const Host& host, std::string_view backlog);
+  Relay(Wire& wire, Stage* stage, const Host& host, std::string_view backlog);
 
   // Says whether anything moved.
   bool turn();
-  bool has_unsent() const { return !stopped_ && cursor_ != wire_.outbound.written; }
+  bool has_unsent() const { return !stopped_ && (cursor_ != wire_.outbound.written || collectives_.has_new()); }
   bool in_flight() const { return !sends_.empty() || !arrivals_.empty(); }
 
   // The steps of a hold, in their order.
@@ -48,6 +49,7 @@ class Relay {
     std::vector<char> spilled;
   };
 
+  void start_meeting();
   bool send();
   void take_call(Record& record);
   bool meet_for_call();
@@ -62,6 +64,7 @@ class Relay {
   const Host& host_;
   uint64_t cursor_;  // The next outbound record.
   RingWriter inbound_;
+  StagedCollectives collectives_;
   std::deque<Sent> sends_;
   std::deque<Arrival> arrivals_;  // Those in the ring come first.
   std::string call_;
@@ -76,6 +79,7 @@ class Relay {
   std::vector<bool> sent_to_;  // Since the last drain.
   Drain drain_ = Drain::none;
   std::vector<MPI_Request> drain_requests_;
+  int64_t unfinished_ = 0;  // The sum of all proxies' balance of collectives.
 };
 
 }  // namespace hkc::mpi::proxy

@@ -4,7 +4,7 @@ if(NOT TARGET dep::mpi)
   return()
 endif()
 
-add_executable(mpi_paths programs/paths.cpp)
+add_executable(mpi_paths programs/paths.cpp programs/collectives.cpp)
 target_link_libraries(mpi_paths PRIVATE dep::mpi Threads::Threads)
 set_target_properties(mpi_paths PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 

@@ -114,5 +114,47 @@ TEST_F(MpiPaths, ShortMessagesGoRoundAFullRingAndKeepTheirOrder) {
   finish();
 }
 
+constexpr const char* kHandedOver = "Open MPI carries out collectives";
+
+TEST_F(MpiPaths, CollectivesOnOneHostStayWithTheRanks) {
+  start(mpirun(3) + program("collectives"), {{"HKC_LOG", "debug"}});
+  for (int rounds = 0; rounds < 12; ++rounds) job_->await_err("ready");
+  EXPECT_THAT(finish().err, Not(HasSubstr(kHandedOver)));
+}
+
+TEST_F(MpiPaths, CollectivesThatAreHandedOverSurviveCheckpointsAndRestarts) {
+  const Words command = program("collectives", {"--collectives", "open-mpi"});
+  const Words launcher = mpirun(3) + Words{"-x", "HKC_LOG=debug"};
+  EXPECT_THAT(move_about(command, {launcher, launcher}).err, HasSubstr(kHandedOver));
+}
+
+TEST_F(MpiPaths, TwoThreadsTakeTurnsToHandCollectivesOver) {
+  move_about(program("threads", {"--collectives", "open-mpi"}), {mpirun(2)});
+}
+
+TEST_F(MpiPaths, AVastCollectiveIsHandedOverInRounds) {
+  start(mpirun(2) + program("vast", {"--collectives", "open-mpi"}));
+  finish();
+}
+
+TEST_F(MpiPaths, RanksThatWaitInACollectiveAreSavedAndSumsKeepTheirBitsOnOtherHosts) {
+  if (!has_test_hosts()) GTEST_SKIP() << "no test hosts";
+  start(on_hosts(4, "10.77.0.2:2,10.77.0.3:2", "node") + program("sums", {"--log", "debug"}));
+  job_->await_err("ready");
+  job_->checkpoint();
+  const Outcome apart = finish();
+  EXPECT_THAT(apart.err, HasSubstr(kHandedOver));
+  start(mpirun(4) + restart());
+  EXPECT_EQ(finish().out, apart.out);
+
+  // Only the setting gives Open MPI's rounding.
+  start(mpirun(4) + Words{built("programs/mpi_paths"), "sums"});
+  const std::string plain = finish().out;
+  start(mpirun(4) + program("sums", {"--collectives", "own"}));
+  EXPECT_EQ(finish().out, apart.out);
+  start(mpirun(4) + program("sums", {"--collectives", "open-mpi"}));
+  EXPECT_EQ(finish().out, plain);
+}
+
 }  // namespace
 }  // namespace hkc::test

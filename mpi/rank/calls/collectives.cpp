@@ -1,4 +1,4 @@
-// The immediate collectives. generate.py makes the blocking ones out of them.
+// The immediate collectives. generate.py makes most blocking ones out of them.
 #include <numeric>
 
 #include "mpi/rank/messages/algorithms.h"
@@ -159,8 +159,7 @@ class Collective {
 
   MPI_Request reduce_to_all(const Reduction& what) {
     if (!on_.remote) {
-      steps_->copy(algorithms::reduce_to_all(*steps_, on_.team(), what.input(), what.operation()),
-                   what.output());
+      algorithms::reduce_to_all(*steps_, on_.team(), what.input(), what.output(), what.operation());
     } else {
       const Buffer result = reduce_at_first(what);
       if (on_.rank == 0) steps_->copy(result, what.output());
@@ -173,6 +172,13 @@ class Collective {
     require(std::ranges::min(counts) >= 0, MPI_ERR_COUNT, "a count is negative");
     what.count = std::accumulate(counts.begin(), counts.end(), MPI_Count{0});
     const Buffer mine = Buffer::of(what.out, counts[on_.rank], what.type);
+    if (const Buffer all = what.input(); !on_.remote && algorithms::suits_pairs(on_.team(), all.bytes(), what.operation())) {
+      std::vector<Buffer> blocks;
+      for (ptrdiff_t member = 0, first = 0; member < on_.size(); first += counts[member++])
+        blocks.push_back(all.slice(first, counts[member]));
+      steps_->copy(algorithms::reduce_in_pairs(*steps_, on_.team(), blocks, what.operation()), mine);
+      return steps_->start();
+    }
     const Buffer result = reduce_at_first(what);
     if (on_.rank != 0) steps_->receive(on_.team().at(0), mine);
     for (ptrdiff_t member = 0, first = 0; on_.rank == 0 && member < on_.size(); first += counts[member++]) {

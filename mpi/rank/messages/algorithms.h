@@ -11,9 +11,18 @@ void broadcast(Schedule& schedule, const Team& team, int root, const Buffer& buf
 // `blocks` has one for each member, and this one's is filled in.
 void gather_to_all(Schedule& schedule, const Team& team, const std::vector<Buffer>& blocks);
 
-// These give the scratch buffer that the result will be in: at `root`, or at all.
+// `input` may be `output` itself.
+void reduce_to_all(Schedule& schedule, const Team& team, const Buffer& input, const Buffer& output,
+                   Operation& operation);
+// The same at once, if it is short and plain. Otherwise it does nothing, and returns false.
+bool reduce_to_all_if_short(Communicator& on, const Buffer& input, const Buffer& output, Operation& operation);
+
+// The next ones give the scratch buffer that the result will be in. This one's is at `root`.
 Buffer reduce(Schedule& schedule, const Team& team, int root, const Buffer& input, Operation& operation);
-Buffer reduce_to_all(Schedule& schedule, const Team& team, const Buffer& input, Operation& operation);
+// Each member gets the result for its own place in `blocks`, which have `bytes` in all.
+bool suits_pairs(const Team& team, size_t bytes, const Operation& operation);
+Buffer reduce_in_pairs(Schedule& schedule, const Team& team, const std::vector<Buffer>& blocks,
+                       Operation& operation);
 // Member 0 gets nothing from an exclusive one.
 Buffer scan(Schedule& schedule, const Team& team, const Buffer& input, Operation& operation, bool exclusive);
 

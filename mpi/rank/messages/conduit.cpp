@@ -59,7 +59,7 @@ Conduit::Conduit() {
 // A restart may put all ranks on one host, so there is a ring for each.
 int Conduit::make_wire(uint32_t, uint32_t size) noexcept {
   uint32_t rings = std::min(size - 1, DirectRings::kMost);
-  const auto bytes = [&] { return kDirectRingsOffset + rings * sizeof(DirectRing); };
+  const auto bytes = [&] { return rings == 0 ? sizeof(Wire) : kDirectRingsOffset + rings * sizeof(DirectRing); };
   if (!may_have_file_of(bytes())) rings = 0;
   Fd memory(sys::move_high(memfd_create("hkc-mpi", MFD_CLOEXEC)));
   void* mapped = MAP_FAILED;
@@ -68,8 +68,12 @@ int Conduit::make_wire(uint32_t, uint32_t size) noexcept {
   if (mapped == MAP_FAILED)
     end_job(kExitFailure, os_error("can't make memory to share with the MPI proxy").message());
   wire_ = static_cast<Wire*>(mapped);
-  wire_->direct.count = rings;
-  direct_rings_ = {reinterpret_cast<DirectRing*>(static_cast<char*>(mapped) + kDirectRingsOffset), rings};
+  if (rings != 0) {
+    wire_->direct.count = rings;
+    wire_->has_stage = true;
+    stage_ = reinterpret_cast<Stage*>(static_cast<char*>(mapped) + kStageOffset);
+    direct_rings_ = {reinterpret_cast<DirectRing*>(static_cast<char*>(mapped) + kDirectRingsOffset), rings};
+  }
   writer_ = RingWriter(wire_->outbound);
   counts_.resize(size);
   upcoming_ = std::make_unique<Neighbours>(size);
@@ -100,6 +104,10 @@ void Conduit::clear_wire() noexcept {
     drop_pages_outside(ring.bytes, first_unread, ring.find_end());
     return false;
   });
+  if (auto nobody = StageUser::nobody; stage_ != nullptr && stage_user_.compare_exchange_strong(nobody, StageUser::checkpoint)) {
+    madvise(stage_, sizeof(Stage), MADV_REMOVE);
+    stage_user_ = StageUser::nobody;
+  }
   drop_pages_outside(wire_->inbound.bytes, wire_->inbound.freed, wire_->inbound.written);
   for (int tries = 0; tries < 100; ++tries, sched_yield()) {
     if (writing_.exchange(true, std::memory_order_acquire)) continue;
@@ -186,7 +194,22 @@ void Conduit::keep_if_early(const Label& label, std::string_view record) {
     early_.try_emplace({label.sender, label.number}, record);
 }
 
-bool Conduit::expects_direct() const { return direct_streak_ >= kLongStreak && early_.empty(); }
+Stage* Conduit::take_stage() {
+  for (;; sched_yield()) {
+    StageUser user = StageUser::nobody;
+    if (stage_user_.compare_exchange_strong(user, StageUser::program)) return stage_;
+    if (user == StageUser::program) return nullptr;
+  }
+}
+
+void Conduit::submit_stage() {
+  wire_->staged = true;
+  wire_->bell.ring();
+}
+
+void Conduit::give_back_stage() { stage_user_ = StageUser::nobody; }
+
+bool Conduit::expects_direct() const { return direct_streak_ >= kLongStreak && early_.empty() && !wire_->staged; }
 
 // If a neighbour sends through the proxies after all, its proxy wakes this one.
 bool Conduit::needs_no_proxy() {
@@ -253,10 +276,17 @@ bool Conduit::Waiting::yield_for(std::chrono::nanoseconds time) const {
   return false;
 }
 
-// A neighbour writes its record, and then looks for sleepers.
+// A neighbour writes its record and then looks for sleepers, with no fence in between. So one that has seen none
+// may have a record still on its way out of its core. The spin nearly always finds that, and the first nap bounds
+// the delay if it does not.
 void Conduit::Waiting::sleep(std::chrono::nanoseconds most) const {
+  constexpr int kSpinsForLateRecord = 40;
+  constexpr std::chrono::nanoseconds kFirstNap = 10ms;
   ++wire_.sleepers;
-  if (!conduit_.has_direct_record()) sleep_while(wire_.news, news_, most);
+  if (!spin(conduit_.any_used_ring([](DirectRing&) { return true; }) ? kSpinsForLateRecord : 1)) {
+    sleep_while(wire_.news, news_, std::min(most, kFirstNap));
+    if (most > kFirstNap && !has_news()) sleep_while(wire_.news, news_, most);
+  }
   --wire_.sleepers;
 }
 

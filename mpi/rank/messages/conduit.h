@@ -63,6 +63,15 @@ class Conduit final : private ranks::StandIn {
     }
   }
 
+  Collectives collectives_setting() const { return joining_.collectives(); }
+  bool is_on_this_host(int peer) { return peer == rank() || neighbours().include(peer); }
+
+  // Null if another thread has it. There must be one.
+  Stage* take_stage();
+  // The proxy now has the stage, and news comes when it has cleared the wire's `staged`.
+  void submit_stage();
+  void give_back_stage();
+
   // The app has polled in vain, so the proxy should look for packets.
   void give_way();
   // The app may be about to compute. A proxy on the same core first gets to send what has been written, which
@@ -167,6 +176,10 @@ class Conduit final : private ranks::StandIn {
   RingWriter writer_;
   std::atomic<bool> writing_{false};  // Keeps clear_wire() and write_to_proxy() apart.
   uint64_t read_ = 0;
+
+  enum class StageUser { nobody, program, checkpoint };
+  Stage* stage_ = nullptr;
+  std::atomic<StageUser> stage_user_{StageUser::nobody};
 
   std::vector<Counts> counts_;  // By rank.
   std::map<std::pair<int32_t, uint32_t>, std::string> early_;

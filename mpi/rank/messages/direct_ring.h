@@ -86,7 +86,7 @@ class DirectWriter {
     // The data of an earlier lap may happen to look like a stamp.
     if (ring_.has_record_at(next)) ring_.at(next).stamp = 0;
     ring_.at(end_).size = size;
-    ring_.at(end_).stamp = DirectRing::stamp_for(end_);
+    ring_.at(end_).stamp.store(DirectRing::stamp_for(end_), std::memory_order_release);
     end_ = next;
   }
 

@@ -59,6 +59,8 @@ class Neighbours {
   Outcome write(Route& route, size_t size, const Fill& fill) {
     if (!route.writer) start_writing(route);
     const bool written = route.writer->write(size, fill);
+    // A real fence would wait for the reader's cache. Conduit::Waiting::sleep() makes up for the lack.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     if (written && route.view->signals.sleepers != 0) route.view->signals.announce();
     if (cut_off_) return Outcome::unsure;
     return written ? Outcome::written : Outcome::full;

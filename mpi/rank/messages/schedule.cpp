@@ -17,9 +17,8 @@ void Schedule::combine(Operation& operation, const Buffer& in, const Buffer& ino
   steps_.push_back({.buffer = in, .result = inout, .operation = &operation});
 }
 
-// Members start a communicator's collectives in the same order, so the count tells them apart.
 MPI_Request Schedule::start() {
-  tag_ = static_cast<int>(communicator->collectives++ & INT_MAX);
+  tag_ = communicator->next_collective();
   MPI_Request started = share<Request>(*this);
   transport->run(*this);
   return started;

@@ -9,7 +9,11 @@ namespace hkc::mpi {
 
 class Schedule final : public Task {
  public:
-  explicit Schedule(Communicator& on) : Task(&on) {}
+  explicit Schedule(Communicator& on) : Task(&on) {
+    steps_.reserve(8);
+    transfers_.reserve(4);
+    scratch_.reserve(2);
+  }
 
   // These start together. `peer` is a rank in the world. Both sides leave out an empty buffer.
   void send(int peer, const Buffer& buffer) { add_transfer(true, peer, buffer); }

@@ -76,6 +76,8 @@ struct Communicator final : Accountable {
   Team everyone() const;
   // For a call that every member makes.
   uint64_t next_context() { return derive_context(context, ++children); }
+  // The tag of a collective. Members start them in the same order, so the count tells them apart.
+  int next_collective() { return static_cast<int>(collectives++ & INT32_MAX); }
   // With this one's error handler. Null if this process is not among `members`.
   Ref<Communicator> make_child(uint64_t child_context, Members members, Members others = {}) const;
 
@@ -85,6 +87,10 @@ struct Communicator final : Accountable {
   int rank = 0;
   uint32_t collectives = 0;  // Started so far.
   uint64_t children = 0;
+  struct {
+    uint32_t facts = 0;  // See messages/hand_over.cpp.
+    uint32_t candidates = 0;
+  } hand_over;
   std::map<uint64_t, uint64_t> children_by_group;  // From MPI_Comm_create_group.
   Topology topology;
   std::string name;

@@ -1,32 +1,10 @@
 // An ordinary MPI program that is nearly always in the middle of a message, so that a checkpoint finds it there.
-#include <numeric>
-#include <string_view>
-#include <vector>
+#include "tests/mpi_paths/programs/paths.h"
 
-#include "tests/mpi/programs/subject.h"
+#include <string_view>
 
 namespace subject {
 namespace {
-
-using Words = std::vector<uint64_t>;
-
-Words counting_from(uint64_t first, size_t count) {
-  Words words(count);
-  std::iota(words.begin(), words.end(), first);
-  return words;
-}
-
-// Repeats `step`, with a number that counts up, until the file `go` exists. Says "ready" every so many steps.
-template <class Step>
-void repeat(int steps_in_a_round, const Step& step) {
-  uint64_t number = 0;
-  for (int last = 0; last == 0;) {
-    for (int left = steps_in_a_round; left > 0; --left) step(++number);
-    say("ready");
-    last = told_to();
-    MPI_Bcast(&last, 1, MPI_INT, 0, MPI_COMM_WORLD);
-  }
-}
 
 // All messages have one tag, and each says which it is.
 void flood() {
@@ -90,7 +68,12 @@ void rally() {
 int main(int argc, char** argv) {
   using namespace subject;
   const std::string_view name = argc > 1 ? argv[1] : "";
-  MPI_Init(&argc, &argv);
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, name == "threads" ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+  if (name == "collectives") random_collectives();
+  if (name == "threads") collectives_of_two_threads();
+  if (name == "vast") vast_collectives();
+  if (name == "sums") late_rank_then_sums();
   if (name == "flood") flood();
   if (name == "overflow") overflow();
   if (name == "rally") rally();

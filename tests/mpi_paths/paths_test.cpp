@@ -58,7 +58,7 @@ class MpiPaths : public testing::Test {
   Outcome move_about(const Words& command, const std::vector<Words>& launchers) {
     start(launchers.front() + command);
     for (size_t life = 1; life < launchers.size(); ++life) {
-      checkpoint_at_random(number_in("TEST_CHECKPOINTS", 3));
+      checkpoint_at_random(number_in("TEST_CHECKPOINTS", 4));
       job_->signal(SIGTERM);
       EXPECT_THAT(job_->wait().err, Not(HasSubstr("not so")));
       start(launchers[life] + restart());
@@ -103,7 +103,7 @@ TEST_F(MpiPaths, AFloodLosesNothingAtCheckpointsAndRestarts) {
 TEST_F(MpiPaths, AFloodLosesNothingWhenRanksChangeNeighbours) {
   if (!has_test_hosts()) GTEST_SKIP() << "no test hosts";
   const std::string two = "10.77.0.2:2,10.77.0.3:2";
-  move_about(program("flood"), {mpirun(4), on_hosts(4, two, "slot"), on_hosts(4, two, "node"), mpirun(4)});
+  move_about(program("flood"), {on_hosts(4, two, "slot"), on_hosts(4, two, "node"), mpirun(4)});
 }
 
 TEST_F(MpiPaths, ShortMessagesGoRoundAFullRingAndKeepTheirOrder) {

@@ -27,8 +27,9 @@ constexpr auto kLongestAwakeIfCrowded = 500us;
 // The proxy may be busy with a checkpoint or a forwarded call.
 constexpr auto kLongestHandOver = 200us;
 constexpr auto kPatienceWithFullRing = 20ms;
-// Readers don't wake writers, so one that waits for room looks again this often.
-constexpr auto kNapAtFullRing = 200us;
+// Readers don't wake writers, so one that waits for room takes naps, which grow with its wait.
+constexpr std::chrono::nanoseconds kShortestNapAtFullRing = 100us;
+constexpr std::chrono::nanoseconds kLongestNapAtFullRing = 2ms;
 // After this many direct records in a row, the next is expected to be one too.
 constexpr uint64_t kLongStreak = 4;
 
@@ -161,7 +162,7 @@ bool Conduit::write(int peer, std::string_view heading, std::string_view& data, 
   const Neighbours::Outcome outcome = route != nullptr ? near.write(*route, size, fill) : unsure;
   if (outcome == full && waits_at_full_ring(*route, if_full)) return false;
   if (outcome == written) {
-    route->full_since = {};
+    route->waited = {};
     ++direct_streak_;
   } else {
     write_to_proxy(peer, size, fill);
@@ -171,12 +172,13 @@ bool Conduit::write(int peer, std::string_view heading, std::string_view& data, 
   return true;
 }
 
+// The time in which this rank has computed does not count, since its neighbour has most likely done the same.
 bool Conduit::waits_at_full_ring(Neighbours::Route& route, IfFull if_full) {
   const auto now = std::chrono::steady_clock::now();
-  if (route.full_since == decltype(now){}) route.full_since = now;
-  const std::chrono::nanoseconds time = now - route.full_since;
-  if (if_full == IfFull::detour && time > kPatienceWithFullRing) return false;
-  ring_full_for_ = std::min(time, ring_full_for_.value_or(time));
+  const std::chrono::nanoseconds since_last_try = now - std::exchange(route.last_try, now);
+  route.waited += route.waited == 0ns ? 1ns : std::min<std::chrono::nanoseconds>(since_last_try, kLongestNapAtFullRing);
+  if (if_full == IfFull::detour && route.waited > kPatienceWithFullRing) return false;
+  ring_full_for_ = std::min(route.waited, ring_full_for_.value_or(route.waited));
   return true;
 }
 
@@ -252,7 +254,8 @@ void Conduit::Waiting::pause() {
   if (ring_full_for) {
     if (spins && *ring_full_for < 10us) return static_cast<void>(spin(8));
     if (!alone) call_proxy();
-    return *ring_full_for < awake ? static_cast<void>(sched_yield()) : sleep(kNapAtFullRing);
+    if (*ring_full_for < awake) return static_cast<void>(sched_yield());
+    return sleep(std::clamp(*ring_full_for / 100, kShortestNapAtFullRing, kLongestNapAtFullRing));
   }
   if (cores == Cores::two && !alone) wire_.bell.ring();
   if (spins && spin(kSpins)) return;

@@ -176,7 +176,8 @@ bool HandOver::is_chosen(Stage::Kind kind, size_t bytes, const Operation* operat
   const bool rounds = call.item >= Stage::Item::real4;
   if ((facts & kKeepsAll) != 0 || (rounds && (facts & kKeepsRounding) != 0)) return false;
   if ((facts & kKeepsWhatIsFaster) == 0) return true;
-  return (facts & kCrossesHosts) != 0 && (bytes >= kLargeCollective || on.size() >= kManyMembers);
+  // Two members leave Open MPI no better algorithm to choose.
+  return (facts & kCrossesHosts) != 0 && on.size() > 2 && (bytes >= kLargeCollective || on.size() >= kManyMembers);
 }
 
 bool HandOver::run() {

@@ -28,7 +28,9 @@ class Neighbours {
     std::unique_ptr<View, Unmap> view;
     uint32_t ring = 0;
     std::optional<DirectWriter> writer;
-    std::chrono::steady_clock::time_point full_since;
+    // Since the last record that had room.
+    std::chrono::nanoseconds waited{};
+    std::chrono::steady_clock::time_point last_try;
   };
 
   enum class Outcome {

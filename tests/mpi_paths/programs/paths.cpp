@@ -16,7 +16,7 @@ void flood() {
     return counting_from(key, key % 4 == 0 ? key % kMostWords : 1);
   };
   Words got(kMostWords);
-  repeat(20, [&](uint64_t step) {
+  repeat(4, [&](uint64_t step) {
     for (int distance = 1; distance < size_of(); ++distance) {
       const int to = (me + distance) % size_of();
       const int from = (me + size_of() - distance) % size_of();

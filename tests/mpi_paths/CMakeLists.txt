@@ -4,8 +4,9 @@ if(NOT TARGET dep::mpi)
   return()
 endif()
 
-add_executable(mpi_paths programs/paths.cpp programs/collectives.cpp)
-target_link_libraries(mpi_paths PRIVATE dep::mpi Threads::Threads)
+add_executable(mpi_paths programs/paths.cpp programs/collectives.cpp programs/device.cpp)
+target_link_libraries(mpi_paths PRIVATE dep::mpi dep::cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(mpi_paths PRIVATE -O1)
 set_target_properties(mpi_paths PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
 
 hkc_test(mpi_paths_test USES hkc_mpi_jobs NEEDS product mpi_paths)

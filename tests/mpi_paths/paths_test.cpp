@@ -55,7 +55,7 @@ class MpiPaths : public testing::Test {
   }
 
   // Starts the program with the first of `launchers`, and restarts it with each of the others.
-  Outcome move_about(const Words& command, const std::vector<Words>& launchers) {
+  Outcome move_about(const Words& command, const std::vector<Words>& launchers, int last_rounds = 0) {
     start(launchers.front() + command);
     for (size_t life = 1; life < launchers.size(); ++life) {
       checkpoint_at_random(number_in("TEST_CHECKPOINTS", 4));
@@ -63,6 +63,7 @@ class MpiPaths : public testing::Test {
       EXPECT_THAT(job_->wait().err, Not(HasSubstr("not so")));
       start(launchers[life] + restart());
     }
+    for (; last_rounds > 0; --last_rounds) job_->await_err("ready");
     checkpoint_at_random(1);
     return finish();
   }
@@ -130,6 +131,14 @@ TEST_F(MpiPaths, CollectivesThatAreHandedOverSurviveCheckpointsAndRestarts) {
 
 TEST_F(MpiPaths, TwoThreadsTakeTurnsToHandCollectivesOver) {
   move_about(program("threads", {"--collectives", "open-mpi"}), {mpirun(2)});
+}
+
+TEST_F(MpiPaths, RanksMayMixDeviceAndHostBuffersOnEitherPath) {
+  const std::string others = mpi_environment()["LD_LIBRARY_PATH"];
+  const Words launcher =
+      mpirun(3) + Words{"env", "LD_LIBRARY_PATH=" + built("lib/softgpu") + (others.empty() ? "" : ":" + others)};
+  // The restart changes the setting, which the ranks then have to agree on anew.
+  move_about(program("device", {"--collectives", "open-mpi"}), {launcher, launcher + Words{"HKC_COLLECTIVES=own"}}, 150);
 }
 
 TEST_F(MpiPaths, AVastCollectiveIsHandedOverInRounds) {

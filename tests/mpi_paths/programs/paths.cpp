@@ -72,6 +72,7 @@ int main(int argc, char** argv) {
   MPI_Init_thread(&argc, &argv, name == "threads" ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
   if (name == "collectives") random_collectives();
   if (name == "threads") collectives_of_two_threads();
+  if (name == "device") collectives_on_the_device();
   if (name == "vast") vast_collectives();
   if (name == "sums") late_rank_then_sums();
   if (name == "flood") flood();

@@ -30,6 +30,7 @@ void repeat(int steps_in_a_round, const Step& step) {
 
 void random_collectives();
 void collectives_of_two_threads();
+void collectives_on_the_device();
 void vast_collectives();
 void late_rank_then_sums();
 

@@ -118,7 +118,8 @@ struct alignas(4096) Signals {
   // From version 3 on.
   alignas(128) DirectRings direct;
   bool has_stage;
-  alignas(128) std::atomic<bool> staged;  // The rank sets it once the Stage is ready, and the proxy clears it.
+  alignas(
+      128) std::atomic<bool> staged;  // The rank sets it once the Stage is ready, and the proxy clears it.
 
   void announce() {
     ++news;
@@ -141,7 +142,14 @@ struct Stage {
   static constexpr size_t kMostMembers = 1 << 17;
   static constexpr size_t kBytes = 32 << 20;
 
-  enum class Kind : uint32_t { broadcast, gather_to_all, all_to_all, reduce, reduce_to_all, reduce_and_scatter };
+  enum class Kind : uint32_t {
+    broadcast,
+    gather_to_all,
+    all_to_all,
+    reduce,
+    reduce_to_all,
+    reduce_and_scatter
+  };
   enum class Item : uint32_t { byte, int32, int64, uint32, uint64, real4, real8, complex8, complex16 };
   enum class Combiner : uint32_t { none, max, min, sum, product, land, lor, lxor, band, bor, bxor };
   struct Call {

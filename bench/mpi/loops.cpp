@@ -87,7 +87,8 @@ void time_collectives(int scale) {
         call();
       });
     };
-    time("allreduce", [&] { MPI_Allreduce(out.data(), in.data(), count, MPI_LONG, MPI_SUM, MPI_COMM_WORLD); });
+    time("allreduce",
+         [&] { MPI_Allreduce(out.data(), in.data(), count, MPI_LONG, MPI_SUM, MPI_COMM_WORLD); });
     time("bcast", [&] { MPI_Bcast(out.data(), count, MPI_LONG, 0, MPI_COMM_WORLD); });
     time("allgather", [&] {
       MPI_Allgather(out.data(), count / ranks, MPI_LONG, in.data(), count / ranks, MPI_LONG, MPI_COMM_WORLD);

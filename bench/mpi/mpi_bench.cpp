@@ -1,5 +1,6 @@
-// What MPI costs under hkc, beside plain Open MPI on this machine: two ranks with a core each, on one host and on
-// two. Runs take turns, and the median of each counts. An argument picks one part, by the names in main().
+// What MPI costs under hkc, beside plain Open MPI on this machine: two ranks with a core each, on one host
+// and on two. Runs take turns, and the median of each counts. An argument picks one part, by the names in
+// main().
 #include <algorithm>
 #include <cstdio>
 #include <functional>
@@ -35,7 +36,8 @@ Words on_one_host() { return {mpi_program("mpirun"), "-np", "2"}; }
 // Network namespaces, joined by TCP. Each would bind its rank to the same core.
 Words on_two_hosts() {
   return Words{source("tests/mpi/hosts.sh")} + mpirun(2) +
-         Words{"--host", "10.77.0.2,10.77.0.3", "sh", "-c", "exec taskset -c $OMPI_COMM_WORLD_RANK \"$@\"", "sh"};
+         Words{"--host", "10.77.0.2,10.77.0.3", "sh", "-c", "exec taskset -c $OMPI_COMM_WORLD_RANK \"$@\"",
+               "sh"};
 }
 
 Times read_pairs(const std::string& output) {
@@ -46,12 +48,14 @@ Times read_pairs(const std::string& output) {
 }
 
 std::vector<Row> compare(const Words& launcher, const Words& program, int runs,
-                         const std::vector<Words>& wrappers = {under_hkc()}, const Reader& read = read_pairs) {
+                         const std::vector<Words>& wrappers = {under_hkc()},
+                         const Reader& read = read_pairs) {
   std::vector<std::vector<Times>> sides(wrappers.size() + 1);
   for (int run = 0; run < runs; ++run) {
     for (size_t side = 0; side < sides.size(); ++side) {
       const TempDir folder(TempDir::Place::memory);
-      const Outcome outcome = MpiJob(launcher + (side == 0 ? Words{} : wrappers[side - 1]) + program, folder).wait();
+      const Outcome outcome =
+          MpiJob(launcher + (side == 0 ? Words{} : wrappers[side - 1]) + program, folder).wait();
       if (outcome.status != 0) fail(error("the job ended with status {}: {}", outcome.status, outcome.err));
       sides[side].push_back(read(outcome.out));
     }
@@ -80,7 +84,9 @@ void print(const Row& row, const std::string& remark = "") {
   std::fflush(stdout);
 }
 
-std::string target(const std::string& text, bool met) { return fmt::format(" (target {}){}", text, met ? "" : "  MISSED"); }
+std::string target(const std::string& text, bool met) {
+  return fmt::format(" (target {}){}", text, met ? "" : "  MISSED");
+}
 
 void print_slowdown(const Row& row, std::optional<int> most_percent) {
   const double percent = 100 * (row.ratio() - 1);
@@ -95,14 +101,16 @@ void print_transfers(const std::vector<Row>& rows, bool with_targets) {
         small ? fmt::format("{:.2f} times", row.ratio())
               : fmt::format("{:.1f} and {:.1f} GB/s, {:.0f}%", row.bytes() / row.times[0] / 1e3,
                             row.bytes() / row.times[1] / 1e3, 100 / row.ratio());
-    const std::string verdict = small ? target("1.5", row.ratio() <= 1.5) : target("90%", 1 / row.ratio() >= 0.9);
+    const std::string verdict =
+        small ? target("1.5", row.ratio() <= 1.5) : target("90%", 1 / row.ratio() >= 0.9);
     print(row, figure + (with_targets ? verdict : ""));
   }
 }
 
 // A step has two halos of 8 KiB, and computes for a millisecond.
 Row time_halo(const Words& launcher, int runs) {
-  static const auto trips = static_cast<long>(1e9 / compare(on_one_host(), loops("million", 0), 1, {}).at(0).times[0]);
+  static const auto trips =
+      static_cast<long>(1e9 / compare(on_one_host(), loops("million", 0), 1, {}).at(0).times[0]);
   return compare(launcher, loops("halo", trips), runs).at(0);
 }
 
@@ -115,23 +123,27 @@ void one_host() {
 // 4,000 Lennard-Jones atoms: so few that a step takes under a millisecond, and messages matter.
 void lammps() {
   print_heading("LAMMPS, a step");
-  if (run({{"sh", "-c", "command -v lmp"}}).status != 0) return static_cast<void>(std::puts("skipped: no lmp"));
+  if (run({{"sh", "-c", "command -v lmp"}}).status != 0)
+    return static_cast<void>(std::puts("skipped: no lmp"));
   const TempDir folder;
-  write_file(folder / "in",
-             "units lj\nlattice fcc 0.8442\nregion box block 0 10 0 10 0 10\ncreate_box 1 box\ncreate_atoms 1 box\n"
-             "mass 1 1\nvelocity all create 1.5 1 loop geom\npair_style lj/cut 2.5\npair_coeff 1 1 1 1\n"
-             "neigh_modify every 10 delay 0 check no\nfix 1 all nvt temp 1.5 1.5 0.5\nrun 1000\n")
+  write_file(
+      folder / "in",
+      "units lj\nlattice fcc 0.8442\nregion box block 0 10 0 10 0 10\ncreate_box 1 box\ncreate_atoms 1 box\n"
+      "mass 1 1\nvelocity all create 1.5 1 loop geom\npair_style lj/cut 2.5\npair_coeff 1 1 1 1\n"
+      "neigh_modify every 10 delay 0 check no\nfix 1 all nvt temp 1.5 1.5 0.5\nrun 1000\n")
       .value();
   const auto read = [](const std::string& output) {
     constexpr std::string_view kTime = "Loop time of ";
     return Times{{"lammps", 1e3 * std::stod(output.substr(output.find(kTime) + kTime.size()))}};
   };
-  print_slowdown(compare(on_one_host(), {"lmp", "-log", "none", "-in", folder / "in"}, 9, {under_hkc()}, read).at(0), 3);
+  print_slowdown(
+      compare(on_one_host(), {"lmp", "-log", "none", "-in", folder / "in"}, 9, {under_hkc()}, read).at(0), 3);
 }
 
 void print_collectives(const std::string& title, const Words& launcher, long scale) {
   print_heading(title, {"hkc's own", "handed over"});
-  for (const Row& row : compare(launcher, loops("collectives", scale), 3, {under_hkc("own"), under_hkc("open-mpi")}))
+  for (const Row& row :
+       compare(launcher, loops("collectives", scale), 3, {under_hkc("own"), under_hkc("open-mpi")}))
     print(row);
 }
 

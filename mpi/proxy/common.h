@@ -9,7 +9,17 @@ namespace hkc::mpi::proxy {
 
 // Tags on MPI_COMM_WORLD, which the app never sees. Packets take turns with the first two, so that those sent
 // after a drain can't be taken for ones sent before it.
-enum Tag : int { kEvenPackets, kOddPackets, kSummonsTag, kFileTag, kMeetingTag, kOverdueTag, kArrivalTag, kStartTag, kTeamTag };
+enum Tag : int {
+  kEvenPackets,
+  kOddPackets,
+  kSummonsTag,
+  kFileTag,
+  kMeetingTag,
+  kOverdueTag,
+  kArrivalTag,
+  kStartTag,
+  kTeamTag
+};
 
 inline bool all_complete(std::span<MPI_Request> requests) {
   int complete = 0;

@@ -80,7 +80,8 @@ void Coordinator::attach(const ranks::Message& message) {
     summon_rank();
   });
   if (version < 3) return;
-  neighbours_ = pump_.host().swap_wires(message.descriptor.get(), [&](const auto& start) { pump_.complete(start); });
+  neighbours_ =
+      pump_.host().swap_wires(message.descriptor.get(), [&](const auto& start) { pump_.complete(start); });
   pump_.once([&] {
     for (const Host::Neighbour& each : neighbours_) pump_.host().add_bell(each);
   });
@@ -88,7 +89,8 @@ void Coordinator::attach(const ranks::Message& message) {
 
 void Coordinator::introduce(uint32_t number) {
   if (number >= neighbours_.size()) return tell_rank(Verb::neighbour);
-  tell_rank(Verb::neighbour, BytesOut().put(neighbours_[number].place).bytes(), neighbours_[number].wire.get());
+  tell_rank(Verb::neighbour, BytesOut().put(neighbours_[number].place).bytes(),
+            neighbours_[number].wire.get());
 }
 
 // Until the rank is attached, it may be hkc-restart that listens.

@@ -100,8 +100,8 @@ std::vector<Host::Neighbour> Host::swap_wires(int own_wire, const Complete& comp
 }
 
 void Host::add_bell(const Neighbour& neighbour) {
-  void* page =
-      mmap(nullptr, sizeof(Signals), PROT_READ | PROT_WRITE, MAP_SHARED, neighbour.wire.get(), kSignalsOffset);
+  void* page = mmap(nullptr, sizeof(Signals), PROT_READ | PROT_WRITE, MAP_SHARED, neighbour.wire.get(),
+                    kSignalsOffset);
   if (page != MAP_FAILED) bells_[neighbour.place.rank] = &static_cast<Signals*>(page)->bell;
 }
 

@@ -1,5 +1,5 @@
-// The proxies on this host. They pass each other their ranks' wires, so that those ranks can exchange messages
-// directly. A wire is a memfd, so nothing is left behind however the job ends.
+// The proxies on this host. They pass each other their ranks' wires, so that those ranks can exchange
+// messages directly. A wire is a memfd, so nothing is left behind however the job ends.
 #pragma once
 
 #include <mpi.h>

@@ -75,7 +75,8 @@ void Pump::rest(Clock::duration idle) {
   } else if (relay_ && relay_->in_flight()) {
     nap(std::clamp<Clock::duration>(idle, 250us, kLongestNap));
   } else {
-    nap(std::clamp<Clock::duration>(idle, kLongestNap, host_.can_wake_all() ? kLongestNapOnOneHost : kLongestNap));
+    nap(std::clamp<Clock::duration>(idle, kLongestNap,
+                                    host_.can_wake_all() ? kLongestNapOnOneHost : kLongestNap));
   }
 }
 

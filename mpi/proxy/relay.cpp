@@ -16,7 +16,12 @@ bool is_complete(MPI_Request& request) { return request == MPI_REQUEST_NULL || a
 }  // namespace
 
 Relay::Relay(Wire& wire, Stage* stage, const Host& host, std::string_view backlog)
-    : wire_(wire), host_(host), cursor_(wire.outbound.freed), inbound_(wire.inbound), collectives_(wire, stage, host), sent_to_(host.world_size()) {
+    : wire_(wire),
+      host_(host),
+      cursor_(wire.outbound.freed),
+      inbound_(wire.inbound),
+      collectives_(wire, stage, host),
+      sent_to_(host.world_size()) {
   for (BytesIn in(backlog); !in.rest().empty();) {
     const auto peer = in.get<int32_t>();
     spill(peer, in.get_text());

@@ -24,7 +24,9 @@ class Relay {
 
   // Says whether anything moved.
   bool turn();
-  bool has_unsent() const { return !stopped_ && (cursor_ != wire_.outbound.written || collectives_.has_new()); }
+  bool has_unsent() const {
+    return !stopped_ && (cursor_ != wire_.outbound.written || collectives_.has_new());
+  }
   bool in_flight() const { return !sends_.empty() || !arrivals_.empty(); }
 
   // The steps of a hold, in their order.

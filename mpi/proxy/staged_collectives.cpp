@@ -33,8 +33,9 @@ MPI_Comm make_communicator(const std::vector<int>& members) {
 
 void call_open_mpi(Stage& stage, MPI_Comm comm) {
   // In the order of the enumerators.
-  const MPI_Datatype types[] = {MPI_BYTE,  MPI_INT32_T, MPI_INT64_T,         MPI_UINT32_T,        MPI_UINT64_T,
-                                MPI_FLOAT, MPI_DOUBLE,  MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX};
+  const MPI_Datatype types[] = {MPI_BYTE,     MPI_INT32_T,         MPI_INT64_T,
+                                MPI_UINT32_T, MPI_UINT64_T,        MPI_FLOAT,
+                                MPI_DOUBLE,   MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX};
   const MPI_Op operations[] = {MPI_OP_NULL, MPI_MAX,  MPI_MIN,  MPI_SUM, MPI_PROD, MPI_LAND,
                                MPI_LOR,     MPI_LXOR, MPI_BAND, MPI_BOR, MPI_BXOR};
   const Stage::Call& call = stage.call;
@@ -114,7 +115,8 @@ bool StagedCollectives::hear(int place, int tag, Word& word) const {
 
 void StagedCollectives::run() {
   const Stage::Call& call = stage_->call;
-  for (int child = first_child_of(call.own_place); child < end_of_children(call); ++child) tell(child, kStartTag);
+  for (int child = first_child_of(call.own_place); child < end_of_children(call); ++child)
+    tell(child, kStartTag);
 
   const auto [entry, is_new] = communicators_.try_emplace({stage_->members, stage_->members + call.members});
   if (is_new) entry->second = make_communicator(entry->first);

@@ -1,9 +1,9 @@
 // Carries out the collectives that ranks hand over, with Open MPI's blocking calls. For the MPI thread.
 //
-// Such a call can't be saved half-way, so it must never wait for a rank. The proxies therefore meet first: word
-// that a rank has staged its part goes up a tree, and the top member then tells all to start. From there on the
-// call needs only proxies, and a checkpoint lets it finish. Before that, the rank's stage is all the state there
-// is, so a checkpoint waits for nothing, and the proxies meet afresh after it or after a restart.
+// Such a call can't be saved half-way, so it must never wait for a rank. The proxies therefore meet first:
+// word that a rank has staged its part goes up a tree, and the top member then tells all to start. From there
+// on the call needs only proxies, and a checkpoint lets it finish. Before that, the rank's stage is all the
+// state there is, so a checkpoint waits for nothing, and the proxies meet afresh after it or after a restart.
 #pragma once
 
 #include <mpi.h>
@@ -26,8 +26,8 @@ class StagedCollectives {
 
   // The sum over all proxies is the number of those that have been told to start, and have not finished.
   int64_t balance() const { return balance_; }
-  // Every proxy calls this in each drain, once that sum is 0. Otherwise a proxy that a checkpoint has released
-  // could start, and be stuck waiting for one that it still holds.
+  // Every proxy calls this in each drain, once that sum is 0. Otherwise a proxy that a checkpoint has
+  // released could start, and be stuck waiting for one that it still holds.
   void forget_rendezvous();
 
  private:

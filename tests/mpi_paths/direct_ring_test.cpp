@@ -17,7 +17,8 @@ struct CutOff {};
 std::string with_stamps_of_next_lap(uint64_t position, size_t size) {
   std::string bytes(size, static_cast<char>(position / DirectRing::kLine));
   for (size_t at = DirectRing::kLine - sizeof(DirectRing::Cell); at + 4 <= size; at += DirectRing::kLine) {
-    const uint32_t stamp = DirectRing::stamp_for(position + at + sizeof(DirectRing::Cell) + DirectRing::kBytes);
+    const uint32_t stamp =
+        DirectRing::stamp_for(position + at + sizeof(DirectRing::Cell) + DirectRing::kBytes);
     std::memcpy(&bytes[at], &stamp, sizeof stamp);
   }
   return bytes;

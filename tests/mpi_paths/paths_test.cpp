@@ -129,16 +129,30 @@ TEST_F(MpiPaths, CollectivesThatAreHandedOverSurviveCheckpointsAndRestarts) {
   EXPECT_THAT(move_about(command, {launcher, launcher}).err, HasSubstr(kHandedOver));
 }
 
+// Rank 0 releases its proxy while the others still hold theirs, and wait for its vote.
+TEST_F(MpiPaths, ARefusalAfterTheDrainStartsNoCollectiveTooEarly) {
+  const Words command = program("collectives", {"--collectives", "open-mpi", "--patience", "0"});
+  start(mpirun(1) + Words{"env", "HKC_FAULT=checkpoint.open:error"} + command + Words{":", "-np", "1"} +
+        command);
+  for (int left = 8 * number_in("TEST_CHECKPOINTS", 4); left > 0; --left) {
+    job_->await_err("ready");
+    std::this_thread::sleep_for(std::chrono::microseconds(random_() % 5000));
+    ASSERT_THAT(job_->request(), HasSubstr("refused: rank 0: "));
+  }
+  finish();
+}
+
 TEST_F(MpiPaths, TwoThreadsTakeTurnsToHandCollectivesOver) {
   move_about(program("threads", {"--collectives", "open-mpi"}), {mpirun(2)});
 }
 
 TEST_F(MpiPaths, RanksMayMixDeviceAndHostBuffersOnEitherPath) {
   const std::string others = mpi_environment()["LD_LIBRARY_PATH"];
-  const Words launcher =
-      mpirun(3) + Words{"env", "LD_LIBRARY_PATH=" + built("lib/softgpu") + (others.empty() ? "" : ":" + others)};
+  const Words launcher = mpirun(3) + Words{"env", "LD_LIBRARY_PATH=" + built("lib/softgpu") +
+                                                      (others.empty() ? "" : ":" + others)};
   // The restart changes the setting, which the ranks then have to agree on anew.
-  move_about(program("device", {"--collectives", "open-mpi"}), {launcher, launcher + Words{"HKC_COLLECTIVES=own"}}, 150);
+  move_about(program("device", {"--collectives", "open-mpi"}),
+             {launcher, launcher + Words{"HKC_COLLECTIVES=own"}}, 150);
 }
 
 TEST_F(MpiPaths, AVastCollectiveIsHandedOverInRounds) {

@@ -25,7 +25,9 @@ struct Counts {
   // 0 if one is negative, which the immediate call then reports.
   size_t total(int members) const {
     if (counts == nullptr) return static_cast<size_t>(std::max(same, 0)) * members;
-    return *std::min_element(counts, counts + members) < 0 ? 0 : std::accumulate(counts, counts + members, size_t{0});
+    return *std::min_element(counts, counts + members) < 0
+               ? 0
+               : std::accumulate(counts, counts + members, size_t{0});
   }
 
   std::vector<Buffer> blocks(const void* base, MPI_Datatype type, int members) const {
@@ -57,18 +59,20 @@ void require_same_size(const Buffer& given, size_t expected) {
 
 bool hand_over_broadcast(void* data, int count, MPI_Datatype type, int root, MPI_Comm comm) {
   HandOver call{object(comm)};
-  if (call.on.remote || !call.is_chosen(Stage::Kind::broadcast, bytes_in(std::max(count, 0), type))) return false;
+  if (call.on.remote || !call.is_chosen(Stage::Kind::broadcast, bytes_in(std::max(count, 0), type)))
+    return false;
   call.on.world_rank_of(call.call.root = root, MPI_ERR_ROOT);
   (root == call.on.rank ? call.input : call.output) = {Buffer::of(data, count, type)};
   call.sizes = {bytes_in(count, type)};
   return call.run();
 }
 
-bool hand_over_gather(const void* out, int out_count, MPI_Datatype out_type, void* in, const Counts& in_counts,
-                      MPI_Datatype in_type, MPI_Comm comm) {
+bool hand_over_gather(const void* out, int out_count, MPI_Datatype out_type, void* in,
+                      const Counts& in_counts, MPI_Datatype in_type, MPI_Comm comm) {
   HandOver call{object(comm)};
   const int members = call.on.size();
-  if (call.on.remote || !call.is_chosen(Stage::Kind::gather_to_all, bytes_in(in_counts.total(members), in_type)))
+  if (call.on.remote ||
+      !call.is_chosen(Stage::Kind::gather_to_all, bytes_in(in_counts.total(members), in_type)))
     return false;
   call.output = in_counts.blocks(in, in_type, members);
   call.sizes = sizes_of(call.output);
@@ -85,7 +89,8 @@ bool hand_over_exchange(const void* out, int out_count, MPI_Datatype out_type, v
                         MPI_Datatype in_type, MPI_Comm comm) {
   HandOver call{object(comm)};
   const int members = call.on.size();
-  if (call.on.remote || !call.is_chosen(Stage::Kind::all_to_all, bytes_in(Counts{in_count}.total(members), in_type)))
+  if (call.on.remote ||
+      !call.is_chosen(Stage::Kind::all_to_all, bytes_in(Counts{in_count}.total(members), in_type)))
     return false;
   call.output = Counts{in_count}.blocks(in, in_type, members);
   call.sizes = sizes_of(call.output);
@@ -99,7 +104,8 @@ bool hand_over_reduction(Stage::Kind kind, const void* in, void* out, const Coun
   HandOver call{object(comm)};
   const bool scatters = kind == Stage::Kind::reduce_and_scatter;
   const int blocks = scatters ? call.on.size() : 1;
-  if (call.on.remote || !call.is_chosen(kind, bytes_in(counts.total(blocks), type), &object(op), &object(type)))
+  if (call.on.remote ||
+      !call.is_chosen(kind, bytes_in(counts.total(blocks), type), &object(op), &object(type)))
     return false;
   object(op).check(object(type));
   call.on.world_rank_of(call.call.root = root, MPI_ERR_ROOT);
@@ -115,13 +121,15 @@ bool reduce_if_short(const void* in, void* out, int count, MPI_Datatype type, MP
   if (on.remote) return false;
   object(op).check(object(type));
   const Buffer output = Buffer::of(out, count, type);
-  return algorithms::reduce_to_all_if_short(on, in == MPI_IN_PLACE ? output : Buffer::of(in, count, type), output, object(op));
+  return algorithms::reduce_to_all_if_short(on, in == MPI_IN_PLACE ? output : Buffer::of(in, count, type),
+                                            output, object(op));
 }
 
 }  // namespace
 
 void api::Bcast(void* data, int count, MPI_Datatype type, int root, MPI_Comm comm) {
-  if (!hand_over_broadcast(data, count, type, root, comm)) start_and_wait(Ibcast, data, count, type, root, comm);
+  if (!hand_over_broadcast(data, count, type, root, comm))
+    start_and_wait(Ibcast, data, count, type, root, comm);
 }
 
 void api::Allgather(const void* out, int out_count, MPI_Datatype out_type, void* in, int in_count,
@@ -142,7 +150,8 @@ void api::Alltoall(const void* out, int out_count, MPI_Datatype out_type, void* 
     start_and_wait(Ialltoall, out, out_count, out_type, in, in_count, in_type, comm);
 }
 
-void api::Reduce(const void* in, void* out, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm) {
+void api::Reduce(const void* in, void* out, int count, MPI_Datatype type, MPI_Op op, int root,
+                 MPI_Comm comm) {
   if (!hand_over_reduction(Stage::Kind::reduce, in, out, {count}, type, op, root, comm))
     start_and_wait(Ireduce, in, out, count, type, op, root, comm);
 }

@@ -172,7 +172,8 @@ class Collective {
     require(std::ranges::min(counts) >= 0, MPI_ERR_COUNT, "a count is negative");
     what.count = std::accumulate(counts.begin(), counts.end(), MPI_Count{0});
     const Buffer mine = Buffer::of(what.out, counts[on_.rank], what.type);
-    if (const Buffer all = what.input(); !on_.remote && algorithms::suits_pairs(on_.team(), all.bytes(), what.operation())) {
+    if (const Buffer all = what.input();
+        !on_.remote && algorithms::suits_pairs(on_.team(), all.bytes(), what.operation())) {
       std::vector<Buffer> blocks;
       for (ptrdiff_t member = 0, first = 0; member < on_.size(); first += counts[member++])
         blocks.push_back(all.slice(first, counts[member]));

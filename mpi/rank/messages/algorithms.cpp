@@ -70,8 +70,8 @@ Buffer scratch_copy(Schedule& schedule, const Buffer& input) {
   return copy;
 }
 
-// Recursive doubling. Members beyond a power of two first hand their part to a neighbour. Gives the buffer that
-// the result is in, which may be `mine`.
+// Recursive doubling. Members beyond a power of two first hand their part to a neighbour. Gives the buffer
+// that the result is in, which may be `mine`.
 template <class Steps>
 Buffer reduce_by_doubling(Steps& schedule, const Team& team, Buffer mine, Operation& operation) {
   const int active = static_cast<int>(std::bit_floor<unsigned>(team.size()));
@@ -211,10 +211,12 @@ void reduce_to_all(Schedule& schedule, const Team& team, const Buffer& input, co
   if (result.base != output.base) schedule.copy(result, output);
 }
 
-bool reduce_to_all_if_short(Communicator& on, const Buffer& input, const Buffer& output, Operation& operation) {
+bool reduce_to_all_if_short(Communicator& on, const Buffer& input, const Buffer& output,
+                            Operation& operation) {
   const size_t bytes = input.bytes();
   if (bytes == 0 || bytes > ShortSteps::kMostBytes || operation.which == Operation::Which::user ||
-      input.packed() == nullptr || output.packed() == nullptr || input.type->layout.extent() * input.count != bytes)
+      input.packed() == nullptr || output.packed() == nullptr ||
+      input.type->layout.extent() * input.count != bytes)
     return false;
   std::memmove(output.base, input.base, bytes);
   ShortSteps steps(on);

@@ -15,7 +15,8 @@ void gather_to_all(Schedule& schedule, const Team& team, const std::vector<Buffe
 void reduce_to_all(Schedule& schedule, const Team& team, const Buffer& input, const Buffer& output,
                    Operation& operation);
 // The same at once, if it is short and plain. Otherwise it does nothing, and returns false.
-bool reduce_to_all_if_short(Communicator& on, const Buffer& input, const Buffer& output, Operation& operation);
+bool reduce_to_all_if_short(Communicator& on, const Buffer& input, const Buffer& output,
+                            Operation& operation);
 
 // The next ones give the scratch buffer that the result will be in. This one's is at `root`.
 Buffer reduce(Schedule& schedule, const Team& team, int root, const Buffer& input, Operation& operation);

@@ -4,9 +4,8 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
-#include "mpi/rank/data/device.h"
-#include "mpi/rank/entry.h"
 #include "src/base/file.h"
 #include "src/base/settings/settings.h"
 #include "src/sys/high_fd.h"
@@ -43,10 +42,18 @@ void drop_pages_outside(char (&ring)[kBytes], uint64_t first_unread, uint64_t en
   }
 }
 
-// A memfd counts against `ulimit -f` with its whole size, although few of its pages are ever touched.
-bool may_have_file_of(size_t size) {
-  rlimit limit{};
-  return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
+// A wire counts against `ulimit -f` and `ulimit -v` with its whole size, although few of its pages are ever
+// touched. Most of the second is for the program.
+bool is_within_limits(size_t size) {
+  rlimit file{};
+  rlimit addresses{};
+  return getrlimit(RLIMIT_FSIZE, &file) == 0 && size <= file.rlim_cur &&
+         getrlimit(RLIMIT_AS, &addresses) == 0 && size <= addresses.rlim_cur / 8;
+}
+
+[[noreturn]] void end_rank(const Error& why) {
+  hkc_mpi_log(why.message().c_str());
+  _exit(kExitFailure);
 }
 
 }  // namespace
@@ -54,20 +61,20 @@ bool may_have_file_of(size_t size) {
 Conduit::Conduit() {
   joining_.stand_in = this;
   hkc_mpi_join(&joining_);
-  watch_for_cuda(joining_.uses_cuda);
 }
 
 // A restart may put all ranks on one host, so there is a ring for each.
 int Conduit::make_wire(uint32_t, uint32_t size) noexcept {
   uint32_t rings = std::min(size - 1, DirectRings::kMost);
-  const auto bytes = [&] { return rings == 0 ? sizeof(Wire) : kDirectRingsOffset + rings * sizeof(DirectRing); };
-  if (!may_have_file_of(bytes())) rings = 0;
+  const auto bytes = [&] {
+    return rings == 0 ? sizeof(Wire) : kDirectRingsOffset + rings * sizeof(DirectRing);
+  };
+  if (!is_within_limits(bytes())) rings = 0;
   Fd memory(sys::move_high(memfd_create("hkc-mpi", MFD_CLOEXEC)));
   void* mapped = MAP_FAILED;
   if (memory && ftruncate(memory.get(), bytes()) == 0)
     mapped = mmap(nullptr, bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
-  if (mapped == MAP_FAILED)
-    end_job(kExitFailure, os_error("can't make memory to share with the MPI proxy").message());
+  if (mapped == MAP_FAILED) end_rank(os_error("can't make memory to share with the MPI proxy"));
   wire_ = static_cast<Wire*>(mapped);
   if (rings != 0) {
     wire_->direct.count = rings;
@@ -95,7 +102,7 @@ void Conduit::open_rings() noexcept {
 void Conduit::close_rings() noexcept {
   wire_->direct.open = false;
   const std::unique_ptr<Neighbours> never_taken(offered_.exchange(nullptr));
-  if (!never_taken) newest_->cut_off();
+  if (!never_taken && !newest_->cut_off()) end_rank(os_error("can't let go of another rank's memory"));
 }
 
 // Otherwise each image would hold every ring's worth of old packets.
@@ -105,7 +112,8 @@ void Conduit::clear_wire() noexcept {
     drop_pages_outside(ring.bytes, first_unread, ring.find_end());
     return false;
   });
-  if (auto nobody = StageUser::nobody; stage_ != nullptr && stage_user_.compare_exchange_strong(nobody, StageUser::checkpoint)) {
+  if (auto nobody = StageUser::nobody;
+      stage_ != nullptr && stage_user_.compare_exchange_strong(nobody, StageUser::checkpoint)) {
     madvise(stage_, sizeof(Stage), MADV_REMOVE);
     stage_user_ = StageUser::nobody;
   }
@@ -176,7 +184,8 @@ bool Conduit::write(int peer, std::string_view heading, std::string_view& data, 
 bool Conduit::waits_at_full_ring(Neighbours::Route& route, IfFull if_full) {
   const auto now = std::chrono::steady_clock::now();
   const std::chrono::nanoseconds since_last_try = now - std::exchange(route.last_try, now);
-  route.waited += route.waited == 0ns ? 1ns : std::min<std::chrono::nanoseconds>(since_last_try, kLongestNapAtFullRing);
+  route.waited +=
+      route.waited == 0ns ? 1ns : std::min<std::chrono::nanoseconds>(since_last_try, kLongestNapAtFullRing);
   if (if_full == IfFull::detour && route.waited > kPatienceWithFullRing) return false;
   ring_full_for_ = std::min(route.waited, ring_full_for_.value_or(route.waited));
   return true;
@@ -211,7 +220,9 @@ void Conduit::submit_stage() {
 
 void Conduit::give_back_stage() { stage_user_ = StageUser::nobody; }
 
-bool Conduit::expects_direct() const { return direct_streak_ >= kLongStreak && early_.empty() && !wire_->staged; }
+bool Conduit::expects_direct() const {
+  return direct_streak_ >= kLongStreak && early_.empty() && !wire_->staged;
+}
 
 // If a neighbour sends through the proxies after all, its proxy wakes this one.
 bool Conduit::needs_no_proxy() {
@@ -241,13 +252,14 @@ void Conduit::let_proxy_send() {
   --wire_->sleepers;
 }
 
-// A rank stays awake if it has a core to itself, or if its proxy has nothing to do. Otherwise the proxy needs the
-// core to poll the network, and the rank sleeps until that proxy or a neighbour wakes it.
+// A rank stays awake if it has a core to itself, or if its proxy has nothing to do. Otherwise the proxy needs
+// the core to poll the network, and the rank sleeps until that proxy or a neighbour wakes it.
 void Conduit::Waiting::pause() {
   const bool alone = conduit_.needs_no_proxy();
   const Cores cores = wire_.cores;
   const bool spins = cores == Cores::two || (cores == Cores::one && conduit_.expects_direct());
-  const std::chrono::nanoseconds awake = cores == Cores::fewer_than_one ? kLongestAwakeIfCrowded : kLongestAwake;
+  const std::chrono::nanoseconds awake =
+      cores == Cores::fewer_than_one ? kLongestAwakeIfCrowded : kLongestAwake;
   const std::optional<std::chrono::nanoseconds> ring_full_for = conduit_.ring_full_for_;
   const Turn::Break others_may_call;
 
@@ -279,9 +291,9 @@ bool Conduit::Waiting::yield_for(std::chrono::nanoseconds time) const {
   return false;
 }
 
-// A neighbour writes its record and then looks for sleepers, with no fence in between. So one that has seen none
-// may have a record still on its way out of its core. The spin nearly always finds that, and the first nap bounds
-// the delay if it does not.
+// A neighbour writes its record and then looks for sleepers, with no fence in between. So one that has seen
+// none may have a record still on its way out of its core. The spin nearly always finds that, and the first
+// nap bounds the delay if it does not.
 void Conduit::Waiting::sleep(std::chrono::nanoseconds most) const {
   constexpr int kSpinsForLateRecord = 40;
   constexpr std::chrono::nanoseconds kFirstNap = 10ms;

@@ -1,10 +1,11 @@
 // The rank's end of the wire. It delivers each record once and in order, across checkpoints and restarts, and
 // nothing above it ever learns of those.
 //
-// A record takes one of two paths: straight into a ring of a rank on this host, or through the proxies. The path
-// may change between any two records, since each checkpoint closes the rings, and a restart may move the ranks.
-// So the records between two ranks are numbered. A writer that is unsure whether a record has arrived sends it
-// again through the proxies. A reader drops those that it has had, and keeps early ones until their turn.
+// A record takes one of two paths: straight into a ring of a rank on this host, or through the proxies. The
+// path may change between any two records, since each checkpoint closes the rings, and a restart may move the
+// ranks. So the records between two ranks are numbered. A writer that is unsure whether a record has arrived
+// sends it again through the proxies. A reader drops those that it has had, and keeps early ones until their
+// turn.
 #pragma once
 
 #include <bit>
@@ -28,13 +29,14 @@ class Conduit final : private ranks::StandIn {
 
   int rank() const { return static_cast<int>(joining_.rank); }
   int size() const { return static_cast<int>(joining_.size); }
+  const std::atomic<bool>* uses_cuda() const { return joining_.uses_cuda; }
   Wire& wire() { return *wire_; }
 
   // What a record does at a neighbour's ring that stays full, since the neighbour is not in an MPI call.
   enum class IfFull { wait, detour };
 
-  // Writes one record, of `heading` and the start of `data`, and takes that off `data`. If there is no room, a
-  // Waiting will return once there may be.
+  // Writes one record, of `heading` and the start of `data`, and takes that off `data`. If there is no room,
+  // a Waiting will return once there may be.
   bool write(int peer, std::string_view heading, std::string_view& data, IfFull if_full);
   // The same for the proxy itself, which gets a Record::kCall at the end of `call`.
   bool write_call(std::string_view& call);
@@ -185,11 +187,12 @@ class Conduit final : private ranks::StandIn {
   std::map<std::pair<int32_t, uint32_t>, std::string> early_;
   uint64_t direct_streak_ = 0;  // Records, in or out, since the last one through the proxy.
   uint32_t vain_polls_ = 0;
-  // The shortest time for which a ring has been full, among those that a write has found so since note_news().
+  // The shortest time for which a ring has been full, among those that a write has found so since
+  // note_news().
   std::optional<std::chrono::nanoseconds> ring_full_for_;
 
-  // The checkpoint thread makes new Neighbours, and offers them. The program's threads take them at their next
-  // write, and only then free the old ones, in which they may have been stopped.
+  // The checkpoint thread makes new Neighbours, and offers them. The program's threads take them at their
+  // next write, and only then free the old ones, in which they may have been stopped.
   std::unique_ptr<Neighbours> upcoming_;
   Neighbours* newest_ = nullptr;
   std::atomic<Neighbours*> offered_{nullptr};

@@ -1,8 +1,8 @@
-// A ring of records from one rank to another on its host. It lies in the reader's wire, and so in the reader's
-// image.
+// A ring of records from one rank to another on its host. It lies in the reader's wire, and so in the
+// reader's image.
 //
-// The reader polls the next record's stamp, so a short message costs one cache line. The writer keeps no state
-// that the ring lacks: it may be cut off at any instruction, and any rank can then go on in its place.
+// The reader polls the next record's stamp, so a short message costs one cache line. The writer keeps no
+// state that the ring lacks: it may be cut off at any instruction, and any rank can then go on in its place.
 #pragma once
 
 #include <atomic>
@@ -42,7 +42,8 @@ struct DirectRing {
     return end;
   }
 
-  // Calls `take` with each record that has come, but leaves off after one lap, since the writer may never stop.
+  // Calls `take` with each record that has come, but leaves off after one lap, since the writer may never
+  // stop.
   template <class Take>
   void read(const Take& take) {
     uint64_t position = freed.load(std::memory_order_relaxed);

@@ -17,12 +17,12 @@ enum Fact : uint32_t {
   kKeepsWhatIsFaster = 16,
 };
 
-// A restart may change the facts between one member's call and another's, so none may act on its own view. They
-// pool their views at the first candidate of a communicator, and again after this many.
+// A restart may change the facts between one member's call and another's, so none may act on its own view.
+// They pool their views at the first candidate of a communicator, and again after this many.
 constexpr uint32_t kCandidatesBetweenPools = 256;
 
-// A collective with a root is no candidate below this size. Under Open MPI some members would return before the
-// others have called, and programs come to count on that.
+// A collective with a root is no candidate below this size. Under Open MPI some members would return before
+// the others have called, and programs come to count on that.
 constexpr size_t kLeastWithRoot = 256 << 10;
 // The rendezvous costs more than Open MPI saves, unless there are this many bytes or members.
 constexpr size_t kLargeCollective = 256 << 10;
@@ -89,7 +89,8 @@ size_t size_of(Stage::Item item) {
 // Moves blocks between the program's buffers and the stage, a slice of each in each round.
 class Slicer {
  public:
-  Slicer(const std::vector<Buffer>& blocks, size_t slice) : blocks_(blocks), slice_(slice), packed_(blocks.size()) {}
+  Slicer(const std::vector<Buffer>& blocks, size_t slice)
+      : blocks_(blocks), slice_(slice), packed_(blocks.size()) {}
 
   void pack(size_t offset, char* to) {
     for_each_slice(offset, [&](size_t index, const Buffer& block, size_t size) {
@@ -109,7 +110,8 @@ class Slicer {
         block.unpack(from, size);
       } else {
         std::memcpy(bytes_of(index) + offset, from, size);
-        if (offset + size == block.bytes() && block.packed() == nullptr) block.unpack(bytes_of(index), block.bytes());
+        if (offset + size == block.bytes() && block.packed() == nullptr)
+          block.unpack(bytes_of(index), block.bytes());
       }
       from += size;
     });
@@ -135,7 +137,8 @@ class Slicer {
   std::vector<Storage> packed_;
 };
 
-// What does not fit on the stage takes several collectives. That also bounds how long a checkpoint waits for one.
+// What does not fit on the stage takes several collectives. That also bounds how long a checkpoint waits for
+// one.
 void run_in_rounds(const HandOver& what, Stage& stage) {
   constexpr size_t kLargestItem = 16;
   Conduit& conduit = transport->conduit();
@@ -177,7 +180,8 @@ bool HandOver::is_chosen(Stage::Kind kind, size_t bytes, const Operation* operat
   if ((facts & kKeepsAll) != 0 || (rounds && (facts & kKeepsRounding) != 0)) return false;
   if ((facts & kKeepsWhatIsFaster) == 0) return true;
   // Two members leave Open MPI no better algorithm to choose.
-  return (facts & kCrossesHosts) != 0 && on.size() > 2 && (bytes >= kLargeCollective || on.size() >= kManyMembers);
+  return (facts & kCrossesHosts) != 0 && on.size() > 2 &&
+         (bytes >= kLargeCollective || on.size() >= kManyMembers);
 }
 
 bool HandOver::run() {

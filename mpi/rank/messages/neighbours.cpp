@@ -2,9 +2,6 @@
 
 #include <sys/mman.h>
 
-#include "mpi/rank/entry.h"
-#include "src/base/settings/settings.h"
-
 namespace hkc::mpi {
 namespace {
 
@@ -42,17 +39,17 @@ void Neighbours::add(const ranks::Neighbour& neighbour, int wire) {
 }
 
 // The flag comes first, so that a writer whose record went astray always sees it.
-void Neighbours::cut_off() {
+bool Neighbours::cut_off() {
   cut_off_ = true;
-  for (const std::unique_ptr<Route>& route : routes_) {
-    if (route && map_private(route->view.get(), MAP_FIXED) == MAP_FAILED)
-      end_job(kExitFailure, os_error("can't let go of another rank's memory").message());
-  }
+  return std::ranges::all_of(routes_, [](const std::unique_ptr<Route>& route) {
+    return !route || map_private(route->view.get(), MAP_FIXED) != MAP_FAILED;
+  });
 }
 
 // Not before the ring has been seen open, since its reader drops pages while it is closed.
 void Neighbours::start_writing(Route& route) const {
-  route.writer.emplace(route.view->ring, std::clamp(kBytesOfAllRings / count_, kLeastSpan, DirectRing::kBytes));
+  route.writer.emplace(route.view->ring,
+                       std::clamp(kBytesOfAllRings / count_, kLeastSpan, DirectRing::kBytes));
   route.view->signals.direct.used[route.ring / 64] |= uint64_t{1} << (route.ring % 64);
 }
 

@@ -1,5 +1,5 @@
-// The other ranks on this host, from one checkpoint to the next, and the rings through which this one writes to
-// them. The checkpoint thread makes this object, and in the end cuts it off. The program's threads write.
+// The other ranks on this host, from one checkpoint to the next, and the rings through which this one writes
+// to them. The checkpoint thread makes this object, and in the end cuts it off. The program's threads write.
 #pragma once
 
 #include <algorithm>
@@ -43,8 +43,9 @@ class Neighbours {
 
   // One that can't be mapped stays a stranger, who is reached through the proxies.
   void add(const ranks::Neighbour& neighbour, int wire);
-  // Puts private memory in place of the neighbours', under the feet of any thread that is writing.
-  void cut_off();
+  // Puts private memory in place of the neighbours', under the feet of any thread that is writing. On a
+  // failure errno is set, and the rank can't go on.
+  bool cut_off();
 
   bool include(int rank) const { return routes_[rank] != nullptr; }
   bool are_all_other_ranks() const { return count_ + 1 == routes_.size(); }

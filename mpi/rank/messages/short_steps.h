@@ -1,5 +1,5 @@
-// Takes a blocking collective's steps as they are given, and allocates nothing, where a Schedule would take longer
-// to make than to run. The messages are the same, so each member may use either.
+// Takes a blocking collective's steps as they are given, and allocates nothing, where a Schedule would take
+// longer to make than to run. The messages are the same, so each member may use either.
 #pragma once
 
 #include "mpi/rank/data/operation.h"

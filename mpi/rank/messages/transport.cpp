@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "mpi/rank/data/device.h"
 #include "mpi/rank/entry.h"
 
 namespace hkc::mpi {
@@ -58,6 +59,8 @@ bool Receive::accept(std::string_view bytes) {
   }
   return done;
 }
+
+Transport::Transport() : peers_(conduit_.size()) { watch_for_cuda(conduit_.uses_cuda()); }
 
 void Transport::send(Send& send, int peer, const Envelope& envelope, bool synchronous) {
   const size_t size = send.unsent.size();

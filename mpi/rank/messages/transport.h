@@ -102,7 +102,7 @@ struct Task : Request {
 
 class Transport {
  public:
-  Transport() : peers_(conduit_.size()) {}
+  Transport();
 
   Conduit& conduit() { return conduit_; }
 
@@ -173,7 +173,7 @@ class Transport {
   std::vector<Peer> peers_;
   std::list<Ref<Receive>> wildcards_;
   uint64_t clock_ = 0;
-  size_t unclaimed_ = 0;  // Offers.
+  size_t unclaimed_ = 0;         // Offers.
   std::vector<int> backlogged_;  // The peers for which something is queued or streams.
   std::vector<Ref<Task>> tasks_;
   bool calling_ = false;

@@ -36,7 +36,8 @@ enum class Verb : uint64_t {
   // From the proxy, in place of `answer`: the sum of a vote in which it had to refuse for its late rank.
   missed,
 
-  // The rank sends a number, from 0 up. The proxy sends back that Neighbour with the descriptor of its wire, or
+  // The rank sends a number, from 0 up. The proxy sends back that Neighbour with the descriptor of its wire,
+  // or
   // nothing if there are no more.
   neighbour,
 };

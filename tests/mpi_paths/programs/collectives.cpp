@@ -43,8 +43,8 @@ class Call {
     const Words mine = block(me_, 0, counts(uneven)[me_]);
     const void* out = in_place_ ? MPI_IN_PLACE : mine.data();
     if (uneven) {
-      MPI_Allgatherv(out, counts(true)[me_], MPI_UINT64_T, all.data(), counts(true).data(), places.data(), spaced_,
-                     comm_);
+      MPI_Allgatherv(out, counts(true)[me_], MPI_UINT64_T, all.data(), counts(true).data(), places.data(),
+                     spaced_, comm_);
     } else {
       MPI_Allgather(out, words_, MPI_UINT64_T, all.data(), words_, spaced_, comm_);
     }
@@ -143,9 +143,11 @@ void random_call(MPI_Comm all, uint64_t key) {
   const int me = rank_in(all);
   MPI_Comm comm = all;
   if (mix(key, 1) % 3 == 0)
-    MPI_Comm_split(all, static_cast<int>(mix(key, me, 2) % 4 == 0), static_cast<int>(mix(key, me, 3) % 99), &comm);
+    MPI_Comm_split(all, static_cast<int>(mix(key, me, 2) % 4 == 0), static_cast<int>(mix(key, me, 3) % 99),
+                   &comm);
   if (mix(key, me, 4) % 8 == 0) usleep(mix(key, me, 5) % 2000);
-  const auto words = static_cast<int>(mix(key, 6) % 2 == 0 ? 1 + mix(key, 7) % 200 : 30'000 + mix(key, 7) % 40'000);
+  const auto words =
+      static_cast<int>(mix(key, 6) % 2 == 0 ? 1 + mix(key, 7) % 200 : 30'000 + mix(key, 7) % 40'000);
   Call(comm, key, words, mix(key, 8) % 2 == 0).make(mix(key, 9) % Call::kKinds);
   if (comm != all) MPI_Comm_free(&comm);
 }
@@ -176,7 +178,8 @@ void vast_collectives() {
   Call(MPI_COMM_WORLD, 4, 2'200'000, false).reduce_and_scatter(true);
 }
 
-// Rank 1 is late for a collective, until the file `go` exists. Then come sums whose rounding shows their order.
+// Rank 1 is late for a collective, until the file `go` exists. Then come sums whose rounding shows their
+// order.
 void late_rank_then_sums() {
   MPI_Barrier(MPI_COMM_WORLD);
   const Call call(MPI_COMM_WORLD, 1, 50'000, true);

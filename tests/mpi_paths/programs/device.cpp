@@ -6,8 +6,9 @@
 
 // cuda.h renames most entry points, hence the two steps.
 #define SPELLED(name) #name
-#define DRIVER(name, ...) \
-  CHECK(reinterpret_cast<decltype(&(name))>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), SPELLED(name)))(__VA_ARGS__) == 0)
+#define DRIVER(name, ...)                                                                            \
+  CHECK(reinterpret_cast<decltype(&(name))>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), SPELLED(name)))( \
+            __VA_ARGS__) == 0)
 
 namespace subject {
 
@@ -33,7 +34,8 @@ void collectives_on_the_device() {
     const Words sums = in_place(counting_from(number + me, count), [&](void* data) {
       MPI_Allreduce(MPI_IN_PLACE, data, count, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
     });
-    for (int index = 0; index < count; ++index) CHECK(sums[index] == ranks * (number + index) + ranks * (ranks - 1) / 2);
+    for (int index = 0; index < count; ++index)
+      CHECK(sums[index] == ranks * (number + index) + ranks * (ranks - 1) / 2);
 
     Words all(ranks * count);
     std::iota(all.begin() + me * count, all.begin() + (me + 1) * count, number + me * count);

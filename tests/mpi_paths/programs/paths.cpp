@@ -1,4 +1,5 @@
-// An ordinary MPI program that is nearly always in the middle of a message, so that a checkpoint finds it there.
+// An ordinary MPI program that is nearly always in the middle of a message, so that a checkpoint finds it
+// there.
 #include "tests/mpi_paths/programs/paths.h"
 
 #include <string_view>

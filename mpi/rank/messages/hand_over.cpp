@@ -31,7 +31,8 @@ constexpr int kManyMembers = 16;
 uint32_t own_facts(const Communicator& on) {
   Conduit& conduit = transport->conduit();
   const Collectives setting = conduit.collectives_setting();
-  uint32_t facts = Turn::needed ? kHasThreads : Fact{};
+  uint32_t facts = 0;
+  if (Turn::needed) facts |= kHasThreads;
   if (!std::ranges::all_of(*on.local, [&](int member) { return conduit.is_on_this_host(member); }))
     facts |= kCrossesHosts;
   if (setting == Collectives::own || !conduit.wire().has_stage) facts |= kKeepsAll;

@@ -6,7 +6,8 @@ if(NOT TARGET dep::mpi)
 endif()
 
 file(GLOB calls CONFIGURE_DEPENDS rank/calls/*.cpp rank/fortran/*.cpp)
-file(GLOB rank CONFIGURE_DEPENDS rank/*.cpp rank/data/*.cpp rank/io/*.cpp rank/messages/*.cpp rank/objects/*.cpp)
+file(GLOB rank CONFIGURE_DEPENDS rank/*.cpp rank/data/*.cpp rank/io/*.cpp rank/messages/*.cpp rank/objects/*.cpp
+     rank/windows/*.cpp)
 file(GLOB proxy CONFIGURE_DEPENDS proxy/*.cpp)
 
 # At configure time, so that the linter finds the results without a build.

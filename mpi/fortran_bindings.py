@@ -11,7 +11,7 @@ import re
 
 from mpi_header import Function, Parameter, alias, block
 
-HANDLE = r"MPI_(?:Comm|Datatype|Errhandler|File|Group|Info|Message|Op|Request)"
+HANDLE = r"MPI_(?:Comm|Datatype|Errhandler|File|Group|Info|Message|Op|Request|Win)"
 # The calls whose first pointer to a handle is an input too.
 UPDATES_HANDLE = re.compile(r"\w+_(free|commit|disconnect|close)|Wait|Test|Start|Cancel|Mrecv|Imrecv")
 C_ONLY = re.compile(r"T_\w+|\w+_(c2f|f2c|c2f08|f082c)|Affinity_str")
@@ -103,8 +103,7 @@ def entry_points(
     for name, function in {**functions, **written}.items():
         if (name in written or name in supported) and not C_ONLY.fullmatch(name) and name != "Pcontrol":
             made[f"MPI_{name}"] = binding(function, name in written)
-    with_pointers = [f"MPI_Win_{name}_cptr" for name in ("allocate", "allocate_shared", "shared_query")]
-    for whole in [*(f"MPI_{name}" for name in functions), *others, *with_pointers]:
+    for whole in [*(f"MPI_{name}" for name in functions), *others]:
         prefix, name = whole.split("_", 1)
         if whole not in made and not C_ONLY.fullmatch(name):
             made[whole] = exported(name, "void", [], [f'refuse_fortran_call("{whole}");'], prefix.lower())

@@ -29,7 +29,8 @@ class Function(NamedTuple):
     def guarded(self, call: str) -> str:
         """An expression that makes the call, gives a Fault to the right error handler, and is the code."""
         blamed = self.name_of("MPI_File") or ("MPI_FILE_NULL" if self.name.startswith("File_") else None)
-        blamed = blamed or self.name_of("MPI_Comm") or "nullptr"
+        blamed = blamed or self.name_of("MPI_Comm", "MPI_Win")
+        blamed = blamed or (f"*{self.name_of('MPI_Win*')}" if self.name == "Win_free" else "nullptr")
         return f'enter("MPI_{self.name}", {blamed}, [&] {{ {call}; }})'
 
 

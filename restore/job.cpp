@@ -7,6 +7,7 @@
 
 #include "restore/launch.h"
 #include "restore/rank.h"
+#include "restore/shared_windows.h"
 #include "src/base/process/launcher.h"
 
 namespace hkc::restore {
@@ -35,6 +36,10 @@ Status restart_rank(Rank& rank, const std::string& path, const Options& options)
     const host::files::RestoreOptions files = options.files_for(reader);
     checked.emplace(std::move(reader), files);
     checked->set_environment(options.environment);
+  }));
+  if (all) all = share_windows_again(rank, *checked->files);
+  if (!all) return all;
+  all = rank.agree(attempt([&] {
     if (options.check) {
       changes = checked->check();
       return checked->reader.verify().value();

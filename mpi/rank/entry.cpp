@@ -28,7 +28,8 @@ std::string refusal_of(const char* name) {
 
 Handling choose_handling(const char* name, void* blamed, const Fault& failure) {
   Object* owner = failure.blamed ? failure.blamed.get() : object_at(blamed);
-  if (owner == nullptr || (owner->kind != Kind::communicator && owner->kind != Kind::file))
+  if (owner == nullptr ||
+      (owner->kind != Kind::communicator && owner->kind != Kind::file && owner->kind != Kind::window))
     owner = blamed == MPI_FILE_NULL ? nullptr : object_at(MPI_COMM_WORLD);
   const Errhandler* handler = owner != nullptr          ? static_cast<Accountable*>(owner)->errhandler.get()
                               : blamed == MPI_FILE_NULL ? default_file_errhandler().get()
@@ -40,11 +41,8 @@ Handling choose_handling(const char* name, void* blamed, const Fault& failure) {
     end_job(failure.code, fmt::format("{}: {} ({})", name, failure.detail, +text));
   }
   Handling handling{handler->function, owner != nullptr ? owner->handle : blamed, failure.code};
-  if (handler->in_fortran) {
-    handling.number = owner != nullptr && owner->kind == Kind::communicator
-                          ? to_number(static_cast<MPI_Comm>(handling.handle))
-                          : to_number(static_cast<MPI_File>(handling.handle));
-  }
+  if (handler->in_fortran)
+    handling.number = handle_to_number(owner != nullptr ? owner->kind : Kind::file, handling.handle);
   return handling;
 }
 

@@ -7,6 +7,7 @@
 #include "mpi/rank/entry.h"
 #include "mpi/rank/objects/communicator.h"
 #include "mpi/rank/objects/datatype.h"
+#include "mpi/rank/windows/window.h"
 
 namespace hkc::mpi {
 namespace {
@@ -67,6 +68,15 @@ Info::Entries::iterator find_hint(MPI_Info info, const char* key) {
   return std::ranges::find_if(object(info).entries, [&](const auto& entry) { return entry.first == key; });
 }
 
+// Those that `info` does not name stay as they are.
+void update_hints(Info::Entries& hints, MPI_Info info) {
+  if (info == MPI_INFO_NULL) return;
+  for (const auto& entry : object(info).entries) {
+    const auto found = std::ranges::find(hints, entry.first, &Info::Entries::value_type::first);
+    (found != hints.end() ? *found : hints.emplace_back()) = entry;
+  }
+}
+
 }  // namespace
 
 int add_attribute_key(AttributeKey callbacks) {
@@ -123,12 +133,18 @@ void api::Type_create_keyval(MPI_Type_copy_attr_function* copy, MPI_Type_delete_
   *key = make_key(copy, remove, state);
 }
 
+void api::Win_create_keyval(MPI_Win_copy_attr_function* copy, MPI_Win_delete_attr_function* remove, int* key,
+                            void* state) {
+  *key = make_key(copy, remove, state);
+}
+
 void api::Keyval_create(MPI_Copy_function* copy, MPI_Delete_function* remove, int* key, void* state) {
   *key = make_key(copy, remove, state);
 }
 
 void api::Comm_free_keyval(int* key) { find_key(std::exchange(*key, MPI_KEYVAL_INVALID)); }
 void api::Type_free_keyval(int* key) { Comm_free_keyval(key); }
+void api::Win_free_keyval(int* key) { Comm_free_keyval(key); }
 void api::Keyval_free(int* key) { Comm_free_keyval(key); }
 
 void api::Comm_get_attr(MPI_Comm comm, int key, void* value, int* flag) {
@@ -149,18 +165,31 @@ void api::Type_set_attr(MPI_Datatype type, int key, void* value) {
   object(type).attributes.set(type, key, AttributeValue(value));
 }
 void api::Type_delete_attr(MPI_Datatype type, int key) { object(type).attributes.remove(type, key); }
+void api::Win_get_attr(MPI_Win win, int key, void* value, int* flag) {
+  give_attribute(find_attribute(win, key), value, flag);
+}
+void api::Win_set_attr(MPI_Win win, int key, void* value) {
+  object(win).attributes.set(win, key, AttributeValue(value));
+}
+void api::Win_delete_attr(MPI_Win win, int key) { object(win).attributes.remove(win, key); }
 
 void api::Comm_set_name(MPI_Comm comm, const char* name) { object(comm).name = name; }
 void api::Type_set_name(MPI_Datatype type, const char* name) { object(type).name = name; }
+void api::Win_set_name(MPI_Win win, const char* name) { object(win).name = name; }
 void api::Comm_get_name(MPI_Comm comm, char* name, int* length) {
   give_text(object(comm).name, MPI_MAX_OBJECT_NAME, name, length);
 }
 void api::Type_get_name(MPI_Datatype type, char* name, int* length) {
   give_text(object(type).name, MPI_MAX_OBJECT_NAME, name, length);
 }
+void api::Win_get_name(MPI_Win win, char* name, int* length) {
+  give_text(object(win).name, MPI_MAX_OBJECT_NAME, name, length);
+}
 
-void api::Comm_set_info(MPI_Comm comm, MPI_Info info) { object(comm).hints = object(info).entries; }
+void api::Comm_set_info(MPI_Comm comm, MPI_Info info) { update_hints(object(comm).hints, info); }
 void api::Comm_get_info(MPI_Comm comm, MPI_Info* info) { *info = share(*new Info(object(comm).hints)); }
+void api::Win_set_info(MPI_Win win, MPI_Info info) { update_hints(object(win).hints, info); }
+void api::Win_get_info(MPI_Win win, MPI_Info* info) { *info = share(*new Info(object(win).hints)); }
 
 void api::Info_create(MPI_Info* info) { *info = share(*new Info); }
 void api::Info_dup(MPI_Info info, MPI_Info* made) { *made = share(*new Info(object(info).entries)); }

@@ -8,6 +8,7 @@
 #include "mpi/rank/entry.h"
 #include "mpi/rank/io/file.h"
 #include "mpi/rank/messages/transport.h"
+#include "mpi/rank/windows/window.h"
 #include "src/base/settings/settings.h"
 #include "src/base/version.h"
 
@@ -152,6 +153,10 @@ void api::File_create_errhandler(MPI_File_errhandler_function* function, MPI_Err
   *made = make_errhandler(function);
 }
 
+void api::Win_create_errhandler(MPI_Win_errhandler_function* function, MPI_Errhandler* made) {
+  *made = make_errhandler(function);
+}
+
 void api::Errhandler_free(MPI_Errhandler* handler) {
   unshare(object(std::exchange(*handler, MPI_ERRHANDLER_NULL)));
 }
@@ -162,6 +167,10 @@ void api::Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler) {
 void api::File_set_errhandler(MPI_File file, MPI_Errhandler handler) {
   errhandler_of(file) = &object(handler);
 }
+void api::Win_set_errhandler(MPI_Win win, MPI_Errhandler handler) { object(win).errhandler = &object(handler); }
+void api::Win_get_errhandler(MPI_Win win, MPI_Errhandler* handler) {
+  *handler = share(*object(win).errhandler);
+}
 void api::Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler* handler) {
   *handler = share(*object(comm).errhandler);
 }
@@ -171,6 +180,11 @@ void api::File_get_errhandler(MPI_File file, MPI_Errhandler* handler) {
 
 int api::Comm_call_errhandler(MPI_Comm comm, int code) {
   enter("MPI_Comm_call_errhandler", comm, [&] { fault(code, "the program reports an error"); });
+  return MPI_SUCCESS;
+}
+
+int api::Win_call_errhandler(MPI_Win win, int code) {
+  enter("MPI_Win_call_errhandler", win, [&] { fault(code, "the program reports an error"); });
   return MPI_SUCCESS;
 }
 

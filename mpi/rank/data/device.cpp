@@ -14,6 +14,7 @@ namespace hkc::mpi {
 namespace {
 
 const std::atomic<bool>* cuda_in_use = nullptr;
+CUcontext last_callers_context = nullptr;  // That of the last thread to give a device buffer.
 
 // libhkc.so's dlsym gives the hook.
 template <class Function, int kLine>
@@ -37,25 +38,37 @@ T pointer_attribute(const void* address, CUpointer_attribute attribute) {
   return value;
 }
 
+CUcontext current_context() {
+  CUcontext context = nullptr;
+  HKC_DRIVER(cuCtxGetCurrent)(&context);
+  return context;
+}
+
 }  // namespace
 
 void watch_for_cuda(const std::atomic<bool>* in_use) { cuda_in_use = in_use; }
 
 bool is_device_address(const void* address) {
-  return cuda_in_use != nullptr && cuda_in_use->load(std::memory_order_relaxed) &&
-         pointer_attribute<unsigned>(address, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) == CU_MEMORYTYPE_DEVICE;
+  if (cuda_in_use == nullptr || !cuda_in_use->load(std::memory_order_relaxed) ||
+      pointer_attribute<unsigned>(address, CU_POINTER_ATTRIBUTE_MEMORY_TYPE) != CU_MEMORYTYPE_DEVICE)
+    return false;
+  if (CUcontext own = current_context()) last_callers_context = own;
+  return true;
 }
 
 DeviceCopy::DeviceCopy(const void* address) {
-  // Pooled and mapped memory belongs to no context, and then the thread's own serves.
-  if (auto* owner = pointer_attribute<CUcontext>(address, CU_POINTER_ATTRIBUTE_CONTEXT)) {
-    check_copy(HKC_DRIVER(cuCtxPushCurrent)(owner));
-    pushed_ = owner;
-  }
+  // Pooled and mapped memory belongs to no context. Then the thread's own serves, if it has one.
+  auto* context = pointer_attribute<CUcontext>(address, CU_POINTER_ATTRIBUTE_CONTEXT);
+  if (context == nullptr && current_context() == nullptr) context = last_callers_context;
+  if (context != nullptr) check_copy(HKC_DRIVER(cuCtxPushCurrent)(context));
+  pushed_ = context;
+  // The copy may come while the app captures a graph, which it must not spoil.
+  HKC_DRIVER(cuThreadExchangeStreamCaptureMode)(&capture_mode_);
 }
 
 DeviceCopy::~DeviceCopy() {
   if (stream_ != nullptr) HKC_DRIVER(cuStreamDestroy)(stream_);
+  HKC_DRIVER(cuThreadExchangeStreamCaptureMode)(&capture_mode_);
   if (pushed_ != nullptr) HKC_DRIVER(cuCtxPopCurrent)(&pushed_);
 }
 

@@ -28,6 +28,7 @@ class DeviceCopy {
  private:
   CUcontext pushed_ = nullptr;
   CUstream stream_ = nullptr;
+  CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 }  // namespace hkc::mpi

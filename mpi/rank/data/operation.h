@@ -21,7 +21,8 @@ struct Operation final : Object {
     bxor,
     maxloc,
     minloc,
-    one_sided
+    replace,  // These two are only for one-sided calls.
+    no_op
   };
   explicit Operation(Which chosen) : Object(Kind::operation), which(chosen) {}
 

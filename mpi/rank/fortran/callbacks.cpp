@@ -5,6 +5,7 @@
 #include "mpi/rank/data/operation.h"
 #include "mpi/rank/objects/communicator.h"
 #include "mpi/rank/objects/numbers.h"
+#include "mpi/rank/windows/window.h"
 
 namespace hkc::mpi {
 namespace {
@@ -76,6 +77,10 @@ void fortran::Type_create_keyval(Procedure* copy, Procedure* remove, int* key, M
   *key = make_fortran_key<MPI_Datatype>(copy, remove, state);
 }
 
+void fortran::Win_create_keyval(Procedure* copy, Procedure* remove, int* key, MPI_Aint state) {
+  *key = make_fortran_key<MPI_Win>(copy, remove, state);
+}
+
 void fortran::Keyval_create(Procedure* copy, Procedure* remove, int* key, int state) {
   *key = make_fortran_key<MPI_Comm>(copy, remove, state);
 }
@@ -92,6 +97,10 @@ void fortran::Type_get_attr(MPI_Datatype type, int key, MPI_Aint* value, int* fl
   give_fortran_attribute(object(type).attributes.get(key), value, flag);
 }
 
+void fortran::Win_get_attr(MPI_Win win, int key, MPI_Aint* value, int* flag) {
+  give_fortran_attribute(find_attribute(win, key), value, flag);
+}
+
 void fortran::Comm_set_attr(MPI_Comm comm, int key, MPI_Aint value) {
   object(comm).attributes.set(comm, key, AttributeValue(value));
 }
@@ -100,6 +109,10 @@ void fortran::Attr_put(MPI_Comm comm, int key, int value) { Comm_set_attr(comm, 
 
 void fortran::Type_set_attr(MPI_Datatype type, int key, MPI_Aint value) {
   object(type).attributes.set(type, key, AttributeValue(value));
+}
+
+void fortran::Win_set_attr(MPI_Win win, int key, MPI_Aint value) {
+  object(win).attributes.set(win, key, AttributeValue(value));
 }
 
 void fortran::Op_create(Procedure* function, int commutative, MPI_Op* op) {
@@ -113,6 +126,10 @@ void fortran::Comm_create_errhandler(Procedure* function, MPI_Errhandler* made) 
 }
 
 void fortran::File_create_errhandler(Procedure* function, MPI_Errhandler* made) {
+  Comm_create_errhandler(function, made);
+}
+
+void fortran::Win_create_errhandler(Procedure* function, MPI_Errhandler* made) {
   Comm_create_errhandler(function, made);
 }
 

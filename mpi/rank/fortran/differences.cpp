@@ -61,6 +61,19 @@ void fortran::Alloc_mem_cptr(MPI_Aint size, MPI_Info info, void* result) {
   api::Alloc_mem(size, info, result);
 }
 
+void fortran::Win_allocate_cptr(MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void* base, MPI_Win* win) {
+  api::Win_allocate(size, unit, info, comm, base, win);
+}
+
+void fortran::Win_allocate_shared_cptr(MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void* base,
+                                       MPI_Win* win) {
+  api::Win_allocate_shared(size, unit, info, comm, base, win);
+}
+
+void fortran::Win_shared_query_cptr(MPI_Win win, int rank, MPI_Aint* size, int* unit, void* base) {
+  api::Win_shared_query(win, rank, size, unit, base);
+}
+
 MPI_Aint fortran::Aint_add(MPI_Aint base, MPI_Aint offset) { return base + offset; }
 MPI_Aint fortran::Aint_diff(MPI_Aint first, MPI_Aint second) { return first - second; }
 

@@ -254,11 +254,13 @@ void Transport::run(Task& task) {
   if (!task.done) tasks_.emplace_back(&task);
 }
 
-void Transport::progress() {
+void Transport::progress(Caller caller) {
   conduit_.read([&](int from, std::string_view record) { take(from, record); });
   for (bool moved = true; moved;) {
     moved = flush();
-    for (const Ref<Task>& task : tasks_) moved |= task->advance();
+    for (const Ref<Task>& task : tasks_) {
+      if (caller == Caller::app || task->runs_in_background) moved |= task->advance();
+    }
     std::erase_if(tasks_, [](const Ref<Task>& task) { return task->done; });
   }
 }

@@ -98,6 +98,8 @@ struct Task : Request {
   using Request::Request;
   // Returns whether it took a step.
   virtual bool advance() = 0;
+
+  bool runs_in_background = false;  // Otherwise it may call the app's code, which expects its own threads.
 };
 
 class Transport {
@@ -119,7 +121,8 @@ class Transport {
   // Whether earlier sends, or credit for the next one to `peer`, may be waiting for progress().
   bool is_behind(int peer) const;
   // Does all that can be done without waiting.
-  void progress();
+  enum class Caller { app, background };
+  void progress(Caller caller = Caller::app);
 
   template <class Done>
   void wait_until(const Done& done) {

@@ -19,7 +19,7 @@ enum class Kind : uint8_t {
   message,
   operation,
   request,
-  window  // Only the null handle.
+  window
 };
 
 struct Object;
@@ -83,7 +83,7 @@ class Ref {
 struct Fault {
   int code;
   std::string detail;
-  Ref<Object> blamed;  // Whose handler, if not that of the call's communicator or file.
+  Ref<Object> blamed;  // Whose handler, if not that of the call's communicator, file or window.
 };
 
 [[noreturn]] void fault(int code, std::string detail);
@@ -128,7 +128,7 @@ inline Errhandler& object(MPI_Errhandler handle) {
   return resolve<Errhandler>(handle, Kind::errhandler, MPI_ERR_ARG);
 }
 
-// A communicator or a file.
+// A communicator, a file or a window.
 struct Accountable : Object {
   using Object::Object;
   Ref<Errhandler> errhandler;

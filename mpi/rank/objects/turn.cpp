@@ -7,27 +7,34 @@ namespace hkc::mpi {
 namespace {
 
 std::mutex the_lock;
-thread_local int lock_depth = 0;
 
 }  // namespace
 
+void Turn::begin_locking() {
+  needed = true;
+  if (!own_.locked) take();
+}
+
 void Turn::take() {
-  if (lock_depth++ == 0) the_lock.lock();
+  the_lock.lock();
+  own_.locked = true;
 }
 
 void Turn::give() {
-  if (--lock_depth == 0) the_lock.unlock();
+  own_.locked = false;
+  the_lock.unlock();
 }
 
 Turn::Break::Break() {
-  if (needed) depth_ = std::exchange(lock_depth, 0);
-  if (depth_ != 0) the_lock.unlock();
+  if (!own_.locked) return;
+  depth_ = std::exchange(own_.depth, 0);
+  give();
 }
 
 Turn::Break::~Break() {
   if (depth_ == 0) return;
-  the_lock.lock();
-  lock_depth = depth_;
+  take();
+  own_.depth = depth_;
 }
 
 }  // namespace hkc::mpi

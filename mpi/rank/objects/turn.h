@@ -3,19 +3,21 @@
 
 namespace hkc::mpi {
 
-// Holds the one lock, which exists only under MPI_THREAD_MULTIPLE. Callbacks may take it again. No checkpoint
-// ever waits for it.
+// Holds the one lock, which exists only under MPI_THREAD_MULTIPLE or once there has been a window. Callbacks may
+// take it again. No checkpoint ever waits for it.
 class Turn {
  public:
   static inline bool needed = false;
+  // Within a Turn. From now on there is a lock, and this thread has it.
+  static void begin_locking();
 
-  Turn() : taken_(needed) {
-    if (taken_) take();
+  Turn() {
+    if (own_.depth++ == 0 && needed) take();
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn() {
-    if (taken_) give();
+    if (--own_.depth == 0 && own_.locked) give();
   }
 
   // Lets other threads in while this one waits.
@@ -27,14 +29,19 @@ class Turn {
     ~Break();
 
    private:
-    int depth_ = 0;
+    int depth_ = 0;  // 0 if it has not given up the lock.
   };
 
  private:
+  struct OfThread {
+    int depth;
+    bool locked;
+  };
+
   static void take();
   static void give();
 
-  const bool taken_;
+  [[gnu::tls_model("initial-exec")]] static inline thread_local OfThread own_{0, false};
 };
 
 }  // namespace hkc::mpi

@@ -14,6 +14,7 @@
 
 #include "src/base/log.h"
 #include "src/host/records/kinds.h"
+#include "src/host/records/shared_windows.h"
 #include "src/host/restart/carried.h"
 #include "src/host/restart/ipc.h"
 #include "src/host/restart/named_files.h"
@@ -47,6 +48,15 @@ rlimit descriptor_limit() {
   return limit;
 }
 
+bool is_shared_window(const File& file) {
+  return file.home == File::Home::memfd && is_shared_window_name(file.path);
+}
+
+struct SharedWindow {
+  Fd file;
+  bool fills = false;
+};
+
 struct Findings {
   RunClaim claim;
   std::optional<HistoryChoice> history;
@@ -67,6 +77,7 @@ struct Restorer::State {
   std::vector<std::string> unpacked;
   Liveness run = Liveness::unknown;  // As claim() found it.
   RestoredIpc ipc;
+  std::map<std::string, SharedWindow> shared_windows;
 
   const Records& records() const { return restoring.image.records; }
   int first_free() const { return std::max(numbers.empty() ? 0 : *numbers.rbegin(), STDERR_FILENO) + 1; }
@@ -79,6 +90,7 @@ struct Restorer::State {
   Fd aside(int fd) const;
   void repair(bool creations) const;
   void open_directory();
+  Fd make_again(const File& file);
   void open_mapped();
   void open();
   void close_all_but(std::span<int* const> keep) const;
@@ -169,6 +181,14 @@ void Restorer::State::open_directory() {
                                       : open_file(restoring.path(saved), O_PATH | O_DIRECTORY).value();
 }
 
+Fd Restorer::State::make_again(const File& file) {
+  if (!is_shared_window(file)) return make_unlinked(file, restoring);
+  SharedWindow& window = shared_windows[file.path];
+  require_sound(static_cast<bool>(window.file));
+  if (window.fills) write_runs(window.file.get(), file, restoring.image);
+  return std::move(window.file);
+}
+
 void Restorer::State::open_mapped() {
   for (const MappedFile& mapping : records().mapped) {
     // The app may yet make a read-only mapping writable.
@@ -194,7 +214,7 @@ void Restorer::State::open() {
   open_directory();
   repair(true);
   for (const File& file : records().files) {
-    restoring.unlinked.push_back(file.home == File::Home::named ? Fd() : make_unlinked(file, restoring));
+    restoring.unlinked.push_back(file.home == File::Home::named ? Fd() : make_again(file));
   }
   prepare_openers(restoring);
   for (const Description& description : records().descriptions) {
@@ -203,7 +223,8 @@ void Restorer::State::open() {
   for (auto& [number, fd] : restoring.exceptions) fd = aside(fd.get());
   open_mapped();
   for (size_t index = 0; index < records().files.size(); ++index) {
-    if (const Fd& fd = restoring.unlinked[index]) finish_unlinked(fd.get(), records().files[index]);
+    const File& file = records().files[index];
+    if (const Fd& fd = restoring.unlinked[index]; fd && !is_shared_window(file)) finish_unlinked(fd.get(), file);
   }
   repair(false);
   refill_streams(restoring);
@@ -271,6 +292,18 @@ Result<Restorer> Restorer::read(std::string_view records, RestoreOptions options
     }
     return Restorer(std::move(state));
   });
+}
+
+std::map<std::string, uint64_t> Restorer::shared_windows() const {
+  std::map<std::string, uint64_t> sizes;
+  for (const File& file : state_->records().files) {
+    if (is_shared_window(file)) sizes[file.path] = file.size;
+  }
+  return sizes;
+}
+
+void Restorer::give_shared_window(const std::string& name, Fd file, bool fills) {
+  state_->shared_windows[name] = {std::move(file), fills};
 }
 
 Result<std::vector<std::string>> Restorer::check() const {

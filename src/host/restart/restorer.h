@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -15,6 +16,7 @@
 #include <vector>
 
 #include "src/base/error.h"
+#include "src/base/file.h"
 #include "src/host/restart/restoring.h"
 
 namespace hkc::host::files {
@@ -32,6 +34,11 @@ class Restorer {
 
   // Those that the job's terminal had, if they were its to set.
   const std::optional<TerminalModes>& terminal_modes() const;
+
+  // The MPI windows that this rank shares with others, and how many bytes of each its image holds. Each must be
+  // given its new file. The rank that `fills` it does so in open().
+  std::map<std::string, uint64_t> shared_windows() const;
+  void give_shared_window(const std::string& name, Fd file, bool fills);
 
   // Whether the restart could go ahead, and if so one line for each change that it would make to files.
   // Changes nothing.

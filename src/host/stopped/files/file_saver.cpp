@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "src/base/log.h"
+#include "src/host/records/shared_windows.h"
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/descriptors/inherited.h"
 #include "src/host/stopped/descriptors/system.h"
@@ -40,7 +41,11 @@ FileSaver::Entry& FileSaver::entry_for(const struct stat& status, std::string_vi
   const auto [known, added] = by_inode_.try_emplace({status.st_dev, status.st_ino}, entries_.size());
   if (!added) return entries_[known->second];
   File file = entry_of_table({std::string(without_deleted(link)), status});
-  if (std::optional<std::string> name = find_name(link, status)) {
+  if (is_shared_window_path(link)) {
+    file.home = File::Home::memfd;
+    file.path.erase(0, kSharedWindowFolder.size());
+    file.copied = source.empty();  // Another rank's image has the contents.
+  } else if (std::optional<std::string> name = find_name(link, status)) {
     file.path = std::move(*name);
   } else if (link.starts_with(kMemfd)) {
     file.home = File::Home::memfd;
@@ -140,7 +145,8 @@ Status FileSaver::add(const SharedMapping& mapping) {
   }
   Entry& entry = entries_[mapped->file];
   if (mapping.writable) mapped->writable = entry.named.is_mapped = entry.file.written = true;
-  return entry.source.empty() ? copy_mapping(mapping, entry.file) : Status();
+  const bool is_only_mapped = entry.source.empty() && !is_shared_window_path(mapping.path);
+  return is_only_mapped ? copy_mapping(mapping, entry.file) : Status();
 }
 
 Status FileSaver::copy(Entry& entry) {

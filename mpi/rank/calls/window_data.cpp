@@ -1,4 +1,7 @@
 // The one-sided calls that move data.
+#include <sched.h>
+
+#include "mpi/rank/windows/update.h"
 #include "mpi/rank/windows/window.h"
 
 namespace hkc::mpi {
@@ -63,8 +66,7 @@ class Access {
     if (combines) operation.check(element);
     require(!combines || !has_data || element_of(*data.type).layout.size == element.layout.size, MPI_ERR_TYPE,
             "the origin's and the target's datatypes are made of different ones");
-    return send({Order::Action::accumulate, result.has_value(), operation.which}, &element, data,
-                result.value_or(no_data()));
+    return update(operation.which, element, data, result);
   }
 
   void compare_and_swap(const Buffer& value, const Buffer& expected, const Buffer& result) {
@@ -72,8 +74,7 @@ class Access {
     std::string both(2 * value.bytes(), 0);
     value.pack(both.data());
     expected.pack(both.data() + value.bytes());
-    send({Order::Action::compare_and_swap}, &object(MPI_BYTE), Buffer::of_host_bytes(both.data(), both.size()),
-         result);
+    update(Operation::Which::swap_if_equal, object(MPI_BYTE), Buffer::of_host_bytes(both.data(), both.size()), result);
   }
 
  private:
@@ -93,7 +94,26 @@ class Access {
   std::optional<Buffer> within_reach() const {
     if (rank_ == window_.ranks->rank) return window_.target.memory.items_at(offset_, place_.count, *place_.type);
     if (window_.flavor != MPI_WIN_FLAVOR_SHARED) return std::nullopt;
-    return Buffer{window_.allocation.start() + window_.parts[rank_].offset + offset_, place_.count, place_.type};
+    return Buffer{window_.parts[rank_].start + offset_, place_.count, place_.type};
+  }
+
+  Ref<Request> update(Operation::Which which, Datatype& element, const Buffer& data,
+                      const std::optional<Buffer>& result) {
+    const std::optional<Buffer> place = within_reach();
+    if (!place)
+      return send({Order::Action::accumulate, result.has_value(), which}, &element, data, result.value_or(no_data()));
+    // Other ranks wait for the guard, so the app's buffers, which may be on a device, are copied outside it.
+    Storage storage;
+    const Buffer operand = make_room(storage, data.bytes() / element.layout.size, element);
+    data.copy_to(operand);
+    std::string old(result ? place->bytes() : 0, 0);
+    std::atomic_flag* guard = window_.parts[rank_].guard;
+    while (guard != nullptr && guard->test_and_set(std::memory_order_acquire)) sched_yield();
+    if (result) place->pack(old.data());
+    update_window(which, operand, *place);
+    if (guard != nullptr) guard->clear(std::memory_order_release);
+    if (result) result->unpack(old.data(), old.size());
+    return {};
   }
 
   Ref<Request> send(Order order, const Datatype* element, const Buffer& data, const Buffer& answer) {

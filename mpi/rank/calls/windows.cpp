@@ -16,7 +16,7 @@ class WindowMaker {
     if (info != MPI_INFO_NULL) hints_ = object(info).entries;
     const bool spaced = std::ranges::count(hints_, Info::Entries::value_type{"alloc_shared_noncontig", "true"});
     ranks_ = parent.make_child(parent.next_context(), parent.local);
-    parts_ = algorithms::collect(*ranks_, ranks_->team(), Window::Part{size, unit, 0, spaced});
+    parts_ = algorithms::collect(*ranks_, ranks_->team(), Window::Part{size, unit, spaced});
   }
 
   void* allocate() {
@@ -24,15 +24,25 @@ class WindowMaker {
     return allocation_.start();
   }
 
+  // The parts come first, and then their guards, each on a cache line of its own.
   void* allocate_shared() {
-    const int64_t step = std::ranges::any_of(parts_, &Window::Part::spaced) ? 4096 : 1;
-    int64_t total = 0;
-    for (Window::Part& part : parts_) {
-      require(part.size < (int64_t{1} << 60) - total, MPI_ERR_NO_MEM, "the window is too large");
-      part.offset = std::exchange(total, total + (part.size + step - 1) / step * step);
+    constexpr int64_t kLine = 64;
+    constexpr int64_t kPageBytes = 4096;
+    const auto rounded = [](int64_t size, int64_t step) { return (size + step - 1) / step * step; };
+    const bool spaced = std::ranges::any_of(parts_, &Window::Part::spaced);
+    std::vector<int64_t> offsets{0};
+    for (const Window::Part& part : parts_) {
+      require(part.size < (int64_t{1} << 60) - offsets.back(), MPI_ERR_NO_MEM, "the window is too large");
+      offsets.push_back(offsets.back() + rounded(part.size, spaced ? kPageBytes : 1));
     }
-    allocation_ = WindowAllocation::make_shared(*ranks_, total);
-    return allocation_.start() + own_part().offset;
+    const int64_t guards = rounded(offsets.back(), kLine);
+    allocation_ = WindowAllocation::make_shared(*ranks_, guards + kLine * ranks_->size());
+    for (int rank = 0; rank < ranks_->size(); ++rank) {
+      Window::Part& part = parts_[rank];
+      part.start = spaced && part.size == 0 ? nullptr : allocation_.start() + offsets[rank];
+      part.guard = reinterpret_cast<std::atomic_flag*>(allocation_.start() + guards + kLine * rank);
+    }
+    return own_part().start;
   }
 
   MPI_Win finish(int flavor, void* base) {
@@ -120,7 +130,7 @@ void api::Win_shared_query(MPI_Win win, int rank, MPI_Aint* size, int* unit, voi
   window.ranks->world_rank_of(rank);
   *size = window.parts[rank].size;
   *unit = static_cast<int>(window.parts[rank].unit);
-  *static_cast<void**>(base) = window.allocation.start() + window.parts[rank].offset;
+  *static_cast<void**>(base) = window.parts[rank].start;
 }
 
 void api::Win_get_group(MPI_Win win, MPI_Group* group) { *group = share_group(object(win).ranks->local); }

@@ -21,8 +21,9 @@ struct Operation final : Object {
     bxor,
     maxloc,
     minloc,
-    replace,  // These two are only for one-sided calls.
-    no_op
+    replace,  // These three are only for one-sided calls.
+    no_op,
+    swap_if_equal
   };
   explicit Operation(Which chosen) : Object(Kind::operation), which(chosen) {}
 

@@ -62,7 +62,7 @@ WindowAllocation WindowAllocation::make_private(Communicator& ranks, size_t size
 // A restart in the middle of this leaves the file without its name, or with another file under that name. So
 // the ranks count themselves in the memory, behind the window, and the caller tries again on ENOENT.
 int WindowAllocation::try_to_share(Communicator& ranks, size_t size) {
-  const size_t count_at = (size + 63) / 64 * 64;
+  const size_t count_at = (size + sizeof(int) - 1) / sizeof(int) * sizeof(int);
   const size_t whole = count_at + sizeof(int);
   std::random_device random;
   const uint64_t own_token = uint64_t{random()} << 32 | random();
@@ -85,7 +85,7 @@ int WindowAllocation::try_to_share(Communicator& ranks, size_t size) {
 }
 
 WindowAllocation WindowAllocation::make_shared(Communicator& ranks, size_t size) {
-  if (size == 0 || ranks.size() == 1) return make_private(ranks, size);
+  if (ranks.size() == 1) return make_private(ranks, size);
   WindowAllocation made;
   made.shared_ = true;
   int code = ENOENT;

@@ -88,7 +88,8 @@ void Dispatcher::serve_in_background() {
       wanted = has_thread_ = !targets_.empty() && object_at(MPI_COMM_WORLD) != nullptr;
       const uint64_t before = steps_;
       if (wanted) transport->progress(Transport::Caller::background);
-      if (steps_ != before) last_work = Clock::now();
+      const auto moves_data = [&](uint64_t window) { return targets_.at(window)->is_moving_data(); };
+      if (steps_ != before || std::ranges::any_of(busy_, moves_data)) last_work = Clock::now();
     });
   }
 }

@@ -24,7 +24,6 @@ struct Order {
     put,
     get,               // Answered with the data.
     accumulate,        // If it `fetches`, answered with the old data.
-    compare_and_swap,  // Its data is the new value and then the expected one. Answered with the old one.
     lock_exclusive,    // These two are answered once they have the lock.
     lock_shared,
     try_lock_shared,  // Answered at once, with a byte if it has the lock.

@@ -1,8 +1,7 @@
 #include "mpi/rank/windows/target.h"
 
-#include <cstring>
-
 #include "mpi/rank/entry.h"
+#include "mpi/rank/windows/update.h"
 
 namespace hkc::mpi {
 
@@ -29,6 +28,10 @@ bool Target::advance() {
     entry = queue.empty() ? queues_.erase(entry) : std::next(entry);
   }
   return moved;
+}
+
+bool Target::is_moving_data() const {
+  return std::ranges::any_of(queues_, [](const auto& entry) { return entry.second.front().transfer.get(); });
 }
 
 // Returns false if it must wait.
@@ -61,7 +64,7 @@ void Target::get_data(int origin, Work& work) {
   const Order& order = work.order;
   BytesIn in(work.rest);
   work.operand = work.place = memory.items_at(order.offset, order.count, *get_shape(in));
-  if (order.action == Order::Action::accumulate || order.action == Order::Action::compare_and_swap) {
+  if (order.action == Order::Action::accumulate) {
     const Ref<Datatype> element = get_shape(in);
     work.operand = make_room(work.storage, order.data_bytes / element->layout.size, *element);
   }
@@ -77,8 +80,10 @@ bool Target::act(int origin, Work& work) {
   switch (action) {
     case put: return true;
     case get: work.transfer = answer(origin, work.place, false); return true;
-    case accumulate: return combine(origin, work), true;
-    case compare_and_swap: return swap_if_equal(origin, work), true;
+    case accumulate:
+      if (work.order.fetches) answer(origin, work.place, true);
+      update_window(work.order.operation, work.operand, work.place);
+      return true;
     case complete: return ++completed_origins, true;
     case lock_exclusive:
     case lock_shared:
@@ -90,30 +95,6 @@ bool Target::act(int origin, Work& work) {
   }
   answer(origin, Buffer::of_host_bytes(&granted, granted ? 1 : 0), true);
   return true;
-}
-
-void Target::combine(int origin, const Work& work) {
-  const Operation operation(work.order.operation);
-  const Buffer& place = work.place;
-  const Buffer& operand = work.operand;
-  if (work.order.fetches) answer(origin, place, true);
-  if (operand.count == 0) return;
-  if (operation.which == Operation::Which::replace) return operand.copy_to(place);
-  if (place.packed() != nullptr && operand.type->layout.extent() == std::ptrdiff_t(operand.type->layout.size))
-    return operation.apply(operand, {place.packed(), operand.count, operand.type});
-  Storage storage;
-  const Buffer result = make_room(storage, place.bytes() / operand.type->layout.size, *operand.type);
-  place.copy_to(result);
-  operation.apply(operand, result);
-  result.slice(0, operand.count).copy_to(place);
-}
-
-void Target::swap_if_equal(int origin, const Work& work) {
-  std::string old(work.place.bytes(), 0);
-  work.place.pack(old.data());
-  if (std::memcmp(old.data(), work.operand.at(std::ssize(old)), old.size()) == 0)
-    work.place.unpack(work.operand.base, old.size());
-  answer(origin, Buffer::of_host_bytes(old.data(), old.size()), true);
 }
 
 Ref<Request> Target::receive_rest(int origin, const Buffer& into) {

@@ -22,6 +22,7 @@ class Target {
   // Does all that needs no waiting, and returns whether there was any. A bad order ends the job.
   bool advance();
   bool is_idle() const { return queues_.empty(); }
+  bool is_moving_data() const;
 
   ExposedMemory memory;
   size_t completed_origins = 0;  // Those that have called MPI_Win_complete in this exposure epoch.
@@ -42,8 +43,6 @@ class Target {
   bool step(int origin, Work& work);
   void get_data(int origin, Work& work);
   bool act(int origin, Work& work);
-  void combine(int origin, const Work& work);
-  void swap_if_equal(int origin, const Work& work);
   Ref<Request> receive_rest(int origin, const Buffer& into);
   Ref<Request> answer(int origin, const Buffer& with, bool copy);
 

@@ -1,6 +1,7 @@
 // A window: this rank's two roles in it, and the epochs that it has open.
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <set>
 
@@ -18,8 +19,11 @@ struct Window final : Accountable {
   struct Part {
     int64_t size = 0;
     int64_t unit = 1;     // Of displacements.
-    int64_t offset = 0;   // In the memory of a shared window.
     bool spaced = false;  // That rank has asked for `alloc_shared_noncontig`.
+    // These two are for a shared window, which every rank accesses by itself. The guard is set during an
+    // accumulation.
+    char* start = nullptr;
+    std::atomic_flag* guard = nullptr;
   };
 
   Window(Communicator& own_ranks, int own_flavor, void* own_base)

@@ -177,7 +177,7 @@ void exchange_round(uint64_t seed) {
   MPI_Type_free(&type);
 }
 
-// Every rank adds 1 to each of four counters at rank 0, in four ways. No update may be lost or repeated.
+// Every rank adds 1 to each of three counters at rank 0, in three ways. No update may be lost or repeated.
 void count_round(const CellWindow& counters) {
   MPI_Win win = counters.win;
   const long one = 1;
@@ -193,23 +193,26 @@ void count_round(const CellWindow& counters) {
   MPI_Win_lock_all(0, win);
   MPI_Fetch_and_op(&one, &old, MPI_LONG, 0, counters.at(0, 1), MPI_SUM, win);
   MPI_Win_flush_local(0, win);
-  for (long expected = -1; expected != old; MPI_Win_flush(0, win)) {
+  for (long expected = -1; expected != old;) {
     const long raised = (expected = old) + 1;
     MPI_Compare_and_swap(&raised, &expected, &old, MPI_LONG, 0, counters.at(0, 2), win);
     MPI_Win_flush(0, win);
   }
-  std::atomic_ref(counters.cells_of(0)[3])++;
   MPI_Win_unlock_all(win);
 }
 
 void random_rounds(uint64_t seed) {
-  const CellWindow counters(MPI_WIN_FLAVOR_SHARED, 4);
+  const CellWindow shared(MPI_WIN_FLAVOR_SHARED, 4);
+  const CellWindow apart(MPI_WIN_FLAVOR_ALLOCATE, 3);
   long round = 0;
   for (int last = 0; !last; MPI_Bcast(&last, 1, MPI_INT, 0, MPI_COMM_WORLD)) {
     exchange_round(mix(seed, round++));
-    count_round(counters);
+    count_round(shared);
+    count_round(apart);
+    ++std::atomic_ref(shared.cells_of(0)[3]);
     MPI_Barrier(MPI_COMM_WORLD);
-    for (int counter = 0; counter < 4; ++counter) CHECK(counters.cells_of(0)[counter] == round * size_of());
+    for (int counter = 0; counter < 4; ++counter) CHECK(shared.cells_of(0)[counter] == round * size_of());
+    for (int counter = 0; counter < 3; ++counter) CHECK(rank_in() != 0 || apart.cells[counter] == round * size_of());
     if (round % 4 == 0) say("ready");
     last = round >= 40 && told_to();
   }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "mpi/rank/data/buffer.h"
+#include "mpi/rank/data/external32.h"
 
 namespace hkc::mpi {
 namespace {
@@ -128,7 +129,14 @@ MPI_Datatype type_of_kind(int combiner, const std::vector<int>& arguments,
   return static_cast<MPI_Datatype>(cell->handle);
 }
 
-Buffer packed_part(const void* whole, int size, int* position, size_t bytes) {
+void check_external(const char* representation, MPI_Datatype type) {
+  require(representation != nullptr && std::string_view(representation) == external32::kName,
+          MPI_ERR_UNSUPPORTED_DATAREP, "the representation is not external32");
+  external32::check(object(type));
+}
+
+template <class Size>
+Buffer packed_part(const void* whole, Size size, Size* position, size_t bytes) {
   require(*position >= 0 && *position <= size && bytes <= static_cast<size_t>(size - *position),
           MPI_ERR_TRUNCATE, "the packed buffer is too short");
   return Buffer::of(static_cast<const char*>(whole) + std::exchange(*position, *position + bytes), bytes,
@@ -339,6 +347,32 @@ void api::Pack(const void* in, int count, MPI_Datatype type, void* out, int size
 void api::Unpack(const void* in, int size, int* position, void* out, int count, MPI_Datatype type, MPI_Comm) {
   const Buffer data = Buffer::of(out, count, type);
   packed_part(in, size, position, data.bytes()).copy_to(data);
+}
+
+void api::Pack_external(const char representation[], const void* in, int count, MPI_Datatype type, void* out,
+                        MPI_Aint size, MPI_Aint* position) {
+  check_external(representation, type);
+  const Buffer data = Buffer::of(in, count, type);
+  std::string bytes(data.bytes(), 0);
+  data.pack(bytes.data());
+  external32::encode(bytes.data(), bytes.size(), object(type));
+  packed_part(out, size, position, bytes.size()).unpack(bytes.data(), bytes.size());
+}
+
+void api::Unpack_external(const char representation[], const void* in, MPI_Aint size, MPI_Aint* position,
+                          void* out, int count, MPI_Datatype type) {
+  check_external(representation, type);
+  const Buffer data = Buffer::of(out, count, type);
+  std::string bytes(data.bytes(), 0);
+  packed_part(in, size, position, bytes.size()).pack(bytes.data());
+  external32::decode(bytes.data(), bytes.size(), object(type));
+  data.unpack(bytes.data(), bytes.size());
+}
+
+void api::Pack_external_size(const char representation[], int count, MPI_Datatype type, MPI_Aint* size) {
+  check_external(representation, type);
+  require(count >= 0, MPI_ERR_COUNT, "the count is negative");
+  *size = static_cast<MPI_Aint>(count * object(type).layout.size);
 }
 
 void api::Pack_size(int count, MPI_Datatype type, MPI_Comm, int* size) {

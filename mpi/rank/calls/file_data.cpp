@@ -15,6 +15,7 @@ class Transfer {
         file_(object(file)),
         buffer_(Buffer::of(address, count, type)),
         bytes_(static_cast<int64_t>(buffer_.bytes())) {
+    if (file_.is_external()) external32::check(*buffer_.type);
     if (way == Way::read) {
       require((file_.mode & MPI_MODE_WRONLY) == 0, MPI_ERR_ACCESS, "the file is open only for writing");
       if (file_.view.is_empty()) bytes_ = 0;
@@ -43,15 +44,17 @@ class Transfer {
   }
 
   void move(void (File::*write)(int64_t, int64_t, const char*) const, MPI_Status* status) {
-    char* const direct = bytes_ != 0 ? buffer_.packed() : nullptr;
+    char* const direct = bytes_ != 0 && !file_.is_external() ? buffer_.packed() : nullptr;
     const Storage staged = direct == nullptr ? uninitialised(bytes_) : nullptr;
     char* const data = direct != nullptr ? direct : staged.get();
     MPI_Status result = kEmptyStatus;
     if (way_ == Way::read) {
       result._ucount = file_.read(position_, bytes_, data);
+      if (file_.is_external()) external32::decode(data, result._ucount, *buffer_.type);
       if (staged) buffer_.unpack(data, result._ucount);
     } else {
       if (staged) buffer_.pack(data);
+      if (file_.is_external()) external32::encode(data, bytes_, *buffer_.type);
       (file_.*write)(position_, bytes_, data);
       result._ucount = bytes_;
     }

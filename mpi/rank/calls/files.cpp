@@ -139,18 +139,19 @@ void api::File_set_atomicity(MPI_File handle, int flag) {
 void api::File_set_view(MPI_File handle, MPI_Offset displacement, MPI_Datatype element, MPI_Datatype tile,
                         const char* representation, MPI_Info info) {
   File& file = object(handle);
-  require(representation != nullptr &&
-              (strcasecmp(representation, "native") == 0 || strcasecmp(representation, "internal") == 0),
-          MPI_ERR_UNSUPPORTED_DATAREP, "hkc does not support representations but native and internal");
+  const auto is = [&](const char* name) { return representation != nullptr && strcasecmp(representation, name) == 0; };
+  require(is("native") || is("internal") || is(external32::kName), MPI_ERR_UNSUPPORTED_DATAREP,
+          "there is no such representation");
   const int64_t current = file.shared.take_in_order(*file.communicator, 0);
   if (displacement == MPI_DISPLACEMENT_CURRENT) displacement = file.view.offset_of(current);
   std::optional<View> view;
   file.together([&] {
+    if (is(external32::kName)) external32::check(object(tile));
     view.emplace(displacement, object(element), object(tile));
     add_hints(file, info);
   });
   file.view = std::move(*view);
-  file.representation = representation;
+  file.representation = is(external32::kName) ? external32::kName : representation;
   file.position = 0;
   file.shared.set(0);
 }
@@ -169,7 +170,7 @@ void api::File_get_group(MPI_File file, MPI_Group* group) {
 }
 
 void api::File_get_type_extent(MPI_File file, MPI_Datatype type, MPI_Aint* extent) {
-  static_cast<void>(object(file));
+  if (object(file).is_external()) external32::check(object(type));
   *extent = object(type).layout.extent();
 }
 

@@ -2,6 +2,7 @@
 // back as the app's other files do, and a checkpoint may come in the middle of any call.
 #pragma once
 
+#include "mpi/rank/data/external32.h"
 #include "mpi/rank/io/descriptor.h"
 #include "mpi/rank/io/shared_position.h"
 #include "mpi/rank/objects/request.h"
@@ -20,6 +21,8 @@ struct File final : Accountable {
   void write(int64_t from, int64_t bytes, const char* data) const;
   // Collective. If the ranks have many small extents, they exchange them so as to write a few large ones.
   void write_together(int64_t from, int64_t bytes, const char* data) const;
+
+  bool is_external() const { return representation == external32::kName; }
 
   Descriptor descriptor;
   int mode = 0;

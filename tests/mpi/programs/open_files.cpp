@@ -1,6 +1,8 @@
 // Changes two MPI-IO files round after round, without closing them. Each round depends on what the last one
 // left there, so a file that is not as at the checkpoint fails a check.
 #include <algorithm>
+#include <cstddef>
+#include <string>
 #include <vector>
 
 #include "tests/mpi/programs/subject.h"
@@ -59,9 +61,50 @@ void check_log(MPI_File log, int rounds) {
   }
 }
 
+// The bytes in the file are spelt out, so that a conversion that only undoes itself fails.
+void use_external32() {
+  struct Item {
+    long double extended;
+    float complex[2];
+    short small;
+  };
+  const std::string expected = std::string("\x3f\xff\x80") + std::string(13, 0) +
+                               std::string("\x3f\x80\0\0\xc0\0\0\0\x01\x02", 10);
+  const int lengths[] = {1, 1, 1};
+  const MPI_Aint offsets[] = {offsetof(Item, extended), offsetof(Item, complex), offsetof(Item, small)};
+  const MPI_Datatype parts[] = {MPI_LONG_DOUBLE, MPI_C_COMPLEX, MPI_SHORT};
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+  MPI_Type_create_struct(3, lengths, offsets, parts, &type);
+  MPI_Type_commit(&type);
+  const Item items[] = {{1.5, {1, -2}, 0x102}, {1.5, {1, -2}, 0x102}};
+  std::string bytes(2 * expected.size(), 0);
+  MPI_Aint position = 0;
+  MPI_Pack_external("external32", items, 2, type, bytes.data(), std::ssize(bytes), &position);
+  CHECK(bytes == expected + expected);
+  Item back[2] = {};
+  MPI_Unpack_external("external32", bytes.data(), std::ssize(bytes), &(position = 0), back, 2, type);
+  CHECK(back[1].extended == 1.5 && back[1].complex[1] == -2 && back[1].small == 0x102);
+
+  MPI_File file = open_anew("portable.dat");
+  const MPI_Offset own = rank_in() * std::ssize(bytes);
+  MPI_File_set_view(file, own, MPI_BYTE, MPI_BYTE, "external32", MPI_INFO_NULL);
+  MPI_File_write_all(file, items, 2, type, MPI_STATUS_IGNORE);
+  back[1] = {};
+  MPI_File_read_at(file, 0, back, 2, type, MPI_STATUS_IGNORE);
+  CHECK(back[1].extended == 1.5 && back[1].complex[1] == -2 && back[1].small == 0x102);
+  MPI_File_set_errhandler(file, MPI_ERRORS_RETURN);
+  CHECK(MPI_File_read(file, back, 1, MPI_LONG, MPI_STATUS_IGNORE) == MPI_ERR_UNSUPPORTED_DATAREP);
+  MPI_File_set_view(file, own, MPI_BYTE, MPI_BYTE, "native", MPI_INFO_NULL);
+  std::ranges::fill(bytes, 0);
+  MPI_File_read(file, bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, MPI_STATUS_IGNORE);
+  CHECK(bytes == expected + expected);
+  MPI_File_close(&file);
+}
+
 }  // namespace
 
 void keep_files_open() {
+  use_external32();
   const int rank = rank_in();
   const int spare = size_of();
   MPI_File field = open_anew("field.dat");

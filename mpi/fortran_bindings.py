@@ -45,7 +45,7 @@ def conversion(function: Function, parameter: Parameter) -> str:
     if re.fullmatch(HANDLE + r"\[\]", bare):
         const = "const " if kind != bare else ""
         return f"{const}fortran::HandleList<{bare[:-2]}> {name}(f_{name}, {list_length(function, name)});"
-    if kind == "constchar*":
+    if kind in ("constchar*", "constchar[]"):
         return f"const fortran::Text {name}(f_{name}, {name}_length);"
     if kind == "char*":
         return f"fortran::TextResult {name}(f_{name}, {name}_length);"
@@ -69,7 +69,7 @@ def exported(name: str, result: str, parameters: list[str], body: list[str], pre
 
 def binding(function: Function, is_written: bool) -> str:
     names = function.names()
-    texts = [each.name for each in function.parameters if each.type.endswith("char*")]
+    texts = [each.name for each in function.parameters if each.type.endswith(("char*", "char[]"))]
     parameters = [f"{'char' if name in texts else 'int'}* f_{name}" for name in names]
     body = [conversion(function, each) for each in function.parameters]
     call = f"{'fortran::' if is_written else 'PMPI_'}{function.name}({', '.join(names)})"

@@ -40,9 +40,10 @@ WindowHolders gather_holders(Rank& rank, const std::map<std::string, uint64_t>& 
   for (uint32_t each = 0; each < all.size(); ++each) {
     for (BytesIn in(all[each]); !in.rest().empty();) {
       std::vector<WindowHolder>& holders = windows[std::string(in.get_text())];
-      holders.push_back(
-          {each, std::string(in.get_text()), in.get<uint64_t>(), host::shared_window_name(in.get<uint64_t>())});
-      if (holders.back().saved_bytes > holders.front().saved_bytes) std::swap(holders.back(), holders.front());
+      holders.push_back({each, std::string(in.get_text()), in.get<uint64_t>(),
+                         host::shared_window_name(in.get<uint64_t>())});
+      if (holders.back().saved_bytes > holders.front().saved_bytes)
+        std::swap(holders.back(), holders.front());
     }
   }
   return windows;
@@ -54,8 +55,9 @@ Status check_holders(const std::vector<WindowHolder>& holders) {
     return error("no image holds the contents of a shared MPI window, since the program had closed its file");
   for (const WindowHolder& other : holders) {
     if (other.host == first.host) continue;
-    return error("ranks {} and {} share a window from MPI_Win_allocate_shared, and would now run on {} and {}",
-                 first.rank, other.rank, printable(first.host), printable(other.host))
+    return error(
+               "ranks {} and {} share a window from MPI_Win_allocate_shared, and would now run on {} and {}",
+               first.rank, other.rank, printable(first.host), printable(other.host))
         .advise(kPlaceAsBefore);
   }
   return {};

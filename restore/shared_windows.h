@@ -1,4 +1,5 @@
-// Gives the ranks that shared an MPI window's memory one new file for it. See src/host/records/shared_windows.h.
+// Gives the ranks that shared an MPI window's memory one new file for it. See
+// src/host/records/shared_windows.h.
 #pragma once
 
 #include "restore/rank.h"

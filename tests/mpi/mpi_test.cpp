@@ -506,8 +506,7 @@ TEST_F(Mpi, WhatIsNotSupportedIsRefusedByName) {
 
   const Outcome called = start(program + Words{"call"}).wait();
   EXPECT_EQ(called.status, 125);
-  for (const std::string name :
-       {"MPI_Comm_join", "MPI_Session_init", "MPIX_Barrier_init", "MPI_Open_port"})
+  for (const std::string name : {"MPI_Comm_join", "MPI_Session_init", "MPIX_Barrier_init", "MPI_Open_port"})
     EXPECT_THAT(called.err, HasSubstr(name + ", which hkc does not support"));
 }
 

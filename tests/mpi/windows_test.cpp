@@ -62,7 +62,8 @@ class MpiWindows : public testing::Test {
 TEST_F(MpiWindows, EpochsOfEveryKindGoOnAfterARestart) {
   restart_once(3, program("epochs"));
   // Only one image has the shared window, whose three parts take 7.2 MB.
-  const std::vector<store::ListedImage> images = store::list_sets(folder_ / "hkc-images").value().front().images;
+  const std::vector<store::ListedImage> images =
+      store::list_sets(folder_ / "hkc-images").value().front().images;
   const auto bytes = [&](int rank) { return images.at(rank).totals.raw - images.at(rank).totals.zero; };
   EXPECT_GT(bytes(0), bytes(1) + 3'000'000);
 }
@@ -80,9 +81,10 @@ TEST_F(MpiWindows, MayBeDeviceMemory) {
 
 TEST_F(MpiWindows, WorkFromFortran) {
   if (run({{"sh", "-c", "command -v gfortran"}}).status != 0) GTEST_SKIP() << "there is no gfortran";
-  const Outcome compiled = run({{mpi_program("mpif90"), "-o", "windows", source("tests/mpi/programs/windows.f90")},
-                                {{"OMPI_FC", "gfortran"}},
-                                folder_.path()});
+  const Outcome compiled =
+      run({{mpi_program("mpif90"), "-o", "windows", source("tests/mpi/programs/windows.f90")},
+           {{"OMPI_FC", "gfortran"}},
+           folder_.path()});
   ASSERT_EQ(compiled.status, 0) << compiled.err;
   restart_once(2, hkc_run() + Words{"./windows"});
 }
@@ -104,7 +106,8 @@ TEST_F(MpiWindows, APlacementThatSplitsASharedOneIsRefused) {
 
 TEST_F(MpiWindows, MistakesGetTheirErrors) {
   const Outcome outcome = start(mpirun(2) + program("mistakes")).wait();
-  EXPECT_THAT(outcome.err, testing::HasSubstr("rank 1: in a one-sided call by rank 0: the memory is not attached"));
+  EXPECT_THAT(outcome.err,
+              testing::HasSubstr("rank 1: in a one-sided call by rank 0: the memory is not attached"));
 }
 
 }  // namespace

@@ -167,7 +167,9 @@ void api::Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler) {
 void api::File_set_errhandler(MPI_File file, MPI_Errhandler handler) {
   errhandler_of(file) = &object(handler);
 }
-void api::Win_set_errhandler(MPI_Win win, MPI_Errhandler handler) { object(win).errhandler = &object(handler); }
+void api::Win_set_errhandler(MPI_Win win, MPI_Errhandler handler) {
+  object(win).errhandler = &object(handler);
+}
 void api::Win_get_errhandler(MPI_Win win, MPI_Errhandler* handler) {
   *handler = share(*object(win).errhandler);
 }

@@ -139,7 +139,9 @@ void api::File_set_atomicity(MPI_File handle, int flag) {
 void api::File_set_view(MPI_File handle, MPI_Offset displacement, MPI_Datatype element, MPI_Datatype tile,
                         const char* representation, MPI_Info info) {
   File& file = object(handle);
-  const auto is = [&](const char* name) { return representation != nullptr && strcasecmp(representation, name) == 0; };
+  const auto is = [&](const char* name) {
+    return representation != nullptr && strcasecmp(representation, name) == 0;
+  };
   require(is("native") || is("internal") || is(external32::kName), MPI_ERR_UNSUPPORTED_DATAREP,
           "there is no such representation");
   const int64_t current = file.shared.take_in_order(*file.communicator, 0);

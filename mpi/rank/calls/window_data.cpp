@@ -74,25 +74,29 @@ class Access {
     std::string both(2 * value.bytes(), 0);
     value.pack(both.data());
     expected.pack(both.data() + value.bytes());
-    update(Operation::Which::swap_if_equal, object(MPI_BYTE), Buffer::of_host_bytes(both.data(), both.size()), result);
+    update(Operation::Which::swap_if_equal, object(MPI_BYTE), Buffer::of_host_bytes(both.data(), both.size()),
+           result);
   }
 
  private:
   // These two return whether there is anything to move.
   bool takes(const Buffer& data) const {
     if (rank_ == MPI_PROC_NULL) return false;
-    require(data.bytes() <= place_.bytes(), MPI_ERR_TRUNCATE, "the data is longer than its place in the target");
+    require(data.bytes() <= place_.bytes(), MPI_ERR_TRUNCATE,
+            "the data is longer than its place in the target");
     return data.bytes() != 0;
   }
   bool fills(const Buffer& result) const {
     if (rank_ == MPI_PROC_NULL) return false;
-    require(place_.bytes() <= result.bytes(), MPI_ERR_TRUNCATE, "the target's data is longer than the buffer");
+    require(place_.bytes() <= result.bytes(), MPI_ERR_TRUNCATE,
+            "the target's data is longer than the buffer");
     return place_.bytes() != 0;
   }
 
   // The place, if it is in this process's memory.
   std::optional<Buffer> within_reach() const {
-    if (rank_ == window_.ranks->rank) return window_.target.memory.items_at(offset_, place_.count, *place_.type);
+    if (rank_ == window_.ranks->rank)
+      return window_.target.memory.items_at(offset_, place_.count, *place_.type);
     if (window_.flavor != MPI_WIN_FLAVOR_SHARED) return std::nullopt;
     return Buffer{window_.parts[rank_].start + offset_, place_.count, place_.type};
   }
@@ -101,7 +105,8 @@ class Access {
                       const std::optional<Buffer>& result) {
     const std::optional<Buffer> place = within_reach();
     if (!place)
-      return send({Order::Action::accumulate, result.has_value(), which}, &element, data, result.value_or(no_data()));
+      return send({Order::Action::accumulate, result.has_value(), which}, &element, data,
+                  result.value_or(no_data()));
     // Other ranks wait for the guard, so the app's buffers, which may be on a device, are copied outside it.
     Storage storage;
     const Buffer operand = make_room(storage, data.bytes() / element.layout.size, element);
@@ -142,8 +147,8 @@ MPI_Request share_or_finished(const Ref<Request>& request) {
 
 }  // namespace
 
-void api::Put(const void* data, int count, MPI_Datatype type, int rank, MPI_Aint displacement, int target_count,
-              MPI_Datatype target_type, MPI_Win win) {
+void api::Put(const void* data, int count, MPI_Datatype type, int rank, MPI_Aint displacement,
+              int target_count, MPI_Datatype target_type, MPI_Win win) {
   Access(rank, displacement, target_count, target_type, win).put(Buffer::of(data, count, type));
 }
 
@@ -187,8 +192,8 @@ void api::Rget_accumulate(const void* data, int count, MPI_Datatype type, void* 
                           MPI_Datatype result_type, int rank, MPI_Aint displacement, int target_count,
                           MPI_Datatype target_type, MPI_Op op, MPI_Win win, MPI_Request* request) {
   Access access(rank, displacement, target_count, target_type, win);
-  *request = share_or_finished(
-      access.accumulate(operand_of(data, count, type, op), op, Buffer::of(result, result_count, result_type)));
+  *request = share_or_finished(access.accumulate(operand_of(data, count, type, op), op,
+                                                 Buffer::of(result, result_count, result_type)));
 }
 
 void api::Fetch_and_op(const void* data, void* result, MPI_Datatype type, int rank, MPI_Aint displacement,
@@ -200,7 +205,8 @@ void api::Compare_and_swap(const void* value, const void* expected, void* result
                            MPI_Aint displacement, MPI_Win win) {
   require(object(type).predefined(), MPI_ERR_TYPE, "the datatype is not a predefined one");
   Access(rank, displacement, 1, type, win)
-      .compare_and_swap(Buffer::of(value, 1, type), Buffer::of(expected, 1, type), Buffer::of(result, 1, type));
+      .compare_and_swap(Buffer::of(value, 1, type), Buffer::of(expected, 1, type),
+                        Buffer::of(result, 1, type));
 }
 
 }  // namespace hkc::mpi

@@ -1,5 +1,5 @@
-// Opening and closing a window's epochs, and completing calls within them. A call that opens one waits until its
-// targets are ready, so that no order has to.
+// Opening and closing a window's epochs, and completing calls within them. A call that opens one waits until
+// its targets are ready, so that no order has to.
 #include <atomic>
 
 #include "mpi/rank/windows/window.h"

@@ -14,7 +14,8 @@ class WindowMaker {
     require(size >= 0, MPI_ERR_SIZE, "the size is negative");
     require(unit > 0, MPI_ERR_DISP, "the unit of displacements is not positive");
     if (info != MPI_INFO_NULL) hints_ = object(info).entries;
-    const bool spaced = std::ranges::count(hints_, Info::Entries::value_type{"alloc_shared_noncontig", "true"});
+    const bool spaced =
+        std::ranges::count(hints_, Info::Entries::value_type{"alloc_shared_noncontig", "true"});
     ranks_ = parent.make_child(parent.next_context(), parent.local);
     parts_ = algorithms::collect(*ranks_, ranks_->team(), Window::Part{size, unit, spaced});
   }

@@ -125,11 +125,11 @@ void Operation::apply(const Buffer& in, const Buffer& inout) const {
 
 void predefine_operations() {
   using enum Operation::Which;
-  const std::pair<MPI_Op, Which> all[] = {
-      {MPI_MAX, max},           {MPI_MIN, min},        {MPI_SUM, sum},       {MPI_PROD, product},
-      {MPI_LAND, land},         {MPI_LOR, lor},        {MPI_LXOR, lxor},     {MPI_BAND, band},
-      {MPI_BOR, bor},           {MPI_BXOR, bxor},      {MPI_MAXLOC, maxloc}, {MPI_MINLOC, minloc},
-      {MPI_REPLACE, replace}, {MPI_NO_OP, no_op}};
+  const std::pair<MPI_Op, Which> all[] = {{MPI_MAX, max},         {MPI_MIN, min},       {MPI_SUM, sum},
+                                          {MPI_PROD, product},    {MPI_LAND, land},     {MPI_LOR, lor},
+                                          {MPI_LXOR, lxor},       {MPI_BAND, band},     {MPI_BOR, bor},
+                                          {MPI_BXOR, bxor},       {MPI_MAXLOC, maxloc}, {MPI_MINLOC, minloc},
+                                          {MPI_REPLACE, replace}, {MPI_NO_OP, no_op}};
   for (const auto& [symbol, which] : all) (new Operation(which))->predefine(symbol);
 }
 

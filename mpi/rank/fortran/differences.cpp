@@ -61,7 +61,8 @@ void fortran::Alloc_mem_cptr(MPI_Aint size, MPI_Info info, void* result) {
   api::Alloc_mem(size, info, result);
 }
 
-void fortran::Win_allocate_cptr(MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void* base, MPI_Win* win) {
+void fortran::Win_allocate_cptr(MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void* base,
+                                MPI_Win* win) {
   api::Win_allocate(size, unit, info, comm, base, win);
 }
 

@@ -1,5 +1,8 @@
 #include "mpi/rank/objects/turn.h"
 
+#include <pthread.h>
+
+#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -11,6 +14,10 @@ std::mutex the_lock;
 }  // namespace
 
 void Turn::begin_locking() {
+  // A forked child lacks the thread that may have had the lock, and may still ask MPI_Finalized.
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
+    if (!own_.locked) std::construct_at(&the_lock);
+  });
   needed = true;
   if (!own_.locked) take();
 }

@@ -3,8 +3,8 @@
 
 namespace hkc::mpi {
 
-// Holds the one lock, which exists only under MPI_THREAD_MULTIPLE or once there has been a window. Callbacks may
-// take it again. No checkpoint ever waits for it.
+// Holds the one lock, which exists only under MPI_THREAD_MULTIPLE or once there has been a window. Callbacks
+// may take it again. No checkpoint ever waits for it.
 class Turn {
  public:
   static inline bool needed = false;

@@ -1,8 +1,9 @@
-// What an origin asks of a target. One-sided calls are ordinary messages, so they cross a checkpoint as those do.
+// What an origin asks of a target. One-sided calls are ordinary messages, so they cross a checkpoint as those
+// do.
 //
-// An order starts with one message, which is short enough to go at once. The shapes of its datatypes, and then
-// its data, are in that message as far as they fit, and otherwise follow by themselves. A target carries out
-// one origin's orders strictly in turn, so an answer to one also says that all before it are done.
+// An order starts with one message, which is short enough to go at once. The shapes of its datatypes, and
+// then its data, are in that message as far as they fit, and otherwise follow by themselves. A target carries
+// out one origin's orders strictly in turn, so an answer to one also says that all before it are done.
 #pragma once
 
 #include "mpi/rank/data/operation.h"
@@ -22,9 +23,9 @@ enum WindowTag { kRestOfOrder, kAnswerToOrder, kWindowPosted };
 struct Order {
   enum class Action : uint8_t {
     put,
-    get,               // Answered with the data.
-    accumulate,        // If it `fetches`, answered with the old data.
-    lock_exclusive,    // These two are answered once they have the lock.
+    get,             // Answered with the data.
+    accumulate,      // If it `fetches`, answered with the old data.
+    lock_exclusive,  // These two are answered once they have the lock.
     lock_shared,
     try_lock_shared,  // Answered at once, with a byte if it has the lock.
     unlock,           // These two are answered with nothing.

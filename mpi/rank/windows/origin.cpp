@@ -40,13 +40,16 @@ Ref<Request> Origin::send(int target, Order order, std::string_view shapes, cons
   if (order.is_answered()) {
     answered = new Receive(*ranks_, answer);
     transport->receive(*answered, {ranks_->context, peer, kAnswerToOrder});
-    link.pending.emplace_back(answered.get());
+    // Another thread's flush must not wait for this one's lock.
+    if (order.action != Order::Action::lock_exclusive && order.action != Order::Action::lock_shared)
+      link.pending.emplace_back(answered.get());
   }
   link.unconfirmed = !answered;
   const Envelope rest{ranks_->context, kRestOfOrder, ranks_->rank};
   Ref<Request> last = post(peer, {context_of_orders(), 0, ranks_->rank},
                            Buffer::of_host_bytes(first.data(), first.size()), true, link);
-  if (!order.holds_shapes()) post(peer, rest, Buffer::of_host_bytes(shapes.data(), shapes.size()), true, link);
+  if (!order.holds_shapes())
+    post(peer, rest, Buffer::of_host_bytes(shapes.data(), shapes.size()), true, link);
   if (long_data) {
     transport->send(*long_data, peer, rest);
     last = link.pending.emplace_back(long_data.get());
@@ -60,12 +63,13 @@ Ref<Request> Origin::send(int target, Order::Action action) {
 }
 
 void Origin::lock(int target, bool exclusive) {
-  send(target, exclusive ? Order::Action::lock_exclusive : Order::Action::lock_shared);
-  complete(target, Where::locally);
+  const Ref<Request> granted =
+      send(target, exclusive ? Order::Action::lock_exclusive : Order::Action::lock_shared);
+  transport->wait_until([&] { return granted->done; });
 }
 
-// It asks all at once. But while it waits for one lock it holds only those of lower ranks, or it could deadlock
-// with an origin that takes several exclusive locks in order.
+// It asks all at once. But while it waits for one lock it holds only those of lower ranks, or it could
+// deadlock with an origin that takes several exclusive locks in order.
 void Origin::lock_all_shared() {
   std::string granted(ranks_->size(), 0);
   for (int target = 0; target < ranks_->size(); ++target) {

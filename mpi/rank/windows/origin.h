@@ -14,7 +14,8 @@ class Origin {
   explicit Origin(Communicator& ranks) : ranks_(&ranks) {}
 
   // Gives the request after which `data` may be changed, and `answer` has been filled in.
-  Ref<Request> send(int target, Order order, std::string_view shapes, const Buffer& data, const Buffer& answer);
+  Ref<Request> send(int target, Order order, std::string_view shapes, const Buffer& data,
+                    const Buffer& answer);
   // For an order that has no data.
   Ref<Request> send(int target, Order::Action action);
 

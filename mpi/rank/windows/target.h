@@ -1,5 +1,5 @@
-// This rank as the target of one window's orders. Each origin has a queue, in which an order waits for the rest
-// of its messages, for the lock, or until its answer has left the window's memory.
+// This rank as the target of one window's orders. Each origin has a queue, in which an order waits for the
+// rest of its messages, for the lock, or until its answer has left the window's memory.
 //
 // An accumulation reads and writes the window in one step, under the stand-in's lock. That makes it atomic.
 #pragma once

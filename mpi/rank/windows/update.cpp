@@ -8,7 +8,8 @@ void update_window(Operation::Which which, const Buffer& operand, const Buffer& 
   if (which == Operation::Which::swap_if_equal) {
     std::string old(place.bytes(), 0);
     place.pack(old.data());
-    if (old == std::string_view(operand.base + old.size(), old.size())) place.unpack(operand.base, old.size());
+    if (old == std::string_view(operand.base + old.size(), old.size()))
+      place.unpack(operand.base, old.size());
     return;
   }
   const Operation operation(which);

@@ -22,7 +22,8 @@ inline std::string shared_window_name(uint64_t token) {
 inline bool is_shared_window_name(std::string_view name) { return name.starts_with(kSharedWindowPrefix); }
 
 inline bool is_shared_window_path(std::string_view path) {
-  return path.starts_with(kSharedWindowFolder) && is_shared_window_name(path.substr(kSharedWindowFolder.size()));
+  return path.starts_with(kSharedWindowFolder) &&
+         is_shared_window_name(path.substr(kSharedWindowFolder.size()));
 }
 
 }  // namespace hkc::host

@@ -224,7 +224,8 @@ void Restorer::State::open() {
   open_mapped();
   for (size_t index = 0; index < records().files.size(); ++index) {
     const File& file = records().files[index];
-    if (const Fd& fd = restoring.unlinked[index]; fd && !is_shared_window(file)) finish_unlinked(fd.get(), file);
+    if (const Fd& fd = restoring.unlinked[index]; fd && !is_shared_window(file))
+      finish_unlinked(fd.get(), file);
   }
   repair(false);
   refill_streams(restoring);

@@ -35,8 +35,8 @@ class Restorer {
   // Those that the job's terminal had, if they were its to set.
   const std::optional<TerminalModes>& terminal_modes() const;
 
-  // The MPI windows that this rank shares with others, and how many bytes of each its image holds. Each must be
-  // given its new file. The rank that `fills` it does so in open().
+  // The MPI windows that this rank shares with others, and how many bytes of each its image holds. Each must
+  // be given its new file. The rank that `fills` it does so in open().
   std::map<std::string, uint64_t> shared_windows() const;
   void give_shared_window(const std::string& name, Fd file, bool fills);
 

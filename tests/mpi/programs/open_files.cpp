@@ -68,8 +68,8 @@ void use_external32() {
     float complex[2];
     short small;
   };
-  const std::string expected = std::string("\x3f\xff\x80") + std::string(13, 0) +
-                               std::string("\x3f\x80\0\0\xc0\0\0\0\x01\x02", 10);
+  const std::string expected =
+      std::string("\x3f\xff\x80") + std::string(13, 0) + std::string("\x3f\x80\0\0\xc0\0\0\0\x01\x02", 10);
   const int lengths[] = {1, 1, 1};
   const MPI_Aint offsets[] = {offsetof(Item, extended), offsetof(Item, complex), offsetof(Item, small)};
   const MPI_Datatype parts[] = {MPI_LONG_DOUBLE, MPI_C_COMPLEX, MPI_SHORT};

@@ -11,8 +11,7 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   if (argc > 1) {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    const int codes[] = {MPI_Comm_join(-1, NULL), session_init(),
-                         barrier_init()};
+    const int codes[] = {MPI_Comm_join(-1, NULL), session_init(), barrier_init()};
     for (int each = 0; each < 3; ++each) {
       if (codes[each] != MPI_ERR_UNSUPPORTED_OPERATION) return 1;
     }

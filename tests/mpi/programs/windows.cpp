@@ -58,7 +58,9 @@ struct CellWindow {
   CellWindow& operator=(const CellWindow&) = delete;
   ~CellWindow() { MPI_Win_free(&win); }
 
-  MPI_Aint at(int rank, size_t cell = 0) const { return starts[rank] + static_cast<MPI_Aint>(cell * sizeof(long)); }
+  MPI_Aint at(int rank, size_t cell = 0) const {
+    return starts[rank] + static_cast<MPI_Aint>(cell * sizeof(long));
+  }
   long* cells_of(int rank) const {
     MPI_Aint size = 0;
     int unit = 0;
@@ -148,7 +150,8 @@ void exchange_round(uint64_t seed) {
   MPI_Win win = window.win;
   const auto epoch = [&](uint64_t choice, const auto& calls) {
     if (choice % 4 == 0) MPI_Win_fence(0, win);
-    if (choice % 4 == 1) MPI_Win_post(group_of(next_rank(-1)), 0, win), MPI_Win_start(group_of(right), 0, win);
+    if (choice % 4 == 1)
+      MPI_Win_post(group_of(next_rank(-1)), 0, win), MPI_Win_start(group_of(right), 0, win);
     if (choice % 4 == 2) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, right, 0, win);
     if (choice % 4 == 3) MPI_Win_lock_all(0, win);
     calls();
@@ -166,8 +169,8 @@ void exchange_round(uint64_t seed) {
   epoch(mix(seed, 4), [&] { MPI_Put(mine.data(), count, MPI_LONG, right, at, 1, type, win); });
   epoch(mix(seed, 5), [&] {
     MPI_Accumulate(mine.data(), count, MPI_LONG, right, at, 1, type, MPI_SUM, win);
-    MPI_Get_accumulate(mine.data(), count, MPI_LONG, before.data(), count, MPI_LONG, right, at, 1, type, MPI_SUM,
-                       win);
+    MPI_Get_accumulate(mine.data(), count, MPI_LONG, before.data(), count, MPI_LONG, right, at, 1, type,
+                       MPI_SUM, win);
   });
   epoch(mix(seed, 6), [&] { MPI_Get(after.data(), count, MPI_LONG, right, at, 1, type, win); });
   CHECK(before == pattern(2 * factor(rank_in()), count));
@@ -212,7 +215,8 @@ void random_rounds(uint64_t seed) {
     ++std::atomic_ref(shared.cells_of(0)[3]);
     MPI_Barrier(MPI_COMM_WORLD);
     for (int counter = 0; counter < 4; ++counter) CHECK(shared.cells_of(0)[counter] == round * size_of());
-    for (int counter = 0; counter < 3; ++counter) CHECK(rank_in() != 0 || apart.cells[counter] == round * size_of());
+    for (int counter = 0; counter < 3; ++counter)
+      CHECK(rank_in() != 0 || apart.cells[counter] == round * size_of());
     if (round % 4 == 0) say("ready");
     last = round >= 40 && told_to();
   }
@@ -250,7 +254,8 @@ void serve_while_computing() {
 
 template <class... Arguments>
 void call_cuda(const char* name, Arguments... arguments) {
-  CHECK(reinterpret_cast<int (*)(Arguments...)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), name))(arguments...) == 0);
+  CHECK(reinterpret_cast<int (*)(Arguments...)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), name))(
+            arguments...) == 0);
 }
 
 // The window is pooled memory, which has no context. Its rank makes no MPI call while it is accessed.
@@ -274,7 +279,8 @@ void use_device_memory() {
     MPI_Accumulate(source, kCount, MPI_LONG, 1, 0, kCount, MPI_LONG, MPI_SUM, win);
     say("ready");
     await();
-    MPI_Get_accumulate(source, kCount, MPI_LONG, exposed, kCount, MPI_LONG, 1, 0, kCount, MPI_LONG, MPI_SUM, win);
+    MPI_Get_accumulate(source, kCount, MPI_LONG, exposed, kCount, MPI_LONG, 1, 0, kCount, MPI_LONG, MPI_SUM,
+                       win);
     MPI_Win_unlock(1, win);
     close(creat("accessed", 0600));
   }
@@ -312,7 +318,8 @@ void make_mistakes() {
   void* base = nullptr;
   for (const auto allocate : {MPI_Win_allocate, MPI_Win_allocate_shared}) {
     const MPI_Aint size = rank_in() == 0 ? 8 : MPI_Aint{1} << 55;
-    CHECK(allocate(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, static_cast<void*>(&base), &win) == MPI_ERR_NO_MEM);
+    CHECK(allocate(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, static_cast<void*>(&base), &win) ==
+          MPI_ERR_NO_MEM);
   }
 
   const CellWindow dynamic(MPI_WIN_FLAVOR_DYNAMIC, 2);

@@ -1,6 +1,7 @@
 // An ordinary MPI program that uses windows. Its first argument names the case.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
@@ -222,8 +223,26 @@ void random_rounds(uint64_t seed) {
   }
 }
 
+// Only the last rank has memory.
+void share_apart() {
+  MPI_Info hints = MPI_INFO_NULL;
+  MPI_Info_create(&hints);
+  MPI_Info_set(hints, "alloc_shared_noncontig", "true");
+  const bool is_last = rank_in() == size_of() - 1;
+  void* base = nullptr;
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Win_allocate_shared(is_last ? 3 : 0, 1, hints, MPI_COMM_WORLD, static_cast<void*>(&base), &win);
+  CHECK((base != nullptr) == is_last);
+  MPI_Aint size = 0;
+  int unit = 0;
+  MPI_Win_shared_query(win, MPI_PROC_NULL, &size, &unit, static_cast<void*>(&base));
+  CHECK(size == 3 && base != nullptr);
+  MPI_Win_free(&win);
+}
+
 // Nearly all the time goes into making and freeing shared windows.
 void make_shared_windows() {
+  share_apart();
   long round = 0;
   for (int last = 0; !last; MPI_Bcast(&last, 1, MPI_INT, 0, MPI_COMM_WORLD)) {
     const CellWindow window(MPI_WIN_FLAVOR_SHARED, 1);
@@ -235,21 +254,30 @@ void make_shared_windows() {
   }
 }
 
-// Rank 0 makes no MPI call until the others have locked its window and written to it.
+void check_thread(void*, void*, int*, MPI_Datatype*) { CHECK(syscall(SYS_gettid) == getpid()); }
+
+// Rank 0 makes no MPI call until the others have locked its window and written to it. Their part of a
+// reduction reaches it meanwhile, and must wait for its own thread.
 void serve_while_computing() {
   const CellWindow window(MPI_WIN_FLAVOR_CREATE, 1);
   say("ready");
   await();
   const long one = 1;
+  long result = 0;
+  MPI_Op op = MPI_OP_NULL;
+  MPI_Op_create(check_thread, 1, &op);
+  MPI_Request reduction = MPI_REQUEST_NULL;
+  if (rank_in() != 0) await("computing");
+  MPI_Iallreduce(&one, &result, 1, MPI_LONG, op, MPI_COMM_WORLD, &reduction);
   if (rank_in() == 0) {
     close(creat("computing", 0600));
     while (std::atomic_ref(window.cells[0]) != size_of() - 1) usleep(1000);
-    return;
+  } else {
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window.win);
+    MPI_Accumulate(&one, 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_SUM, window.win);
+    MPI_Win_unlock(0, window.win);
   }
-  await("computing");
-  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window.win);
-  MPI_Accumulate(&one, 1, MPI_LONG, 0, 0, 1, MPI_LONG, MPI_SUM, window.win);
-  MPI_Win_unlock(0, window.win);
+  MPI_Wait(&reduction, MPI_STATUS_IGNORE);
 }
 
 template <class... Arguments>

@@ -73,7 +73,8 @@ int WindowAllocation::try_to_share(Communicator& ranks, size_t size) {
     file_ = Fd(sys::move_high(shm_open(name.c_str(), O_RDWR | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR)));
     code = file_ ? give_room(file_.get(), whole) : errno;
   }
-  if ((code = worst_of(ranks, code)) == 0) {
+  code = worst_of(ranks, code);
+  if (code == 0) {
     const Fd borrowed(keeps ? -1 : shm_open(name.c_str(), O_RDWR, 0));
     code = keeps || borrowed ? map((keeps ? file_ : borrowed).get(), whole) : errno;
   }
@@ -91,7 +92,8 @@ WindowAllocation WindowAllocation::make_shared(Communicator& ranks, size_t size)
   int code = ENOENT;
   for (int tries = 0; tries < 8 && code == ENOENT; ++tries) {
     require(are_on_one_host(ranks), MPI_ERR_RMA_SHARED, "the ranks are not all on one host");
-    if ((code = made.try_to_share(ranks, size)) == 0) return made;
+    code = made.try_to_share(ranks, size);
+    if (code == 0) return made;
     made.free(ranks);
   }
   fault(code == ENOSPC || code == ENOMEM ? MPI_ERR_NO_MEM : MPI_ERR_RMA_SHARED,

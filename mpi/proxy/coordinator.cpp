@@ -9,12 +9,23 @@ namespace hkc::mpi::proxy {
 
 using ranks::Verb;
 
+namespace {
+
+template <class Part>
+Part* map_part(const Fd& wire, size_t offset) {
+  void* memory = mmap(nullptr, sizeof(Part), PROT_READ | PROT_WRITE, MAP_SHARED, wire.get(), offset);
+  if (memory == MAP_FAILED) fail(os_error("the MPI proxy can't map its rank's memory"));
+  return static_cast<Part*>(memory);
+}
+
+}  // namespace
+
 Coordinator::Coordinator(int socket, Pump& pump)
     : socket_(socket),
       pump_(pump),
       peers_(pump),
       tally_(pump),
-      summonses_(kSummonsTag, [this](uint64_t round) {
+      summonses_(pump.host(), kSummonsTag, [this](uint64_t round) {
         summoned_ = std::max(summoned_, round);
         summon_rank();
       }) {
@@ -23,9 +34,9 @@ Coordinator::Coordinator(int socket, Pump& pump)
 }
 
 // If the rank has gone, the thread that watches for that is about to end this process.
-void Coordinator::tell_rank(Verb verb, std::string_view bytes) {
+void Coordinator::tell_rank(Verb verb, std::string_view bytes, int descriptor) {
   const std::lock_guard held(sending_);
-  static_cast<void>(ranks::send_message(socket_, verb, bytes));
+  ranks::send_bytes(socket_, verb, bytes, descriptor);
 }
 
 void Coordinator::serve() {
@@ -33,6 +44,7 @@ void Coordinator::serve() {
     switch (message->verb) {
       case Verb::attach: attach(*message); break;
       case Verb::release: pump_.once([&] { pump_.relay()->resume(); }); break;
+      case Verb::neighbour: introduce(BytesIn(message->bytes).get<uint32_t>()); break;
       case Verb::keep:
         if (!keeper_) keeper_.emplace(peers_);
         keeper_->add(message->bytes);
@@ -56,17 +68,29 @@ void Coordinator::serve() {
 
 void Coordinator::attach(const ranks::Message& message) {
   BytesIn in(message.bytes);
-  if (in.get<uint32_t>() > ranks::kProtocolVersion) {
+  const auto version = in.get<uint32_t>();
+  if (version > ranks::kProtocolVersion) {
     fail(error("this image needs the MPI proxy of another release of hkc")
              .advise("restart it with the release that 'hkc inspect' names"));
   }
-  void* memory = mmap(nullptr, sizeof(Wire), PROT_READ | PROT_WRITE, MAP_SHARED, message.descriptor.get(), 0);
-  if (memory == MAP_FAILED) fail(os_error("the MPI proxy can't map its rank's memory"));
-  wire_ = static_cast<Wire*>(memory);
+  wire_ = map_part<Wire>(message.descriptor, 0);
+  Stage* stage = wire_->has_stage ? map_part<Stage>(message.descriptor, kStageOffset) : nullptr;
   pump_.once([&] {
-    pump_.attach(*wire_, in.rest());
+    pump_.attach(*wire_, stage, in.rest());
     summon_rank();
   });
+  if (version < 3) return;
+  neighbours_ =
+      pump_.host().swap_wires(message.descriptor.get(), [&](const auto& start) { pump_.complete(start); });
+  pump_.once([&] {
+    for (const Host::Neighbour& each : neighbours_) pump_.host().add_bell(each);
+  });
+}
+
+void Coordinator::introduce(uint32_t number) {
+  if (number >= neighbours_.size()) return tell_rank(Verb::neighbour);
+  tell_rank(Verb::neighbour, BytesOut().put(neighbours_[number].place).bytes(),
+            neighbours_[number].wire.get());
 }
 
 // Until the rank is attached, it may be hkc-restart that listens.

@@ -11,6 +11,8 @@
 #include <vector>
 
 #include "mpi/proxy/common.h"
+#include "mpi/proxy/host.h"
+#include "mpi/proxy/staged_collectives.h"
 #include "mpi/wire.h"
 
 namespace hkc::mpi::proxy {
@@ -18,11 +20,13 @@ namespace hkc::mpi::proxy {
 class Relay {
  public:
   // `backlog` is from an earlier proxy's backlog().
-  Relay(Wire& wire, int ranks, std::string_view backlog);
+  Relay(Wire& wire, Stage* stage, const Host& host, std::string_view backlog);
 
   // Says whether anything moved.
   bool turn();
-  bool has_unsent() const { return !stopped_ && cursor_ != wire_.outbound.written; }
+  bool has_unsent() const {
+    return !stopped_ && (cursor_ != wire_.outbound.written || collectives_.has_new());
+  }
   bool in_flight() const { return !sends_.empty() || !arrivals_.empty(); }
 
   // The steps of a hold, in their order.
@@ -47,6 +51,7 @@ class Relay {
     std::vector<char> spilled;
   };
 
+  void start_meeting();
   bool send();
   void take_call(Record& record);
   bool meet_for_call();
@@ -58,8 +63,10 @@ class Relay {
   void spill(int32_t peer, std::string_view bytes);
 
   Wire& wire_;
+  const Host& host_;
   uint64_t cursor_;  // The next outbound record.
   RingWriter inbound_;
+  StagedCollectives collectives_;
   std::deque<Sent> sends_;
   std::deque<Arrival> arrivals_;  // Those in the ring come first.
   std::string call_;
@@ -74,6 +81,7 @@ class Relay {
   std::vector<bool> sent_to_;  // Since the last drain.
   Drain drain_ = Drain::none;
   std::vector<MPI_Request> drain_requests_;
+  int64_t unfinished_ = 0;  // The sum of all proxies' balance of collectives.
 };
 
 }  // namespace hkc::mpi::proxy

@@ -103,6 +103,8 @@ def check(hkc, name, command, scratch):
         job = Job(scratch)
         status = disturbed(hkc, command, job, seconds, random.Random(seed), wanted)
         if status is None:
+            # The undisturbed run may have been slower, or have spent its last part in exit handlers.
+            seconds *= 0.9
             continue
         got = tree(job.folder)
         if status != 0 or got != wanted:

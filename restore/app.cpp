@@ -9,6 +9,7 @@
 #include "restore/id_table.h"
 #include "restore/memory/address_space.h"
 #include "restore/rank.h"
+#include "restore/steps.h"
 #include "restore/terminal.h"
 #include "restore/tree/builder.h"
 #include "src/base/fault.h"
@@ -58,6 +59,7 @@ void verify_job(const CheckedImage& checked) {
   checked.files->open().value();
   // Ranks may share an output file, which none may write until all have opened it, or cut it back.
   if (checked.proxy) agree_through(checked.proxy.get(), 0, {}).value();
+  meet_steps(checked).value();
   memory.map_shared_files([&](const host::MappingRecord& m) {
     return Fd(checked.files->mapped_file(m.device, m.inode, (m.protection & PROT_WRITE) != 0).value());
   });
@@ -108,7 +110,7 @@ void verify_job(const CheckedImage& checked) {
 
 void become_app(CheckedImage& checked, Channel& channel, uint32_t hand_over_flags) {
   die_with_parent();
-  sys::note_launchers_stderr();
+  if (!task_image()) sys::note_launchers_stderr();
   lead_again(checked.reader.manifest().leadership);
   std::string values = checked.hand_over_values();
   if (checked.proxy) values += fmt::format("{}={}", ranks::kProxyKey, checked.proxy.get()) + '\0';
@@ -152,6 +154,7 @@ void become_init(CheckedImage& checked, Channel& channel, const Namespaces& name
   if (app == 0) become_app(checked, channel, hand_over_flags | namespaces.hand_over_flags());
   // The run is over when the app is, and so is its hold on the output files.
   checked.files.reset();
+  checked.hub.reset();
   checked.gpus.keep_alive.reset();
   // The app may look at the descriptors only of a process that has no more rights than itself.
   if (namespaces.hand_over_flags() & host::kDropCapabilities) host::drop_capabilities();

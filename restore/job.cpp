@@ -7,6 +7,7 @@
 
 #include "restore/launch.h"
 #include "restore/rank.h"
+#include "restore/steps.h"
 #include "src/base/process/launcher.h"
 
 namespace hkc::restore {
@@ -40,11 +41,13 @@ Status restart_rank(Rank& rank, const std::string& path, const Options& options)
       return checked->reader.verify().value();
     }
     checked->claim();
+    call_hub(*checked, options);
     checked->proxy = copy_above_the_apps(rank.socket(), *checked);
     launch.emplace(*checked);
   }));
   // No rank undoes unless all can go on, and none goes on until all have undone.
-  if (all && launch) all = rank.agree(launch->undo());
+  if (all && launch) all = undo_with_steps(*checked, [&] { return rank.agree(launch->undo()); });
+  if (checked) checked->hub.reset();
   if (all && launch) launch->supervise();
   if (launch) launch->abandon();
   if (all && rank.rank() == 0) {
@@ -57,7 +60,7 @@ Status restart_rank(Rank& rank, const std::string& path, const Options& options)
 std::string find_rank_image(Rank& rank, const Options& options, const store::RecoveryOptions& wanted) {
   const std::optional<store::Recovered> found =
       store::recover(rank, settings(), options.target, wanted).value();
-  if (!found) fail(error("{} holds no complete set of images", options.target));
+  if (!found) fail({fmt::format("{} holds no complete set of images", options.target), "", ENODATA});
   return found->path;
 }
 
@@ -78,6 +81,7 @@ void restart_newest_set(Rank& rank, const Options& options) {
 }  // namespace
 
 bool is_rank_of_job(const Options& options) {
+  if (const std::optional<TaskImage> image = task_image()) return image->is_set;
   if (!launcher_place()) return false;
   const auto newest = store::newest_checkpoint(settings(), options.target, options.wanted());
   return newest && newest->has_value() && newest.value()->is_set();
@@ -86,7 +90,11 @@ bool is_rank_of_job(const Options& options) {
 bool restart_job(const Options& options) {
   Rank rank;
   const Status status = attempt([&] { restart_newest_set(rank, options); });
-  if (!status && rank.rank() == 0) log_error("{}", status.error().message());
+  if (!status && task_image()) {
+    tell_hub_of(status.error());
+  } else if (!status && rank.rank() == 0) {
+    log_error("{}", status.error().message());
+  }
   rank.finish();
   return static_cast<bool>(status);
 }

@@ -8,10 +8,12 @@
 #include "restore/job.h"
 #include "restore/launch.h"
 #include "restore/options.h"
+#include "restore/steps.h"
 #include "src/base/progress.h"
 #include "src/base/settings/settings.h"
 #include "src/host/stopped/common/job_notes.h"
 #include "src/store/recovery/recover.h"
+#include "src/sys/messages/launchers_stderr.h"
 #include "src/usage/tool.h"
 
 namespace hkc::restore {
@@ -42,8 +44,10 @@ void restart(const std::string& path, const Options& options) {
              .advise(fmt::format("restart its set with mpirun -np {} hkc-restart", ranks)));
   }
   checked.claim();
+  call_hub(checked, options);
   Launch launch(checked);
-  const Status undone = launch.undo();
+  const Status undone = undo_with_steps(checked, [&] { return launch.undo(); });
+  checked.hub.reset();
   if (undone) launch.supervise();
   launch.abandon();
   fail(undone.error());
@@ -58,17 +62,30 @@ std::string newest_image(const Options& options, bool verify) {
   store::RecoveryOptions wanted = options.wanted();
   wanted.verify = verify;
   const std::optional<store::Recovered> found = store::recover(settings(), options.target, wanted).value();
-  if (!found) fail(error("{} holds no image", options.target));
+  if (!found) fail({fmt::format("{} holds no image", options.target), "", ENODATA});
   return found->path;
+}
+
+// Returns false if it is lost, and `options` then passes over it.
+bool is_whole_with_steps(const std::string& path, const Status& restarted, Options& options) {
+  if (restarted || restarted.error().os_error != ENODATA) return true;
+  const store::ListedImage image = store::list_image(path);
+  if (image.manifest.step_runs.empty() || !options.skipped.insert(image.sequence).second) return true;
+  log_warning("passing over {}: {}", printable(store::name_of(path)), restarted.error().what);
+  options.run = image.manifest.run;
+  return false;
 }
 
 // Loading checks every byte, so the first try saves reading the image twice. Only damage is a reason to look
 // further, which may lose work.
-void restart_newest(const Options& options) {
-  const std::string path = newest_image(options, false);
-  const Status status = attempt([&] { restart(path, options); });
-  if (status || verifies(path)) return status.value();
-  restart(newest_image(options, true), options);
+void restart_newest(Options options) {
+  for (bool verify = false;;) {
+    const std::string path = newest_image(options, verify);
+    const Status status = attempt([&] { restart(path, options); });
+    if (!is_whole_with_steps(path, status, options)) continue;
+    if (status || verify || verifies(path)) return status.value();
+    verify = true;
+  }
 }
 
 // Or the app would get one of our files as a standard stream.
@@ -101,6 +118,8 @@ int run(int argc, char** argv) {
     log_error("{}; try hkc-restart --help", options.error().message());
     return cli::kExitUsage;
   }
+  if (const char* told = getenv(std::string(sys::kStderrKey).c_str()); told != nullptr && task_image())
+    sys::adopt_launchers_stderr(told);
   set_log_level(settings().log);
   warn_of_unknown_settings(setting_variables());
   note_overrides_for_the_job();
@@ -112,7 +131,7 @@ int run(int argc, char** argv) {
     return true;
   });
   if (done && *done) return 0;
-  if (!done) log_error("{}", done.error().message());
+  if (!done) task_image() ? tell_hub_of(done.error()) : log_error("{}", done.error().message());
   return options->check ? cli::kExitNo : kExitFailure;
 }
 

@@ -5,13 +5,16 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <sstream>
 
 #include "src/base/log.h"
 #include "src/base/settings/settings.h"
 #include "src/base/settings/values.h"
 #include "src/base/version.h"
+#include "src/jobs/name.h"
 #include "src/jobs/place.h"
 #include "src/jobs/saved/ownership.h"
+#include "src/jobs/steps/protocol.h"
 #include "src/store/folders.h"
 #include "src/usage/describe.h"
 
@@ -84,8 +87,17 @@ cli::Tool describe(const std::vector<Flag>& flags) {
 
 }  // namespace
 
+std::optional<TaskImage> task_image() {
+  std::istringstream words(jobs::environment_value(jobs::steps::kTaskImageVariable));
+  TaskImage image;
+  return jobs::steps::is_in_task() && words >> image.created_ns >> image.is_set ? std::optional(image)
+                                                                                : std::nullopt;
+}
+
 store::RecoveryOptions Options::wanted() const {
-  const auto accept = [this](const store::Checkpoint& checkpoint) {
+  const auto accept = [this, task = task_image()](const store::Checkpoint& checkpoint) {
+    // A task goes on only with its script.
+    if (task ? checkpoint.created_ns != task->created_ns : checkpoint.is_of_step()) return false;
     return checkpoint.run.starts_with(run) && !skipped.contains(checkpoint.sequence);
   };
   return {.accept = accept, .any_owner = any_owner};
@@ -93,7 +105,11 @@ store::RecoveryOptions Options::wanted() const {
 
 void Options::check_job(const image::Reader& image) const {
   if (claimant) jobs::check_claim(*claimant, image).value();
-  if (image.manifest().rank == 0)
+  if (!task_image() && store::checkpoint_of(image.manifest(), 0).is_of_step()) {
+    fail(error("{} is of a step of a job script", printable(image.path()))
+             .advise("go on with the script by the 'hkc run --resume' that started it"));
+  }
+  if (image.manifest().rank == 0 && !task_image())
     jobs::warn_of_changed_programs(image.manifest(),
                                    jobs::this_place(store::home_folder(image.path())).image_folder);
 }

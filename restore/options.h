@@ -11,6 +11,14 @@
 
 namespace hkc::restore {
 
+// The checkpoint that a task of a script's step is to go on from.
+struct TaskImage {
+  uint64_t created_ns = 0;
+  bool is_set = false;
+};
+// Nothing unless hkc-task has started this process.
+std::optional<TaskImage> task_image();
+
 struct Options {
   std::string target;
   bool check = false;

@@ -98,6 +98,7 @@ std::string CheckedImage::hand_over_values() const {
         fmt::format("{}={}{}{}", history::kMovedKey, map.from, history::kMoveSeparator, map.to));
   entries.push_back(fmt::format("{}={}", host::files::kHistoryKey, files->history_folder()));
   entries.emplace_back(sys::launchers_stderr_entry());
+  if (!steps_entry.empty()) entries.push_back(steps_entry);
   for (const std::string& entry : environment)
     entries.push_back(fmt::format("{}={}", host::kEnvironmentKey, entry));
   std::string values;

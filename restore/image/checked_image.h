@@ -37,6 +37,9 @@ struct CheckedImage {
   std::optional<host::files::Restorer> files;
   GpuReservation gpus;
   Fd proxy;  // For a rank of an MPI job. It keeps its number in the app.
+  // For a job script and the tasks of its steps; see restore/steps.h.
+  Fd hub;
+  std::string steps_entry;
 
  private:
   std::span<const SavedProcess> processes() const;

@@ -13,6 +13,7 @@
 #include "restore/memory/address_space.h"
 #include "restore/namespaces.h"
 #include "restore/rank.h"
+#include "restore/steps.h"
 #include "restore/tree/member_files.h"
 #include "restore/tree/start_line.h"
 #include "src/base/fault.h"
@@ -159,6 +160,7 @@ void JobBuilder::open_table() {
   checked_.files->open().value();
   // Ranks may share an output file, which none may write until all have opened it, or cut it back.
   if (checked_.proxy) agree_through(checked_.proxy.get(), 0, {}).value();
+  meet_steps(checked_).value();
   for (const SavedProcess& process : tree_.processes) {
     for (const host::MappingRecord& m : process.mappings) {
       if (m.kind == host::MappingKind::shared_file && !process.is_segment(m) &&

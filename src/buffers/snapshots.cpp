@@ -7,6 +7,7 @@
 #include "src/base/settings/settings.h"
 #include "src/base/version.h"
 #include "src/jobs/journal.h"
+#include "src/sys/steps/names.h"
 
 namespace hkc::buffers {
 namespace {
@@ -100,7 +101,9 @@ image::Written Snapshots::take() {
   image::Written written = writer.outcome().value();
   if (const Status tidied = attempt([&] { folder().delete_expired(settings().keep); }); !tidied)
     log_warning("{}", tidied.error().message());
-  const bool is_first = jobs::environment_value(jobs::kRunVariable).starts_with(fmt::format("{}:", getpid()));
+  const bool is_first =
+      jobs::environment_value(jobs::kRunVariable).starts_with(fmt::format("{}:", getpid())) &&
+      jobs::environment_value(sys::kTaskVariable).empty();
   if (task_.rank == 0)
     static_cast<void>(jobs::Journal(settings().dir, settings().job).note_snapshot(!is_first));
   return written;

@@ -12,6 +12,7 @@
 #include "src/jobs/invocation.h"
 #include "src/jobs/name.h"
 #include "src/jobs/saved/clearing.h"
+#include "src/jobs/steps/protocol.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -19,6 +20,9 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 
 jobs::Journal journal() { return {settings().dir, settings().job}; }
+
+// A script's tasks leave that to the script.
+bool keeps_books() { return !settings().job.empty() && !jobs::steps::is_in_task(); }
 
 bool is_declared_job() {
   return settings().job != jobs::environment_value(jobs::kDerivedJobVariable) ||
@@ -37,7 +41,7 @@ JobPart::JobPart(Run& run, bool first) : run_(run), first_(first), is_declared_j
 void JobPart::join() {
   pid_ = getpid();
   since_ = std::chrono::steady_clock::now();
-  if (jobs::this_task().rank != 0 || settings().job.empty()) return;
+  if (jobs::this_task().rank != 0 || !keeps_books()) return;
   Fd lock = journal().share();
   if (!lock) return;
   if (auto own = host::files::OwnFd::adopt(std::move(lock))) lock_ = std::move(*own);
@@ -54,11 +58,12 @@ bool JobPart::may_outlive_root() const {
 }
 
 void JobPart::captured(const image::Manifest& manifest) const {
-  if (!manifest.in_set()) jobs::DeathLog(settings().dir, settings().job).note_checkpoint(manifest.created_ns);
+  if (!manifest.in_set() && !jobs::steps::is_in_task())
+    jobs::DeathLog(settings().dir, settings().job).note_checkpoint(manifest.created_ns);
 }
 
 std::optional<JournalNote> JobPart::note_for(const image::Manifest& manifest) const {
-  if (settings().job.empty() || manifest.rank != 0 || told_journal_) return std::nullopt;
+  if (!keeps_books() || manifest.rank != 0 || told_journal_) return std::nullopt;
   const bool loses_its_script = !first_ && !manifest.in_set() && lock_;
   return JournalNote{settings().job, manifest.job, manifest.run, !first_,
                      loses_its_script ? manifest.program : ""};
@@ -92,7 +97,7 @@ void JobPart::remember(const image::Manifest& manifest) {
 
 // So that `hkc run --resume` knows, even if this process was started without it.
 void JobPart::exiting(int status) {
-  if ((status & 0xff) != 0 || getpid() != pid_ || settings().job.empty()) return;
+  if ((status & 0xff) != 0 || getpid() != pid_ || !keeps_books()) return;
   const Status noted = attempt([&] {
     if (const std::optional<image::Manifest> before = run_.saved_before_exec()) remember(*before);
     if (!has_image_) return;

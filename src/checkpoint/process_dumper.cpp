@@ -13,6 +13,7 @@
 #include "src/checkpoint/disk_advice.h"
 #include "src/checkpoint/stopped/commit.h"
 #include "src/group/refusal.h"
+#include "src/jobs/steps/protocol.h"
 #include "src/sys/time.h"
 
 namespace hkc::checkpoint {
@@ -181,7 +182,7 @@ Announcement ProcessDumper::announcement(const Draft& draft, const std::string& 
   return {.publication = run_.publication(image, draft.request.exit),
           .set_size = manifest.in_set() ? std::optional(manifest.ranks) : std::nullopt,
           .is_delta = manifest.base.has_value(),
-          .speaks = manifest.rank == 0,
+          .speaks = manifest.rank == 0 && !jobs::steps::is_in_task(),
           .note = job_.note_for(manifest),
           .fault = settings().fault};
 }

@@ -17,6 +17,7 @@
 #include "src/jobs/invocation.h"
 #include "src/jobs/name.h"
 #include "src/jobs/place.h"
+#include "src/jobs/steps/protocol.h"
 #include "src/store/folders.h"
 #include "src/store/locks.h"
 #include "src/store/store.h"
@@ -115,7 +116,7 @@ void Run::join(const std::string& run, const std::string& stem, uint32_t rank, u
 
 // A rank that is recorded from its start has had a history of its own until now.
 void Run::share_history(const std::string& name) {
-  history_ = fmt::format("{}/{}", settings().dir, name);
+  history_ = fs::path(settings().dir) / name;
   const std::string_view current = history::current_folder();
   if (current.empty() || current == history_) return;
   history::join(history_);
@@ -142,7 +143,9 @@ void Run::propose(Draft& draft) {
   manifest.translates_ids = true;
   manifest.leadership = leadership();
   manifest.host = jobs::host_name();
-  manifest.job = in_set ? settings().job : jobs::own_job_name(settings().job, jobs::this_task());
+  const std::string job =
+      jobs::steps::is_in_task() ? jobs::steps::job_of_tasks(settings().job) : settings().job;
+  manifest.job = in_set ? job : jobs::own_job_name(job, jobs::this_task());
   manifest.image_folder = jobs::this_place(settings().dir).image_folder;
   manifest.created_ns = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
   choose_base(draft);

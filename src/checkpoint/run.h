@@ -18,7 +18,7 @@ class Run {
 
   // From now on its images belong to sets, which have rank 0's run and names.
   void join(const std::string& run, const std::string& stem, uint32_t rank, uint32_t ranks);
-  // Makes it share the file history of this name with the other ranks.
+  // Makes it share the file history of this name or path with the other ranks.
   void share_history(const std::string& name);
 
   // Gives the draft its destination, its manifest and its base. Makes the folder if need be, or fail()s.

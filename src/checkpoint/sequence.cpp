@@ -90,7 +90,7 @@ void Sequence::agree(Draft& draft) {
   dumper_.propose(draft);
   group::Vote vote{.sequence = draft.destination.sequence};
   if (draft.group.rank().value_or(0) == 0) vote.created_ns = draft.manifest.created_ns;
-  if (draft.group.rank()) {
+  if (draft.group.has_others()) {
     uint64_t bytes = dumper_.likely_bytes();
     for (const Participant* participant : participants_) bytes += participant->likely_bytes();
     vote.figures.stall_us = bytes / kSlowestBytesPerMicrosecond;

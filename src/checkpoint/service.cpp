@@ -51,6 +51,7 @@ void adopt_settings(const host::Restarted& restart, const std::string& image) {
 Service::Service(bool first)
     : run_(first),
       job_(run_, first),
+      steps_(first),
       next_look_(Clock::now() + kFirstLook),
       pid_(getpid()),
       is_member_(!first && (has_living_root() || !job_.may_outlive_root())) {
@@ -175,7 +176,7 @@ void Service::serve() {
     if (!exiting_) triggers_.give_back_exit_signal();
     // wait_for() may have swallowed the wake-up for these.
     if (stopping_ || asked_ || triggers_.pending() || api_.has_requests() || rank_.pending() ||
-        membership_.is_asked())
+        membership_.is_asked() || steps_.is_summoned())
       continue;
     if (execs_ != 0) {
       stand_by_for_exec();
@@ -216,6 +217,8 @@ void Service::answer_clients(bool writing) {
     } else if (message->verb == Verb::checkpoint || message->verb == Verb::checkpoint_and_exit) {
       waiting_.push_back(message->from);
       merge(asked_, Request{.exit = message->verb == Verb::checkpoint_and_exit || settings().exit});
+    } else if (message->verb == Verb::join && steps_.is_task() && !api_.uses_snapshots()) {
+      steps_.note_summons();
     } else if (message->verb == Verb::end) {
       end_process(128 + SIGKILL);
     } else if (!message->reply && message->verb != Verb::release) {
@@ -232,15 +235,17 @@ void Service::act() {
   if (is_member_) return act_as_member();
   triggers_.drop_before(rank_.echoes_until());
   const std::optional<Request> signalled = triggers_.take();
-  const bool rehearsing = rehearsal_.take_if_due(uses_cuda_) && rank_.speaks();
+  const bool rehearsing = rehearsal_.take_if_due(uses_cuda_) && rank_.speaks() && !steps_.leaves_to_script();
   std::optional<Request> request = std::exchange(asked_, std::nullopt);
   merge(request, signalled);
   const bool by_api = api_.take_requests();
   const bool history_is_full = triggers_.history_is_full() && !api_.uses_snapshots();
   if (by_api || rehearsing || history_is_full || Clock::now() >= next_interval_) merge(request, Request{});
+  steps_.add_summons(request);
   const Status opened = rank_.meet(run_, request, signalled.has_value());
   if (!request) return look_for_blockers();
 
+  steps_.choose_levels();
   triggers_.forget_full_history();
   served_ = std::exchange(waiting_, {});
   if (!opened) {
@@ -248,6 +253,7 @@ void Service::act() {
     api_.settle(outcome_);
   } else if (const std::vector<control::Endpoint> programs = wrapped_programs(); by_api || programs.empty()) {
     checkpoint(*request, by_api);
+    if (steps_.job_is_stopping()) triggers_.forget_exit_signal();
     if (rehearsing && !last_image_.empty()) Rehearsal::check(last_image_);
   } else {
     tell_clients(Answer::wrapper, "");
@@ -261,6 +267,7 @@ void Service::look_for_blockers() {
   if (Clock::now() < next_look_) return;
   next_look_ = Clock::now() + kLongestSleep;
   if (exiting_ || api_.uses_snapshots() || !rank_.warns() || !wrapped_programs().empty()) return;
+  steps_.choose_levels();
   next_look_ = Clock::now() + watch_.look(is_member_ ? membership_.sequence() : sequence_);
 }
 
@@ -308,7 +315,8 @@ void Service::tell_clients(Answer answer, const std::string& text) {
 
 void Service::schedule_interval() {
   const std::chrono::milliseconds interval = job_.interval();
-  next_interval_ = interval.count() == 0 ? Clock::time_point::max() : Clock::now() + interval;
+  next_interval_ =
+      interval.count() == 0 || steps_.leaves_to_script() ? Clock::time_point::max() : Clock::now() + interval;
 }
 
 std::vector<control::Endpoint> Service::wrapped_programs() const {
@@ -338,7 +346,7 @@ void Service::refused(const Refusal& refusal) {
   last_checkpoint_ = "refused: " + reason;
   outcome_ = why;
   watch_.already_told(refusal.own);
-  if (rank_.speaks()) log_error("checkpoint refused: {}", reason);
+  if (rank_.speaks() && !steps_.leaves_to_script()) log_error("checkpoint refused: {}", reason);
   tell_clients(Answer::refused, reason);
 }
 
@@ -348,6 +356,7 @@ void Service::restarted(const host::Restarted& restart) {
   if (!sys::JobMark::own().is_root(sys::own_pid())) sys::JobMark::begin_job();
   served_.clear();
   adopt_settings(restart, image);
+  steps_.restarted(restart);
   job_.restarted(run_.identity());
   outcome_ = {};
   triggers_.claim();

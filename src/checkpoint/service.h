@@ -30,6 +30,7 @@
 #include "src/checkpoint/requests/rehearsal.h"
 #include "src/checkpoint/requests/triggers.h"
 #include "src/checkpoint/sequence.h"
+#include "src/checkpoint/steps/link.h"
 #include "src/checkpoint/tree/membership.h"
 #include "src/checkpoint/tree/prepared_members.h"
 #include "src/control/client.h"
@@ -99,7 +100,7 @@ class Service final : private DumpObserver, private MemberObserver {
   Status await_release(Request& request);
   bool await_snapshot(Request& request);
   void await_no_blockers(Request& request, Patience& patience);
-  bool try_checkpoint(Request& request, group::Group& group, Patience& patience);
+  bool try_checkpoint(Request& request, group::Group& own, Patience& patience);
   bool pause_before_retry(Request& request, Patience& patience);
   void refused(const Refusal& refusal);
   void refused(const Error& why) { refused(Refusal{why, why}); }
@@ -123,8 +124,9 @@ class Service final : private DumpObserver, private MemberObserver {
   DeviceParticipant device_;
   MpiMessages messages_{rank_};
   PreparedMembers members_;
+  StepLink steps_;
   ProcessDumper dumper_{run_, job_, *this};
-  Sequence sequence_{{&device_, &members_, &messages_}, dumper_};
+  Sequence sequence_{{&device_, &members_, &messages_, &steps_}, dumper_};
   Membership membership_{channel_, device_, *this};
 
   std::vector<control::Address> waiting_;  // Clients that wait for the next checkpoint.

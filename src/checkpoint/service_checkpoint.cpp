@@ -52,7 +52,7 @@ void Service::checkpoint(Request request, bool by_api) {
     if (!served_.empty()) tell_clients(Answer::refused, kThreadFailed);
   });
   Patience patience;
-  if (&group != &alone_) await_no_blockers(request, patience);
+  if (&group != &alone_ && !steps_.is_task()) await_no_blockers(request, patience);
   while (!try_checkpoint(request, group, patience)) {
   }
 }
@@ -66,11 +66,27 @@ void Service::await_no_blockers(Request& request, Patience& patience) {
 }
 
 // Returns false if it is to be tried again.
-bool Service::try_checkpoint(Request& request, group::Group& group, Patience& patience) {
+bool Service::try_checkpoint(Request& request, group::Group& own, Patience& patience) {
+  const AtScopeExit hang_up([&] { steps_.close(); });
+  // The script tries again for all its tasks.
+  const auto waits_for = [&](const Error& obstacle, bool has_others) {
+    steps_.close();
+    if (&own != &alone_ || steps_.is_task() || !patience.may_pass(request, obstacle, has_others))
+      return false;
+    log_debug("an obstacle that may pass: {}", obstacle.what);
+    return pause_before_retry(request, patience);
+  };
+  const Result<group::Group*> opened = steps_.open(run_, request, own, *this);
+  if (!opened) {
+    if (steps_.obstacle_may_pass() && waits_for(opened.error(), true)) return false;
+    return refused(refuse(own, opened.error())), true;
+  }
+  group::Group& group = **opened;
+
   Status allowed = attempt([&] { await_release(request).value(); });
   busy_ = true;
   if (exiting_) allowed = program_is_exiting();
-  if (!allowed) return refused(refuse(group, allowed.error())), true;
+  if (!allowed) return refused(refuse(group, steps_.explain(allowed.error()))), true;
 
   Draft draft{request, group};
   const Outcome outcome = sequence_.run(draft);
@@ -82,13 +98,13 @@ bool Service::try_checkpoint(Request& request, group::Group& group, Patience& pa
   });
   if (draft.restart && !outcome.loss) log_debug("restarted: the program runs again");
   if (!outcome.refusal) return true;
-  const Error& why = outcome.refusal->own;
-  if (!outcome.loss && &group == &alone_ && draft.met_obstacle &&
-      patience.may_pass(request, why, host::has_family())) {
-    log_debug("an obstacle that may pass: {}", why.what);
-    if (pause_before_retry(request, patience)) return false;
-  }
-  refused(*outcome.refusal);
+  Refusal refusal = *outcome.refusal;
+  const bool has_steps = &group != &own;
+  if (has_steps) refusal.agreed = steps_.explain(refusal.own);
+  if (!outcome.loss && (draft.met_obstacle || steps_.obstacle_may_pass()) &&
+      waits_for(refusal.own, has_steps || host::has_family()))
+    return false;
+  refused(refusal);
   return true;
 }
 
@@ -128,7 +144,7 @@ void Service::run_as_member(Sequence& sequence) {
 bool Service::gather_while_waiting(Request& request) {
   static_cast<void>(attempt([&] { answer_clients(false); }));
   // The ranks of a job have agreed on this request already.
-  if (rank_.round() != nullptr) return !exiting_ && !stopping_;
+  if (rank_.round() != nullptr || steps_.is_in_round()) return !exiting_ && !stopping_;
   std::optional<Request> all = request;
   merge(all, std::exchange(asked_, std::nullopt));
   merge(all, triggers_.take());

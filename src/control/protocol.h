@@ -31,6 +31,7 @@ enum class Verb : char {
   prepare = 'p',  // From the job's root: suspend the device, and take the collector's invitation.
   release = 'l',  // From the same socket, afterwards.
   end = 'e',      // In place of SIGKILL: give up the GPU, and exit with no image and no reply.
+  join = 'j',     // From hkc-task: take part in the script's checkpoint. A task does not reply.
 };
 
 // A reply is one of these and its text.

@@ -10,7 +10,7 @@
 //   can always vote against, without knowing whether the round is still open.
 // - No function here allocates, throws or takes a lock, so all may run while threads are stopped.
 //
-// The kinds are Alone, below, and MpiGroup.
+// The kinds are Alone, below, MpiGroup and ScriptGroup.
 #pragma once
 
 #include <chrono>
@@ -39,6 +39,7 @@ class Group {
  public:
   // This member's number, or nothing for a process that is saved alone.
   virtual std::optional<uint32_t> rank() const noexcept = 0;
+  virtual bool has_others() const noexcept { return rank().has_value(); }
 
   // Casts `vote`, and returns the sum of all members' votes. With no `waiter`, the thread just sleeps.
   Vote agree(Phase phase, Vote vote, Deadline deadline, Waiter* waiter = nullptr) noexcept {

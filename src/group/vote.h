@@ -37,6 +37,7 @@ struct Vote {
     kExit = 1U << 2U,
     kUrgent = 1U << 3U,
     kLeaving = 1U << 4U,  // The member is leaving the group, so this is the last round.
+    kLost = 1U << 5U,     // A restart is refused since an image can't be had.
   };
 
   Phase phase = Phase::join;

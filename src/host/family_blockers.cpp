@@ -16,6 +16,7 @@
 #include "src/host/stopped/tree/roll_call.h"
 #include "src/sys/job_mark.h"
 #include "src/sys/proc.h"
+#include "src/sys/steps/names.h"
 #include "src/sys/time.h"
 
 namespace hkc::host {
@@ -117,7 +118,7 @@ bool is_launchers(ino_t socket) {
   return std::ranges::any_of(files::list_fds().value_or(std::vector<int>()), [&](int fd) {
     files::Probe probe{.fd = fd};
     return fstat(fd, &probe.status) == 0 && S_ISSOCK(probe.status.st_mode) && probe.status.st_ino == socket &&
-           (fd <= STDERR_FILENO || files::is_inherited(probe));
+           (fd <= STDERR_FILENO || files::is_inherited(probe) || files::is_launcher_channel(probe));
   });
 }
 
@@ -197,7 +198,8 @@ std::vector<Error> family_blockers(const std::vector<Relative>& relatives, std::
       shared.insert(link);
       if (!is_saved) return;
       const std::string name = fmt::format("descriptor {} of {}", number, title_of(relative));
-      if (link.starts_with("socket:")) add_socket(relative.pid, number, link, name);
+      if (link.starts_with("socket:") && relative.facts.name.view() != sys::kStandInName)
+        add_socket(relative.pid, number, link, name);
       // The root speaks for what a child has inherited from it.
       if (is_unknown_kind(link) && !roots.contains({number, link}))
         found.push_back(

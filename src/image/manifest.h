@@ -47,12 +47,16 @@ struct Manifest {
   Leadership leadership = Leadership::none;
   std::string invocation;  // The command that started the job (src/jobs/invocation.h), if `hkc run` did.
   std::string stem;        // Of the name that hkc gave the image. A file of another name is the user's copy.
+  // Of a script under `hkc run --resume`: a jobs::steps::Record, and the runs of the tasks in it. Their
+  // images of this checkpoint have the same `created_ns`.
+  std::string steps;
+  std::vector<std::string> step_runs;
 
   bool in_set() const { return ranks != 0; }
   void fields(auto& io) {
     io.fixed(run, job, rank, ranks, program, arguments, pid, host, version, created_ns, generation, base,
              device);
-    io(start_folder, image_folder, translates_ids, leadership, invocation, stem);
+    io(start_folder, image_folder, translates_ids, leadership, invocation, stem, steps, step_runs);
   }
 };
 

@@ -18,7 +18,7 @@
 namespace hkc::jobs {
 namespace {
 
-constexpr std::array<const char*, 5> kCauses{"signal", "exit", "gpu-fault", "refused", "lost"};
+constexpr std::array<const char*, 6> kCauses{"signal", "exit", "gpu-fault", "refused", "lost", "host"};
 
 // In ASCII, since a path need not be UTF-8.
 std::string json_string(std::string_view text) {

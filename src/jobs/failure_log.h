@@ -10,7 +10,7 @@
 
 namespace hkc::jobs {
 
-enum class Cause { signal, exit, gpu_fault, refused, lost };
+enum class Cause { signal, exit, gpu_fault, refused, lost, host };
 
 struct FailureRecord {
   std::string job;

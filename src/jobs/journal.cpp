@@ -252,6 +252,11 @@ Fd Journal::share() const {
   return file && set_lock(file.get(), kAlive, F_RDLCK) ? std::move(file) : Fd();
 }
 
+bool Journal::is_shared(const Fd& claim) {
+  struct flock range{.l_type = F_WRLCK, .l_start = kAlive, .l_len = 1};
+  return fcntl(claim.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
 Status Journal::note_start(bool supervised) const {
   return append_line(path_, fmt::format("started {} {}", unix_time_ms(), supervised ? "supervised" : "once"),
                      O_CREAT);

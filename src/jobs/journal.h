@@ -103,6 +103,9 @@ class Journal {
   // Holds the lock together with the job's other processes. Empty if there is no journal.
   Fd share() const;
 
+  // Whether any process but the one that has `claim` holds the lock.
+  static bool is_shared(const Fd& claim);
+
   // These five make the journal if need be. The others do nothing without one.
   Status note_start(bool supervised) const;
   Status note_finish(const Finish& finish) const;

@@ -33,8 +33,9 @@ uint64_t Expiry::delete_on_nodes() const {
   return apply(Level::local, publication_.local_keep, required, {});
 }
 
-uint64_t Expiry::delete_in_shared(const std::set<Checkpoint>& abandoned) const {
-  return apply(Level::shared, publication_.keep, {}, abandoned);
+uint64_t Expiry::delete_in_shared(const std::set<Checkpoint>& abandoned,
+                                  const std::set<Checkpoint>& required) const {
+  return apply(Level::shared, publication_.keep, required, abandoned);
 }
 
 uint64_t Expiry::apply(Level storage, unsigned keep, const std::set<Checkpoint>& required,

@@ -24,7 +24,8 @@ class Expiry {
   // Also keeps the newest checkpoint with partner copies, and the newest with parity.
   uint64_t delete_on_nodes() const;
   // What is left of the flushes that were `abandoned` goes too.
-  uint64_t delete_in_shared(const std::set<Checkpoint>& abandoned = {}) const;
+  uint64_t delete_in_shared(const std::set<Checkpoint>& abandoned = {},
+                            const std::set<Checkpoint>& required = {}) const;
 
  private:
   // `storage` is Level::shared, or Level::local for all that the nodes hold.

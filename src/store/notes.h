@@ -18,8 +18,13 @@ struct Note {
   std::string name;
   std::vector<std::string> nodes;   // By rank. Empty if it was written to HKC_DIR.
   std::vector<Checkpoint> earlier;  // Those before it that the nodes should still hold, newest first.
+  // For a step of a script: the times of all that the nodes may hold, which need the script's images.
+  std::vector<uint64_t> held;
 
-  void fields(auto& io) { io.fixed(checkpoint, name, nodes, earlier); }
+  void fields(auto& io) {
+    io.fixed(checkpoint, name, nodes, earlier);
+    io(held);
+  }
 };
 
 // Fills in `earlier` from the note that it replaces. Also records which HKC_LOCAL_DIR was used.

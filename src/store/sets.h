@@ -13,6 +13,9 @@
 
 namespace hkc::store {
 
+// Follows the script's job name in the images of its steps' tasks.
+inline constexpr std::string_view kStepMark = "+hkc-step";
+
 // What all images of a checkpoint have in common.
 struct Checkpoint {
   std::string run;
@@ -23,6 +26,7 @@ struct Checkpoint {
 
   auto operator<=>(const Checkpoint&) const = default;
   bool is_set() const { return ranks != 0; }
+  bool is_of_step() const { return job.find(kStepMark) != std::string::npos; }
   uint32_t images() const { return is_set() ? ranks : 1; }
   void fields(auto& io) { io.fixed(run, sequence, created_ns, ranks, job); }
 };

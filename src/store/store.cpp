@@ -27,6 +27,31 @@ bool skips_the_node(const Settings& settings, const RunId& run, uint64_t sequenc
          is_flush_due(settings.levels, settings.dir, run, sequence);
 }
 
+// A running step may keep more checkpoints than its script, since each level has its own. None is of any use
+// without the script's image.
+std::set<Checkpoint> needed_by_steps(const Publication& publication, const Folders& folders,
+                                     const Survey& survey) {
+  const std::vector<std::string> runs = list_image(publication.image).manifest.step_runs;
+  const auto is_running = [&](const Checkpoint& each) { return std::ranges::count(runs, each.run) != 0; };
+  std::set<uint64_t> times;
+  uint64_t noted_ns = UINT64_MAX;
+  for (const Note& note :
+       runs.empty() ? std::vector<Note>() : read_notes(folders.shared, names_in(folders.shared))) {
+    if (!is_running(note.checkpoint) || (note.nodes.empty() && note.held.empty())) continue;
+    times.insert(note.held.begin(), note.held.end());
+    noted_ns = std::min(noted_ns, note.checkpoint.created_ns);
+  }
+  std::set<Checkpoint> needed;
+  if (noted_ns == UINT64_MAX) return needed;
+  for (const Checkpoint& each : known_checkpoints(folders)) {
+    if (is_running(each)) times.insert(each.created_ns);
+  }
+  for (const auto& [each, images] : survey.checkpoints()) {
+    if (each.created_ns >= noted_ns || times.contains(each.created_ns)) needed.insert(each);
+  }
+  return needed;
+}
+
 void delete_expired_alone(const Publication& publication, const Checkpoint& current) {
   static RoomWarning room;
   const unsigned keep = publication.is_on_node() ? publication.local_keep : publication.keep;
@@ -37,7 +62,10 @@ void delete_expired_alone(const Publication& publication, const Checkpoint& curr
   const Survey survey(alone, folders, publication.stem() + "-");
   if (survey.unlisted()) fail(*survey.unlisted());
   const Expiry expiry(alone, folders, survey, publication, current);
-  room.check(publication.is_on_node() ? expiry.delete_on_nodes() : expiry.delete_in_shared(), publication);
+  room.check(publication.is_on_node()
+                 ? expiry.delete_on_nodes()
+                 : expiry.delete_in_shared({}, needed_by_steps(publication, folders, survey)),
+             publication);
 }
 
 void flush_if_due(const Publication& publication, const Checkpoint& current) {

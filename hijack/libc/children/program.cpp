@@ -6,9 +6,11 @@
 
 #include <cstring>
 
+#include "src/host/stopped/common/new_environment.h"
 #include "src/ids/proc.h"
 #include "src/sys/io.h"
 #include "src/sys/proc.h"
+#include "src/sys/steps/names.h"
 #include "src/sys/text.h"
 
 namespace hkc::hijack {
@@ -94,10 +96,25 @@ Program::Program(const char* name, bool search, List arguments, List environment
   };
   const LongPath path = from_directory(path_);
   examine(path.c_str(), environment, 0);
+  if (is_seen_ && is_binary_) replace_launcher(environment);
   if (!exists_ || is_seen_ || !is_system_loader(path.c_str())) return;
   if (const char* loaded = program_for_loader(arguments))
     examine(from_directory(loaded).c_str(), environment, 1);
   exists_ = true;
+}
+
+// A script of that name is left to call the real one.
+void Program::replace_launcher(List environment) {
+  if (sys::launcher_named(path_) == sys::Launcher::none) return;
+  const sys::FixedText<32> prefix("{}=", sys::kHubVariable);
+  const std::string_view given = value_in(environment, prefix.view());
+  if (given.data() == nullptr) return;
+  // The program may have kept its environment since before a restart.
+  const std::string_view hub = host::updated_entry(const_cast<char*>(given.data() - prefix.view().size()));
+  const size_t space = hub.find(' ');
+  if (space == std::string_view::npos) return;
+  interpreter_[hub.copy(interpreter_.data(), interpreter_.size() - 1, space + 1)] = '\0';
+  runs_interpreter_ = sys::call(SYS_access, interpreter_.data(), X_OK) == 0;
 }
 
 void Program::find(const char* name) {
@@ -131,6 +148,7 @@ void Program::examine(const char* path, List environment, int depth) {
   }
   // execvp() gives a script with no such line to the shell.
   if (!head.starts_with(ELFMAG)) return examine("/bin/sh", environment, depth + 1);
+  is_binary_ = depth == 0;
   if (loader_of(head).empty() || gains_privileges(status) || may_be_go_without_libc(head)) return;
   needs_preload_ = !preloads_hkc(environment) && tolerates_preload(head) && can_add_preload();
   is_seen_ = needs_preload_ || preloads_hkc(environment);
@@ -143,14 +161,14 @@ LongPath Program::read_first_line(std::string_view head, bool is_outermost) {
   line.remove_prefix(std::min(line.size(), line.find_first_not_of(kBlanks)));
   const LongPath named("{}", line.substr(0, line.find_first_of(kBlanks)));
   if (!is_outermost || history::follow_moves(named.c_str(), interpreter_) == named.c_str()) return named;
-  interpreter_has_moved_ = true;
+  runs_interpreter_ = true;
   line.remove_prefix(std::min(line.size(), line.find_first_not_of(kBlanks, named.view().size())));
   line.copy(interpreters_argument_.data(), line.size());
   return LongPath("{}", interpreter_.data());
 }
 
 List Program::arguments(List given, std::span<char*> room) const {
-  if (!interpreter_has_moved_) return given;
+  if (!runs_interpreter_) return given;
   char** end = room.data();
   *end++ = const_cast<char*>(interpreter_.data());
   if (interpreters_argument_[0] != '\0') *end++ = const_cast<char*>(interpreters_argument_.data());

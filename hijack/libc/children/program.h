@@ -24,13 +24,15 @@ class Program {
   bool needs_preload() const { return needs_preload_; }
 
   // What to run. The kernel would not find a script's interpreter if that has moved, so then it is run
-  // directly, with more arguments. Those take kExtraArguments more words of `room` than `given` has.
-  const char* path() const { return interpreter_has_moved_ ? interpreter_.data() : path_; }
+  // directly, with more arguments. So is hkc-step, for a job script's mpirun or srun. Those take
+  // kExtraArguments more words of `room` than `given` has.
+  const char* path() const { return runs_interpreter_ ? interpreter_.data() : path_; }
   List arguments(List given, std::span<char*> room) const;
   static constexpr size_t kExtraArguments = 4;
 
  private:
   void find(const char* name);
+  void replace_launcher(List environment);
   void examine(const char* path, List environment, int depth);
   // Returns the interpreter.
   sys::FixedText<PATH_MAX> read_first_line(std::string_view head, bool is_outermost);
@@ -39,8 +41,9 @@ class Program {
   history::PathBuffer found_;
   history::PathBuffer interpreter_;
   std::array<char, 256> interpreters_argument_{};
-  bool interpreter_has_moved_ = false;
+  bool runs_interpreter_ = false;
   bool exists_ = false;
+  bool is_binary_ = false;
   bool is_seen_ = false;
   bool needs_preload_ = false;
 };

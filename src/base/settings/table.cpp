@@ -180,6 +180,16 @@ std::optional<std::string> parse_node(std::string_view text) {
   return word == "auto" ? "" : word;
 }
 
+std::optional<std::string> parse_hosts(std::string_view text) {
+  const std::string word = normalised(text);
+  if (word == "none") return "";
+  const std::string listed = "," + word + ",";
+  if (word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-,") != std::string::npos ||
+      listed.find(",,") != std::string::npos || listed.find(",-") != std::string::npos)
+    return std::nullopt;
+  return std::string(trim(text));
+}
+
 template <unsigned least, unsigned most>
 std::optional<unsigned> parse_between(std::string_view text) {
   const std::optional<unsigned> count = parse_count(text);
@@ -268,6 +278,10 @@ constexpr SettingSpec kTable[] = {
     {"HKC_EXPENDABLE", "NAMES", "none", "programs' names with commas between them, or none",
      "Helpers that are not saved, and come back as having exited",
      into<&Settings::expendable, parse_program_names>},
+    {"HKC_STEPS", "", "1", kSwitch, "Under --resume, save a script together with its mpirun and srun steps",
+     into<&Settings::steps, parse_switch>},
+    {"HKC_SPARES", "HOSTS", "none", "hosts' names with commas between them, or none",
+     "Hosts that --supervise puts in the place of lost ones", into<&Settings::spares, parse_hosts>},
     {"HKC_COMPRESS", "LEVEL", "auto", "auto, none or a zstd level from 1 to 19",
      "Compression of images; auto compresses only while that saves time",
      into<&Settings::compress, parse_compression>},

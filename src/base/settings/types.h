@@ -57,6 +57,8 @@ struct Settings {
   std::chrono::milliseconds timeout = std::chrono::minutes(5);
   std::chrono::milliseconds patience = std::chrono::seconds(10);
   std::string expendable;  // Programs' names, with commas between them.
+  bool steps = true;
+  std::string spares;  // Hosts' names, with commas between them.
   Compression compress;
   unsigned incremental = 0;  // Deltas between two full images.
   Levels levels;

@@ -18,6 +18,8 @@
 #include "src/jobs/launch/parent.h"
 #include "src/jobs/launch/remnants.h"
 #include "src/jobs/launch/resume_point.h"
+#include "src/jobs/launch/spares.h"
+#include "src/jobs/launch/steps/hub.h"
 #include "src/jobs/saved/clearing.h"
 #include "src/store/snapshot_folder.h"
 #include "src/sys/pipe_position.h"
@@ -57,14 +59,17 @@ class Runner {
         settings_(job.settings),
         journal_(settings_.dir, settings_.job),
         recovery_(job.supervision.value_or(Patience{})),
-        parent_(settings_, job.has_launcher),
+        parent_(settings_, job.has_launcher()),
         fresh_start_(settings_, task_, journal_),
-        input_(relay_input(job, task_)) {}
+        input_(relay_input(job, task_)) {
+    if (watches_members() && settings_.steps) hub_.emplace(settings_, spares_, parent_);
+  }
 
   // Returns the status to end with, as waitpid() gives it.
   int run() {
     if (leads()) end_last_start();
-    const Fd lock = leads() ? journal_.claim().value() : Fd();
+    if (leads()) lock_ = journal_.claim().value();
+    if (hub_) hub_->tidy();
     const History history = journal_.read().value();
     // Slurm runs the same script again, --fresh included.
     const auto started_over = history.started_over_in.find(task_.rank);
@@ -94,7 +99,7 @@ class Runner {
   bool leads() const { return task_.rank == 0; }
 
   // A launcher ends its ranks itself, and tells of each one's death.
-  bool watches_members() const { return task_.count == 1 && !job_.has_launcher; }
+  bool watches_members() const { return task_.count == 1 && !job_.has_launcher(); }
 
   // The root of a start dies with its `hkc run`, but not the root's descendants. They hold the journal's
   // lock.
@@ -178,6 +183,8 @@ class Runner {
       warn_unless(journal_.note_start(job_.supervision.has_value()));
     }
     ran_ = 0;
+    lost_hosts_.clear();
+    looks_without_ranks_ = 0;
     if (from_) {
       fresh_start_.cancel();
     } else if (const Status ready = prepare_fresh_start(); !ready) {
@@ -186,8 +193,18 @@ class Runner {
     }
     const int input = input_ ? input_->open() : STDIN_FILENO;
     if (watches_members()) members_.begin(from_ ? from_->checkpoint.sequence : 0);
+    if (hub_) hub_->begin();
+    const Job::Words launcher = spares_.apply(job_.launcher, "");
     const Clock::time_point start = Clock::now();
-    const int status = parent_.run([&] { become_job(input); }, [&](int fd) { work_until_readable(fd); });
+    int status = parent_.run([&] { become_job(launcher, input); }, [&](int fd) { work_until_readable(fd); },
+                             [&](pid_t child, int its_status) {
+                               if (hub_) hub_->note_end_of(child, its_status);
+                             });
+    if (hub_) {
+      hub_->wind_down(status);
+      lost_hosts_ = hub_->replaced_hosts();
+      if (hub_->has_cut_stop_short()) status = W_EXITCODE(0, settings_.exit_signal);
+    }
     ran_ = std::chrono::duration<double>(Clock::now() - start).count();
     if (input_) input_->close();
     return status;
@@ -226,15 +243,16 @@ class Runner {
     return input_ && input_->has_had_input();
   }
 
-  void become_job(int input) const {
-    if (from_ && (job_.has_launcher || task_.count > 1))
+  void become_job(const Job::Words& launcher, int input) const {
+    if (hub_) hub_->enter_child();
+    if (from_ && (job_.has_launcher() || task_.count > 1))
       setenv(sys::kForwardedInputVariable, has_had_input() ? "1" : "0", 1);
     if (input != STDIN_FILENO) dup2(input, STDIN_FILENO);
-    if (!from_) return job_.start();
+    if (!from_) return job_.start(launcher);
     // The paths in an image that this process has seen saved are mapped already.
     host::files::RestoreOptions files = job_.files;
     if (from_->checkpoint.created_ns / 1'000'000 > started_ms_) files.maps.clear();
-    job_.restart(from_->restart_arguments(settings_, files, job_.claimant));
+    job_.restart(launcher, from_->restart_arguments(settings_, files, job_.claimant));
   }
 
   void work_until_readable(int fd) {
@@ -242,9 +260,11 @@ class Runner {
     for (;;) {
       std::vector<pollfd> awaited{{fd, POLLIN, 0}};
       if (input_) std::ranges::copy(input_->awaited(), back_inserter(awaited));
-      if (Clock::now() >= next_look_) {
+      if (hub_) hub_->add_awaited(awaited);
+      if (Clock::now() >= next_look_ || (hub_ && hub_->take_news_of_death())) {
         next_look_ = Clock::now() + kLook;
         if (job_.supervision && watches_members() && members_.calls_for_restart()) parent_.end_child();
+        if (job_.has_launcher() && spares_.are_named()) watch_launcher();
       }
       const std::optional<Clock::time_point> deadline = fresh_start_.deadline();
       const auto left = std::chrono::ceil<std::chrono::milliseconds>(
@@ -252,8 +272,19 @@ class Runner {
       poll(awaited.data(), awaited.size(), std::max<int>(left.count(), 0));
       if (deadline && Clock::now() >= *deadline) fresh_start_.expire();
       if (input_) input_->pump();
+      if (hub_) hub_->pump();
       if (awaited[0].revents != 0) return;
     }
+  }
+
+  // After a loss, a launcher may wait for a host that it can't reach. Rank 0 holds the journal's lock, so
+  // the hosts are probed once when that has been free for a while.
+  void watch_launcher() {
+    constexpr int kLooksBeforeProbe = 10;
+    looks_without_ranks_ = Journal::is_shared(lock_) ? 0 : looks_without_ranks_ + 1;
+    if (looks_without_ranks_ != kLooksBeforeProbe) return;
+    lost_hosts_ = spares_.replace_lost(job_.launcher, "", job_.execute);
+    if (!lost_hosts_.empty()) parent_.kill_child();
   }
 
   // As a shell gives it. Where the job has hidden the death of one of its processes, it is that of the death.
@@ -262,6 +293,7 @@ class Runner {
     const bool has_deaths = watches_members() && members_.end();
     fatal_death_.reset();
     if (status != 0 || has_deaths) parent_.await_writers();
+    if (hub_) hub_->tidy();
     const bool as_asked = status == kExitCheckpointed || (status != 0 && parent_.stop_signal() != 0);
     if (watches_members() && (as_asked || WIFSIGNALED(wait_status))) parent_.end_descendants();
     if (has_deaths && !as_asked) fatal_death_ = members_.judge(status);
@@ -283,7 +315,8 @@ class Runner {
     const int stop = parent_.stop_signal();
     // If the signal came too early for a checkpoint, the last one stands. A launcher tells of that in its own
     // way.
-    const bool died_of_stop = stop != 0 && status != 0 && (fatal_signal(status) == stop || job_.has_launcher);
+    const bool died_of_stop =
+        stop != 0 && status != 0 && (fatal_signal(status) == stop || job_.has_launcher());
     was_stopped_ = died_of_stop && stop == settings_.exit_signal;
     const bool as_asked = status == kExitCheckpointed || died_of_stop;
     if (status == 0 && script_hides_the_end(history)) {
@@ -315,7 +348,7 @@ class Runner {
     const std::optional<store::Checkpoint> newest = newest_of_job(settings_, task_);
     if (newest && !history.dropped_runs.contains(newest->run) &&
         !history.superseded_runs.contains(newest->run)) {
-      const bool is_rank = newest->is_set() && !job_.has_launcher;
+      const bool is_rank = newest->is_set() && !job_.has_launcher();
       warn_unless(journal_.note_finish({newest->run, is_rank ? task_.rank : 0, is_rank ? newest->ranks : 1}));
       finished_run_ = newest->run;
     }
@@ -327,8 +360,10 @@ class Runner {
 
   // Only the launcher can reach the other nodes.
   void clear_nodes() {
-    if (job_.has_launcher && !finished_run_->empty() && settings_.levels.local != 0)
-      parent_.run(job_.clear_nodes, [](int) {});
+    if (job_.has_launcher() && !finished_run_->empty() && settings_.levels.local != 0)
+      parent_.run([&, launcher = spares_.apply(job_.launcher, "")] { job_.clear_nodes(launcher); },
+                  [](int) {});
+    if (hub_ && hub_->node_cleaner()) parent_.run(hub_->node_cleaner(), [](int) {});
     clear_node_after_finish(settings_, *finished_run_, [&](std::chrono::milliseconds time) {
       parent_.pause(time);
       return parent_.stop_signal() == 0;
@@ -363,15 +398,22 @@ class Runner {
   // Whether another try could end differently. A program's own status is its answer, but a launcher has no
   // other way to tell of a lost rank.
   bool may_pass(const FailureRecord& record) const {
-    if (record.cause == Cause::exit) return job_.has_launcher;
+    if (record.cause == Cause::exit) return job_.has_launcher();
     if (record.cause == Cause::refused) return from_.has_value();
     return fatal_death_ || record.status != kShellsSignalBase + SIGPIPE;
   }
 
   bool recover(FailureRecord& record, unsigned snapshots) {
     parent_.end_descendants();
-    const Response response =
-        recovery_.after({record.from.value_or(0), newest_before_, record.newest.value_or(0), snapshots});
+    if (lost_hosts_.empty()) lost_hosts_ = spares_.replace_lost(job_.launcher, "", job_.execute);
+    if (!lost_hosts_.empty()) {
+      record.cause = Cause::host;
+      record.detail = "it has lost " + lost_hosts_;
+    }
+    // A lost host says nothing against the checkpoint, and the spares put a limit on such restarts.
+    const Response response = !lost_hosts_.empty() ? Response{}
+                                                   : recovery_.after({record.from.value_or(0), newest_before_,
+                                                                      record.newest.value_or(0), snapshots});
     // After a refusal an older image might be accepted, but only because it knows less of the job's files.
     const bool goes_back = response.distrust && record.cause != Cause::refused && go_back();
     record.action = response.give_up ? "give-up" : goes_back ? "go-back" : "restart";
@@ -407,8 +449,11 @@ class Runner {
   const off_t input_offset_ = lseek(STDIN_FILENO, 0, SEEK_CUR);
   const uint64_t started_ms_ = unix_time_ms();
   Journal journal_;
+  Fd lock_;
   Recovery recovery_;
   Parent parent_;
+  Spares spares_{settings_, job_.supervision.has_value()};
+  std::optional<steps::Hub> hub_;
   FreshStart fresh_start_;
   MemberWatch members_{settings_, journal_, fresh_start_};
   Clock::time_point next_look_;
@@ -421,6 +466,8 @@ class Runner {
   std::optional<Death> fatal_death_;
   uint64_t newest_before_ = 0;
   double ran_ = 0;
+  std::string lost_hosts_;  // That spares have replaced.
+  int looks_without_ranks_ = 0;
 };
 
 }  // namespace
@@ -430,8 +477,14 @@ void run_job(const Job& job) {
     fail(error("one rank can't restart the others")
              .advise("put 'hkc run --supervise --' in front of mpirun or srun"));
   }
+  if (job.supervision && job.has_launcher() && !job.settings.spares.empty() &&
+      Spares::hosts_of(job.launcher, "").empty()) {
+    fail(error("HKC_SPARES needs the job's hosts one by one, to put a spare in the place of any")
+             .advise("name them with mpirun's -H or --hostfile, or srun's -w"));
+  }
   make_folder(job.settings.dir).value();
-  end_like(Runner(job).run());
+  const int status = Runner(job).run();
+  end_like(status);
 }
 
 }  // namespace hkc::jobs

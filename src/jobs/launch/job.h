@@ -16,15 +16,19 @@ namespace hkc::jobs {
 struct Job {
   Settings settings;
   std::optional<Patience> supervision;  // Without it, a failure is only logged.
-  bool has_launcher = false;            // The children are mpirun or the like.
+  std::vector<std::string> launcher;    // The words of mpirun or the like, if the children are that.
   host::files::RestoreOptions files;    // --files and --map.
   Claimant claimant;
   bool fresh = false;
   // Each execs, in a child: the program, hkc-restart with these arguments, or `hkc clean` behind the
-  // launcher.
-  std::function<void()> start;
-  std::function<void(const std::vector<std::string>&)> restart;
-  std::function<void()> clear_nodes;
+  // launcher. They get the launcher's present words first.
+  using Words = std::vector<std::string>;
+  std::function<void(const Words&)> start;
+  std::function<void(const Words&, const Words&)> restart;
+  std::function<void(const Words&)> clear_nodes;
+  std::function<void(const Words&)> execute;
+
+  bool has_launcher() const { return !launcher.empty(); }
 };
 
 // Ends this process as the job ended. fail()s if it can't begin.

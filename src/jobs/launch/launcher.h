@@ -12,6 +12,19 @@ namespace hkc::jobs {
 // program may be `hkc run ...`, and must be where the options can't be told from it.
 Result<size_t> launcher_length(const std::vector<std::string>& command);
 
+struct LauncherOption {
+  std::string name;   // Without dashes.
+  std::string value;  // The last, if it has several. It ends the option's last word.
+  ptrdiff_t begin = 0;
+  ptrdiff_t end = 0;
+
+  // `names` has spaces between them.
+  bool is_one_of(std::string_view names) const;
+};
+
+// `launcher` is the words that launcher_length() counts.
+std::vector<LauncherOption> options_in(const std::vector<std::string>& launcher);
+
 bool is_hkc_run(const std::vector<std::string>& command, size_t at);
 
 }  // namespace hkc::jobs

@@ -70,7 +70,8 @@ Parent::Parent(Settings settings, bool launcher) : settings_(std::move(settings)
   if (settings_.exit_signal != 0) sigaddset(&stopping_, settings_.exit_signal);
 }
 
-int Parent::run(const std::function<void()>& become, const std::function<void(int)>& await_readable) {
+int Parent::run(const std::function<void()>& become, const std::function<void(int)>& await_readable,
+                const std::function<void(pid_t, int)>& on_other_end) {
   const sigset_t all = all_signals();
   const Fd signals(signalfd(-1, &all, SFD_CLOEXEC));
   if (!signals) fail(os_error("can't wait for signals"));
@@ -91,10 +92,12 @@ int Parent::run(const std::function<void()>& become, const std::function<void(in
     _exit(kExitFailure);
   }
   child_ = child;
+  is_running_ = true;
   for (;;) {
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-      if (ended == child) return status;
+      if (ended == child) return is_running_ = false, status;
+      if (on_other_end) on_other_end(ended, status);
     }
     await_readable(signals.get());
     siginfo_t info{};
@@ -105,6 +108,15 @@ int Parent::run(const std::function<void()>& become, const std::function<void(in
     note(info.si_signo);
     pass_on(info, child);
   }
+}
+
+void Parent::take_signal(int number) {
+  note(number);
+  if (is_running_) kill(child_, number);
+}
+
+void Parent::kill_child() const {
+  if (is_running_) kill(child_, SIGKILL);
 }
 
 // The job has signalled its own group, as by `trap 'kill 0' EXIT`, and has got the signal itself.

@@ -19,8 +19,12 @@ class Parent {
 
   // Calls `become` in a child, which dies if this process does. Passes signals on until the child has ended,
   // and returns its status as waitpid() gives it. `await_readable` waits for a descriptor, and may work
-  // meanwhile.
-  int run(const std::function<void()>& become, const std::function<void(int)>& await_readable);
+  // meanwhile. `on_other_end` hears of other children.
+  int run(const std::function<void()>& become, const std::function<void(int)>& await_readable,
+          const std::function<void(pid_t, int)>& on_other_end = {});
+  // While it runs: acts as if this process had been sent the signal.
+  void take_signal(int number);
+  void kill_child() const;
   // From `await_readable`: has run() return soon, unless the job is ending by request already.
   void end_child() const;
   // A killed program's last image may still be on its way.
@@ -31,6 +35,8 @@ class Parent {
 
   // The last signal that has asked this process to end, or 0.
   int stop_signal();
+  // The same without a look for new ones, which run() would then not pass on.
+  int known_stop_signal() const { return stop_signal_; }
 
  private:
   bool is_from_job(const siginfo_t& info) const;
@@ -42,6 +48,7 @@ class Parent {
   sigset_t original_mask_{};
   sigset_t stopping_{};
   pid_t child_ = 0;
+  bool is_running_ = false;
   int stop_signal_ = 0;
 };
 

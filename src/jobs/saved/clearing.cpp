@@ -7,6 +7,7 @@
 
 #include "src/base/log.h"
 #include "src/jobs/journal.h"
+#include "src/jobs/saved/step_images.h"
 #include "src/store/histories.h"
 #include "src/store/locks.h"
 
@@ -23,6 +24,7 @@ std::set<std::string> ended_runs(const Settings& settings, const History& histor
   std::erase_if(runs, [&](const std::string& run) {
     return history.revived_runs.contains(run) || store::is_run_present(settings.dir, run);
   });
+  runs.merge(step_runs_of(settings, runs));
   return runs;
 }
 

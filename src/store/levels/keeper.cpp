@@ -134,12 +134,21 @@ class Keeper::State {
     name_ = name;
     prefix_ = parsed->stem + "-";
     folders_ = Folders::find(mine.dir, mine.local_dir, mine.node);
+    const std::vector<uint64_t> held = times_held_for_script();
     if (peers_.rank() == 0) {
       if (mine.first) remove_stale_runs(mine);
-      if (const Status noted = write_note(mine, {*current_, name, nodes}); !noted)
+      if (const Status noted = write_note(mine, {*current_, name, nodes, {}, held}); !noted)
         warn(noted.error().message());
     }
     return true;
+  }
+
+  std::vector<uint64_t> times_held_for_script() const {
+    std::vector<uint64_t> times;
+    if (!current_->is_of_step() || publication_.levels.local == 0) return times;
+    const Survey survey(peers_, folders_, prefix_);
+    for (const auto& [checkpoint, images] : survey.checkpoints()) times.push_back(checkpoint.created_ns);
+    return times;
   }
 
   bool is_due_at(const Survey& survey, Level level, unsigned every) const {

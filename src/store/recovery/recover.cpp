@@ -164,10 +164,10 @@ class Search {
     if (!first_loss_.empty() && !target_.only.empty()) fail({first_loss_});
     if (!target_.only.empty()) fail(error("{} holds no checkpoint {}", target_.folders.shared, target_.only));
     if (first_loss_.empty()) return std::nullopt;
-    fail(error("{} holds no image that verifies: {}", target_.folders.shared, first_loss_)
-             .advise(target_.folders.local.empty()
-                         ? ""
-                         : "restart on the nodes that hold it, with the same HKC_LOCAL_DIR"));
+    fail({fmt::format("{} holds no image that verifies: {}", target_.folders.shared, first_loss_),
+          target_.folders.local.empty() ? ""
+                                        : "restart on the nodes that hold it, with the same HKC_LOCAL_DIR",
+          ENODATA});
   }
 
  private:

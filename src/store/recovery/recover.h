@@ -39,9 +39,9 @@ Result<std::optional<Checkpoint>> newest_checkpoint(const Settings& settings, co
                                                     const RecoveryOptions& options = {});
 
 // Finds the newest checkpoint that can be had, and rebuilds what is lost or damaged from the cheapest level.
-// Rank 0 logs what was done and passed over. An error means that there were checkpoints and all are lost, or
-// that the newest has another number of ranks. Every rank calls it, and all get the same checkpoint or the
-// same error, which one of them should print.
+// Rank 0 logs what was done and passed over. An error means that there were checkpoints and all are lost
+// (ENODATA), or that the newest has another number of ranks. Every rank calls it, and all get the same
+// checkpoint or the same error, which one of them should print.
 Result<std::optional<Recovered>> recover(Peers& peers, const Settings& settings, const std::string& target,
                                          const RecoveryOptions& options = {});
 // For a program without MPI.

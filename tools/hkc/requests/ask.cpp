@@ -1,5 +1,6 @@
 #include "tools/hkc/requests/ask.h"
 
+#include <algorithm>
 #include <chrono>
 #include <climits>
 #include <deque>
@@ -9,6 +10,7 @@
 #include "src/base/log.h"
 #include "src/base/progress.h"
 #include "src/base/settings/values.h"
+#include "src/host/stopped/common/family.h"
 #include "src/ids/ids.h"
 
 namespace hkc::cli {
@@ -25,6 +27,18 @@ std::chrono::seconds patience_for(pid_t pid) {
   if (name == "hkc-restart") return 10min;
   const Result<std::string> environment = read_file(fmt::format("/proc/{}/environ", pid));
   return name == "hkc" || (environment && environment->find("libhkc.so") != std::string::npos) ? 5s : 1s;
+}
+
+// A script is saved with the tasks of its steps, which run beside it.
+std::vector<Endpoint> without_tasks(std::vector<Endpoint> programs) {
+  const auto is_task = [](const Endpoint& program) {
+    for (auto facts = host::facts_of(program.pid); facts; facts = host::facts_of(facts->parent)) {
+      if (facts->name.view() == "hkc-task") return true;
+    }
+    return false;
+  };
+  if (!std::ranges::all_of(programs, is_task)) std::erase_if(programs, is_task);
+  return programs;
 }
 
 std::vector<Endpoint> find_programs(pid_t pid, ProgressBar& bar) {
@@ -63,7 +77,9 @@ int ask(const Arguments& arguments, control::Verb verb, const std::string& refus
       calls.emplace_back(program.pid, control::Call::send(program, verb).value());
   };
   int status = 0;
-  for (call(find_programs(real_pid, bar)); !calls.empty(); calls.pop_front()) {
+  const std::vector<Endpoint> found = find_programs(real_pid, bar);
+  for (call(verb == control::Verb::status ? found : without_tasks(found)); !calls.empty();
+       calls.pop_front()) {
     const auto& [callee, pending] = calls.front();
     const Result<control::Reply> reply = pending.await([&] { bar.update(0, 0); });
     bar.clear();

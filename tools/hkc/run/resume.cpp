@@ -101,7 +101,7 @@ void run_as_job(Arguments arguments) {
   maps.reserve(files.maps.size());
   for (const host::files::PathMap& map : files.maps) maps.push_back({map.from, map.to});
   const auto [settings, claimant] = export_settings(arguments, maps, !launcher.empty());
-  jobs::Job job{settings, read_supervision(arguments), !launcher.empty(), files,
+  jobs::Job job{settings, read_supervision(arguments), launcher, files,
                 claimant, is_on(arguments, "--fresh")};
   if (job.settings.exit_signal == 0 && job.settings.signal != SIGTERM &&
       trim(jobs::environment_value("HKC_EXIT_SIGNAL")).empty()) {
@@ -110,18 +110,20 @@ void run_as_job(Arguments arguments) {
   }
   setenv(kClaimedJobVariable, job.settings.job.c_str(), 1);
 
-  const auto launch = [&](const Words& words) {
-    const Words command = launcher.empty() ? words : joined(with_environment(launcher, arguments), words);
-    execute(command[0], command);
+  const auto launch = [&](const Words& present, const Words& words) {
+    job.execute(present.empty() ? words : joined(with_environment(present, arguments), words));
   };
+  job.execute = [](const Words& command) { execute(command[0], command); };
   const std::string bin = install_prefix() + "/bin/";
-  job.start = [&] {
+  job.start = [&](const Words& present) {
     if (launcher.empty()) become_program(arguments.program);
-    launch(joined({bin + "hkc", "run", "--"}, arguments.program));
+    launch(present, joined({bin + "hkc", "run", "--"}, arguments.program));
   };
-  job.restart = [&](const Words& words) { launch(joined({bin + "hkc-restart"}, words)); };
-  job.clear_nodes = [&] {
-    launch({bin + "hkc", "clean", "--node-only", "--quiet", "--job", job.settings.job});
+  job.restart = [&](const Words& present, const Words& words) {
+    launch(present, joined({bin + "hkc-restart"}, words));
+  };
+  job.clear_nodes = [&](const Words& present) {
+    launch(present, {bin + "hkc", "clean", "--node-only", "--quiet", "--job", job.settings.job});
   };
   jobs::run_job(job);
 }

@@ -2,6 +2,8 @@
 #include "tools/hkc/run/run.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,16 +14,20 @@
 
 #include "src/base/directory.h"
 #include "src/base/file.h"
+#include "src/base/log.h"
 #include "src/base/process/launcher.h"
 #include "src/base/settings/table.h"
 #include "src/base/settings/values.h"
 #include "src/control/protocol.h"
+#include "src/history/moves/moves.h"
 #include "src/host/stopped/self/outset.h"
 #include "src/jobs/journal.h"
 #include "src/jobs/launch/made_up_name.h"
 #include "src/jobs/name.h"
+#include "src/jobs/steps/protocol.h"
 #include "src/ranks/libraries.h"
 #include "src/sys/messages/launchers_stderr.h"
+#include "src/sys/steps/names.h"
 #include "tools/hkc/commands.h"
 #include "tools/hkc/run/program_file.h"
 
@@ -68,6 +74,20 @@ void preload_mpi_stand_in(const std::string& program) {
   if (!is_built || !(imports.needs_open_mpi() || launcher_place())) return;
   preload(folder, std::string(ranks::kFortranLibrary));
   preload(folder, file);
+}
+
+// Slurm's PMIx plugin leaves its own TCP listener open in every task, and no two could bind it again.
+void close_slurms_listener() {
+  if (!getenv("SLURM_STEP_ID") || !getenv("PMIX_RANK")) return;
+  for (const std::string& name : list_directory("/proc/self/fd").value()) {
+    const int fd = std::stoi(name);
+    const auto option = [&](int which) {
+      int value = 0;
+      socklen_t size = sizeof value;
+      return getsockopt(fd, SOL_SOCKET, which, &value, &size) == 0 ? value : 0;
+    };
+    if (option(SO_ACCEPTCONN) != 0 && option(SO_PROTOCOL) == IPPROTO_TCP) close(fd);
+  }
 }
 
 // Empty if it is not in PATH.
@@ -135,7 +155,29 @@ bool resumes(const Arguments& arguments) {
   return is_on(arguments, "--resume") || is_on(arguments, "--supervise") || is_on(arguments, "--fresh");
 }
 
+// For a task of a script's step, whose settings are in place. The script did not ask for `hkc run`, so a
+// program that it would refuse runs all the same. The shell's exec then has the file history watch that
+// program.
+[[noreturn]] void become_task(std::vector<std::string> command, const std::string& socket_name) {
+  setenv(sys::kTaskVariable, socket_name.c_str(), 1);
+  unsetenv(jobs::steps::kNewTaskVariable);
+  history::inherit_moves(jobs::environment_value("_HKC_MOVES"));
+  history::PathBuffer moved;
+  if (command[0].starts_with('/')) command[0] = std::string(history::follow_moves(command[0].c_str(), moved));
+  // Launchers look in the working directory too.
+  if (search_program(command[0]).empty() && access(command[0].c_str(), X_OK) == 0) command[0].insert(0, "./");
+  const std::string preloads = jobs::environment_value("LD_PRELOAD");
+  const Status became = attempt([&] { become_program(command); });
+  log_debug("{}", became.error().what);
+  setenv("LD_PRELOAD", preloads.c_str(), 1);
+  preload("lib", "libhkc.so");
+  command.insert(command.begin(), {"sh", "-c", R"(exec "$0" "$@")"});
+  execute("/bin/sh", command);
+}
+
 int run(const Arguments& arguments) {
+  if (const std::string name = jobs::environment_value(jobs::steps::kNewTaskVariable); !name.empty())
+    become_task(arguments.program, name);
   if (!is_on(arguments, "--supervise") && (arguments.has("--retries") || arguments.has("--backoff")))
     fail(error("--retries and --backoff need --supervise"));
   if (resumes(arguments)) run_as_job(arguments);
@@ -187,6 +229,8 @@ NamedJob export_settings(const Arguments& arguments, std::vector<jobs::Move> map
   setenv("HKC_DIR", given.dir.c_str(), 1);
   unsetenv(control::kFirstProcessVariable);
   unsetenv(control::kGuestVariable);
+  unsetenv(sys::kHubVariable);
+  unsetenv(sys::kTaskVariable);
   unsetenv(host::kOutsetVariable);
   unsetenv("_HKC_HISTORY");  // A job that another one starts has its own history.
   unsetenv(std::string(sys::kStderrKey).c_str());
@@ -195,6 +239,7 @@ NamedJob export_settings(const Arguments& arguments, std::vector<jobs::Move> map
 }
 
 void become_program(const std::vector<std::string>& command) {
+  close_slurms_listener();
   const std::string path = find_program(command[0]);
   check_takes_preload(path);
   preload_mpi_stand_in(path);

@@ -1,6 +1,8 @@
 #include "src/host/stopped/descriptors/inherited.h"
 
 #include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +11,7 @@
 
 #include "src/base/log.h"
 #include "src/host/stopped/descriptors/system.h"
+#include "src/sys/steps/names.h"
 #include "src/sys/syscall.h"
 #include "src/sys/text.h"
 
@@ -87,7 +90,12 @@ bool was_inherited_as(int fd, const struct stat& status) {
 bool is_inherited(const Probe& probe) { return was_inherited_as(probe.fd, probe.status); }
 
 bool is_launcher_channel(const Probe& probe) {
-  return is_inherited(probe) && inherited[probe.fd].launcher_channel;
+  if (is_inherited(probe) && inherited[probe.fd].launcher_channel) return true;
+  sockaddr_un peer{};
+  socklen_t size = sizeof peer - 1;
+  return S_ISSOCK(probe.status.st_mode) && sys::call(SYS_getpeername, probe.fd, &peer, &size) == 0 &&
+         peer.sun_family == AF_UNIX && peer.sun_path[0] == '\0' &&
+         std::string_view(peer.sun_path + 1).starts_with(sys::kStepSocketPrefix);
 }
 
 Error refuse(const Probe& probe, std::string_view what, std::string advice) {

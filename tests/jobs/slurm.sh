@@ -1,16 +1,16 @@
 #!/bin/bash
-# slurm.sh BUILD: takes hkc-job.sh through a time limit, preemptions, an array and a cancellation, on a Slurm of
-# its own. That lives in a private folder and in network and pid namespaces, so it needs root.
+# slurm.sh BUILD [CASE]...: takes hkc-job.sh and hkc-script.sh through a time limit, preemptions, an array and a
+# cancellation, with one task and with two MPI ranks, on a Slurm of its own. That lives in a private folder and in network and pid namespaces, so it needs root.
 set -euo pipefail
 
 if [[ ${1:-} != --inside ]]; then
   if ((EUID != 0)) || ! command -v slurmctld slurmd sbatch munged ip | wc -l | grep -qx 5; then
-    echo "this needs root, and: apt-get install slurmctld slurmd slurm-client munge iproute2" >&2
+    echo "this needs root, and: apt-get install slurmctld slurmd slurm-client munge iproute2 libpmix-dev" >&2
     exit 1
   fi
   folder=$(mktemp -d)
   trap 'rm -rf "$folder"' EXIT
-  unshare --net --pid --fork --mount-proc --kill-child "$0" --inside "$(realpath "$1")" "$folder"
+  unshare --net --pid --fork --mount-proc --kill-child "$0" --inside "$(realpath "$1")" "$folder" "${@:2}"
   exit
 fi
 
@@ -21,6 +21,9 @@ export SLURM_CONF=$PWD/slurm.conf PATH=$build/bin:$PATH LD_LIBRARY_PATH=$build/l
 # Off, so that a job can only go on from the image that a signal asked for.
 export HKC_INTERVAL=off
 steps=$build/programs/jobs_steps
+export COUNTER=$build/programs/steps_counter TMPDIR=$PWD/__pycache__ OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
+export HWLOC_COMPONENTS=-gl,-opencl,-pci,-linuxio HWLOC_PLUGINS_PATH=/nonexistent
+mkdir "$TMPDIR"
 
 fail() {
   echo "FAILED: $*" >&2
@@ -54,6 +57,8 @@ StateSaveLocation=$PWD/state
 SlurmdSpoolDir=$PWD/spool
 SlurmctldPidFile=$PWD/slurmctld.pid
 SlurmdPidFile=$PWD/slurmd.pid
+MpiDefault=pmix
+TmpFS=$TMPDIR
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 SlurmdParameters=config_overrides
@@ -140,11 +145,56 @@ cancellation() {
   echo "passed: cancellation"
 }
 
+# two_ranks NAME TEMPLATE INTERRUPT COMMAND...: the job stops at the gates of tests/steps/programs/counter.c, and is
+# requeued at each by the function INTERRUPT. It must leave the same files as without hkc.
+two_ranks() {
+  local job gate requeues=0 gates=(one)
+  [[ $2 == hkc-job.sh ]] || gates+=(two)
+  mkdir "$1" "$1.expected" "$TMPDIR/$1"
+  job=$(GATES=$TMPDIR/$1 HKC_DIR=$PWD/hkc-images sbatch --parsable --ntasks=2 --partition=sudden "--chdir=$PWD/$1" \
+    "--output=$PWD/$1.out" "$build/share/hkc/$2" "${@:4}")
+  for gate in "${gates[@]}"; do
+    await test -e "$TMPDIR/$1/$gate.reached"
+    "$3" "$job"
+    await has_resumed "$1.out" $((++requeues))
+    touch "$TMPDIR/$1/$gate.go"
+  done
+  await is "$job" COMPLETED
+  [[ $(grep -c 'checkpoint saved' "$1.out") == "$requeues" ]] || fail "$1: not every requeue had one checkpoint"
+  [[ $2 != hkc-job.sh ]] || set -- "${@:1:3}" srun "${@:4}"
+  sbatch --quiet --ntasks=2 "--chdir=$PWD/$1.expected" "--output=$PWD/$1.expected.out" --wrap="${*:4}"
+  await queue_is_empty
+  diff -r "$1" "$1.expected" || fail "$1: the files differ"
+  diff <(grep '^one' "$1.out") <(grep '^one' "$1.expected.out") || fail "$1: the output differs"
+  echo "passed: $1"
+}
+
+has_resumed() { (($(grep -c 'hkc: resuming' "$1") >= $2)); }
+queue_is_empty() { [[ -z $(squeue --noheader) ]]; }
+warn_steps() { scancel --signal=TERM "$1"; }
+warn_shell() { scancel --batch --signal=TERM "$1"; }
+preempt() { sbatch --quiet --partition=urgent --exclusive --output=/dev/null --wrap=true; }
+
+ranks() { two_ranks ranks hkc-job.sh warn_steps "$COUNTER" one 40; }
+
+script() {
+  cat >job.sh <<'JOB'
+srun --label sh -c 'echo task $SLURM_PROCID' | sort >>log
+echo 42 | READS=1 srun $COUNTER one 40 | tee one.out | wc -l >>log
+srun --ntasks=2 $COUNTER two 10 >two.out
+echo "status $?" >>log
+srun --ntasks=1 sh -c 'exit 3' 2>/dev/null
+echo "status $?" >>log
+JOB
+  two_ranks "script-$1" hkc-script.sh "$1" bash "$PWD/job.sh"
+}
+
+cases=("${@:4}")
+((${#cases[@]} != 0)) || cases=(cancellation "preemption sudden" "preemption grace" array ranks
+  "script warn_shell" "script warn_steps" "script preempt" time_limit)
 start_slurm
 sbatch --version
-cancellation
-preemption sudden
-preemption grace
-array
-time_limit
+for case in "${cases[@]}"; do
+  $case
+done
 [[ ! -e hkc-images/failures.jsonl ]] || fail "failures were logged: $(cat hkc-images/failures.jsonl)"

@@ -34,6 +34,7 @@ enum class Verb : char {
   prepare = 'p',  // From the job's root: suspend the device, and take the collector's invitation.
   release = 'l',  // From the same socket, afterwards.
   end = 'e',      // In place of SIGKILL: give up the GPU, and exit with no image and no reply.
+  join = 'j',     // From hkc-task: take part in the script's checkpoint. A task does not reply.
   notice = 'n',   // From hkc-watch: as the exit signal.
   warn = 'w',     // From hkc-watch. The argument is for the user.
   // For the process and, if it is a root, for the members of its job.

@@ -129,7 +129,7 @@ Result<IpcObject> save_object(const IpcEntry& entry, const IpcFacts& facts, cons
                    .seen = entry.seen,
                    .real = entry.real,
                    .key = facts.key(),
-                   .mode = facts.permissions.mode & ACCESSPERMS,
+                   .mode = uint32_t{facts.permissions.mode} & ACCESSPERMS,
                    .size = facts.size,
                    .is_removed = facts.is_removed,
                    .was_operated = facts.was_operated};

@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kPassPidfd = 76;         // SO_PASSPIDFD
 constexpr int kIpv6MulticastAll = 29;  // IPV6_MULTICAST_ALL
+constexpr int kTcpInq = 36;            // TCP_INQ
 constexpr int kUdpSegment = 103;       // UDP_SEGMENT
 constexpr int kUdpGro = 104;           // UDP_GRO
 
@@ -37,7 +38,7 @@ constexpr std::array kIpMulticast{IP_MULTICAST_TTL, IP_MULTICAST_LOOP, IP_MULTIC
 constexpr std::array kIpv6Multicast{IPV6_MULTICAST_HOPS, IPV6_MULTICAST_LOOP, IPV6_MULTICAST_IF};
 constexpr std::array kTcpLevel{TCP_NODELAY,       TCP_CORK,         TCP_KEEPIDLE,     TCP_KEEPINTVL,
                                TCP_KEEPCNT,       TCP_DEFER_ACCEPT, TCP_USER_TIMEOUT, TCP_FASTOPEN,
-                               TCP_NOTSENT_LOWAT, TCP_SYNCNT,       TCP_LINGER2,      TCP_INQ};
+                               TCP_NOTSENT_LOWAT, TCP_SYNCNT,       TCP_LINGER2,      kTcpInq};
 constexpr std::array kUdpLevel{UDP_CORK, kUdpSegment, kUdpGro};
 
 // This option counts in instructions.

@@ -86,8 +86,12 @@ std::string man_page(const Tool& tool) {
   page += ".SH DESCRIPTION\nEvery command also takes \\fB\\-\\-help\\fR and \\fB\\-\\-version\\fR.\n";
   for (const Command& command : tool.commands) {
     page += fmt::format(".SS {}\n{}\n", roff(invocation(tool, command)), roff(command.summary));
-    for (const Option& option : command.options)
+    std::string group;
+    for (const Option& option : command.options) {
+      if (option.group != group) page += fmt::format(".PP\n\\fI{}\\fR\n", roff(option.group));
+      group = option.group;
       page += fmt::format(".TP\n\\fB{}\\fR\n{}\n", roff(label(option)), roff(option.help));
+    }
   }
   Words others;
   for (const std::string name : {"hkc", "hkc-restart", "hkc-ptx"}) {

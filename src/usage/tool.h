@@ -15,6 +15,7 @@ struct Option {
   std::string value;  // What a flag's value is called. Empty for a switch or an operand.
   std::string help;   // If a line of it is "Takes a, b or c", the shell completes those words.
   bool required = false;
+  std::string group;  // Its heading in the help, if the command has any. A group's options follow each other.
 
   bool is_operand() const { return !name.starts_with('-'); }
 };

@@ -16,6 +16,10 @@ std::map<std::string, CLI::Option*> declare(CLI::App& parent, const Command& com
   if (command.runs_program)
     app.footer(fmt::format("The program comes last: {} {} [OPTIONS] -- CMD [ARG...]", parent.get_name(),
                            command.name));
+  if (!command.options.empty() && !command.options[0].group.empty()) {
+    app.get_help_ptr()->group(command.options[0].group);
+    app.get_version_ptr()->group(command.options[0].group);
+  }
   std::map<std::string, CLI::Option*> declared;
   for (const Option& option : command.options) {
     const bool operand = option.is_operand();
@@ -23,6 +27,7 @@ std::map<std::string, CLI::Option*> declare(CLI::App& parent, const Command& com
                              ? app.add_option(option.name)->type_name(option.value)
                              : app.add_flag(option.name);
     if (!operand) added->take_last();
+    if (!option.group.empty()) added->group(option.group);
     declared[option.name] = added->description(option.help)->required(option.required);
   }
   return declared;

@@ -23,6 +23,7 @@
 #include "src/ranks/libraries.h"
 #include "src/sys/messages/launchers_stderr.h"
 #include "tools/hkc/commands.h"
+#include "tools/hkc/run/help_groups.h"
 #include "tools/hkc/run/program_file.h"
 
 namespace hkc::cli {
@@ -236,6 +237,7 @@ Command run_command() {
         {spec.flag(), std::string(spec.argument),
          fmt::format("{}{}\n{}, default {}", spec.help, accepted, spec.name, spec.fallback)});
   }
+  sort_into_groups(command.options);
   return command;
 }
 

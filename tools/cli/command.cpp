@@ -10,6 +10,14 @@
 namespace hkc::cli {
 namespace {
 
+// Newer versions of CLI11, such as the one in the packages, drop the word "Usage".
+struct LabelledUsage : CLI::Formatter {
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    const std::string usage = CLI::Formatter::make_usage(app, std::move(name));
+    return usage.starts_with("Usage") ? usage : "Usage: " + usage.substr(usage.find_first_not_of('\n'));
+  }
+};
+
 std::map<std::string, CLI::Option*> declare(CLI::App& parent, const Command& command) {
   CLI::App& app = *parent.add_subcommand(command.name, command.summary);
   app.set_version_flag("--version", parent.get_name() + " " + version());
@@ -58,6 +66,7 @@ int dispatch(const Tool& tool, std::vector<std::string> words) {
   const std::vector<Command>& commands = tool.commands;
   CLI::App app(tool.summary, tool.name);
   app.set_version_flag("--version", tool.name + " " + version());
+  app.formatter(std::make_shared<LabelledUsage>());
   app.require_subcommand(1);
   std::map<std::string, std::map<std::string, CLI::Option*>> options;
   for (const Command& command : commands) options[command.name] = declare(app, command);

@@ -41,6 +41,7 @@ if(HKC_UNITY)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 endif()
 
+include(cmake/left_out.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 enable_testing()

@@ -3,6 +3,7 @@
 find_package(Threads REQUIRED)
 find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
+find_program(HKC_PYTHON python3 REQUIRED)
 
 function(hkc_dependency name header)
   find_path(HKC_${name}_INCLUDE ${header} REQUIRED)

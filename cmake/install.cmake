@@ -60,9 +60,13 @@ find_library(HKC_ISAL_SHARED libisal.so.2)
 if(HKC_ISAL_SHARED)
   file(REAL_PATH ${HKC_ISAL_SHARED} isal)
   install(PROGRAMS ${isal} DESTINATION lib/hkc RENAME libisal.so.2)
+else()
+  hkc_leave_out("its copy of ISA-L, which parity needs" "libisal.so.2 was not found"
+                "install ISA-L's shared library, or build with DEPS=conda")
 endif()
-install(DIRECTORY docs/ DESTINATION share/doc/hkc)
-install(FILES LICENSE DESTINATION share/doc/hkc)
+# Laid out as in the checkout, so that the pages' links to each other hold.
+install(DIRECTORY docs DESTINATION share/doc/hkc)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/hkc)
 
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Transparent checkpoint and restart for CUDA programs")
 set(CPACK_PACKAGE_DESCRIPTION "Saves an unmodified CUDA program, even in the middle of a kernel, and restarts it later.")

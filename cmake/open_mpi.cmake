@@ -1,7 +1,10 @@
-# Makes dep::mpi and dep::mpi_headers, if HKC_MPICC is Open MPI's mpicc and there is a Python for mpi/generate.py.
+# Makes dep::mpi and dep::mpi_headers from Open MPI's mpicc, HKC_MPICC. If it can't, why_no_mpi says why.
+if(TARGET dep::mpi)
+  return()
+endif()
 find_program(HKC_MPICC mpicc)
-find_program(HKC_PYTHON python3)
-if(TARGET dep::mpi OR NOT HKC_MPICC OR NOT HKC_PYTHON)
+if(NOT HKC_MPICC)
+  set(why_no_mpi "there is no mpicc in PATH")
   return()
 endif()
 
@@ -12,6 +15,7 @@ endforeach()
 find_path(HKC_MPI_INCLUDE mpi_portable_platform.h HINTS ${mpi_incdirs} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
 find_library(HKC_MPI_LIBRARY mpi HINTS ${mpi_libdirs} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
 if(NOT HKC_MPI_INCLUDE OR NOT HKC_MPI_LIBRARY)
+  set(why_no_mpi "${HKC_MPICC} is not Open MPI's, or its headers or libmpi.so are not installed")
   return()
 endif()
 

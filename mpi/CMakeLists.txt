@@ -1,7 +1,7 @@
 # The stand-in for libmpi and its proxy, if Open MPI is installed.
 include(${PROJECT_SOURCE_DIR}/cmake/open_mpi.cmake)
 if(NOT TARGET dep::mpi)
-  message(WARNING "Open MPI 4.1 or 5, or Python 3, was not found, so this build can't checkpoint MPI jobs")
+  hkc_leave_out("support for MPI jobs, and its tests" "${why_no_mpi}" "run `make open-mpi`, and build again")
   return()
 endif()
 

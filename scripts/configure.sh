@@ -1,5 +1,6 @@
 #!/bin/bash
-# configure.sh BUILD: runs CMake with the tools that install-deps.sh chose, unless it last ran with the same.
+# configure.sh BUILD: runs CMake with the tools that install-deps.sh chose, unless it last ran with the same
+# and left nothing out. So a part that lacked something is tried again, or named again, at every build.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 build=$1
@@ -11,15 +12,16 @@ if [[ -d $toolchain ]]; then
     -DCMAKE_C_COMPILER="$toolchain/bin/x86_64-conda-linux-gnu-gcc"
     -DCMAKE_CXX_COMPILER="$toolchain/bin/x86_64-conda-linux-gnu-g++")
 fi
-for mpicc in mpicc "$(pwd -P)/.deps/open-mpi/bin/mpicc"; do
-  if "$mpicc" --showme:version &>/dev/null; then options+=(-DHKC_MPICC="$(command -v "$mpicc")") && break; fi
-done
+if mpicc=$(scripts/usable-mpicc.sh); then options+=(-DHKC_MPICC="$mpicc"); fi
 if command -v ccache >/dev/null; then
   options+=(-DCMAKE_C_COMPILER_LAUNCHER=ccache -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
 fi
 
-if [[ -f $build/options.txt && $(<"$build/options.txt") == "${options[*]}" ]]; then exit 0; fi
-# CMake would keep the libraries that it found for the earlier tools.
-rm -f "$build/CMakeCache.txt"
+if [[ ! -f $build/options.txt || $(<"$build/options.txt") != "${options[*]}" ]]; then
+  # CMake would keep the libraries that it found for the earlier tools.
+  rm -f "$build/CMakeCache.txt"
+elif [[ -f $build/left-out.txt && ! -s $build/left-out.txt ]]; then
+  exit 0
+fi
 cmake -G Ninja -S . -B "$build" --log-level=WARNING "${options[@]}"
 echo "${options[*]}" >"$build/options.txt"

@@ -1,7 +1,7 @@
 #!/bin/bash
 # install-deps.sh build|mpi|test|lint|fuzz|package|triton|languages|torch: installs what that job needs, unless it is there already.
 # Root gets the system's packages where apt has them; all else comes from conda-forge, into .deps/.
-# DEPS=conda asks for the conda-forge toolchain even where the system's would do.
+# DEPS=conda asks for the conda-forge toolchain even where the system's would do. NO_APT=1 keeps root from apt.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 deps=$PWD/.deps
@@ -20,11 +20,15 @@ headers=(zstd.h lz4.h xxhash.h libelf.h fmt/format.h CLI/CLI.hpp nlohmann/json.h
 say() { echo "install-deps: $*" >&2; }
 have() { command -v "$1" >/dev/null; }
 
-# py-rattler is the conda project's own installer, and pip can fetch it.
+# py-rattler is the conda project's own installer, and pip can fetch it. A build that pip started has it
+# already, in the Python that FETCH_PYTHON names.
 fetch_micromamba() {
   say "fetching micromamba"
-  python3 -m pip install --quiet --upgrade --target "$deps/rattler" py-rattler &&
-    PYTHONPATH=$deps/rattler RATTLER_CACHE_DIR=$deps/cache python3 scripts/fetch_micromamba.py "$deps/micromamba"
+  local python=${FETCH_PYTHON:-python3}
+  "$python" -c 'import rattler' 2>/dev/null ||
+    "$python" -m pip install --quiet --upgrade --target "$deps/rattler" py-rattler || return
+  PYTHONPATH=$deps/rattler${PYTHONPATH:+:$PYTHONPATH} RATTLER_CACHE_DIR=$deps/cache \
+    "$python" scripts/fetch_micromamba.py "$deps/micromamba"
 }
 
 find_conda() {
@@ -67,7 +71,7 @@ system_has_the_rest() {
 }
 
 apt_install() {
-  ((EUID == 0)) && have apt-get || return 1
+  ((EUID == 0)) && [[ -z ${NO_APT:-} ]] && have apt-get || return 1
   say "installing with apt: $*"
   apt-get update -qq &&
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@"
@@ -83,12 +87,16 @@ install_build_tools() {
   fi
 }
 
+has_open_mpi() { scripts/usable-mpicc.sh >/dev/null; }
+
 install_open_mpi_5() { conda_install open-mpi openmpi=5 ucx; }
 
 # The tests that cross hosts also need iproute2, and that of Fortran needs gfortran. They are skipped without.
 install_open_mpi() {
-  if [[ -d $deps/open-mpi ]] || mpicc --showme:version &>/dev/null; then return; fi
-  apt_install libopenmpi-dev openmpi-bin iproute2 gfortran || install_open_mpi_5
+  if has_open_mpi; then return; fi
+  # Another mpicc may come before apt's in PATH.
+  { apt_install libopenmpi-dev openmpi-bin iproute2 gfortran && has_open_mpi; } || install_open_mpi_5
+  has_open_mpi || { say "$deps/open-mpi is incomplete; delete it, and run make again" && exit 1; }
 }
 
 # The benchmark of machine code compiles kernels with it.

@@ -1,6 +1,6 @@
 #include "src/audit/cupti.h"
 
-#if __has_include(<cupti_activity.h>)
+#ifdef HKC_HAS_CUPTI_HEADERS
 
 #include <cupti_activity.h>
 #include <dlfcn.h>

@@ -74,7 +74,7 @@ install: product ## Install into PREFIX (default /usr/local), under DESTDIR if t
 
 # Unless that is the toolchain already, conda-forge's gets folders of its own, so that other builds stay as they are.
 PACKED = $(if $(filter system,$(DEPS))$(wildcard .deps/toolchain),$(BUILD),$(BUILD)/portable)
-package: open-mpi ## A .tar.gz, .deb and .rpm in BUILD/packages, for glibc 2.28; with DEPS=system, for this machine's
+package: open-mpi ## A wheel, .tar.gz, .deb and .rpm in BUILD/packages, for glibc 2.28; with DEPS=system, for this machine's
 	@$(MAKE) product BUILD=$(PACKED) $(if $(filter $(BUILD),$(PACKED)),,DEPS=conda DEPS_FOLDER=portable)
 	@scripts/install-deps.sh package
 	@PATH=$$PATH:$(CURDIR)/.deps/portable/bin scripts/package.sh $(PACKED) $(BUILD)/packages

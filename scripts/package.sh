@@ -1,5 +1,5 @@
 #!/bin/bash
-# package.sh BUILD OUT: packs what BUILD would install as OUT/*.{tar.gz,deb,rpm}.
+# package.sh BUILD OUT: packs what BUILD would install as OUT/*.{whl,tar.gz,deb,rpm}.
 set -euo pipefail
 build=$(realpath "$1")
 mkdir -p "$2"
@@ -29,7 +29,9 @@ rpmbuild -bb --quiet packaging/hkc.spec --define "hkc_version ${version#hkc }" -
   --define "tree $stage/tree" --define "listing $stage/listing" --define "_topdir $stage/rpm" \
   --define "_tmppath $stage" --define "_rpmdir $stage/packed" --define '_rpmfilename hkc-%%{VERSION}-1.x86_64.rpm'
 
-for file in "$stage"/packed/*.{tar.gz,deb,rpm}; do
+python3 -B packaging/wheel_backend.py "$build" "$stage/packed" "manylinux_${glibc/./_}_x86_64"
+
+for file in "$stage"/packed/*.{whl,tar.gz,deb,rpm}; do
   mv "$file" "$out"
   echo "$out/${file##*/} (needs glibc $glibc)"
 done

@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-PRODUCT = ("hijack", "include", "mpi", "ptx-inject", "restore", "softgpu", "src", "tools")
+PRODUCT = ("hijack", "include", "mpi", "ptx-inject", "python", "restore", "softgpu", "src", "tools")
 OTHERS = ("bench", "cmake", "docs", "kit", "packaging", "samples", "scripts", "tests")
 SOURCES = (".c", ".cpp", ".cu", ".cuh", ".h", ".inc", ".S")
 MOST_FILES = 25

@@ -1,5 +1,5 @@
-// The fatbin container: one piece of source, compiled for several targets. docs/reference/hkc-ptx.md has the
-// layout.
+// The fatbin container: one piece of source, compiled for several targets. docs/internals/reading-ptx.md has
+// the layout.
 #pragma once
 
 #include <cstdint>

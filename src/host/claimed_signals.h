@@ -2,7 +2,7 @@
 //
 // Every process of a job claims them. What comes from inside the job gets the app's own action. What comes
 // from outside is a request: the root serves it, and any other process passes it on to the root
-// (passing_on.h). "Signals" in docs/internals/host-process.md has the whole table.
+// (passing_on.h). "Signals" in docs/reference/processes.md has the whole table.
 #pragma once
 
 #include <csignal>

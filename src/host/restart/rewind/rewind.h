@@ -38,7 +38,6 @@ class Rewind {
  private:
   history::Timeline read_timeline();
   void object_to_live_run();
-  void object_to_deleted_epochs();
   std::string choose_aside_folder() const;
   std::vector<history::OwnAppend> appends_in_places_left_alone() const;
   void offer_repeats() const;

@@ -13,7 +13,8 @@ struct HelpGroup {
 
 constexpr HelpGroup kHelpGroups[] = {
     {"Common options", "--resume --supervise --interval --dir --keep --rehearse --softgpu"},
-    {"Signals and timing", "--signal --exit --exit-signal --timeout --patience --mtbf"},
+    {"Signals and timing",
+     "--signal --exit --exit-signal --exit-image --grace --watch --timeout --patience --mtbf"},
     {"Resuming and supervising", "--job --fresh --retries --backoff"},
     {"The job's files", "--files --map --leave-alone --history-limit --carry-limit"},
     {"What would refuse a checkpoint", "--sockets --managed --expendable --io-uring"},

@@ -20,6 +20,7 @@ constexpr HelpGroup kHelpGroups[] = {
     {"What would refuse a checkpoint", "--sockets --managed --expendable --io-uring"},
     {"The size of images", "--compress --incremental --max-bytes"},
     {"Node-local storage", "--levels --local-dir --local-keep --node --group-size --parities --flush-rate"},
+    {"Launchers and hosts", "--steps --spares"},
     {"Kernels and device memory",
      "--freeze --skip --tier-p --compile --cache --failed-trials --data-path --suspend-at-exit"},
 };

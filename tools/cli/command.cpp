@@ -10,12 +10,24 @@
 namespace hkc::cli {
 namespace {
 
+// Newer versions of CLI11, such as the one in the packages, drop the word "Usage".
+struct LabelledUsage : CLI::Formatter {
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    const std::string usage = CLI::Formatter::make_usage(app, std::move(name));
+    return usage.starts_with("Usage") ? usage : "Usage: " + usage.substr(usage.find_first_not_of('\n'));
+  }
+};
+
 std::map<std::string, CLI::Option*> declare(CLI::App& parent, const Command& command) {
   CLI::App& app = *parent.add_subcommand(command.name, command.summary);
   app.set_version_flag("--version", parent.get_name() + " " + version());
   if (command.runs_program)
     app.footer(fmt::format("The program comes last: {} {} [OPTIONS] -- CMD [ARG...]", parent.get_name(),
                            command.name));
+  if (!command.options.empty() && !command.options[0].group.empty()) {
+    app.get_help_ptr()->group(command.options[0].group);
+    app.get_version_ptr()->group(command.options[0].group);
+  }
   std::map<std::string, CLI::Option*> declared;
   for (const Option& option : command.options) {
     const bool operand = option.is_operand();
@@ -23,6 +35,7 @@ std::map<std::string, CLI::Option*> declare(CLI::App& parent, const Command& com
                              ? app.add_option(option.name)->type_name(option.value)
                              : app.add_flag(option.name);
     if (!operand) added->take_last();
+    if (!option.group.empty()) added->group(option.group);
     declared[option.name] = added->description(option.help)->required(option.required);
   }
   return declared;
@@ -53,6 +66,7 @@ int dispatch(const Tool& tool, std::vector<std::string> words) {
   const std::vector<Command>& commands = tool.commands;
   CLI::App app(tool.summary, tool.name);
   app.set_version_flag("--version", tool.name + " " + version());
+  app.formatter(std::make_shared<LabelledUsage>());
   app.require_subcommand(1);
   std::map<std::string, std::map<std::string, CLI::Option*>> options;
   for (const Command& command : commands) options[command.name] = declare(app, command);

@@ -29,6 +29,7 @@
 #include "src/sys/messages/launchers_stderr.h"
 #include "src/sys/steps/names.h"
 #include "tools/hkc/commands.h"
+#include "tools/hkc/run/help_groups.h"
 #include "tools/hkc/run/program_file.h"
 
 namespace hkc::cli {
@@ -281,6 +282,7 @@ Command run_command() {
         {spec.flag(), std::string(spec.argument),
          fmt::format("{}{}\n{}, default {}", spec.help, accepted, spec.name, spec.fallback)});
   }
+  sort_into_groups(command.options);
   return command;
 }
 

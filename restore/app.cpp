@@ -10,7 +10,7 @@
 #include "restore/memory/address_space.h"
 #include "restore/rank.h"
 #include "restore/steps.h"
-#include "restore/terminal.h"
+#include "restore/terminal/terminal.h"
 #include "restore/tree/builder.h"
 #include "src/base/fault.h"
 #include "src/base/process/memory.h"

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "restore/app.h"
-#include "restore/terminal.h"
+#include "restore/terminal/terminal.h"
 #include "restore/tree/start_line.h"
 #include "src/base/process/relay.h"
 #include "src/base/settings/settings.h"

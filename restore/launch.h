@@ -3,7 +3,7 @@
 
 #include "restore/channel.h"
 #include "restore/image/checked_image.h"
-#include "restore/terminal_modes.h"
+#include "restore/terminal/terminal_modes.h"
 
 namespace hkc::restore {
 

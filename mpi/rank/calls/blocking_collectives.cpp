@@ -62,7 +62,7 @@ bool hand_over_broadcast(void* data, int count, MPI_Datatype type, int root, MPI
   if (call.on.remote || !call.is_chosen(Stage::Kind::broadcast, bytes_in(std::max(count, 0), type)))
     return false;
   call.on.world_rank_of(call.call.root = root, MPI_ERR_ROOT);
-  (root == call.on.rank ? call.input : call.output) = {Buffer::of(data, count, type)};
+  (root == call.on.rank ? call.input : call.output).assign(1, Buffer::of(data, count, type));
   call.sizes = {bytes_in(count, type)};
   return call.run();
 }

@@ -43,15 +43,6 @@ bool is_live_writer(pid_t pid) {
   return stat && stat->find(" (hkc-writer) ") != std::string::npos && stat->find(") Z ") == std::string::npos;
 }
 
-// Returns whether any child is left.
-bool reap_orphans() {
-  pid_t reaped = 0;
-  do {
-    reaped = waitpid(-1, nullptr, WNOHANG | __WALL);
-  } while (reaped > 0);
-  return reaped == 0;
-}
-
 }  // namespace
 
 Parent::Parent(Settings settings, bool launcher) : settings_(std::move(settings)), launcher_(launcher) {
@@ -95,7 +86,7 @@ int Parent::run(const std::function<void()>& become, const std::function<void(in
   is_running_ = true;
   for (;;) {
     int status = 0;
-    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+    for (pid_t ended = 0; (ended = reap(status)) > 0;) {
       if (ended == child) return is_running_ = false, status;
       if (on_other_end) on_other_end(ended, status);
     }
@@ -119,10 +110,31 @@ void Parent::kill_child() const {
   if (is_running_) kill(child_, SIGKILL);
 }
 
+// Once a process is reaped, nothing else shows that a signal which it has sent was the job's.
+pid_t Parent::reap(int& status) {
+  const pid_t ended = waitpid(-1, &status, WNOHANG | __WALL);
+  sigset_t pending;
+  sigpending(&pending);
+  sigandset(&pending, &pending, &stopping_);
+  if (sigisemptyset(&pending) == 1) {
+    possible_senders_.clear();
+  } else if (ended > 0) {
+    possible_senders_.insert(ended);
+  }
+  return ended;
+}
+
+bool Parent::reap_orphans() {
+  pid_t reaped = 0;
+  for (int status = 0; (reaped = reap(status)) > 0;) continue;
+  return reaped == 0;
+}
+
 // The job has signalled its own group, as by `trap 'kill 0' EXIT`, and has got the signal itself.
 bool Parent::is_from_job(const siginfo_t& info) const {
   return info.si_code == SI_USER && child_ != 0 && info.si_pid != 0 &&
-         (info.si_pid == child_ || sys::JobMark::of(info.si_pid).is_root(child_));
+         (info.si_pid == child_ || possible_senders_.contains(info.si_pid) ||
+          sys::JobMark::of(info.si_pid).is_root(child_));
 }
 
 void Parent::note(int number) {

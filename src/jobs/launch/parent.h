@@ -6,6 +6,7 @@
 #include <chrono>
 #include <csignal>
 #include <functional>
+#include <set>
 
 #include "src/base/settings/settings.h"
 
@@ -39,6 +40,9 @@ class Parent {
   int known_stop_signal() const { return stop_signal_; }
 
  private:
+  pid_t reap(int& status);
+  // Returns whether any child is left.
+  bool reap_orphans();
   bool is_from_job(const siginfo_t& info) const;
   void note(int number);
   void pass_on(const siginfo_t& info, pid_t child) const;
@@ -49,6 +53,7 @@ class Parent {
   sigset_t stopping_{};
   pid_t child_ = 0;
   bool is_running_ = false;
+  std::set<pid_t> possible_senders_;  // Reaped while a signal was pending.
   int stop_signal_ = 0;
 };
 

@@ -1,4 +1,4 @@
-#include "restore/terminal_modes.h"
+#include "restore/terminal/terminal_modes.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "restore/terminal.h"
+#include "restore/terminal/terminal.h"
 
 #include <fcntl.h>
 #include <unistd.h>

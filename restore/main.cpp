@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 
 #include "restore/job.h"
@@ -84,13 +85,16 @@ void note_overrides_for_the_job() {
     Settings base = settings();
     base.signal = base.exit_signal = host::JobSettings::kUnchanged;
     base.io_uring = io_uring;
+    base.grace = {};
+    base.watch.clear();
     const Result<Settings> changed = apply_settings(base, setting_variables());
     return changed ? *changed : base;
   };
   const Settings now = applied_to(false);
   const int io_uring =
       now.io_uring == applied_to(true).io_uring ? int{now.io_uring} : host::JobSettings::kUnchanged;
-  host::JobNotes{{now.signal, now.exit_signal, io_uring}}.write_to(0);
+  const bool needs_exit_signal = now.grace.count() != 0 && now.watch.empty();
+  host::JobNotes{{now.signal, now.exit_signal, io_uring}, needs_exit_signal ? SIGTERM : 0}.write_to(0);
 }
 
 int run(int argc, char** argv) {

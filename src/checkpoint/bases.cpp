@@ -1,5 +1,8 @@
 #include "src/checkpoint/bases.h"
 
+#include <sys/stat.h>
+
+#include <chrono>
 #include <filesystem>
 #include <numeric>
 
@@ -11,6 +14,15 @@ namespace hkc::checkpoint {
 namespace {
 
 constexpr size_t kLongestOwnChain = 32;
+
+int64_t written_ns(const struct stat& file) {
+  return file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec;
+}
+
+int64_t written_ns(const std::string& path) {
+  struct stat file = {};
+  return stat(path.c_str(), &file) == 0 ? written_ns(file) : 0;
+}
 
 // Retention knows no other names, and a user may move a renamed copy at any time.
 std::optional<uint64_t> sequence_at(const store::Destination& destination, const std::string& path) {
@@ -45,10 +57,12 @@ bool outlasts_flushes(uint64_t base, uint64_t newest) {
 void Bases::choose(Draft& draft) const {
   const Request& request = draft.request;
   const bool is_last_chance = request.urgent && settings().exit_image == ExitImage::delta;
-  draft.has_earlier_image = !last_.empty() || sequence_at(draft.destination, origin_);
-  if (request.urgent ? !is_last_chance : !request.prefers_delta && settings().incremental == 0) return;
+  const bool wants_delta =
+      request.urgent ? is_last_chance : request.prefers_delta || settings().incremental != 0;
+  if (!wants_delta && settings().grace.count() == 0) return;
   const std::optional<image::Reader> base = open_newest(draft);
-  if (!base) return;
+  draft.has_earlier_image = base.has_value();
+  if (!base || !wants_delta) return;
   const size_t deltas = base->base_sizes().size();
   const bool is_last = base->path() == last_;
   // One more link is safe at an exit, since the next life looks at the whole chain again.
@@ -69,8 +83,20 @@ std::optional<image::Reader> Bases::open_newest(const Draft& draft) const {
     return std::nullopt;
   // A restart would refuse a delta of another user's image.
   Result<image::Reader> base = image::Reader::open(path, {.any_owner = path != origin_});
-  if (!base || base->manifest().run != draft.manifest.run) return std::nullopt;
+  if (!base || base->manifest().run != draft.manifest.run || !is_untouched(*base)) return std::nullopt;
   return std::move(*base);
+}
+
+// Each file of a chain was finished before the delta that builds on it, and a flush copies them in that
+// order.
+bool Bases::is_untouched(const image::Reader& newest) const {
+  int64_t latest = newest.path() == last_ ? last_written_ns_ : newest.path() == origin_ ? 0 : INT64_MAX;
+  for (const int fd : newest.own_descriptors()) {
+    struct stat file = {};
+    if (fstat(fd, &file) != 0 || written_ns(file) > std::max(latest, verified_until_ns_)) return false;
+    latest = written_ns(file);
+  }
+  return true;
 }
 
 // An exit goes straight to HKC_DIR, which has only some of the node's images.
@@ -92,6 +118,15 @@ void Bases::written(const image::Written& image) {
   if (last_.empty()) first_sequence_ = image.sequence;
   last_sequence_ = image.sequence;
   last_ = image.path;
+  last_written_ns_ = written_ns(last_);
+}
+
+// The file server's clock may be ahead of this one.
+void Bases::restarted_from(const std::string& image) {
+  *this = {};
+  origin_ = image;
+  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+  verified_until_ns_ = std::max(now.count(), written_ns(image));
 }
 
 }  // namespace hkc::checkpoint

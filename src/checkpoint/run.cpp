@@ -157,7 +157,11 @@ image::Leadership Run::leadership() const {
 }
 
 store::Publication Run::publication(const std::string& image, bool exiting) const {
-  return store::publication_of(settings(), image, origin_, exiting, sequence_ == 0);
+  store::Publication publication = store::publication_of(settings(), image, origin_, exiting, sequence_ == 0);
+  // The ranks of a set must all go by the same limits.
+  if (keeps_all_ && !identity_.in_set())
+    publication.max_bytes = publication.keep = publication.local_keep = 0;
+  return publication;
 }
 
 void Run::record(const image::Written& written) {

@@ -30,6 +30,8 @@ class Run {
   void record(const image::Written& written);
   // Makes the next image a full one.
   void forget_base() { bases_.forget(); }
+  // While this is on, new images replace no older ones.
+  void keep_all_images(bool on) { keeps_all_ = on; }
   // In a process that was restarted from the draft's image.
   void restarted(const Draft& draft);
   // Once that process has its new settings.
@@ -59,6 +61,7 @@ class Run {
   std::string history_;  // The folder that the ranks have agreed on, or that a restart has named.
   std::string origin_;   // The image that this process was restarted from.
   Bases bases_;
+  bool keeps_all_ = false;
   bool follows_exec_ = false;
   // The run's highest number when this process was restarted, until its first checkpoint.
   std::optional<uint64_t> last_at_restart_;

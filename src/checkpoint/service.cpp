@@ -39,8 +39,11 @@ bool has_living_root() {
 void adopt_settings(const host::Restarted& restart, const std::string& image) {
   Assignments assignments{"HKC_DIR=" + store::home_folder(image), "HKC_FAULT=none", "HKC_NODE=auto"};
   for (const auto& [name, value] : restart.values) assignments.push_back(name + "=" + value);
-  const Result<Settings> changed = apply_settings(settings(), assignments);
+  Result<Settings> changed = apply_settings(settings(), assignments);
   if (changed) {
+    // HKC_GRACE may have given the job one.
+    if (changed->exit_signal == 0 && changed->grace.count() != 0)
+      changed->exit_signal = host::job_settings().exit_signal;
     replace_settings(*changed);
   } else {
     log_warning("the image's settings stay as they were: {}", changed.error().message());
@@ -152,7 +155,9 @@ void Service::close_for_exit() {
 
 void Service::pause_for_exec() {
   ++execs_;
-  for (channel_.wake(); thread_ && !stands_by_;) sys::nap(sys::kMillisecond / 10);
+  channel_.wake();
+  for (int naps = 0; thread_ && !stands_by_; naps = std::min(naps + 1, 100))
+    sys::nap(naps < 100 ? sys::kMillisecond / 10 : 10 * sys::kMillisecond);
 }
 
 void Service::resume_after_exec() {
@@ -179,7 +184,8 @@ void Service::serve() {
     if (stopping_ || asked_ || triggers_.pending() || api_.has_requests() || rank_.pending() ||
         membership_.is_asked() || suspender_.is_asked())
       continue;
-    if (execs_ != 0) {
+    // The new program would know nothing of a suspension, and take the GPU.
+    if (execs_ != 0 && !device_.is_suspended()) {
       stand_by_for_exec();
       continue;
     }
@@ -243,7 +249,7 @@ void Service::act() {
   answer_clients(false);
   if (is_member_) return act_as_member();
   serve_suspender();
-  watcher_.keep_running(channel_);
+  watcher_.keep_running(channel_, run_.identity().start_folder);
   grace_.look();
   triggers_.drop_before(rank_.echoes_until());
   const std::optional<Request> signalled = triggers_.take();
@@ -291,6 +297,10 @@ void Service::serve_suspender() {
   const Status served = attempt([&] { suspender_.serve(!is_member_); });
   busy_ = false;
   served.value();
+}
+
+bool Service::can_be_saved() const {
+  return !settings().exit && !api_.uses_snapshots() && sequence_.blockers().empty();
 }
 
 void Service::look_for_blockers() {
@@ -368,6 +378,7 @@ bool Service::wait_for(int fd, std::chrono::milliseconds at_most) noexcept {
 void Service::saved(const std::string& image, const std::string& summary) {
   last_image_ = image;
   last_checkpoint_ = summary;
+  suspender_.saved();
   outcome_ = {};
   tell_clients(Answer::done, image);
 }

@@ -52,8 +52,8 @@ class Service final : private DumpObserver, private MemberObserver {
   void note_cuda_use();
   // At exit: waits for a checkpoint in progress, and refuses any more.
   void close_for_exit();
-  // Waits until all requests have been served. Later signals stay pending, for the new program or until the
-  // exec has failed.
+  // Waits until all requests have been served, and until a suspension has ended. Later signals stay pending,
+  // for the new program or until the exec has failed.
   void pause_for_exec();
   void resume_after_exec();
   // In a forked child, which has no thread.
@@ -86,6 +86,7 @@ class Service final : private DumpObserver, private MemberObserver {
   void schedule_interval();
   Clock::time_point next_by_the_clock() const;
   void serve_suspender();
+  bool can_be_saved() const;
   Status at_safe_moment(const std::function<Status()>& step);
 
   // Below the root.
@@ -137,7 +138,8 @@ class Service final : private DumpObserver, private MemberObserver {
   ProcessDumper dumper_{run_, job_, *this};
   Sequence sequence_{{&device_, &members_, &messages_}, dumper_};
   Membership membership_{channel_, device_, *this};
-  Suspender suspender_{channel_, device_, api_, [this](const auto& step) { return at_safe_moment(step); }};
+  Suspender suspender_{channel_, device_, api_, [this](const auto& step) { return at_safe_moment(step); },
+                       [this] { return can_be_saved(); }};
 
   std::vector<control::Address> waiting_;  // Clients that wait for the next checkpoint.
   std::optional<Request> asked_;           // What they ask for.

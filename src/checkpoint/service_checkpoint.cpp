@@ -48,6 +48,9 @@ void Service::checkpoint(Request request, bool by_api) {
     if (await_snapshot(request)) return;
   }
 
+  run_.keep_all_images(suspender_.is_in_doubt());
+  if (suspender_.is_in_doubt())
+    log_warning("a resume has failed, so the next image may not restart; if so, restart the one before it");
   outcome_ = Error{kThreadFailed};
   const AtScopeExit let_the_program_go([&] {
     busy_ = false;

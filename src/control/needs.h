@@ -9,8 +9,9 @@ namespace hkc::control {
 
 struct Needs {
   std::vector<image::DeviceSummary> processes;  // Those that are suspended.
+  bool lacks_image = false;                     // It could be saved, and has not been since it was suspended.
 
-  void fields(auto& io) { io(processes); }
+  void fields(auto& io) { io(processes, lacks_image); }
 };
 
 }  // namespace hkc::control

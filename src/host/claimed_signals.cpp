@@ -147,8 +147,10 @@ void in_forked_child() {
 // All threads stand still.
 void after_restart() {
   const bool is_root = std::ranges::any_of(claims, &Claim::handler);
-  if (const std::optional<JobNotes> from_restart = JobNotes::of(0))
+  if (const std::optional<JobNotes> from_restart = JobNotes::of(0)) {
     job = job.overridden_by(from_restart->settings);
+    if (job.exit_signal == 0 && from_restart->pid != job.signal) job.exit_signal = from_restart->pid;
+  }
   JobNotes{job}.write_to(0);
   forget_sendings();
   if (is_root) return;

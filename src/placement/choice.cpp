@@ -8,9 +8,6 @@
 namespace hkc::placement {
 namespace {
 
-// The context of whoever looks takes about half of this.
-constexpr uint64_t kMostUseOfAnIdleGpu = 1 << 30;
-
 bool is_same_type(const image::Gpu& old, const Candidate& gpu) {
   return gpu.name == old.name && gpu.sm == old.sm;
 }
@@ -80,9 +77,7 @@ class Chooser {
     return known != memory_.end() ? known->second : memory_.emplace(&gpu, look_(gpu)).first->second;
   }
 
-  bool is_idle(const Candidate& gpu) {
-    return memory_of(gpu)->total - memory_of(gpu)->free <= kMostUseOfAnIdleGpu;
-  }
+  bool is_idle(const Candidate& gpu) { return memory_of(gpu)->is_idle(); }
 
   uint64_t need_on(const image::Gpu& old, const Candidate& gpu) {
     return old.used_bytes + (is_idle(gpu) ? 0 : rules_.margin);

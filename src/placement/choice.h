@@ -23,6 +23,9 @@ struct Candidate {
 struct Memory {
   uint64_t free = 0;
   uint64_t total = 0;
+
+  // The context of whoever looks takes about half of this.
+  bool is_idle() const { return total - free <= 1 << 30; }
 };
 
 enum class Moving {

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <set>
 
 #include "src/base/codec.h"
 #include "src/driver/gpus.h"
@@ -22,9 +23,10 @@ constexpr int kFirstVersionThatMoves = 13000;
 // From the helper.
 struct Finding {
   std::string gpu_map;
+  bool is_shared = false;
   Error failure;
 
-  void fields(auto& io) { io(gpu_map, failure.what, failure.advice, failure.os_error); }
+  void fields(auto& io) { io(gpu_map, is_shared, failure.what, failure.advice, failure.os_error); }
 };
 
 Result<Memory> look_at(const Candidate& candidate) {
@@ -71,34 +73,42 @@ std::vector<Candidate> list_candidates(const image::DeviceSummary& saved, Among 
   return all;
 }
 
-std::string find_gpu_map(const image::DeviceSummary& saved, Among among, Rules rules) {
+Finding find_gpus(const image::DeviceSummary& saved, Among among, Rules rules) {
   if (among == Among::jobs_own) unsetenv("CUDA_VISIBLE_DEVICES");
   load_same_driver(saved);
   driver::check(HKC_LOGGED_CU(cuInit, 0), "can't initialise the CUDA driver");
   const bool can_move = saved.driver_version >= kFirstVersionThatMoves;
   if (!can_move) rules.moving = Moving::if_missing;
+  std::set<std::string> busy;
+  const auto look = [&](const Candidate& gpu) {
+    Result<Memory> memory = look_at(gpu);
+    if (memory && !memory->is_idle()) busy.insert(gpu.uuid);
+    return memory;
+  };
   const std::vector<Candidate> places =
-      choose(saved.gpus, list_candidates(saved, among), rules, look_at).value();
+      choose(saved.gpus, list_candidates(saved, among), rules, look).value();
   std::string map;
   bool moves = false;
+  bool is_shared = false;
   for (size_t i = 0; i < places.size(); ++i) {
     moves = moves || places[i].uuid != saved.gpus[i].uuid;
+    is_shared = is_shared || (saved.gpus[i].used_bytes != 0 && busy.contains(places[i].uuid));
     map += fmt::format("{}{}={}", i == 0 ? "" : ",", saved.gpus[i].uuid, places[i].uuid);
   }
   if (moves && !can_move) {
     fail(error("this driver can't move a process to another GPU")
              .advise("give it the same GPU; moving needs a job that ran under driver 580 or later"));
   }
-  return moves ? map : "";
+  return {moves ? map : "", is_shared};
 }
 
 // Answers, and then lives until the other end is closed.
-[[noreturn]] void serve(const std::function<std::string()>& find_map, int socket) {
+[[noreturn]] void serve(const std::function<Finding()>& find, int socket) {
   setsid();  // Out of reach of signals meant for the job.
-  const Result<std::string> map = attempt(find_map);
+  const Result<Finding> found = attempt(find);
   const int nothing = open("/dev/null", O_RDWR);
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) dup2(nothing, fd);
-  if (write_all(socket, encode(map ? Finding{*map} : Finding{"", map.error()}))) {
+  if (write_all(socket, encode(found ? *found : Finding{.failure = found.error()}))) {
     shutdown(socket, SHUT_WR);
     static_cast<void>(read_all(socket));
   }
@@ -120,7 +130,7 @@ Result<Reservation> reserve_gpus(const image::DeviceSummary& saved, Among among,
   if (parent == 0) {
     // Forked twice, so that the helper is nobody's child: the app must not find one that it never started.
     ours.reset();
-    if (fork() == 0) serve([&] { return find_gpu_map(saved, among, rules); }, theirs.get());
+    if (fork() == 0) serve([&] { return find_gpus(saved, among, rules); }, theirs.get());
     _exit(0);
   }
   theirs.reset();
@@ -129,7 +139,7 @@ Result<Reservation> reserve_gpus(const image::DeviceSummary& saved, Among among,
   if (!answer || answer->empty()) return error("the process that checks the GPUs died");
   const auto finding = decode<Finding>(*answer, "the answer of the process that checks the GPUs");
   if (!finding.failure.what.empty()) return finding.failure;
-  return Reservation{finding.gpu_map, std::move(ours)};
+  return Reservation{finding.gpu_map, std::move(ours), finding.is_shared};
 }
 
 }  // namespace hkc::placement

@@ -20,6 +20,7 @@ struct Reservation {
   // While this is open, a helper process keeps the driver initialised, which a restore needs unless the
   // GPU is in persistence mode.
   Fd keep_alive;
+  bool is_shared = false;  // Other processes use one of the GPUs that the job needs.
 };
 
 // Call it while the process has one thread. The driver is loaded in the helper only, from the job's own file

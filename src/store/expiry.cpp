@@ -11,6 +11,15 @@ bool is_in(Level storage, const Place& place) {
   return (place.level == Level::shared) == (storage == Level::shared);
 }
 
+// A delta is lost with its base. So if a job ends on one, a second full image stays to fall back on.
+void keep_two_full_images(std::vector<StoredCheckpoint>& newest_first) {
+  if (newest_first.empty() || newest_first.front().bases.empty()) return;
+  int wanted = 2;
+  for (StoredCheckpoint& each : newest_first) {
+    if (each.complete && each.bases.empty() && wanted-- > 0) each.required = true;
+  }
+}
+
 }  // namespace
 
 Expiry::Expiry(Peers& peers, const Folders& folders, const Survey& survey, const Publication& publication,
@@ -52,6 +61,7 @@ uint64_t Expiry::apply(Level storage, unsigned keep, const std::set<Checkpoint>&
     each.required = checkpoint.sequence >= current_.sequence || required.contains(checkpoint) ||
                     (!superseded && !abandoned.contains(checkpoint));
   }
+  if (publication_.exiting && keep > 1 && publication_.max_bytes == 0) keep_two_full_images(stored);
   const Result<uint64_t> kept_bytes =
       apply_retention(stored, {keep, publication_.max_bytes, checkpoint_name(publication_.origin)});
   std::vector<std::string> errors;

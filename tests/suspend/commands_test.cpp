@@ -119,6 +119,10 @@ class Suspend : public testing::Test {
     return run(hkc_command(words, holder_->process(), machine_));
   }
   size_t restored_contexts() const { return list_directory(marks_.path())->size(); }
+  size_t images() const {
+    return std::ranges::count_if(list_directory(holder_->folder().path()).value(),
+                                 [](const std::string& name) { return name.ends_with(".hkc"); });
+  }
 
   TempDir folder_;
   TempDir marks_;
@@ -214,6 +218,62 @@ TEST_F(Suspend, StaysSuspendedIfTheMemoryHasGoneMeanwhile) {
   EXPECT_EQ(restored_contexts(), 0U);
   ask({"resume"});
   EXPECT_EQ(holder.ask("check"), "ok");
+}
+
+TEST_F(Suspend, OnlyAResumeOnASharedGpuSavesTheJobFirst) {
+  for (const std::string exits : {"1", "0"}) {
+    Holder& holder = start({{"HKC_EXIT", exits}});
+    ask({"suspend"});
+    ask({"resume"});
+    ask({"suspend"});
+    take("4G,4G,4G");
+    ask({"resume", "--no-image"});
+    EXPECT_EQ(images(), 0U);
+    ask({"suspend"});
+    ask({"resume"});
+    EXPECT_EQ(images(), exits == "1" ? 0U : 1U);
+    EXPECT_EQ(holder.ask("check"), "ok");
+  }
+}
+
+// The command sees room on a shared GPU, and the driver finds none.
+TEST_F(Suspend, AJobThatTheDriverGivesUpInAResumeGoesOnFromItsImage) {
+  Holder& holder = start({{"HKC_DATA_PATH", "driver"}});
+  ask({"suspend"});
+  take("16G,16G,16G");
+  const Environment seen{{"SOFTGPU_DEVICES", "3"}, {"SOFTGPU_TAKEN", "4G,4G,4G"}};
+  EXPECT_THAT(run(hkc_command({"resume"}, holder.process(), seen)).err, HasSubstr("the program ends"));
+  EXPECT_EQ(holder.await_end().status, kExitFailure);
+  take("0");
+  holder.restart(holder.folder().path());
+  EXPECT_EQ(holder.ask("check"), "ok");
+}
+
+TEST_F(Suspend, AnImageAfterAFailedResumeReplacesNoOther) {
+  Holder& holder = start({{"HKC_KEEP", "1"}, {"SOFTGPU_FAIL", "cuCheckpointProcessRestore:1"}});
+  ask({"suspend"});
+  holder.checkpoint();
+  EXPECT_EQ(try_to({"resume"}).status, 1);
+  holder.checkpoint();
+  EXPECT_EQ(images(), 2U);
+  ask({"resume"});
+  holder.checkpoint();
+  EXPECT_EQ(images(), 1U);
+}
+
+TEST_F(Suspend, AnExecWaitsForTheResume) {
+  Child job({{built("bin/hkc"), "run", "--", "sh", "-c", "echo up; read go; echo leaving; exec echo done"},
+             {},
+             folder_.path()});
+  job.await_out("up");
+  must_ask({"suspend"}, job);
+  job.write_input("go\n");
+  job.await_out("leaving");
+  must_ask({"checkpoint"}, job);
+  EXPECT_THAT(must_ask({"status"}, job), ContainsRegex("state +suspended"));
+  must_ask({"resume"}, job);
+  EXPECT_THAT(job.wait().out, HasSubstr("done"));
+  EXPECT_EQ(run({{built("bin/hkc-restart"), "hkc-images"}, {}, folder_.path()}).out, "done\n");
 }
 
 TEST_F(Suspend, WhatTheDriverDeclinesLeavesTheJobAsItWas) {

@@ -1,8 +1,10 @@
 // The last checkpoint before a kill: its base, HKC_GRACE and HKC_WATCH.
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 
 #include "src/base/settings/settings.h"
 #include "src/image/reader.h"
@@ -46,6 +48,15 @@ class Notice : public testing::Test {
   static std::string base_of(const std::string& image) {
     const std::optional<image::Base> base = image::Reader::open(image)->manifest().base;
     return base ? (std::filesystem::path(image).parent_path() / base->name).string() : "none";
+  }
+
+  // Changes one byte, and leaves the size and the tables as they are.
+  static void damage(const std::string& image) {
+    usleep(20'000);  // The times of files are coarse.
+    std::fstream file(image);
+    const auto middle = static_cast<std::streamoff>(std::filesystem::file_size(image) / 2);
+    const int byte = file.seekg(middle).get();
+    file.seekp(middle).put(static_cast<char>(~byte));
   }
 
   void expect_restart(const std::string& image) {
@@ -121,6 +132,27 @@ TEST_F(Notice, IsFullIfAskedOrWithNoSoundBase) {
   EXPECT_EQ(base_of(give_notice()), "none");
 }
 
+TEST_F(Notice, NeverBuildsOnAFileThatSomebodyHasWrittenTo) {
+  damage(start({}).checkpoint());
+  const std::string full = give_notice();
+  EXPECT_EQ(base_of(full), "none");
+  expect_restart(full);
+  const std::string delta = give_notice();
+  ASSERT_EQ(base_of(delta), full);
+  expect_restart(delta);
+  damage(full);
+  EXPECT_EQ(base_of(give_notice()), "none");
+}
+
+TEST_F(Notice, LeavesASecondFullImageToFallBackOn) {
+  start({{"HKC_KEEP", "2"}}).checkpoint();
+  const std::string base = holder_->checkpoint();
+  expect_restart(give_notice());
+  give_notice();
+  damage(base);
+  expect_restart(holder_->folder().path());
+}
+
 // A restart may have passed over it for damage.
 TEST_F(Notice, NeverBuildsOnALaterImageOfAnEarlierLife) {
   const std::string first = start({{"HKC_KEEP", "0"}}).checkpoint();
@@ -150,6 +182,18 @@ TEST_F(Notice, GraceMeasuresByItselfAndImpliesTheSignal) {
   expect_restart(image);
 }
 
+// Or the signal would kill the program, and its script would go on without it.
+TEST_F(Notice, GraceGivenAtARestartReachesAllProcessesAndYieldsToTheImagesSignal) {
+  for (const auto& [name, number] : {std::pair("none", SIGTERM), std::pair("USR2", SIGUSR2)}) {
+    holder_.emplace(Environment{{"HKC_EXIT_SIGNAL", name}}, TempDir::Place::memory,
+                    std::vector<std::string>{"sh", "-c", R"(cat | "$0")"});
+    holder_->restart(holder_->checkpoint(), {{"HKC_GRACE", "10m"}});
+    holder_->order("sync");
+    kill(-holder_->process().pid(), number);
+    expect_restart(await_exit());
+  }
+}
+
 TEST_F(Notice, GraceWarnsEarlyOfANoticeThatIsTooShort) {
   start({{"HKC_GRACE", "0.001s"}});
   EXPECT_THAT(holder_->process().await_err("warning: a notice of"), HasSubstr("is too short for this job"));
@@ -175,9 +219,49 @@ TEST_F(Notice, WatchRunsItsCommandOutsideTheJobUntilItSucceeds) {
   await_exit();
 }
 
-TEST_F(Notice, WatchWarnsOfACommandThatIsNotThere) {
-  start({{"HKC_WATCH", folder_ / "missing"}}).process().await_err("the shell can't run HKC_WATCH's command");
-  EXPECT_EQ(holder_->finish().status, 0);
+TEST_F(Notice, WatchWarnsOfACommandThatCannotRun) {
+  for (const std::string& command : {folder_ / "missing", std::string("test -e 'it"), std::string("-x")}) {
+    start({{"HKC_WATCH", command}}).process().await_err("the shell can't run HKC_WATCH's command");
+    EXPECT_EQ(holder_->finish().status, 0);
+  }
+  EXPECT_EQ(apply_settings({}, {"HKC_WATCH=Off"})->watch, "");
+  EXPECT_FALSE(apply_settings({}, {"HKC_WATCH=yes"}));
+}
+
+// Each child keeps the pipe open for as long as it lives.
+TEST_F(Notice, WatchLeavesNothingRunningAfterAFailureOrAHang) {
+  ASSERT_EQ(mkfifo((folder_ / "pipe").c_str(), 0600), 0);
+  for (const std::string end : {"false", "wait"}) {
+    Child reader({{"cat", folder_ / "pipe"}});
+    start({{"HKC_WATCH",
+            R"(exec >"$PIPE"; sleep 60 & setsid sh -c 'echo up; exec sleep 60' & sleep 0.1; )" + end},
+           {"PIPE", folder_ / "pipe"}});
+    reader.await_out("up");
+    holder_->finish();
+    EXPECT_EQ(reader.wait(std::chrono::seconds(30)).status, 0);
+  }
+}
+
+TEST_F(Notice, WatchRunsWhereTheJobWasStartedAndFollowsARestartsVariables) {
+  std::filesystem::create_directory(folder_ / "below");
+  const std::string hkc = built("bin/hkc");
+  Child job(
+      {{hkc, "run", "--watch", R"(test -e "$NOTICE")", "--", "sh", "-c", "cd below; echo up; read line"},
+       {{"NOTICE", "first"}},
+       folder_.path()});
+  job.await_out("up");
+  must_ask({"checkpoint", "--exit"}, job);
+  job.wait();
+  write_file(folder_ / "second", "").value();
+  Child again({{built("bin/hkc-restart"), "--env", "NOTICE=second", "hkc-images"}, {}, folder_.path()});
+  EXPECT_EQ(again.wait(std::chrono::seconds(30)).status, kExitCheckpointed);
+}
+
+TEST_F(Notice, AnAuditHeedsNone) {
+  run({{built("bin/hkc"), "audit", "--", "sleep", "0.4"},
+       {{"HKC_WATCH", "true"}, {"HKC_GRACE", "0.1s"}},
+       folder_.path()});
+  EXPECT_FALSE(std::filesystem::exists(folder_ / "hkc-images"));
 }
 
 }  // namespace

@@ -46,7 +46,8 @@ volatile sig_atomic_t audited_pid = 0;
 int run_audited(const Arguments& arguments) {
   // The direct path's own blocks would look like allocations that got past the hooks.
   std::vector<std::string> words{install_prefix() + "/bin/hkc", "run", "--data-path=driver"};
-  words.insert(words.end(), {"--interval=off", "--rehearse=no", "--exit-signal=none"});
+  words.insert(words.end(),
+               {"--interval=off", "--rehearse=no", "--exit-signal=none", "--grace=off", "--watch=none"});
   if (arguments.has("--softgpu")) words.emplace_back("--softgpu");
   words.emplace_back("--");
   words.insert(words.end(), arguments.program.begin(), arguments.program.end());

@@ -83,7 +83,12 @@ Result<Settings> load(const Assignments& assignments, bool needs_whole_file) {
     if (const Status applied = apply_site_file(defaults, path); !applied && needs_whole_file)
       return applied.error();
   }
-  return apply_settings(defaults, assignments);
+  Result<Settings> loaded = apply_settings(defaults, assignments);
+  // Not in apply_settings(): at a restart, all of a job's processes must come to the same signals.
+  if (loaded && loaded->grace.count() != 0 && loaded->exit_signal == 0 && loaded->watch.empty() &&
+      loaded->signal != SIGTERM)
+    loaded->exit_signal = SIGTERM;
+  return loaded;
 }
 
 void make_absolute(std::string& path) {
@@ -156,8 +161,6 @@ Result<Settings> apply_settings(Settings base, const Assignments& assignments) {
     return error("HKC_GRACE needs every checkpoint in HKC_DIR, where the last one goes")
         .advise("use HKC_LEVELS=shared, or no HKC_GRACE");
   }
-  if (base.grace.count() != 0 && base.exit_signal == 0 && base.watch.empty() && base.signal != SIGTERM)
-    base.exit_signal = SIGTERM;
   make_absolute(base.local_dir);
   make_absolute(base.dir);
   make_absolute(base.cache_dir);

@@ -131,7 +131,11 @@ std::optional<std::string> parse_pattern(std::string_view text) {
 }
 
 std::optional<std::string> parse_shell_command(std::string_view text) {
-  return std::string(normalised(text) == "none" ? "" : trim(text));
+  const std::string word = normalised(text);
+  if (word == "none" || parse_switch(word) == false) return "";
+  // Whoever writes one of these takes the setting for a switch. `true` is a notice at once, as it says.
+  if (word != "true" && parse_switch(word)) return std::nullopt;
+  return std::string(trim(text));
 }
 
 std::optional<Compression> parse_compression(std::string_view text) {

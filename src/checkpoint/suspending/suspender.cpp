@@ -54,8 +54,12 @@ std::vector<Endpoint> members_if(bool is_root) { return is_root ? find_members()
 }  // namespace
 
 Suspender::Suspender(Channel& channel, DeviceParticipant& device, ApiRequests& api,
-                     AtSafeMoment at_safe_moment)
-    : channel_(channel), device_(device), api_(api), at_safe_moment_(std::move(at_safe_moment)) {}
+                     AtSafeMoment at_safe_moment, CanBeSaved can_be_saved)
+    : channel_(channel),
+      device_(device),
+      api_(api),
+      at_safe_moment_(std::move(at_safe_moment)),
+      can_be_saved_(std::move(can_be_saved)) {}
 
 bool Suspender::take_message(const Channel::Message& message) {
   const bool is_own =
@@ -114,6 +118,7 @@ Result<std::string> Suspender::describe_needs(bool is_root) const {
   for (const std::string& answer : MemberCalls(members_if(is_root), Verb::needs).await().value())
     std::ranges::move(decode<control::Needs>(answer, "a member's answer").processes,
                       back_inserter(needs.processes));
+  needs.lacks_image = is_root && device_.is_suspended() && !has_image_ && !is_in_doubt_ && can_be_saved_();
   std::string answer = encode(needs);
   if (answer.size() >= control::kLongestReply) return error("the job has too many processes that use CUDA");
   return answer;
@@ -121,6 +126,7 @@ Result<std::string> Suspender::describe_needs(bool is_root) const {
 
 Result<std::string> Suspender::resume(const Channel::Message& request, bool is_root) {
   const std::optional<std::chrono::microseconds> time = time_suspended();
+  is_in_doubt_ = device_.is_suspended();  // Until this process runs again.
   // The members first, so that the job counts as suspended for as long as any of it is.
   const auto others = MemberCalls(members_if(is_root), Verb::resume, request.argument).await();
   if (!others) return others.error();
@@ -154,6 +160,7 @@ Status Suspender::change_device(const Channel::Message& request, const std::func
 
 void Suspender::note_suspended(bool suspended) {
   since_ = suspended ? std::optional(since_.value_or(std::chrono::steady_clock::now())) : std::nullopt;
+  if (!suspended) has_image_ = is_in_doubt_ = false;
   api_.keep_holds_waiting(suspended);
   channel_.show_suspended(suspended);
   static_cast<void>(channel_.open());

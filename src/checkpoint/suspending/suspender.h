@@ -22,7 +22,11 @@ class Suspender {
   // Waits until the program allows a checkpoint, and then runs the step.
   using AtSafeMoment = std::function<Status(const std::function<Status()>& step)>;
 
-  Suspender(Channel& channel, DeviceParticipant& device, ApiRequests& api, AtSafeMoment at_safe_moment);
+  // Whether a checkpoint would be taken now, and leave the job as it is.
+  using CanBeSaved = std::function<bool()>;
+
+  Suspender(Channel& channel, DeviceParticipant& device, ApiRequests& api, AtSafeMoment at_safe_moment,
+            CanBeSaved can_be_saved);
 
   // Returns whether the message was for it. It waits for serve(), since a checkpoint may be under way.
   bool take_message(const Channel::Message& message);
@@ -31,6 +35,11 @@ class Suspender {
   void serve(bool is_root);
   // A restarted process runs, whatever it did when it was saved.
   void restarted() { note_suspended(false); }
+  // After each checkpoint.
+  void saved() { has_image_ = since_.has_value(); }
+  // Whether a resume has failed. NVIDIA's driver is reported to refuse all later ones then, so an image of
+  // this state may not restart.
+  bool is_in_doubt() const { return is_in_doubt_; }
 
   // For how long this process has been suspended, if it is.
   std::optional<std::chrono::microseconds> time_suspended() const;
@@ -50,6 +59,9 @@ class Suspender {
   DeviceParticipant& device_;
   ApiRequests& api_;
   const AtSafeMoment at_safe_moment_;
+  const CanBeSaved can_be_saved_;
+  bool has_image_ = false;  // Of this suspension.
+  bool is_in_doubt_ = false;
   std::deque<Channel::Message> asked_;
   std::optional<std::chrono::steady_clock::time_point> since_;
 };

@@ -36,6 +36,7 @@ class SuspendedJob {
   void add(const control::Endpoint& program, const std::string& answer) {
     auto needs = decode<control::Needs>(answer, "the program's answer");
     if (!needs.processes.empty()) programs_.push_back(program);
+    lacks_image_ = lacks_image_ || needs.lacks_image;
     for (image::DeviceSummary& process : needs.processes) {
       // The driver's file is code, which this process would run with its own rights.
       if (!is_this_users(program.pid)) process.driver_path.clear();
@@ -51,6 +52,7 @@ class SuspendedJob {
   }
 
   bool empty() const { return programs_.empty(); }
+  bool lacks_image() const { return lacks_image_; }
 
   // Unless the user says so, no process moves to a GPU that it does not see.
   Result<placement::Reservation> reserve(bool any_gpu) const {
@@ -78,10 +80,19 @@ class SuspendedJob {
  private:
   std::vector<control::Endpoint> programs_;
   image::DeviceSummary device_;
+  bool lacks_image_ = false;
   bool sees_the_same_gpus_ = true;
   std::map<std::string, unsigned> users_;  // Of each GPU.
   unsigned most_on_one_gpu_ = 0;
 };
+
+// Once a restore has run out of memory, it is too late for an image. If this fails, the resume goes ahead.
+void save_first(const Arguments& arguments) {
+  log_info(
+      "saving the job first, since it is lost if another process takes the GPU's memory during the resume");
+  ask(arguments, control::Verb::checkpoint, "not saved",
+      [](const control::Endpoint&, const std::string& image) { log_info("saved: {}", printable(image)); });
+}
 
 int resume_job(const Arguments& arguments) {
   Clock::time_point deadline = Clock::time_point::max();
@@ -93,9 +104,8 @@ int resume_job(const Arguments& arguments) {
     }
     deadline = Clock::now() + *wait;
   }
-  // A look makes a context on a GPU that others use, so looks grow rarer.
-  for (Clock::duration pause = 0s;; pause = std::clamp<Clock::duration>(2 * pause, 250ms, 10s)) {
-    std::this_thread::sleep_for(std::min(pause, deadline - Clock::now()));
+  bool may_save = !arguments.has("--no-image");
+  for (Clock::duration pause = 0s;;) {
     SuspendedJob job;
     const auto add = [&](const control::Endpoint& program, const std::string& answer) {
       job.add(program, answer);
@@ -103,12 +113,20 @@ int resume_job(const Arguments& arguments) {
     if (const int status = ask(arguments, control::Verb::needs, "not resumed", add)) return status;
     if (job.empty()) return log_info("process {} is not suspended", arguments["PID"]), 0;
     const Result<placement::Reservation> reserved = job.reserve(arguments.has("--any-gpu"));
-    if (reserved) return job.resume(reserved->gpu_map);
-    if (reserved.error().os_error != ENOMEM || Clock::now() >= deadline) {
+    if (!reserved && (reserved.error().os_error != ENOMEM || Clock::now() >= deadline)) {
       log_error("not resumed: {}", reserved.error().message());
       return kExitNo;
     }
+    const bool is_contested = !reserved || reserved->is_shared;
+    if (is_contested && job.lacks_image() && std::exchange(may_save, false)) {
+      save_first(arguments);
+      continue;
+    }
+    if (reserved) return job.resume(reserved->gpu_map);
     if (pause == 0s) log_info("waiting for room: {}", reserved.error().what);
+    // A look makes a context on a GPU that others use, so looks grow rarer.
+    pause = std::clamp<Clock::duration>(2 * pause, 250ms, 10s);
+    std::this_thread::sleep_for(std::min(pause, deadline - Clock::now()));
   }
 }
 
@@ -119,6 +137,7 @@ Command resume_command() {
           "Let a suspended job go on, on an idle GPU if it has the choice, as soon as there is room",
           {{"--wait", "TIME", "Give up if there is no room after this time; by default it waits for ever"},
            {"--any-gpu", "", "Choose among the GPUs that this command sees, not only among the job's"},
+           {"--no-image", "", "Don't save the job first, even if other processes use its GPU"},
            pid_operand()},
           resume_job};
 }

@@ -31,7 +31,8 @@ struct JobSettings {
 struct JobNotes {
   JobSettings settings;
   // The root's: the last process of the job to signal a whole group. Another's: itself, if it has passed on
-  // the exit signal. A child inherits this, and is told apart by its pid.
+  // the exit signal. A child inherits this, and is told apart by its pid. hkc-restart's: the exit signal
+  // for a job that has none, or 0.
   pid_t pid = 0;
   // The root's: whether a process has installed a handler for the checkpoint signal.
   bool has_handler = false;

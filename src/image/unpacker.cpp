@@ -127,8 +127,11 @@ class Worker {
   static int read(const Group& group, char* to, uint64_t size, uint64_t offset) {
     const int fd = group.chunks[0].file->file.get();
     const int failure = sys::read_at(fd, to, size, offset);
-    // The file system may want more alignment for direct I/O than a page.
-    return failure == EINVAL && sys::set_direct_io(fd, false) ? sys::read_at(fd, to, size, offset) : failure;
+    // The file system may want more alignment for direct I/O than a page, and memory that a driver has mapped
+    // may not take it at all.
+    return (failure == EINVAL || failure == EFAULT) && sys::set_direct_io(fd, false)
+               ? sys::read_at(fd, to, size, offset)
+               : failure;
   }
 
   // Where the group goes, if its bytes in the file are just those that belong there. Otherwise null.

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstring>
@@ -88,6 +89,29 @@ TEST_F(RoundTrip, LargeImagesReadBackInEveryMode) {
     ASSERT_TRUE(writer.commit());
     EXPECT_TRUE(read_memory(*Reader::open(disk / "a.hkc")) == memory);
   }
+}
+
+// The kernel can't pin secret memory for direct I/O, nor some memory that a driver has mapped.
+TEST_F(RoundTrip, ReadsFromADiskIntoMemoryThatCannotBePinned) {
+  constexpr long kMemfdSecret = 447;
+  constexpr size_t kSecretBytes = 4 << 20;
+  const Fd secret(static_cast<int>(syscall(kMemfdSecret, 0)));
+  void* start = secret && ftruncate(secret.get(), kSecretBytes) == 0
+                    ? mmap(nullptr, kSecretBytes, PROT_READ | PROT_WRITE, MAP_SHARED, secret.get(), 0)
+                    : MAP_FAILED;
+  if (start == MAP_FAILED) GTEST_SKIP() << "this machine gives no secret memory";
+  const std::string bytes = random_bytes(40 << 20, 3);
+  const test::TempDir disk;
+  Writer writer = Writer::create({.folder = disk.path(), .name = "a.hkc", .compression = kNone}, {}).value();
+  writer.add("memory", 0, bytes.data(), bytes.size());
+  ASSERT_TRUE(writer.commit());
+  posix_fadvise(open_file(disk / "a.hkc", O_RDONLY)->get(), 0, 0, POSIX_FADV_DONTNEED);
+
+  std::string rest(bytes.size() - kSecretBytes, '?');
+  const Target targets[] = {{0, kSecretBytes, start}, {kSecretBytes, rest.size(), rest.data()}};
+  Reader::open(disk / "a.hkc")->read("memory", targets).value();
+  EXPECT_TRUE(std::string(static_cast<char*>(start), kSecretBytes) + rest == bytes);
+  munmap(start, kSecretBytes);
 }
 
 TEST_F(RoundTrip, EveryLevelCompressesEverySizeOfChunk) {

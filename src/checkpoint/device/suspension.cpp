@@ -72,7 +72,7 @@ void Suspension::end(const std::string& gpu_map) {
 
 Status Suspension::try_to_end(const std::string& gpu_map) {
   if (suspended_) {
-    const Status resumed = cuda::resume(gpu_map);
+    Status resumed = cuda::resume(gpu_map);
     if (!resumed && cuda::is_still_suspended()) return resumed;
     suspended_ = false;
     if (!resumed) loss_ = resumed.error();

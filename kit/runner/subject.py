@@ -52,7 +52,7 @@ def checkpoint_and_restart(
     verify(step, program)
 
     suspend_ms = milliseconds_of(step, [hkc, "suspend", str(program.pid)])
-    resume_ms = milliseconds_of(step, [hkc, "resume", "--wait", "20s", str(program.pid)])
+    resume_ms = milliseconds_of(step, [hkc, "resume", "--no-image", "--wait", "20s", str(program.pid)])
     verify(step, program)
 
     image = step.run([hkc, "checkpoint", "--exit", str(program.pid)])[-1]

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "src/base/settings/settings.h"
 #include "src/image/index.h"
 #include "src/image/reader.h"
@@ -218,7 +220,10 @@ TEST(Direct, ARestartPassesOverDamagedDeviceMemory) {
 TEST(Direct, AStreamedDeltaDoesNotRelyOnADamagedBase) {
   Holder holder(kStreamed + Environment{{"HKC_INCREMENTAL", "5"}});
   holder.order("churn 50");
-  damage_device_memory(holder.checkpoint());
+  const std::string base = holder.checkpoint();
+  const auto written = std::filesystem::last_write_time(base);
+  damage_device_memory(base);
+  std::filesystem::last_write_time(base, written);  // As when a disk rots.
   EXPECT_THAT(holder.request().err, HasSubstr("fails its checksum"));
   EXPECT_EQ(holder.ask("check"), "ok");
   holder.restart(holder.checkpoint());

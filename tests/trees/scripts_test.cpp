@@ -105,8 +105,9 @@ TEST_F(Scripts, LimitsThatAScriptSetForAStepComeBack) {
 }
 
 TEST_F(Scripts, AScriptThatEndsItsOwnGroupHasNotAskedForACheckpoint) {
-  EXPECT_EQ(hkc({"run", "--resume", "--", "bash", "-c", "trap 'kill 0' EXIT; sleep 99 &"}).status,
-            128 + SIGTERM);
+  // A child that has yet to exec would run the trap too.
+  const char* script = "trap 'kill 0' EXIT; sleep 99 & until [[ $(</proc/$!/comm) == sleep ]]; do :; done";
+  EXPECT_EQ(hkc({"run", "--resume", "--", "bash", "-c", script}).status, 128 + SIGTERM);
 }
 
 TEST_F(Scripts, GivingAFileAwayStaysForbiddenAndNotInvalid) {

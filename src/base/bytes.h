@@ -25,12 +25,6 @@ class BytesOut {
     bytes_ += bytes;
     return *this;
   }
-  // A text for the caller to fill in.
-  char* put_room(size_t size) {
-    put(uint64_t{size});
-    bytes_.resize(bytes_.size() + size);
-    return bytes_.data() + bytes_.size() - size;
-  }
   const std::string& bytes() const { return bytes_; }
   std::string take() { return std::move(bytes_); }
 

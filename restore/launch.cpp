@@ -89,6 +89,7 @@ void Launch::supervise() {
   sys::set_signal_mask(kAll);
   const bool had_terminal = is_in_foreground();
   terminal_.emplace(files_.terminal_modes()).set_modes();
+  files_.close_shared_windows();
   channel_->send(Message::Kind::go);
   // An app that closes one of these means its reader or writer to notice. A file has none, and a roll-back
   // must move its offset.

@@ -4,12 +4,15 @@
 #include "mpi/rank/entry.h"
 #include "mpi/rank/fortran/arguments.h"
 #include "mpi/rank/io/file.h"
+#include "mpi/rank/messages/conduit.h"
 #include "mpi/rank/messages/forwarded.h"
 #include "src/base/process/launcher.h"
 #include "src/base/settings/settings.h"
 #include "src/elf/loaded_object.h"
 #include "src/ranks/libraries.h"
 #include "src/ranks/seam.h"
+#include "src/sys/job_mark.h"
+#include "src/sys/proc.h"
 
 namespace hkc::mpi {
 namespace {
@@ -23,6 +26,14 @@ bool is_needed() {
   return needed;
 }
 
+// A tool that a rank runs may be linked with MPI, as those of parallel HDF5 are. It is saved with that rank.
+bool descends_from_a_rank() {
+  const pid_t root = sys::JobMark::own().live_root();
+  sys::MappedVector<char> maps;
+  if (root != 0) sys::read_proc(fmt::format("/proc/{}/maps", root).c_str(), maps);
+  return maps.bytes().find(fmt::format("/memfd:{} ", Conduit::kWireName)) != std::string_view::npos;
+}
+
 [[gnu::constructor]] void on_load() {
   const int apps_errno = errno;
   predefine_datatypes();
@@ -34,7 +45,7 @@ bool is_needed() {
   (new Info)->predefine(MPI_INFO_ENV);
 
   // Scripts and their commands inherit the preload, and may have nothing to do with MPI.
-  if (is_needed() && launcher_place()) hkc_mpi_expect();
+  if (is_needed() && launcher_place() && !descends_from_a_rank()) hkc_mpi_expect();
   errno = apps_errno;
 }
 

@@ -65,19 +65,26 @@ Outcome Sequence::run(Draft& draft) {
   if (done) return {.loss = loss_};
   const Error why =
       loss_ ? done.error().advise("the program ends, so restart it from its last image") : done.error();
-  return {refuse(draft.group, why), loss_};
+  return {refuse(draft.group, why, !loss_ && draft.met_obstacle && draft.request.is_patient), loss_};
 }
 
-std::vector<Error> Sequence::blockers() const {
+std::vector<Error> Sequence::participants_blockers() const {
   std::vector<Error> all;
   for (const Participant* participant : participants_)
     std::ranges::move(participant->blockers(), back_inserter(all));
+  return all;
+}
+
+std::vector<Error> Sequence::blockers() const {
+  std::vector<Error> all = participants_blockers();
   std::ranges::move(dumper_.blockers(), back_inserter(all));
   return all;
 }
 
+// The dumper finds its own obstacles again once the threads are stopped. Until then it may be wrong, as about
+// the pipe to a child that is just being started, so a second look could only refuse for nothing.
 void Sequence::check(Draft& draft) const {
-  const std::vector<Error> found = blockers();
+  const std::vector<Error> found = draft.request.is_unblocked ? participants_blockers() : blockers();
   if (found.empty()) return;
   draft.met_obstacle = found.front().os_error == 0;
   fail(found.front());
@@ -127,11 +134,13 @@ void Sequence::publish(Draft& draft, const group::Figures& figures) {
 // participant to come to rest, and as long again while that one detaches.
 group::Deadline short_deadline() { return 2 * settings().timeout + std::chrono::seconds(5); }
 
-Refusal refuse(group::Group& group, const Error& why) {
+Refusal refuse(group::Group& group, const Error& why, bool may_pass) {
   const std::optional<uint32_t> rank = group.rank();
   if (!rank) return {why, why};
-  const group::Vote sum = group.agree(group::Phase::plan, group::vote_against(*rank, why), short_deadline());
-  return {why, group::refusal_in(sum)};
+  group::Vote vote = group::vote_against(*rank, why);
+  if (may_pass) vote.flags |= group::Vote::kTryAgain;
+  const group::Vote sum = group.agree(group::Phase::plan, vote, short_deadline());
+  return {why, group::refusal_in(sum), (sum.flags & group::Vote::kTryAgain) != 0};
 }
 
 }  // namespace hkc::checkpoint

@@ -25,8 +25,9 @@
 namespace hkc::checkpoint {
 
 struct Refusal {
-  Error own;     // What went wrong in this process.
-  Error agreed;  // What every member of the group reports.
+  Error own;                    // What went wrong in this process.
+  Error agreed;                 // What every member of the group reports.
+  bool is_tried_again = false;  // The same for every member.
 };
 
 struct Outcome {
@@ -49,6 +50,7 @@ class Sequence {
   class Guard;
 
   void run_phases(Draft& draft);
+  std::vector<Error> participants_blockers() const;
   void check(Draft& draft) const;
   void agree(Draft& draft);
   Guard enter(void (Participant::*step)(Draft&), void (Participant::*undo)(Draft&), Draft& draft);
@@ -66,6 +68,6 @@ class Sequence {
 group::Deadline short_deadline();
 
 // Ends the group's round with a refusal, unless another member's has ended it already.
-Refusal refuse(group::Group& group, const Error& why);
+Refusal refuse(group::Group& group, const Error& why, bool may_pass = false);
 
 }  // namespace hkc::checkpoint

@@ -108,6 +108,7 @@ class Service final : private DumpObserver, private MemberObserver {
   void await_no_blockers(Request& request, Patience& patience);
   bool try_checkpoint(Request& request, group::Group& group, Patience& patience);
   bool pause_before_retry(Request& request, Patience& patience);
+  bool open_round_again(Request& request, Patience& patience, const Error& obstacle);
   void refused(const Refusal& refusal);
   void refused(const Error& why) { refused(Refusal{why, why}); }
   void tell_clients(control::Answer answer, const std::string& text);

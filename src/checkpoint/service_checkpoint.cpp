@@ -63,10 +63,28 @@ void Service::checkpoint(Request request, bool by_api) {
 
 // A refusal would end the round for all ranks, so each waits for its own obstacles before it votes.
 void Service::await_no_blockers(Request& request, Patience& patience) {
-  for (std::vector<Error> found; !(found = sequence_.blockers()).empty() && found[0].os_error == 0;) {
-    if (!patience.may_pass(request, found[0], host::has_family()) || !pause_before_retry(request, patience))
+  request.is_unblocked = request.is_patient = false;
+  for (std::vector<Error> found; !(found = sequence_.blockers()).empty();) {
+    if (found[0].os_error != 0 || !patience.may_pass(request, found[0], host::has_family()) ||
+        !pause_before_retry(request, patience))
       return;
   }
+  request.is_unblocked = true;
+  request.is_patient = host::has_family() && patience.next_try(request).has_value();
+}
+
+// For an obstacle that shows only while a rank's processes are stopped, such as a descriptor on its way from
+// one to another. That rank's patience alone counts, or some ranks would give up while others went on.
+bool Service::open_round_again(Request& request, Patience& patience, const Error& obstacle) {
+  log_debug("an obstacle that may pass: {}", obstacle.what);
+  pause_before_retry(request, patience);
+  std::optional<Request> again = request;
+  if (!rank_.meet(run_, again, rank_.echoes_until() != Clock::time_point{}) || rank_.round() == nullptr)
+    return false;
+  again->prefers_delta = request.prefers_delta && !again->exit;
+  request = *again;
+  await_no_blockers(request, patience);
+  return true;
 }
 
 // Returns false if it is to be tried again.
@@ -84,6 +102,9 @@ bool Service::try_checkpoint(Request& request, group::Group& group, Patience& pa
   const AtScopeExit end_if_lost([&] {
     if (outcome.loss) end_without_device(draft, *outcome.loss, !outcome.refusal && !draft.restart);
   });
+  if (outcome.refusal && outcome.refusal->is_tried_again && !outcome.loss &&
+      open_round_again(request, patience, outcome.refusal->agreed))
+    return false;
   if (draft.restart && !outcome.loss) log_debug("restarted: the program runs again");
   if (!outcome.refusal) return true;
   const Error& why = outcome.refusal->own;

@@ -32,6 +32,7 @@ struct Figures {
 
 struct Vote {
   enum Flag : uint32_t {
+    kTryAgain = 1U << 6U,   // With a refusal: all members open another round for the same request.
     kAsked = 1U << 0U,      // For a checkpoint.
     kSignalled = 1U << 1U,  // By the checkpoint signal.
     kExit = 1U << 2U,

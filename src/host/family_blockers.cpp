@@ -10,6 +10,7 @@
 #include "src/base/settings/settings.h"
 #include "src/host/stopped/common/mappings.h"
 #include "src/host/stopped/descriptors/inherited.h"
+#include "src/host/stopped/descriptors/own_fd.h"
 #include "src/host/stopped/descriptors/system.h"
 #include "src/host/stopped/kinds/kind.h"
 #include "src/host/stopped/sockets/diagnostics.h"
@@ -177,9 +178,11 @@ std::vector<Error> family_blockers(const std::vector<Relative>& relatives, std::
   std::vector<Error> found;
   std::map<std::string, std::string> sockets;
   std::set<std::pair<std::string, std::string>> roots;
+  // These are never saved, such as the socket to an MPI proxy. A child has them too, for its first moment.
+  std::set<std::string> hkcs_own;
   const auto add_socket = [&](pid_t pid, const std::string& number, const std::string& link,
                               const std::string& name) {
-    if (!sockets.emplace(link, name).second) return;
+    if (hkcs_own.contains(link) || !sockets.emplace(link, name).second) return;
     if (const std::string protocol = strange_protocol(pid, number);
         !protocol.empty() && !is_launchers(sys::number_after(link, "[")))
       found.push_back(error("{} is a {} socket, which hkc can't save", name, printable(protocol))
@@ -187,6 +190,7 @@ std::vector<Error> family_blockers(const std::vector<Relative>& relatives, std::
   };
   for_each_link(sys::own_pid(), [&](const std::string& number, const std::string& link) {
     roots.emplace(number, link);
+    if (files::is_own_fd(std::stoi(number))) hkcs_own.insert(link);
     if (link.starts_with("socket:")) add_socket(sys::own_pid(), number, link, "descriptor " + number);
   });
   for (const Relative& relative : relatives) {

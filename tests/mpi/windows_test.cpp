@@ -72,6 +72,18 @@ TEST_F(MpiWindows, RandomCallsLoseAndRepeatNothing) { restart_at_random_moments(
 
 TEST_F(MpiWindows, ASharedOneMayBeHalfMadeAtTheCheckpoint) { restart_at_random_moments(2, "making"); }
 
+TEST_F(MpiWindows, TheFileOfOneThatWasHalfMadeAtTheKillIsNotInTheWay) {
+  start(mpirun(2) + program("slowly")).await_err("ready");
+  job_->checkpoint();
+  write_file(folder_ / "make", "").value();
+  const std::string file = "/dev/shm/" + job_->await_err("hkc-mpi-window-");
+  job_->kill_a_rank();
+  EXPECT_EQ(access(file.c_str(), F_OK), 0);
+  start(mpirun(2) + hkc_restart());
+  finish();
+  EXPECT_NE(access(file.c_str(), F_OK), 0);
+}
+
 TEST_F(MpiWindows, ATargetThatComputesServesLocks) { restart_once(2, program("computing")); }
 
 TEST_F(MpiWindows, MayBeDeviceMemory) {

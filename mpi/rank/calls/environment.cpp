@@ -1,7 +1,9 @@
 // Starting and ending, time, memory, error codes and error handlers.
 #include <dlfcn.h>
 #include <pthread.h>
+#include <unistd.h>
 
+#include <climits>
 #include <cstdlib>
 #include <ctime>
 
@@ -62,7 +64,7 @@ void api::Init_thread(int*, char***, int required, int* provided) {
   transport = new Transport;
   predefine_communicators(transport->conduit().rank(), transport->conduit().size());
   *provided = thread_level = std::clamp<int>(required, MPI_THREAD_SINGLE, MPI_THREAD_MULTIPLE);
-  Turn::needed = thread_level == MPI_THREAD_MULTIPLE;
+  if (thread_level == MPI_THREAD_MULTIPLE) Turn::begin_locking();
   main_thread = pthread_self();
   first_second += static_cast<time_t>(Wtime());
   was_initialised = true;
@@ -73,11 +75,14 @@ void api::Init(int* argc, char*** argv) {
   Init_thread(argc, argv, MPI_THREAD_SINGLE, &provided);
 }
 
-// A rank can be saved for as long as it waits here for the others.
+// A rank can be saved for as long as it waits here for the others. A forked child gets here through the
+// program's handlers for exit(), and has nothing to end.
 void api::Finalize() {
-  object(MPI_COMM_SELF).attributes.remove_all(MPI_COMM_SELF);
-  Barrier(MPI_COMM_WORLD);
-  hkc_mpi_leave();
+  if (!Conduit::is_in_forked_child()) {
+    object(MPI_COMM_SELF).attributes.remove_all(MPI_COMM_SELF);
+    Barrier(MPI_COMM_WORLD);
+    hkc_mpi_leave();
+  }
   ompi_mpi_comm_world.object = nullptr;
   was_finalised = true;
 }
@@ -99,6 +104,13 @@ void api::Get_version(int* version, int* subversion) {
 
 void api::Get_library_version(char* text, int* length) {
   give_text(fmt::format("Open MPI, through hkc {}", version()), MPI_MAX_LIBRARY_VERSION_STRING, text, length);
+}
+
+void api::Get_processor_name(char* name, int* length) {
+  if (!Conduit::is_in_forked_child()) return forwarded::Get_processor_name(name, length);
+  char host[HOST_NAME_MAX + 1] = {};
+  gethostname(host, HOST_NAME_MAX);
+  give_text(host, MPI_MAX_PROCESSOR_NAME, name, length);
 }
 
 // libhkc.so keeps this clock from going back at a restart.

@@ -1,6 +1,7 @@
 #include "mpi/rank/messages/conduit.h"
 
 #include <immintrin.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -56,9 +57,19 @@ bool is_within_limits(size_t size) {
   _exit(kExitFailure);
 }
 
+// Its records would take the place of the rank's own.
+void end_if_forked_child() {
+  if (!Conduit::is_in_forked_child()) [[likely]]
+    return;
+  end_rank(
+      error("process {} is a forked child of an MPI rank, and its MPI call needs another process", getpid())
+          .advise("make that call in the rank"));
+}
+
 }  // namespace
 
 Conduit::Conduit() {
+  pthread_atfork(nullptr, nullptr, [] { is_in_forked_child_ = true; });
   joining_.stand_in = this;
   hkc_mpi_join(&joining_);
 }
@@ -70,7 +81,7 @@ int Conduit::make_wire(uint32_t, uint32_t size) noexcept {
     return rings == 0 ? sizeof(Wire) : kDirectRingsOffset + rings * sizeof(DirectRing);
   };
   if (!is_within_limits(bytes())) rings = 0;
-  Fd memory(sys::move_high(memfd_create("hkc-mpi", MFD_CLOEXEC)));
+  Fd memory(sys::move_high(memfd_create(kWireName, MFD_CLOEXEC)));
   void* mapped = MAP_FAILED;
   if (memory && ftruncate(memory.get(), bytes()) == 0)
     mapped = mmap(nullptr, bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
@@ -155,6 +166,7 @@ void Conduit::write_to_proxy(int32_t peer, size_t size, const Fill& fill) {
 // The proxy's ring must have room even for a record that goes direct, in case it has to be sent again.
 bool Conduit::write(int peer, std::string_view heading, std::string_view& data, IfFull if_full) {
   static_assert(sizeof(Label) + kMostHeadingBytes + kProxyPiece <= kMostRecordBytes);
+  end_if_forked_child();
   Neighbours& near = neighbours();
   Neighbours::Route* route = near.route_to(peer);
   const std::string_view piece = data.substr(0, route != nullptr ? kDirectPiece : kProxyPiece);
@@ -192,6 +204,7 @@ bool Conduit::waits_at_full_ring(Neighbours::Route& route, IfFull if_full) {
 }
 
 bool Conduit::write_call(std::string_view& call) {
+  end_if_forked_child();
   const std::string_view piece = call.substr(0, kProxyPiece);
   if (!has_room(piece.size())) return false;
   call.remove_prefix(piece.size());
@@ -206,6 +219,7 @@ void Conduit::keep_if_early(const Label& label, std::string_view record) {
 }
 
 Stage* Conduit::take_stage() {
+  end_if_forked_child();
   for (;; sched_yield()) {
     StageUser user = StageUser::nobody;
     if (stage_user_.compare_exchange_strong(user, StageUser::program)) return stage_;
@@ -233,6 +247,7 @@ bool Conduit::needs_no_proxy() {
 // Even a rank that seems to have a core to itself yields now and then, since other jobs may be using it.
 void Conduit::give_way() {
   constexpr uint32_t kPollsBetweenYields = 64;
+  if (is_in_forked_child_) return;
   const bool alone = needs_no_proxy();
   if (!alone) wire_->bell.ring();
   if (wire_->cores == Cores::two) return;
@@ -242,7 +257,7 @@ void Conduit::give_way() {
 }
 
 void Conduit::let_proxy_send() {
-  if (wire_->cores == Cores::two) return;
+  if (wire_->cores == Cores::two || is_in_forked_child_) return;
   const uint32_t news = wire_->news;
   wire_->watches_outbound = true;
   if (wire_->sent == writer_.end()) return;
@@ -255,6 +270,7 @@ void Conduit::let_proxy_send() {
 // A rank stays awake if it has a core to itself, or if its proxy has nothing to do. Otherwise the proxy needs
 // the core to poll the network, and the rank sleeps until that proxy or a neighbour wakes it.
 void Conduit::Waiting::pause() {
+  end_if_forked_child();
   const bool alone = conduit_.needs_no_proxy();
   const Cores cores = wire_.cores;
   const bool spins = cores == Cores::two || (cores == Cores::one && conduit_.expects_direct());

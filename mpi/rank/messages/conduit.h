@@ -23,6 +23,7 @@ namespace hkc::mpi {
 class Conduit final : private ranks::StandIn {
  public:
   static constexpr size_t kMostHeadingBytes = 40;
+  static constexpr const char* kWireName = "hkc-mpi";  // Of its memfd.
 
   // Starts the proxy, and joins the job. There is one, for good.
   Conduit();
@@ -31,6 +32,8 @@ class Conduit final : private ranks::StandIn {
   int size() const { return static_cast<int>(joining_.size); }
   const std::atomic<bool>* uses_cuda() const { return joining_.uses_cuda; }
   Wire& wire() { return *wire_; }
+  // A forked child has the rank's wire, but is no rank. It reads nothing, and ends if it writes or waits.
+  static bool is_in_forked_child() { return is_in_forked_child_; }
 
   // What a record does at a neighbour's ring that stays full, since the neighbour is not in an MPI call.
   enum class IfFull { wait, detour };
@@ -44,6 +47,7 @@ class Conduit final : private ranks::StandIn {
   // Calls `take` with the sender and the bytes of each record that has come.
   template <class Take>
   void read(const Take& take) {
+    if (is_in_forked_child_) return;
     bool any = false;
     any_used_ring([&](DirectRing& ring) {
       ring.read([&](std::string_view record) {
@@ -171,6 +175,8 @@ class Conduit final : private ranks::StandIn {
   void let_proxy_send();
   bool expects_direct() const;
   bool needs_no_proxy();
+
+  static inline bool is_in_forked_child_ = false;
 
   Wire* wire_ = nullptr;
   std::span<DirectRing> direct_rings_;

@@ -31,7 +31,7 @@ bool are_on_one_host(Communicator& ranks) {
 
 // Pages are given out as they are touched, and a lack of them would then be a SIGBUS.
 int give_room(int file, size_t size) {
-  struct statvfs system{};
+  struct statvfs system {};
   if (fstatvfs(file, &system) == 0 && system.f_blocks != 0 && system.f_bavail * system.f_frsize < size)
     return ENOSPC;
   return ftruncate(file, static_cast<off_t>(size)) == 0 ? 0 : errno;
@@ -72,6 +72,8 @@ int WindowAllocation::try_to_share(Communicator& ranks, size_t size) {
   if (keeps) {
     file_ = Fd(sys::move_high(shm_open(name.c_str(), O_RDWR | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR)));
     code = file_ ? give_room(file_.get(), whole) : errno;
+    // The run that this one was restarted from has made it, and was then killed.
+    if (code == EEXIST) code = ENOENT;
   }
   code = worst_of(ranks, code);
   if (code == 0) {
@@ -81,7 +83,7 @@ int WindowAllocation::try_to_share(Communicator& ranks, size_t size) {
   const auto count = [&] { return std::atomic_ref(*reinterpret_cast<int*>(start_ + count_at)); };
   if (code == 0) ++count();
   code = worst_of(ranks, code);
-  if (file_) shm_unlink(name.c_str());
+  if (keeps) shm_unlink(name.c_str());
   return worst_of(ranks, code == 0 && count() != ranks.size() ? ENOENT : code);
 }
 
@@ -100,12 +102,10 @@ WindowAllocation WindowAllocation::make_shared(Communicator& ranks, size_t size)
         fmt::format("the ranks can't share {} bytes in /dev/shm: {}", size, std::strerror(code)));
 }
 
-// No image may have the file mapped unless one has its contents. hkc-restart may still have it open, so it is
-// emptied.
+// No rank may have the file mapped unless one has it open, and so saves its contents.
 void WindowAllocation::free(Communicator& ranks) {
   unmap();
   if (shared_) worst_of(ranks, 0);
-  if (file_) std::ignore = ftruncate(file_.get(), 0);
   file_.reset();
 }
 

@@ -12,6 +12,9 @@ struct Request {
   bool exit = false;    // Once the image is safe.
   bool urgent = false;  // The process is about to be killed.
   bool prefers_delta = false;
+  // These two are for one try by an MPI rank, and do not survive a merge.
+  bool is_unblocked = false;  // The rank has just looked for blockers, and found none.
+  bool is_patient = false;    // If it meets an obstacle all the same, all ranks try again.
 
   uint64_t elapsed_us() const {
     return std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - time).count();

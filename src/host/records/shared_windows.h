@@ -3,6 +3,9 @@
 // It is a file in /dev/shm that is known by its name, whether or not it has been unlinked. Each rank's image
 // lists it as a memfd of that name. Only a rank that has it open saves the contents; for those that just map
 // it, the size is 0. At a restart, the ranks that list one name get one new file (restore/shared_windows.h).
+//
+// A forked child may still map a window that its rank has freed. No rank need have that one open, so the
+// child's mapping is saved.
 #pragma once
 
 #include <cstdint>

@@ -307,6 +307,8 @@ void Restorer::give_shared_window(const std::string& name, Fd file, bool fills) 
   state_->shared_windows[name] = {std::move(file), fills};
 }
 
+void Restorer::close_shared_windows() { state_->shared_windows.clear(); }
+
 Result<std::vector<std::string>> Restorer::check() const {
   return once_free([&] {
     const Findings found = state_->examine_all(false);

@@ -39,6 +39,8 @@ class Restorer {
   // be given its new file. The rank that `fills` it does so in open().
   std::map<std::string, uint64_t> shared_windows() const;
   void give_shared_window(const std::string& name, Fd file, bool fills);
+  // In the process that stays in the foreground, so that their memory goes when the program frees them.
+  void close_shared_windows();
 
   // Whether the restart could go ahead, and if so one line for each change that it would make to files.
   // Changes nothing.

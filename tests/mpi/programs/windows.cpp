@@ -254,6 +254,17 @@ void make_shared_windows() {
   }
 }
 
+// While this is set, shm_open() waits for the file `make`. Then it makes its own, and waits for `go`.
+bool makes_slowly = false;
+
+void make_a_shared_window_slowly() {
+  makes_slowly = rank_in() == 0;
+  const CellWindow window(MPI_WIN_FLAVOR_SHARED, 1);
+  window.cells_of(next_rank())[0] = 7;
+  MPI_Win_fence(0, window.win);
+  CHECK(window.cells[0] == 7);
+}
+
 void check_thread(void*, void*, int*, MPI_Datatype*) { CHECK(syscall(SYS_gettid) == getpid()); }
 
 // Rank 0 makes no MPI call until the others have locked its window and written to it. Their part of a
@@ -359,6 +370,20 @@ void make_mistakes() {
 }  // namespace
 }  // namespace subject
 
+extern "C" [[gnu::visibility("default")]] int shm_open(const char* name, int flags, mode_t mode) {
+  using namespace subject;
+  const auto real = reinterpret_cast<decltype(&shm_open)>(dlsym(RTLD_NEXT, "shm_open"));
+  if (!makes_slowly) return real(name, flags, mode);
+  makes_slowly = false;
+  say("ready");
+  await("make");
+  const int file = real(name, flags, mode);
+  if (file < 0) return file;
+  say(name);
+  await();
+  return file;
+}
+
 int main(int argc, char** argv) {
   using namespace subject;
   const std::string name = argc > 1 ? argv[1] : "";
@@ -366,6 +391,7 @@ int main(int argc, char** argv) {
   if (name == "epochs") stand_within_epochs();
   if (name == "random") random_rounds(std::stoull(argv[2]));
   if (name == "making") make_shared_windows();
+  if (name == "slowly") make_a_shared_window_slowly();
   if (name == "computing") serve_while_computing();
   if (name == "device") use_device_memory();
   if (name == "mistakes") make_mistakes();

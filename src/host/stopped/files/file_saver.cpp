@@ -44,7 +44,7 @@ FileSaver::Entry& FileSaver::entry_for(const struct stat& status, std::string_vi
   if (is_shared_window_path(link)) {
     file.home = File::Home::memfd;
     file.path.erase(0, kSharedWindowFolder.size());
-    file.copied = source.empty();  // Another rank's image has the contents.
+    file.copied = source.empty();  // Its mapping is copied, unless another rank's image has the contents.
   } else if (std::optional<std::string> name = find_name(link, status)) {
     file.path = std::move(*name);
   } else if (link.starts_with(kMemfd)) {
@@ -65,7 +65,7 @@ Result<uint32_t> FileSaver::add(const Probe& probe) {
         (probe.flags & O_APPEND) == 0 && lseek(probe.fd, 0, SEEK_CUR) < probe.status.st_size;
   }
   if (file.home == File::Home::memfd) {
-    struct statfs system{};
+    struct statfs system {};
     if (fstatfs(probe.fd, &system) == 0 && system.f_type == HUGETLBFS_MAGIC) {
       return refuse(probe, "a memfd of huge pages");
     }
@@ -95,7 +95,7 @@ Result<uint32_t> FileSaver::find_mapped(const SharedMapping& mapping) {
     if (entry.file.stream || status.st_ino != mapping.inode) continue;
     if (status.st_dev == mapping.device || read_link(entry.source) == path) return index_of(entry);
   }
-  struct stat status{};
+  struct stat status {};
   if (without_deleted(path) == path) {
     if (stat(path.c_str(), &status) != 0) return failed_to("find the mapped file " + printable(path));
     // This belongs to libc, and travels in the image with it, so as to outlast a system update.
@@ -145,8 +145,8 @@ Status FileSaver::add(const SharedMapping& mapping) {
   }
   Entry& entry = entries_[mapped->file];
   if (mapping.writable) mapped->writable = entry.named.is_mapped = entry.file.written = true;
-  const bool is_only_mapped = entry.source.empty() && !is_shared_window_path(mapping.path);
-  return is_only_mapped ? copy_mapping(mapping, entry.file) : Status();
+  const bool is_in_another_image = mapping.root_has_it && is_shared_window_path(mapping.path);
+  return entry.source.empty() && !is_in_another_image ? copy_mapping(mapping, entry.file) : Status();
 }
 
 Status FileSaver::copy(Entry& entry) {

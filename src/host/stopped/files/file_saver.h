@@ -23,8 +23,9 @@ struct SharedMapping {
   uint64_t device = 0;  // makedev() of the line's major and minor.
   uint64_t inode = 0;
   bool writable = false;
-  std::string_view path;  // As the line has it, with any " (deleted)".
-  int memory = -1;        // The /proc/PID/mem of the process that has it, if that is not this one.
+  std::string_view path;    // As the line has it, with any " (deleted)".
+  int memory = -1;          // The /proc/PID/mem of the process that has it, if that is not this one.
+  bool root_has_it = true;  // Whether the job's root maps any of the file.
 };
 
 class FileSaver {

@@ -37,7 +37,7 @@ std::vector<ino_t> channels_of_left_out(std::span<const Attendee> attendees) {
   for (size_t index = 0; index < helpers.size() && index < kMostMembers; ++index) {
     const std::string folder = files::compose("/proc/{}/fd/", helpers[index]);
     for (const std::string& number : files::names_in(folder).value_or(std::vector<std::string>())) {
-      struct stat status{};
+      struct stat status {};
       if (stat((folder + number).c_str(), &status) == 0 &&
           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
         inodes.push_back(status.st_ino);
@@ -161,9 +161,11 @@ bool Collector::take_report(Part& part) {
 
 bool Collector::add_shared_memory() {
   std::map<SharedObject, std::set<size_t>> mappers;
+  std::set<SharedObject> roots;
   for (const Part& part : parts_) {
     for (const SharedRange& range : part.shared) {
       if (range.anonymous) mappers[range.object].insert(part.index);
+      if (part.index == 0) roots.insert(range.object);
     }
   }
   for (const auto& [object, members] : mappers) {
@@ -185,7 +187,8 @@ bool Collector::add_shared_memory() {
            !added.emplace(range.object, range.offset, range.size, range.writable).second))
         continue;
       files_.add_mapping({range.start, range.size, range.offset, range.object.device, range.object.inode,
-                          range.writable, range.anonymous ? kSharedMemoryName : name, part.memory.get()});
+                          range.writable, range.anonymous ? kSharedMemoryName : name, part.memory.get(),
+                          roots.contains(range.object)});
     }
   }
   return true;

@@ -32,13 +32,13 @@ struct Figures {
 
 struct Vote {
   enum Flag : uint32_t {
-    kTryAgain = 1U << 6U,   // With a refusal: all members open another round for the same request.
     kAsked = 1U << 0U,      // For a checkpoint.
     kSignalled = 1U << 1U,  // By the checkpoint signal.
     kExit = 1U << 2U,
     kUrgent = 1U << 3U,
-    kLeaving = 1U << 4U,  // The member is leaving the group, so this is the last round.
-    kLost = 1U << 5U,     // A restart is refused since an image can't be had.
+    kLeaving = 1U << 4U,   // The member is leaving the group, so this is the last round.
+    kLost = 1U << 5U,      // A restart is refused since an image can't be had.
+    kTryAgain = 1U << 6U,  // With a refusal: all members open another round for the same request.
   };
 
   Phase phase = Phase::join;

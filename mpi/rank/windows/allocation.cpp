@@ -31,7 +31,7 @@ bool are_on_one_host(Communicator& ranks) {
 
 // Pages are given out as they are touched, and a lack of them would then be a SIGBUS.
 int give_room(int file, size_t size) {
-  struct statvfs system {};
+  struct statvfs system{};
   if (fstatvfs(file, &system) == 0 && system.f_blocks != 0 && system.f_bavail * system.f_frsize < size)
     return ENOSPC;
   return ftruncate(file, static_cast<off_t>(size)) == 0 ? 0 : errno;

@@ -65,7 +65,7 @@ Result<uint32_t> FileSaver::add(const Probe& probe) {
         (probe.flags & O_APPEND) == 0 && lseek(probe.fd, 0, SEEK_CUR) < probe.status.st_size;
   }
   if (file.home == File::Home::memfd) {
-    struct statfs system {};
+    struct statfs system{};
     if (fstatfs(probe.fd, &system) == 0 && system.f_type == HUGETLBFS_MAGIC) {
       return refuse(probe, "a memfd of huge pages");
     }
@@ -95,7 +95,7 @@ Result<uint32_t> FileSaver::find_mapped(const SharedMapping& mapping) {
     if (entry.file.stream || status.st_ino != mapping.inode) continue;
     if (status.st_dev == mapping.device || read_link(entry.source) == path) return index_of(entry);
   }
-  struct stat status {};
+  struct stat status{};
   if (without_deleted(path) == path) {
     if (stat(path.c_str(), &status) != 0) return failed_to("find the mapped file " + printable(path));
     // This belongs to libc, and travels in the image with it, so as to outlast a system update.

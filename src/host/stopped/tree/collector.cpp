@@ -37,7 +37,7 @@ std::vector<ino_t> channels_of_left_out(std::span<const Attendee> attendees) {
   for (size_t index = 0; index < helpers.size() && index < kMostMembers; ++index) {
     const std::string folder = files::compose("/proc/{}/fd/", helpers[index]);
     for (const std::string& number : files::names_in(folder).value_or(std::vector<std::string>())) {
-      struct stat status {};
+      struct stat status{};
       if (stat((folder + number).c_str(), &status) == 0 &&
           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
         inodes.push_back(status.st_ino);

@@ -21,6 +21,7 @@ hkc_dependency(zlib zlib.h libz.a z)
 hkc_dependency(elf libelf.h libelf.a elf)
 target_link_libraries(dep::elf INTERFACE dep::zlib dep::zstd)
 hkc_dependency(isal isa-l/erasure_code.h)  # Loaded by dlopen, when parity is first needed.
+hkc_dependency(zfp zfp.h libzfp.so.1)  # Only for hkc-zfp; see src/lossy/coder.h.
 hkc_dependency(xxhash xxhash.h)
 hkc_dependency(fmt fmt/format.h)
 hkc_dependency(json nlohmann/json.hpp)

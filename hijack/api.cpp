@@ -64,6 +64,12 @@ class LockedSnapshots {
 
 std::string name_of(const char* name) { return name ? name : ""; }
 
+void protect(const char* name, const hkc::buffers::Span& span) {
+  service().stand_alone();
+  LockedSnapshots()->protect(name_of(name), span);
+  service().api().use_snapshots();
+}
+
 }  // namespace
 
 HKC_EXPORT const char* hkc_error() { return last_error.data(); }
@@ -95,10 +101,22 @@ HKC_EXPORT int hkc_release() {
 HKC_EXPORT int hkc_restarted() { return api_call(restart_count); }
 
 HKC_EXPORT int hkc_protect(const char* name, void* buffer, size_t bytes) {
+  return api_call([&] { protect(name, {buffer, bytes}); });
+}
+
+HKC_EXPORT int hkc_protect_lossy(const char* name, void* array, int type, int dimensions, const size_t* shape,
+                                 double bound) {
   return api_call([&] {
-    service().stand_alone();
-    LockedSnapshots()->protect(name_of(name), {buffer, bytes});
-    service().api().use_snapshots();
+    const auto lossy = hkc::attempt([&] {
+      using hkc::lossy::Type;
+      if (type != HKC_FLOAT && type != HKC_DOUBLE)
+        hkc::fail(hkc::error("its type must be HKC_FLOAT or HKC_DOUBLE, not {}", type));
+      if (shape == nullptr) hkc::fail(hkc::error("its shape is a null pointer"));
+      return hkc::lossy::Array::of(type == HKC_FLOAT ? Type::float32 : Type::float64,
+                                   {shape, dimensions < 0 ? 0 : static_cast<size_t>(dimensions)}, bound);
+    });
+    if (!lossy) hkc::fail(lossy.error().within(fmt::format("the array '{}'", name_of(name))));
+    protect(name, {array, lossy->bytes(), *lossy});
   });
 }
 

@@ -45,6 +45,14 @@ int hkc_restarted(void);
 int hkc_protect(const char* name, void* buffer, size_t bytes);
 int hkc_unprotect(const char* name);
 
+enum { HKC_FLOAT = 1, HKC_DOUBLE = 2 };
+
+/* As hkc_protect(), for an array whose elements may come back changed, by at most `bound` each. It takes less
+ * room so. NaN and infinities come back as they were. `type` is HKC_FLOAT or HKC_DOUBLE. `shape` has 1 to 4
+ * sizes in C's order: {ny, nx} for float a[ny][nx]. */
+int hkc_protect_lossy(const char* name, void* array, int type, int dimensions, const size_t* shape,
+                      double bound);
+
 /* 1 if a snapshot has been asked for since the last one, else 0. Cheap enough for every step. */
 int hkc_snapshot_due(void);
 

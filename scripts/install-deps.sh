@@ -8,14 +8,14 @@ deps=$PWD/.deps
 toolchain=${DEPS_FOLDER:-toolchain}
 
 apt_packages=(g++ cmake ninja-build libzstd-dev liblz4-dev libxxhash-dev libelf-dev libfmt-dev libcli11-dev
-  nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev libisal-dev)
+  nlohmann-json3-dev libgtest-dev libgmock-dev libbenchmark-dev libisal-dev libzfp-dev)
 # With this sysroot, what we build needs only glibc 2.28.
 conda_packages=(gxx_linux-64=14 sysroot_linux-64=2.28 cmake ninja zstd-static lz4-c-static xxhash elfutils fmt
-  cli11 nlohmann_json gtest gmock benchmark zlib isa-l)
+  cli11 nlohmann_json gtest gmock benchmark zlib isa-l zfp=1)
 conda_cuda_packages=(cuda-version=13.1 cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev cuda-cupti-dev
   cuda-nvrtc-dev libnvjitlink-dev)
 headers=(zstd.h lz4.h xxhash.h libelf.h fmt/format.h CLI/CLI.hpp nlohmann/json.hpp gtest/gtest.h gmock/gmock.h
-  benchmark/benchmark.h isa-l/erasure_code.h)
+  benchmark/benchmark.h isa-l/erasure_code.h zfp/version.h)
 
 say() { echo "install-deps: $*" >&2; }
 have() { command -v "$1" >/dev/null; }

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <functional>
 
 #include "src/base/file.h"
 #include "src/cuda/api/dispatch.h"
 #include "src/cuda/registry/context.h"
 #include "src/host/stopped/common/mappings.h"
 #include "src/jobs/gpu_fault.h"
+#include "src/lossy/section.h"
 
 namespace hkc::buffers {
 namespace {
@@ -48,7 +51,7 @@ void finish_current_work() {
     wait_for_gpu();
 }
 
-Buffer::Buffer(std::string name, Span span) : name_(std::move(name)), span_(span) {
+Buffer::Buffer(std::string name, const Span& span) : name_(std::move(name)), span_(span) {
   if (span_.size != 0 && !find_on_device()) check_on_host(PROT_READ);
 }
 
@@ -104,27 +107,51 @@ void Buffer::check_on_host(int protection) const {
            .advise("check its size, and call hkc_unprotect() before you free it"));
 }
 
-template <class Step>
-void Buffer::in_pieces(std::vector<char>& staging, Step step) const {
-  staging.resize(std::max(staging.size(), std::min(span_.size, kPieceBytes)));
+void Buffer::copy_out(size_t offset, size_t size, char* to) const {
+  const char* from = static_cast<const char*>(span_.start) + offset;
+  if (context_ == nullptr) return static_cast<void>(std::memcpy(to, from, size));
+  driver::check(call(HKC_CALL(cuMemcpyDtoH_v2)(to, reinterpret_cast<CUdeviceptr>(from), size)),
+                "can't copy it");
+}
+
+void Buffer::copy_in(size_t offset, size_t size, const char* from) const {
+  char* to = static_cast<char*>(span_.start) + offset;
+  if (context_ == nullptr) return static_cast<void>(std::memcpy(to, from, size));
+  driver::check(call(HKC_CALL(cuMemcpyHtoD_v2)(reinterpret_cast<CUdeviceptr>(to), from, size)),
+                "can't fill it");
+}
+
+template <class Copies>
+void Buffer::while_at_rest(Copies copies) const {
   const Status done = attempt([&] {
+    if (context_ == nullptr) return copies();
     const Current current(context_);
     wait_for_gpu();
-    for (size_t offset = 0; offset < span_.size; offset += kPieceBytes)
-      step(offset, std::min(kPieceBytes, span_.size - offset));
+    copies();
     // A copy from pageable memory may return before it has arrived.
     wait_for_gpu();
   });
   if (!done) fail(done.error().within(fmt::format("the buffer '{}'", name_)));
 }
 
+template <class Step>
+void Buffer::in_pieces(std::vector<char>& staging, Step step) const {
+  staging.resize(std::max(staging.size(), std::min(span_.size, kPieceBytes)));
+  while_at_rest([&] {
+    for (size_t offset = 0; offset < span_.size; offset += kPieceBytes)
+      step(offset, std::min(kPieceBytes, span_.size - offset));
+  });
+}
+
 void Buffer::save(image::Writer& writer, std::vector<char>& staging) const {
   if (span_.size == 0) return writer.add_blob(name_, "");
+  if (span_.lossy) {
+    return while_at_rest(
+        [&] { lossy::save(writer, name_, *span_.lossy, std::bind_front(&Buffer::copy_out, this)); });
+  }
   if (context_ == nullptr) return writer.add(name_, 0, span_.start, span_.size);
   in_pieces(staging, [&](size_t offset, size_t size) {
-    driver::check(call(HKC_CALL(cuMemcpyDtoH_v2)(staging.data(),
-                                                 reinterpret_cast<CUdeviceptr>(span_.start) + offset, size)),
-                  "can't copy it");
+    copy_out(offset, size, staging.data());
     writer.add(name_, offset, staging.data(), size);
     if (!writer.flush()) writer.outcome().value();
   });
@@ -136,12 +163,12 @@ void Buffer::load(const image::Reader& reader, std::vector<char>& staging) const
     reader.read(name_, {&target, 1}).value();
   };
   if (span_.size == 0) return;
+  if (const std::optional<lossy::StoredArray> stored = lossy::find_array(reader, *reader.find(name_)))
+    return while_at_rest([&] { lossy::load(reader, name_, *stored, std::bind_front(&Buffer::copy_in, this)); });
   if (context_ == nullptr) return read(0, span_.size, span_.start);
   in_pieces(staging, [&](size_t offset, size_t size) {
     read(offset, size, staging.data());
-    driver::check(call(HKC_CALL(cuMemcpyHtoD_v2)(reinterpret_cast<CUdeviceptr>(span_.start) + offset,
-                                                 staging.data(), size)),
-                  "can't fill it");
+    copy_in(offset, size, staging.data());
   });
 }
 

@@ -7,6 +7,8 @@
 #include "src/base/settings/settings.h"
 #include "src/base/version.h"
 #include "src/jobs/journal.h"
+#include "src/lossy/coder.h"
+#include "src/lossy/section.h"
 
 namespace hkc::buffers {
 namespace {
@@ -15,7 +17,15 @@ void check_fits(const image::Reader& reader, const Buffer& buffer) {
   constexpr const char* kAdvice = "protect the same buffers as the run that took it, or use another HKC_JOB";
   const image::Section* section = reader.find(buffer.name());
   if (!section) fail(error("{} holds no buffer '{}'", reader.path(), buffer.name()).advise(kAdvice));
-  if (section->totals.raw != buffer.size()) {
+  if (const std::optional<lossy::StoredArray> stored = lossy::find_array(reader, *section)) {
+    // The bound may differ: it is the one at the time of the snapshot that counts.
+    const std::string wanted = buffer.lossy() ? buffer.lossy()->declaration() : "not lossy";
+    if (wanted != stored->array.declaration()) {
+      fail(error("the buffer '{}' is {}, but a lossy {} in {}", buffer.name(), wanted,
+                 stored->array.declaration(), reader.path())
+               .advise(kAdvice));
+    }
+  } else if (section->totals.raw != buffer.size()) {
     fail(error("the buffer '{}' has {} bytes, but {} in {}", buffer.name(), buffer.size(),
                section->totals.raw, reader.path())
              .advise(kAdvice));
@@ -39,12 +49,15 @@ std::string Snapshots::job() const {
 
 store::SnapshotFolder Snapshots::folder() const { return {settings().dir, job(), task_.rank}; }
 
-void Snapshots::protect(const std::string& name, Span span) {
+void Snapshots::protect(const std::string& name, const Span& span) {
   constexpr size_t kLongestName = 47;
   if (name.empty() || name.size() > kLongestName)
     fail(error("a buffer's name must have 1 to {} bytes, unlike '{}'", kLongestName, name));
   if (span.size > UINTPTR_MAX - reinterpret_cast<uintptr_t>(span.start) || (span.size != 0 && !span.start))
     fail(error("the buffer '{}' has a null address, or an impossible size", name));
+  // Now, and not when the first snapshot fails.
+  if (span.lossy && !has_checked_coder_) lossy::check_coder();
+  has_checked_coder_ |= span.lossy.has_value();
   spans_[name] = span;
 }
 

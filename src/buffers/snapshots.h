@@ -16,7 +16,7 @@ namespace hkc::buffers {
 // For one thread at a time. All of it fail()s on an error.
 class Snapshots {
  public:
-  void protect(const std::string& name, Span span);
+  void protect(const std::string& name, const Span& span);
   void unprotect(const std::string& name);
 
   image::Written take();
@@ -35,6 +35,7 @@ class Snapshots {
       jobs::job_name("", jobs::own_command_line(), jobs::this_place(".").start_folder);
   const jobs::Task task_ = jobs::this_task();
   std::map<std::string, Span> spans_;
+  bool has_checked_coder_ = false;
   std::optional<uint64_t> sequence_;  // Ranks count in step, through failures too.
 };
 

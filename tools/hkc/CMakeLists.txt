@@ -4,3 +4,4 @@ target_link_libraries(hkc PRIVATE hkc_cli hkc_audit hkc_control hkc_driver hkc_i
 # Not hot, and slow to optimise.
 set_source_files_properties(images/inspect_json.cpp reports_json.cpp audit.cpp doctor/doctor.cpp
                             doctor/checks.cpp doctor/hang.cpp doctor/probe.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_link_libraries(hkc PRIVATE hkc_lossy)

@@ -11,6 +11,7 @@
 #include "tools/hkc/commands.h"
 #include "tools/hkc/images/grid_map.h"
 #include "tools/hkc/images/inspect_json.h"
+#include "tools/hkc/images/lossy_arrays.h"
 #include "tools/hkc/images/processes.h"
 
 namespace hkc::cli {
@@ -57,6 +58,14 @@ void show_device(const image::DeviceSummary& device) {
                           launch.grid[2], launch.block[0], launch.block[1], launch.block[2]));
     field("", image::describe_ctas(launch));
     for (const std::string& row : draw_grid(launch)) field("", row);
+  }
+}
+
+void show_lossy_arrays(const image::Reader& image) {
+  for (const LossyArray& each : lossy_arrays_of(image)) {
+    field("lossy", fmt::format("{}: {}, bound {}, {} stored in {}, ratio {:.1f}", each.name,
+                               each.array.declaration(), each.array.bound, format_bytes(each.array.bytes()),
+                               format_bytes(each.stored_bytes), each.ratio()));
   }
 }
 
@@ -126,6 +135,7 @@ int inspect(const Arguments& arguments) {
   show_identity(image);
   show_processes(members_of(image));
   show_device(image.manifest().device);
+  show_lossy_arrays(image);
   print_line("");
   show_bytes(image);
   print_line("");

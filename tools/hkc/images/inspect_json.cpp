@@ -1,6 +1,7 @@
 #include "tools/hkc/images/inspect_json.h"
 
 #include <nlohmann/json.hpp>
+#include "tools/hkc/images/lossy_arrays.h"
 #include "tools/hkc/images/processes.h"
 
 namespace hkc::cli {
@@ -66,6 +67,19 @@ Json processes(const image::Reader& image) {
   return all;
 }
 
+Json lossy_arrays(const image::Reader& image) {
+  Json all = Json::array();
+  for (const LossyArray& each : lossy_arrays_of(image)) {
+    all.push_back({{"name", each.name},
+                   {"array", each.array.declaration()},
+                   {"bound", each.array.bound},
+                   {"bytes", each.array.bytes()},
+                   {"stored", each.stored_bytes},
+                   {"ratio", each.ratio()}});
+  }
+  return all;
+}
+
 Json whole_set(const store::ListedSet& set) {
   Json images = Json::array();
   for (const store::ListedImage& each : set.images) {
@@ -108,6 +122,7 @@ std::string image_as_json(const image::Reader& image, const store::ListedSet& se
                  {"device", device(manifest.device)},
                  {"processes", processes(image)},
                  {"sections", sections},
+                 {"lossy", lossy_arrays(image)},
                  {"set", set.is_set ? whole_set(set) : Json()}};
   return all.dump(2, ' ', true, Json::error_handler_t::replace);
 }

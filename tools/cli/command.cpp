@@ -32,7 +32,10 @@ std::map<std::string, CLI::Option*> declare(CLI::App& parent, const Command& com
 std::vector<std::string> take_program(const Command& command, std::vector<std::string>& words) {
   size_t start = 1;
   while (start < words.size() && words[start].starts_with('-') && words[start] != "--") {
-    const auto option = std::ranges::find(command.options, words[start], &Option::name);
+    // An option may have several names, as in "-o,--output".
+    const auto option = std::ranges::find_if(command.options, [&](const Option& each) {
+      return ("," + each.name + ",").find("," + words[start] + ",") != std::string::npos;
+    });
     start += option != command.options.end() && !option->value.empty() ? 2 : 1;
   }
   if (start >= words.size()) return {};

@@ -164,7 +164,8 @@ void Buffer::load(const image::Reader& reader, std::vector<char>& staging) const
   };
   if (span_.size == 0) return;
   if (const std::optional<lossy::StoredArray> stored = lossy::find_array(reader, *reader.find(name_)))
-    return while_at_rest([&] { lossy::load(reader, name_, *stored, std::bind_front(&Buffer::copy_in, this)); });
+    return while_at_rest(
+        [&] { lossy::load(reader, name_, *stored, std::bind_front(&Buffer::copy_in, this)); });
   if (context_ == nullptr) return read(0, span_.size, span_.start);
   in_pieces(staging, [&](size_t offset, size_t size) {
     read(offset, size, staging.data());

@@ -76,13 +76,13 @@ void save(image::Writer& writer, const std::string& name, const Array& array, co
   Batch& batch = coder.batch();
   uint64_t written = 0;
   in_batches(tiling, batch, [&](uint64_t first) {
+    if (first > 0) flush(writer);  // It reads the slots only now.
     copy_tiles(tiling, first, batch, copy_out);
     coder.run();
     for (uint32_t i = 0; i < batch.count; ++i) {
       writer.add(name, kTilesAddress + written, batch.slot(i), batch.tiles[i].stored_bytes);
       written += description.tile_bytes.emplace_back(batch.tiles[i].stored_bytes);
     }
-    flush(writer);
   });
   const std::string bytes = encode(description);
   writer.add(name, kDescriptionAddress, bytes.data(), bytes.size());

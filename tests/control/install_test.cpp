@@ -59,6 +59,13 @@ TEST_F(Installed, WorksWhereverItIsAndNeedsOnlyGlibc) {
   }
 }
 
+TEST_F(Installed, BringsItsOwnZfp) {
+  const std::string needs = run({{"ldd", prefix_ + "/libexec/hkc/hkc-zfp"}}).out;
+  for (const std::string library : {"libzfp", "libgomp"})
+    EXPECT_THAT(needs, ContainsRegex("moved here/[^\n]*lib/hkc/" + library));
+  EXPECT_THAT(needs, Not(ContainsRegex("libstdc|libgcc|\\.deps")));
+}
+
 TEST_F(Installed, HasManPagesAndCompletionForEveryFlag) {
   const std::string page = read_file(prefix_ + "/share/man/man1/hkc.1").value();
   const std::string flags = completions("hkc", {"run", "--"});

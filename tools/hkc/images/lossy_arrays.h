@@ -1,6 +1,7 @@
 // The lossy arrays of a buffer snapshot, for `hkc inspect`.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -19,8 +20,10 @@ struct LossyArray {
 inline std::vector<LossyArray> lossy_arrays_of(const image::Reader& image) {
   std::vector<LossyArray> arrays;
   for (const image::Section& section : image.sections()) {
-    if (const std::optional<lossy::StoredArray> stored = lossy::find_array(image, section))
-      arrays.push_back({section.name, stored->array, section.totals.stored});
+    if (const std::optional<lossy::StoredArray> stored = lossy::find_array(image, section)) {
+      // What is stored may include padding, or have been compressed further.
+      arrays.push_back({section.name, stored->array, std::min(section.totals.raw, section.totals.stored)});
+    }
   }
   return arrays;
 }

@@ -43,7 +43,7 @@ CommandPtr any_command(CUgraphNodeParams* what) {
     case CU_GRAPH_NODE_TYPE_MEMCPY: return make<CopyCommand>(&what->memcpy.copyParams);
     case CU_GRAPH_NODE_TYPE_MEMSET: return make<FillCommand>(older<CUDA_MEMSET_NODE_PARAMS>(what->memset));
     case CU_GRAPH_NODE_TYPE_HOST: return make<HostCommand>(older<CUDA_HOST_NODE_PARAMS>(what->host));
-    case CU_GRAPH_NODE_TYPE_GRAPH: return std::make_shared<GraphCommand>(*graph_at(what->graph.graph));
+    case CU_GRAPH_NODE_TYPE_GRAPH: return std::make_shared<ChildGraphCommand>(*graph_at(what->graph.graph));
     case CU_GRAPH_NODE_TYPE_EMPTY: return std::make_shared<EmptyCommand>();
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT: return std::make_shared<WaitCommand>(what->eventWait.event);
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD: return std::make_shared<RecordCommand>(what->eventRecord.event);
@@ -149,7 +149,11 @@ SOFTGPU_CALL(cuGraphAddEmptyNode, 10000, CUgraphNode* node, CUgraph graph, const
 
 SOFTGPU_CALL(cuGraphAddChildGraphNode, 10000, CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
              size_t count, CUgraph child) {
-  add(node, graph, after, count, std::make_shared<GraphCommand>(*graph_at(child)));
+  add(node, graph, after, count, std::make_shared<ChildGraphCommand>(*graph_at(child)));
+}
+
+SOFTGPU_CALL(cuGraphChildGraphNodeGetGraph, 10000, CUgraphNode node, CUgraph* child) {
+  given(child) = handle_of(command_of<ChildGraphCommand>(node).graph);
 }
 
 SOFTGPU_CALL(cuGraphAddEventRecordNode, 11010, CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
@@ -160,6 +164,14 @@ SOFTGPU_CALL(cuGraphAddEventRecordNode, 11010, CUgraphNode* node, CUgraph graph,
 SOFTGPU_CALL(cuGraphAddEventWaitNode, 11010, CUgraphNode* node, CUgraph graph, const CUgraphNode* after,
              size_t count, CUevent event) {
   add(node, graph, after, count, std::make_shared<WaitCommand>(event));
+}
+
+SOFTGPU_CALL(cuGraphEventRecordNodeGetEvent, 11010, CUgraphNode node, CUevent* event) {
+  given(event) = handle_of(command_of<RecordCommand>(node).event());
+}
+
+SOFTGPU_CALL(cuGraphEventWaitNodeGetEvent, 11010, CUgraphNode node, CUevent* event) {
+  given(event) = handle_of(command_of<WaitCommand>(node).event());
 }
 
 SOFTGPU_CALL(cuGraphAddMemAllocNode, 11040, CUgraphNode* node, CUgraph graph, const CUgraphNode* after,

@@ -13,7 +13,6 @@ SOFTGPU_UNMODELLED(cuGreenCtxCreate, 12040, CUgreenCtx*, CUdevResourceDesc, CUde
 SOFTGPU_UNMODELLED(cuGreenCtxDestroy, 12040, CUgreenCtx)
 SOFTGPU_UNMODELLED(cuGreenCtxStreamCreate, 12050, CUstream*, CUgreenCtx, unsigned, int)
 
-SOFTGPU_UNMODELLED(cuGraphChildGraphNodeGetGraph, 10000, CUgraphNode, CUgraph*)
 SOFTGPU_UNMODELLED(cuGraphReleaseUserObject, 11030, CUgraph, CUuserObject, unsigned)
 SOFTGPU_UNMODELLED(cuGraphRetainUserObject, 11030, CUgraph, CUuserObject, unsigned, unsigned)
 SOFTGPU_UNMODELLED(cuUserObjectCreate, 11030, CUuserObject*, void*, CUhostFn, unsigned, unsigned)

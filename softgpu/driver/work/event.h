@@ -26,6 +26,7 @@ class RecordCommand : public Command {
 
   CUgraphNodeType type() const override { return CU_GRAPH_NODE_TYPE_EVENT_RECORD; }
   void enqueue(Stream& stream) const override;
+  const std::shared_ptr<Event>& event() const { return event_; }
 
  private:
   std::shared_ptr<Event> event_;
@@ -37,6 +38,7 @@ class WaitCommand : public Command {
 
   CUgraphNodeType type() const override { return CU_GRAPH_NODE_TYPE_WAIT_EVENT; }
   void enqueue(Stream& stream) const override;
+  const std::shared_ptr<Event>& event() const { return event_; }
 
  private:
   std::shared_ptr<Event> event_;

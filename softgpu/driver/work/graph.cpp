@@ -29,6 +29,13 @@ std::vector<size_t> seeded_order(const std::vector<GraphCommand::Step>& steps) {
   return order;
 }
 
+// Other commands never change, so a copy of a graph shares them. A child graph is made into a `Copy`.
+template <class Copy>
+CommandPtr command_for_copy(const Node& node) {
+  const auto* child = dynamic_cast<const ChildGraphCommand*>(node.command.get());
+  return child != nullptr ? std::make_shared<Copy>(*child->graph) : node.command;
+}
+
 }  // namespace
 
 Graph::~Graph() {
@@ -64,7 +71,7 @@ std::shared_ptr<Graph> Graph::clone() const {
   auto copy = publish<Graph>();
   std::map<const Node*, Node*> copies;
   for (const auto& node : nodes) {
-    Node& twin = copy->add(node->command, {});
+    Node& twin = copy->add(command_for_copy<ChildGraphCommand>(*node), {});
     twin.cloned_from = node->id;
     copies[node.get()] = &twin;
   }
@@ -79,7 +86,7 @@ GraphCommand::GraphCommand(const Graph& graph) {
   std::map<const Node*, size_t> indices;
   for (const auto& node : graph.nodes) indices.emplace(node.get(), indices.size());
   for (const auto& node : graph.nodes) {
-    Step& step = steps.emplace_back(Step{node->id, node->command});
+    Step& step = steps.emplace_back(Step{node->id, command_for_copy<GraphCommand>(*node)});
     for (const Node* earlier : node->dependencies) step.dependencies.push_back(indices[earlier]);
   }
   order_ = seeded_order(steps);

@@ -55,6 +55,18 @@ class GraphCommand : public Command {
   std::vector<size_t> order_;
 };
 
+// A node's own clone of a graph, which the program may go on changing.
+class ChildGraphCommand : public Command {
+ public:
+  explicit ChildGraphCommand(const Graph& original) : graph(original.clone()) {}
+  ~ChildGraphCommand() override { withdraw(*graph); }
+
+  CUgraphNodeType type() const override { return CU_GRAPH_NODE_TYPE_GRAPH; }
+  void enqueue(Stream& stream) const override { GraphCommand(*graph).enqueue(stream); }
+
+  const std::shared_ptr<Graph> graph;
+};
+
 // Launches in progress are not affected by a change.
 struct Executable : Object {
   // The step that was made from `node`.

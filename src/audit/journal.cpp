@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -72,10 +73,12 @@ void start_if_requested() {
     return log_error("{}", os_error("this process is not audited: can't write to {}", folder).message());
   journal = new Journal{.path = path};
   const std::string wanted = getenv(kCuptiVariable) != nullptr ? getenv(kCuptiVariable) : "";
-  const char* why_not = getenv(kNoCuptiVariable);
-  const Result<std::string> cupti = why_not != nullptr ? Error{why_not} : start_cupti(wanted, append);
-  append(cupti ? "cupti\t" + printable(*cupti) + "\n"
-               : "no-cupti\t" + printable(cupti.error().message()) + "\n");
+  append(fmt::format("process\t{}\t{}\n", getpid(), printable(program_invocation_short_name)));
+  if (getenv(kNoCuptiVariable) == nullptr) {
+    const Result<std::string> cupti = start_cupti(wanted, append);
+    append(cupti ? "cupti\t" + printable(*cupti) + "\n"
+                 : "no-cupti\t" + printable(cupti.error().message()) + "\n");
+  }
   std::atexit(finish);
   detail::started = true;
 }
@@ -95,10 +98,18 @@ void note_launch(const HookedLaunch& launch) {
 }
 
 void note_allocation(uint64_t address, uint64_t bytes) {
+  note_lines(fmt::format("hooked\t{}\t{}\n", address, bytes));
+}
+
+void note_lines(std::string_view lines) {
   const std::lock_guard lock(journal->mutex);
   finish_before_driver();
-  journal->unwritten += fmt::format("hooked\t{}\t{}\n", address, bytes);
+  journal->unwritten += lines;
   if (journal->unwritten.size() > kMostUnwritten) journal->write_out();
+}
+
+uint64_t now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 }  // namespace hkc::audit

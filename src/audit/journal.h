@@ -9,7 +9,8 @@
 //   end
 //
 // KERNEL is the name that the GPU runs, so a variant's has its suffix, and it is empty where the hooks can't
-// tell. Times are in nanoseconds, and 0 if unknown. `launched` and `end` come at exit.
+// tell. Times are in nanoseconds, and 0 if unknown. `launched` and `end` come at exit. steps.h has more
+// lines.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +21,7 @@ namespace hkc::audit {
 
 inline constexpr const char* kFolderVariable = "_HKC_AUDIT";
 inline constexpr const char* kCuptiVariable = "_HKC_CUPTI";       // The library to load.
-inline constexpr const char* kNoCuptiVariable = "_HKC_NO_CUPTI";  // If set, why none is to be loaded.
+inline constexpr const char* kNoCuptiVariable = "_HKC_NO_CUPTI";  // If set, none is needed.
 
 // If this process runs under `hkc audit`. Must come before the driver's cuInit.
 void start_if_requested();
@@ -42,5 +43,9 @@ struct HookedLaunch {
 // These need active().
 void note_launch(const HookedLaunch& launch);
 void note_allocation(uint64_t address, uint64_t bytes);
+void note_lines(std::string_view lines);
+
+// In nanoseconds of CLOCK_MONOTONIC, which all processes of the audit share.
+uint64_t now();
 
 }  // namespace hkc::audit

@@ -79,6 +79,7 @@ inline constexpr Argument<int> pid{HKC_NEXT_KEY};
 inline constexpr Argument<unsigned> flags{HKC_NEXT_KEY};
 inline constexpr Argument<unsigned> count{HKC_NEXT_KEY};
 inline constexpr Argument<const void*> callback{HKC_NEXT_KEY};
+inline constexpr Argument<CUgraph> graph{HKC_NEXT_KEY};
 inline constexpr Argument<const CUgraphNodeParams*> node{HKC_NEXT_KEY};
 
 static_assert(HKC_NEXT_KEY <= detail::kMostNames);

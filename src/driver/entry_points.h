@@ -32,6 +32,7 @@ enum class Kind : uint8_t {
   enqueue_wait,
   begin_capture,
   end_capture,
+  instantiate_graph,
   launch_graph,
   add_node,
   load_module,

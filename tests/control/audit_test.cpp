@@ -111,10 +111,10 @@ Outcome audit_probe(Words flags) {
   return outcome;
 }
 
-TEST(Audit, WithoutCuptiItStillSaysHowKernelsFreeze) {
+TEST(Audit, WithoutCuptiItTimesByEvents) {
   const Outcome outcome = audit_probe({"--cupti", "/nowhere"});
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.out, ContainsRegex("\\? +2 +\\? +\\? +inflight tier_t\n +stops in each"));
+  EXPECT_THAT(outcome.out, ContainsRegex("s +2 +[0-9.]+ m?s +- +inflight tier_t\n +stops in each"));
   EXPECT_THAT(outcome.out, HasSubstr("incomplete: can't load CUPTI"));
   EXPECT_THAT(hkc({"audit", "true"}).out, HasSubstr("no process initialised CUDA"));
 }
@@ -127,7 +127,7 @@ TEST(Audit, RefusesCheckpoints) {
   audited.await_out("cuda: 0");
   EXPECT_THAT(hkc({"checkpoint", std::to_string(audited.pid())}).err, HasSubstr("this run is an audit"));
   audited.close_input();
-  EXPECT_THAT(audited.wait().out, HasSubstr("softgpu has no CUPTI"));
+  EXPECT_EQ(audited.wait().status, 0);
 }
 
 #if __has_include(<cupti_activity.h>)

@@ -15,6 +15,7 @@
 #include "src/jobs/plan/plot.h"
 #include "tools/cli/output.h"
 #include "tools/hkc/commands.h"
+#include "tools/hkc/reports_json.h"
 
 namespace hkc::cli {
 namespace {
@@ -139,8 +140,9 @@ Question read_question(const Arguments& arguments) {
   Question question;
   read_mtbf(arguments, question);
   read_levels(arguments, question);
-  if (arguments.has("--power")) {
+  if (arguments.has("--power") || arguments.has("--audit")) {
     Figures watts = parse_figures(arguments, "--power", kActivityNames, parse_plain);
+    if (arguments.has("--audit")) watts.merge(power_in_audit(arguments["--audit"]));
     watts.emplace("restart", watts["checkpoint"]);
     if (watts["work"] <= 0 || watts["checkpoint"] <= 0)
       fail(error("--power needs watts above 0, as in work=700,checkpoint=200"));
@@ -234,6 +236,10 @@ int plan(const Arguments& arguments) {
     return kExitUsage;
   }
   print("The job fails every {} on average.", describe_seconds(question->mtbf));
+  if (arguments.has("--audit")) {
+    print("It draws {:.0f} W at work, {:.0f} W in a checkpoint and {:.0f} W in a restart.",
+          question->power->working, question->power->checkpointing, question->power->restarting);
+  }
   constexpr double kHopeless = 1e-4;
   if (jobs::efficiency(question->system, jobs::best_schedule(question->system)) < kHopeless) {
     print("At these costs it would next to never get past a checkpoint.");
@@ -268,7 +274,8 @@ Command plan_command() {
        {"--restart", "TIMES", "From a failure until the job runs again, as for --cost; by default the cost"},
        {"--failures", "SHARES",
         "The percentage of failures that need each level, as in local=50,parity=45,shared=5"},
-       {"--power", "WATTS", "As in work=700,checkpoint=200[,restart=200]; adds the plans for least energy"}},
+       {"--power", "WATTS", "As in work=700,checkpoint=200[,restart=200]; adds the plans for least energy"},
+       {"--audit", "FILE", "Take the watts that --power does not give from a report of hkc audit --json"}},
       plan};
 }
 

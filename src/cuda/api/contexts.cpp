@@ -4,6 +4,7 @@
 #include "src/cuda/backends/backends.h"
 #include "src/cuda/submit/completion.h"
 #include "src/cuda/submit/waits.h"
+#include "src/cuda/timing/stopwatch.h"
 
 namespace hkc::cuda::api {
 namespace {
@@ -25,8 +26,10 @@ CUresult close_context(DeviceLock& lock, CUcontext handle, const Call& call, IsG
   lock.pass_gate_when([&] { return !lock.worker().is_in(*context) && !lock.worker().is_destroying(); });
   bool destroyed = false;
   const CUresult result = lock.in_driver([&] {
+    if (audit::active()) timing::pause_clock(handle);
     const CUresult closed = driver::forward(call);
     destroyed = closed == CUDA_SUCCESS && is_gone();
+    if (audit::active()) timing::resume_clock(handle, destroyed);
     if (destroyed) memory_backend().context_ended(handle);
     return closed;
   });

@@ -121,4 +121,11 @@ CUresult copy(DeviceLock& lock, Call& call) { return transfer(lock, call, reach_
 
 CUresult fill(DeviceLock& lock, Call& call) { return transfer(lock, call, reach_of_fill); }
 
+// An asynchronous copy does so if it ends in pageable memory.
+bool copy_blocks(const DeviceLock& lock, const Call& call, const Context& context) {
+  const Reach reach = reach_of_copy(call);
+  if (!call.has(arg::stream)) return !ends_of(lock.allocations(), reach, context).all_on_device;
+  return reach.to.address != 0 && lock.allocations().find(reach.to.address, reach.to.bytes) == nullptr;
+}
+
 }  // namespace hkc::cuda::api

@@ -6,6 +6,7 @@
 
 #include "src/base/log.h"
 #include "src/base/settings/settings.h"
+#include "src/cuda/api/audited.h"
 #include "src/cuda/api/handlers.h"
 #include "src/cuda/freeze/blockers.h"
 #include "src/cuda/submit/waits.h"
@@ -81,6 +82,7 @@ CUresult handle(DeviceLock& lock, Call& call) {
     case Kind::pass:
     case Kind::look_up:
     case Kind::name_process:
+    case Kind::instantiate_graph:
     case Kind::switch_context: break;
   }
   return forward(lock, call);
@@ -110,9 +112,12 @@ int dispatch(Call& call) {
     Registry::current_context_changed();
     return driver::forward(call);
   }
+  if (call.entry().kind == Kind::instantiate_graph && !audit::active()) return driver::forward(call);
   std::optional<NoCancellation> no_cancellation;
   if (may_use_files(call.entry().kind)) no_cancellation.emplace();
-  return behind_gate([&](DeviceLock& lock) { return handle(lock, call); });
+  return behind_gate([&](DeviceLock& lock) {
+    return audit::active() ? api::handle_audited(lock, call, handle) : handle(lock, call);
+  });
 }
 
 int call_unknown(const char* name, const std::function<int()>& call) {

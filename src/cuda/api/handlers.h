@@ -72,5 +72,7 @@ CUresult forward_to_backend(DeviceLock& lock, const Call& call, const Context* c
 // copies.cpp
 CUresult copy(DeviceLock& lock, Call& call);
 CUresult fill(DeviceLock& lock, Call& call);
+// Whether the caller of this copy waits for its stream.
+bool copy_blocks(const DeviceLock& lock, const Call& call, const Context& context);
 
 }  // namespace hkc::cuda::api

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "src/audit/steps.h"
 #include "src/cuda/kernels/arguments.h"
 #include "src/cuda/kernels/kernel.h"
 #include "src/cuda/memory/cta_arrays.h"
@@ -27,6 +28,7 @@ class Launch {
   // Every form of it gets these: the original, the variant, a replay and a resume.
   const LaunchAttributes& attributes() const { return attributes_; }
   KernelArguments& arguments() { return arguments_; }
+  uint64_t audit_number() const { return audit_number_; }
 
   // Judges its length by what is known of its kernel now. Not while the driver has it.
   void judge_length();
@@ -62,6 +64,7 @@ class Launch {
   KernelArguments arguments_;
   std::optional<Remainder> remainder_;
   Clock::duration expected_time_{0};
+  uint64_t audit_number_ = audit::current_work();
   bool follows_write_;
   bool looks_short_ = false;
   bool is_timed_ = false;

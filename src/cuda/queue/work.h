@@ -27,6 +27,7 @@ struct OpaqueWork {
   uint64_t ctas = 0;               // If it runs kernels: the most CTAs that they may have.
   std::shared_ptr<Kernel> kernel;  // If it launches a kernel that we know.
   std::vector<uint64_t> storage;   // What a held call's pointer arguments point to.
+  uint64_t audit_number = audit::current_work();
 };
 
 // What the rules tell apart.

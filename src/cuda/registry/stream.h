@@ -31,6 +31,9 @@ class Stream : public StreamQueue {
   OpaqueKernels& opaque_kernels() { return opaque_kernels_; }
   const OpaqueKernels& opaque_kernels() const { return opaque_kernels_; }
   PoolClaim& pools() { return pools_; }
+  // What `hkc audit` calls it. 0 until that has seen it.
+  uint64_t audit_number() const { return audit_number_; }
+  void set_audit_number(uint64_t number) { audit_number_ = number; }
 
   // Where its work goes now.
   CUstream target() const { return is_diverted_ ? stand_in_ : handle_; }
@@ -85,6 +88,7 @@ class Stream : public StreamQueue {
   OpaqueKernels opaque_kernels_;
   PoolClaim pools_;
   std::optional<StopChannel> channel_;
+  uint64_t audit_number_ = 0;
 };
 
 // Keeps a Stream, its handle and its Context alive while the lock is dropped.

@@ -5,6 +5,7 @@
 
 #include "src/cuda/submit/audit_notes.h"
 #include "src/cuda/submit/stand_in.h"
+#include "src/cuda/timing/stopwatch.h"
 
 namespace hkc::cuda {
 namespace {
@@ -48,7 +49,8 @@ CUresult launch_function(CUfunction function, const std::array<uint32_t, 3>& gri
   return HKC_CU(cuLaunchKernelEx)(&config, function, arguments, nullptr);
 }
 
-CUresult launch_in_driver(DeviceLock& lock, Launch& launch, LaunchForm form, CUstream target) {
+CUresult launch_in_driver(DeviceLock& lock, Launch& launch, LaunchForm form, const Stream& stream) {
+  CUstream target = stream.target();
   const LoadedVariants& variants = *launch.kernel().variants();
   const ptx::Variants& layout = variants.layout;
   const bool resumes = launch.remainder() != nullptr;
@@ -60,8 +62,19 @@ CUresult launch_in_driver(DeviceLock& lock, Launch& launch, LaunchForm form, CUs
   return lock.in_driver([&] {
     const CUresult copied = form == LaunchForm::variant ? copy_constants(variants, target) : CUDA_SUCCESS;
     if (copied != CUDA_SUCCESS) return copied;
-    return launch_function(function, grid, launch, target);
+    const auto submit = [&] { return launch_function(function, grid, launch, target); };
+    if (launch.audit_number() == 0) return submit();
+    return timing::submit_timed(
+        {launch.audit_number(), stream.context().handle(), target,
+         form == LaunchForm::variant ? layout.run : "", launch.shape().ctas(), launch.shape().cta_threads()},
+        submit);
   });
+}
+
+CUresult forward_timed(DeviceLock& lock, const Stream& stream, const OpaqueWork& work) {
+  const timing::Work timed{work.audit_number, stream.context().handle(), stream.target()};
+  return lock.in_driver(
+      [&] { return timing::submit_timed(timed, [&] { return driver::forward(work.call); }); });
 }
 
 void mark_after_launch(DeviceLock& lock, Stream& stream, bool looked_short) {
@@ -80,7 +93,7 @@ CUresult submit(DeviceLock& lock, Stream& stream, OpaqueWork& work) {
   if (work.kernel) stream.opaque_kernels().add(work.kernel);
   const CUresult result = [&] {
     const Stream::Submission submission = stream.begin_opaque(work.may_wait, work.ctas);
-    return forward(lock, work.call);
+    return work.audit_number == 0 ? forward(lock, work.call) : forward_timed(lock, stream, work);
   }();
   context.note_result(result);
   // A stop has to know when kernels that could take a long launch's place have ended.
@@ -103,7 +116,7 @@ CUresult submit(DeviceLock& lock, Stream& stream, std::unique_ptr<Launch>& launc
     if (added.is_on_trial()) lock.worker().wake();
     // Without this marker nobody could tell that the work ahead has stopped waiting.
     if (is_behind_waiting_work) mark(lock, stream);
-    return launch_in_driver(lock, added, form, stream.target());
+    return launch_in_driver(lock, added, form, stream);
   }();
   lock.announce();
   if (result != CUDA_SUCCESS) launch = stream.withdraw_launch();

@@ -16,7 +16,7 @@ int checked(int result) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  unsigned n = 512, steps = 20, every = 5, stop = 0;
+  unsigned n = 1024, steps = 20, every = 5, stop = 0;
   sample::parse(argc, argv, {{"n", &n, kTile}, {"steps", &steps}, {"every", &every}, {"stop", &stop}});
 
   const std::vector<float> start = first_plate(n);

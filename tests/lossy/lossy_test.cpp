@@ -109,7 +109,7 @@ TEST_F(Lossy, OnlyLossyArraysNeedTheHelper) {
   const Outcome outcome = start("programs/lossy_subject", {"lossy=1,1,8", "exact=8", "save"},
                                 prefix / "lib:" + built("lib/softgpu"));
   EXPECT_THAT(outcome.out, ContainsRegex("^can't start .*/libexec/hkc/hkc-zfp: No such file[^\n]*\n0\n0\n$"));
-  EXPECT_THAT(run({{"ldd", built("lib/libhkc.so")}}).out, testing::Not(ContainsRegex("zfp|gomp")));
+  EXPECT_THAT(run({{"ldd", built("lib/libhkc.so")}}).out, testing::Not(ContainsRegex("zfp|gomp|libm\\.")));
 }
 
 TEST_F(Lossy, TheHeatSampleTakesLittleRoomAndRecovers) {

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <cmath>
 #include <cstdlib>
 #include <deque>
 #include <map>
@@ -65,7 +64,7 @@ std::optional<int64_t> nanoseconds_between(const Event& first, const Event& seco
   float milliseconds = 0;
   if (HKC_CU(cuEventElapsedTime_v2)(&milliseconds, first.get(), second.get()) != CUDA_SUCCESS)
     return std::nullopt;
-  return std::llround(1e6 * milliseconds);
+  return static_cast<int64_t>(1e6 * milliseconds);
 }
 
 // Null if the driver won't tell.

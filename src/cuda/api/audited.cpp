@@ -75,7 +75,7 @@ class AuditedCall {
 
   template <class Body>
   auto in_driver(Body body) {
-    const auto result = lock_.in_driver([&] { return attempt(body); });
+    auto result = lock_.in_driver([&] { return attempt(body); });
     lock_.pass_gate();
     return result;
   }

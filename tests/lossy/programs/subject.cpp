@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <xmmintrin.h>
 
+#include <array>
+#include <bit>
 #include <cfenv>
 #include <cmath>
 #include <csignal>
@@ -83,8 +85,9 @@ std::string round_trip(const std::vector<T>& values, const Shape& shape, double 
   if (hkc_recover() != HKC_RECOVERED) return hkc_error();
   if (on_device && (cuMemcpyDtoH(back.data(), device, bytes) != 0 || cuMemFree(device) != 0))
     return "can't copy";
+  using Bytes = std::array<char, sizeof(T)>;
   for (size_t i = 0; i < values.size(); ++i) {
-    const bool same = std::memcmp(static_cast<const void*>(&back[i]), &values[i], sizeof(T)) == 0;
+    const bool same = std::bit_cast<Bytes>(back[i]) == std::bit_cast<Bytes>(values[i]);
     if (!same && !(std::abs(static_cast<long double>(back[i]) - values[i]) <= bound))
       return "element " + std::to_string(i) + " breaks the bound";
   }

@@ -7,6 +7,6 @@ if(HKC_CUPTI_INCLUDE)
   target_include_directories(hkc_audit SYSTEM PUBLIC ${HKC_CUPTI_INCLUDE})
   target_compile_definitions(hkc_audit PRIVATE HKC_HAS_CUPTI_HEADERS)
 else()
-  hkc_leave_out("the times in `hkc audit`" "${HKC_CUDA_ROOT} has no cupti_activity.h"
+  hkc_leave_out("CUPTI's part of `hkc audit`" "${HKC_CUDA_ROOT} has no cupti_activity.h"
                 "install the toolkit's CUPTI package, or set CUDA_HOME to a whole toolkit")
 endif()

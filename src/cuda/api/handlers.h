@@ -84,5 +84,7 @@ CUresult use_pool(DeviceLock& lock, Call& call);
 // copies.cpp
 CUresult copy(DeviceLock& lock, Call& call);
 CUresult fill(DeviceLock& lock, Call& call);
+// Whether the caller of this copy waits for its stream.
+bool copy_blocks(const DeviceLock& lock, const Call& call, const Context& context);
 
 }  // namespace hkc::cuda::api

@@ -44,6 +44,7 @@ Launch::~Launch() = default;
 
 Launch::State Launch::step(uint64_t budget) { return scheduler_->step(budget); }
 void Launch::set_room(uint32_t ctas) { scheduler_->set_room(ctas); }
+bool Launch::flip_register(uint64_t lane, uint64_t bit) { return scheduler_->flip_register(lane, bit); }
 Launch::State Launch::state() const { return scheduler_->state(); }
 const Trap& Launch::trap() const { return scheduler_->trap(); }
 const Counters& Launch::counters() const { return scheduler_->counters(); }

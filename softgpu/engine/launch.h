@@ -31,6 +31,10 @@ class Launch {
   // From now on a CTA starts whenever fewer than `ctas` are resident, or none. Those that run stay.
   void set_room(uint32_t ctas);
 
+  // Flips a bit in the first register that the next instruction reads. `lane` counts the lanes that will run
+  // it, and both numbers wrap. Returns false if there is no such register.
+  bool flip_register(uint64_t lane, uint64_t bit);
+
   State state() const;
   const Trap& trap() const;  // Once the state is kTrapped.
   const Counters& counters() const;

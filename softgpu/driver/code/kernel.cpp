@@ -4,6 +4,7 @@
 #include <cstring>
 #include <span>
 
+#include "softgpu/driver/code/flip.h"
 #include "softgpu/driver/core/controls.h"
 #include "softgpu/driver/memory/memory.h"
 #include "softgpu/driver/work/meter.h"
@@ -65,7 +66,7 @@ class KernelTask : public Task {
 
   Progress advance(Context& context) override {
     if (take_fault()) refuse(CUDA_ERROR_ECC_UNCORRECTABLE, "uncorrectable ECC error");
-    const uint64_t budget = instruction_allowance(kSliceInstructions);
+    const uint64_t budget = instruction_allowance(instructions_until_flip(kSliceInstructions));
     if (budget == 0 || (!launch_ && !start(context))) return Progress::kBlocked;
     hold_places(room_on(*device_));
     launch_->set_room(places_);
@@ -74,6 +75,7 @@ class KernelTask : public Task {
       launch_->step(budget);
     }
     count();
+    flip_if_due(*launch_, *device_);
     hold_places(counted_.ctas_started - counted_.ctas_finished);
     if (launch_->state() == Launch::State::kTrapped)
       refuse(fault_for(launch_->trap().kind), launch_->trap().message());

@@ -127,6 +127,22 @@ void read_holds(Controls& into, std::string_view text) {
   }
 }
 
+Flip read_flip(std::string_view text) {
+  const std::vector<std::string_view> parts = split(text, ':');
+  if (parts.size() != 4 || (parts[0] != "memory" && parts[0] != "register"))
+    hkc::fail(hkc::error("'{}' is not memory:N:ALLOCATION:BIT or register:N:LANE:BIT", text));
+  return {parts[0] == "register", number(parts[1]), number(parts[2]), number(parts[3])};
+}
+
+void read_flip_passes(Controls& into, std::string_view text) {
+  const size_t colon = text.find(":/");
+  if (!into.flip) hkc::fail(hkc::error("it needs SOFTGPU_FLIP"));
+  if (colon == std::string_view::npos) hkc::fail(hkc::error("'{}' is not of the form K[,K...]:/PATH", text));
+  for (const std::string_view pass : split(text.substr(0, colon), ','))
+    into.flip->passes.push_back(number(pass, 1));
+  into.flip->pass_file = text.substr(colon + 1);
+}
+
 void read_controls(Controls& into) {
   using Text = std::string_view;
   into.machine = read_machine();
@@ -146,6 +162,8 @@ void read_controls(Controls& into) {
   variables.read("SOFTGPU_OWN_MEMORY", [&](Text text) { into.own_memory = byte_count(text); });
   variables.read("SOFTGPU_RESTORED_DIR", [&](Text text) { into.restored_folder = text; });
   variables.read("SOFTGPU_FAULT_AT", [&](Text text) { into.fault_at = number(text); });
+  variables.read("SOFTGPU_FLIP", [&](Text text) { into.flip = read_flip(text); });
+  variables.read("SOFTGPU_FLIP_PASSES", [&](Text text) { read_flip_passes(into, text); });
   variables.read("SOFTGPU_HOLD_AT", [&](Text text) { read_holds(into, text); });
   variables.read("CUDA_MODULE_LOADING", [&](Text text) { into.eager_loading = text == "EAGER"; });
 }

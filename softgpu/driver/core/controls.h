@@ -43,6 +43,15 @@ struct CheckpointStyle {
   bool on_callers_thread = false;
 };
 
+struct Flip {
+  bool in_register = false;
+  uint64_t at = 0;     // In instructions.
+  uint64_t place = 0;  // An allocation or a lane.
+  uint64_t bit = 0;
+  std::vector<uint64_t> passes;
+  std::string pass_file;  // Empty: every pass flips, or this one has been counted.
+};
+
 struct Controls {
   Machine machine;
   uint64_t seed = 0;
@@ -62,6 +71,7 @@ struct Controls {
   uint64_t own_memory = 0;
   std::string restored_folder;
   std::optional<uint64_t> fault_at;
+  std::optional<Flip> flip;
   std::optional<uint64_t> hold_at;
   std::deque<uint64_t> later_holds;
 

@@ -57,6 +57,18 @@ LaunchState Scheduler::step(u64 budget) {
   return state_;
 }
 
+bool Scheduler::flip_register(u64 lane, u64 bit) {
+  if (state_ != LaunchState::kRunning || warp_ == nullptr || warp_->current().lanes == 0) return false;
+  const Path& path = warp_->current();
+  const auto* row = std::ranges::find(path.op->in, Row::Bank::kFrame, &Row::bank);
+  if (row == path.op->in.end()) return false;
+  Mask lanes = path.lanes;
+  for (u64 skipped = lane % count_lanes(lanes); skipped != 0; --skipped) lanes &= lanes - 1;
+  const u32 chosen = first_lane(lanes);
+  warp_->set_cell(*row, chosen, warp_->cell(*row, chosen) ^ u64{1} << bit % (row->wide ? 64 : 32));
+  return true;
+}
+
 void Scheduler::run(u64 end) {
   while (grid_.counters.instructions < end) {
     admit_ctas();

@@ -17,6 +17,7 @@ class Scheduler {
 
   LaunchState step(u64 budget);
   void set_room(u64 ctas) { room_ = std::max<u64>(ctas, 1); }
+  bool flip_register(u64 lane, u64 bit);
   LaunchState state() const { return state_; }
   const Trap& trap() const { return trap_; }
   const Counters& counters() const { return grid_.counters; }

@@ -52,12 +52,21 @@ bool reap_orphans() {
   return reaped == 0;
 }
 
+std::vector<pid_t> own_children() {
+  const std::multimap<pid_t, pid_t> children = control::family_tree();
+  std::vector<pid_t> found;
+  for (auto [child, end] = children.equal_range(getpid()); child != end; ++child)
+    found.push_back(child->second);
+  return found;
+}
+
 }  // namespace
 
 Parent::Parent(Settings settings, bool launcher) : settings_(std::move(settings)), launcher_(launcher) {
   signal(SIGCHLD, SIG_DFL);
   const sigset_t all = all_signals();
   sigprocmask(SIG_BLOCK, &all, &original_mask_);
+  if (reap_orphans()) earlier_children_ = own_children();
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   sigemptyset(&stopping_);
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
@@ -149,14 +158,20 @@ void Parent::await_writers() {
 
 void Parent::end_descendants() {
   ask_to_end(descendants(), Clock::now() + settings_.timeout);
+  kill_descendants();
+}
+
+// Only children, whose ids can't be reused before we reap them. Their own children then become ours.
+void Parent::kill_descendants() const {
   const auto deadline = Clock::now() + settings_.timeout;
-  // Only children, whose ids can't be reused before we reap them. Their own children then become ours.
-  while (reap_orphans() && Clock::now() < deadline) {
-    const std::multimap<pid_t, pid_t> children = control::family_tree();
-    for (auto [child, end] = children.equal_range(getpid()); child != end; ++child)
-      kill(child->second, SIGKILL);
-    usleep(kLookAgain / 1us);
-  }
+  while (reap_orphans() && Clock::now() < deadline && kill_children()) usleep(kLookAgain / 1us);
+}
+
+bool Parent::kill_children() const {
+  std::vector<pid_t> children = own_children();
+  std::erase_if(children, [&](pid_t child) { return std::ranges::count(earlier_children_, child) != 0; });
+  for (const pid_t child : children) kill(child, SIGKILL);
+  return !children.empty();
 }
 
 void Parent::pause(std::chrono::milliseconds time) {

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <csignal>
 #include <functional>
+#include <vector>
 
 #include "src/base/settings/settings.h"
 
@@ -27,6 +28,9 @@ class Parent {
   void await_writers();
   // Ends whatever the children have left running.
   void end_descendants();
+  // Without asking them first. The second is for `await_readable`, and returns whether there were any.
+  void kill_descendants() const;
+  bool kill_children() const;
   void pause(std::chrono::milliseconds time);
 
   // The last signal that has asked this process to end, or 0.
@@ -39,6 +43,7 @@ class Parent {
 
   Settings settings_;
   bool launcher_;
+  std::vector<pid_t> earlier_children_;  // As from `> >(tee log)`. They are no part of the job.
   sigset_t original_mask_{};
   sigset_t stopping_{};
   pid_t child_ = 0;

@@ -12,6 +12,7 @@
 #include "src/driver/driver.h"
 #include "src/ids/ids.h"
 #include "src/jobs/gpu_fault.h"
+#include "src/voting/device/witness.h"
 
 namespace hkc::hijack {
 namespace {
@@ -67,7 +68,9 @@ void* hook_for_unknown(void* address, const char* name) {
 }
 
 int dispatch_and_watch(driver::Call& call) {
-  const auto result = static_cast<CUresult>(cuda::dispatch(call));
+  voting::Witness* witness = voting::Witness::on_duty();
+  const auto result =
+      static_cast<CUresult>(witness != nullptr ? witness->dispatch(call) : cuda::dispatch(call));
   if (result != CUDA_SUCCESS && cuda::is_sticky(result))
     jobs::report_gpu_fault("the GPU has had a fault (" + driver::result_name(result) + ")");
   return result;

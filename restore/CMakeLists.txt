@@ -3,3 +3,4 @@ add_executable(hkc-restart ${sources})
 target_link_libraries(hkc-restart PRIVATE hkc_ranks hkc_host hkc_job_images hkc_store hkc_image hkc_driver hkc_usage hkc_base)
 # Static, since loading libstdc++ would be a good part of a small program's restart.
 target_link_options(hkc-restart PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
+target_link_libraries(hkc-restart PRIVATE hkc_voting)

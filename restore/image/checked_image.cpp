@@ -13,6 +13,8 @@
 #include "src/host/records/files.h"
 #include "src/host/stopped/common/new_environment.h"
 #include "src/sys/messages/launchers_stderr.h"
+#include "src/voting/other_gpu.h"
+#include "src/voting/protocol.h"
 
 namespace hkc::restore {
 namespace {
@@ -42,7 +44,7 @@ CheckedImage::CheckedImage(image::Reader opened, host::files::RestoreOptions opt
   const host::CpuRecord cpu = host::this_cpu();
   for (const SavedProcess& process : processes()) host::check_cpu(process.record.cpu, cpu).value();
   // First, since it has the better words for another driver.
-  gpus = reserve_gpus(reader.manifest().device).value();
+  gpus = voting::reserve_wanted_gpu(reader.manifest().device, reserve_gpus).value();
   options.image_path = path;
   files.emplace(host::files::Restorer::read(file_records, std::move(options)).value());
   maps = files->maps();
@@ -100,6 +102,11 @@ std::string CheckedImage::hand_over_values() const {
   entries.emplace_back(sys::launchers_stderr_entry());
   for (const std::string& entry : environment)
     entries.push_back(fmt::format("{}={}", host::kEnvironmentKey, entry));
+  if (const char* socket_name = getenv(voting::kRefereeVariable)) {
+    // For the root, and for the programs that the job starts later.
+    entries.push_back(fmt::format("{}={}", voting::kRefereeVariable, socket_name));
+    entries.push_back(fmt::format("{}={}", host::kEnvironmentKey, entries.back()));
+  }
   std::string values;
   for (const std::string& entry : entries) values += entry + '\0';
   return values;

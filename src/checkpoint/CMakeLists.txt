@@ -9,6 +9,7 @@ target_link_options(hkc-publish PRIVATE -static-libstdc++ -static-libgcc)
 set_target_properties(hkc-publish PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/hkc)
 
 hkc_library(hkc_checkpoint DIRS . device mpi requests tree
-  USES hkc_checkpoint_stopped hkc_publishing hkc_audit hkc_control hkc_cuda hkc_host hkc_job_images hkc_mpi_group hkc_ranks)
+  USES hkc_checkpoint_stopped hkc_publishing hkc_audit hkc_control hkc_cuda hkc_host hkc_job_images hkc_mpi_group hkc_ranks
+       hkc_voting_device)
 hkc_compile_apart(sequence.cpp requests/stride.cpp)  # So that their unit tests link nothing else.
 add_dependencies(hkc_checkpoint hkc-publish)

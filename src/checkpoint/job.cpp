@@ -12,6 +12,7 @@
 #include "src/jobs/invocation.h"
 #include "src/jobs/name.h"
 #include "src/jobs/saved/clearing.h"
+#include "src/voting/device/witness.h"
 
 namespace hkc::checkpoint {
 namespace {
@@ -93,6 +94,9 @@ void JobPart::remember(const image::Manifest& manifest) {
 // So that `hkc run --resume` knows, even if this process was started without it.
 void JobPart::exiting(int status) {
   if ((status & 0xff) != 0 || getpid() != pid_ || settings().job.empty()) return;
+  // Only the supervisor knows whether this run of the stretch is the last.
+  if (const voting::Witness* witness = voting::Witness::on_duty(); witness && witness->is_in_stretch())
+    return;
   const Status noted = attempt([&] {
     if (const std::optional<image::Manifest> before = run_.saved_before_exec()) remember(*before);
     if (!has_image_) return;

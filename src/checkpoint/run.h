@@ -29,6 +29,8 @@ class Run {
   void record(const Draft& draft, const image::Written& written);
   // Makes the next image a full one.
   void forget_base() { last_.clear(); }
+  // Has retention keep the image of this name, in place of the one that this process was restarted from.
+  void keep(const std::string& image) { origin_ = image; }
   // In a process that was restarted from the draft's image.
   void restarted(const Draft& draft);
   // Once that process has its new settings.

@@ -146,6 +146,7 @@ void Service::close_for_exit() {
   exiting_ = true;
   if (!is_member_) rehearsal_.report_if_missed();
   while (busy_ && thread_ && !pthread_equal(*thread_, pthread_self())) std::this_thread::sleep_for(2ms);
+  report_exit_for_vote();
 }
 
 void Service::pause_for_exec() {
@@ -173,6 +174,7 @@ void Service::serve() {
     keep_channel_open();
     if (const Status acted = attempt([&] { act(); }); !acted) log_error("{}", acted.error().message());
     if (!exiting_) triggers_.give_back_exit_signal();
+    if (program_waits_for_vote()) continue;
     // wait_for() may have swallowed the wake-up for these.
     if (stopping_ || asked_ || triggers_.pending() || api_.has_requests() || rank_.pending() ||
         membership_.is_asked())
@@ -229,12 +231,14 @@ void Service::answer_clients(bool writing) {
 void Service::act() {
   if (is_member_ && !has_living_root() && job_.may_outlive_root()) become_root();
   answer_clients(false);
+  attend_to_vote();
   if (is_member_) return act_as_member();
   triggers_.drop_before(rank_.echoes_until());
   const std::optional<Request> signalled = triggers_.take();
   const bool rehearsing = rehearsal_.take_if_due(uses_cuda_) && rank_.speaks();
   std::optional<Request> request = std::exchange(asked_, std::nullopt);
   merge(request, signalled);
+  if (is_voted_on() && witness_->turnstile().has_stopped()) merge(request, Request{});
   const bool by_api = api_.take_requests();
   const bool history_is_full = triggers_.history_is_full() && !api_.uses_snapshots();
   if (by_api || rehearsing || history_is_full || Clock::now() >= next_interval_) merge(request, Request{});
@@ -247,7 +251,7 @@ void Service::act() {
     refused(opened.error());
     api_.settle(outcome_);
   } else if (const std::vector<control::Endpoint> programs = wrapped_programs(); by_api || programs.empty()) {
-    checkpoint(*request, by_api);
+    is_voted_on() ? checkpoint_for_vote(*request, by_api) : checkpoint(*request, by_api);
     if (rehearsing && !last_image_.empty()) Rehearsal::check(last_image_);
   } else {
     tell_clients(Answer::wrapper, "");
@@ -351,6 +355,7 @@ void Service::restarted(const host::Restarted& restart) {
   job_.restarted(run_.identity());
   outcome_ = {};
   triggers_.claim();
+  rejoin_vote(restart);
   last_checkpoint_ = image + " (restarted from it)";
   next_look_ = Clock::now() + kFirstLook;
   keep_channel_open();

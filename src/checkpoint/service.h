@@ -34,6 +34,7 @@
 #include "src/checkpoint/tree/prepared_members.h"
 #include "src/control/client.h"
 #include "src/host/stopped/invited.h"
+#include "src/voting/device/witness.h"
 
 namespace hkc::checkpoint {
 
@@ -93,6 +94,17 @@ class Service final : private DumpObserver, private MemberObserver {
   std::vector<control::Endpoint> wrapped_programs() const;
   bool pass_on(const Request& request, const std::vector<control::Endpoint>& programs);
 
+  // Under `hkc run --vote`.
+  voting::Witness* start_witness();
+  void rejoin_vote(const host::Restarted& restart);
+  bool is_voted_on() const;
+  bool program_waits_for_vote() const;
+  void attend_to_vote();
+  void checkpoint_for_vote(Request request, bool by_api);
+  void await_stop(Request& request);
+  void report_for_vote(voting::Report report);
+  void report_exit_for_vote();
+
   // One checkpoint.
   void checkpoint(Request request, bool by_api);
   bool gather_while_waiting(Request& request);
@@ -114,6 +126,7 @@ class Service final : private DumpObserver, private MemberObserver {
   Channel channel_;
   Triggers triggers_{channel_};
   ApiRequests api_;
+  voting::Witness* witness_ = start_witness();  // Null without --vote.
   Rehearsal rehearsal_;
   BlockerWatch watch_;
   JobPart job_;

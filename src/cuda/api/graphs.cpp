@@ -64,7 +64,7 @@ CUresult launch_graph(DeviceLock& lock, Call& call) {
 }
 
 CUresult add_node(DeviceLock& lock, Call& call) {
-  bool is_event_node = true;
+  bool is_event_node = !call.has(arg::copy_3d);
   if (call.has(arg::node)) {
     const CUgraphNodeParams* node = call[arg::node];
     is_event_node = node != nullptr && (node->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD ||

@@ -18,6 +18,7 @@
 #include "src/jobs/launch/parent.h"
 #include "src/jobs/launch/remnants.h"
 #include "src/jobs/launch/resume_point.h"
+#include "src/jobs/launch/voting/referee.h"
 #include "src/jobs/saved/clearing.h"
 #include "src/store/snapshot_folder.h"
 #include "src/sys/pipe_position.h"
@@ -80,9 +81,11 @@ class Runner {
     if (starts_over) start_over(history);
     if (leads()) warn_unless(journal_.note_place(this_place(settings_.dir)));
     for (;;) {
-      const int wait_status = run_once();
+      int wait_status = run_once();
+      if (referee_.end_start(wait_status, ran_)) continue;
       const int status = true_status(wait_status);
       if (goes_on_after(status)) continue;
+      referee_.finish(was_stopped_ ? kExitCheckpointed : status);
       if (finished_run_) clear_nodes();
       if (was_stopped_) return W_EXITCODE(kExitCheckpointed, 0);
       return wait_status == 0 && job_.supervision ? W_EXITCODE(status, 0) : wait_status;
@@ -170,7 +173,7 @@ class Runner {
   }
 
   int run_once() {
-    from_ = find_resume_point(settings_, task_, journal_.read().value());
+    from_ = referee_.begin_start(task_);
     newest_before_ = newest_sequence();
     if (leads()) {
       if (from_)
@@ -229,6 +232,7 @@ class Runner {
   void become_job(int input) const {
     if (from_ && (job_.has_launcher || task_.count > 1))
       setenv(sys::kForwardedInputVariable, has_had_input() ? "1" : "0", 1);
+    referee_.enter_child();
     if (input != STDIN_FILENO) dup2(input, STDIN_FILENO);
     if (!from_) return job_.start();
     // The paths in an image that this process has seen saved are mapped already.
@@ -241,6 +245,7 @@ class Runner {
     constexpr std::chrono::milliseconds kLook(1000);
     for (;;) {
       std::vector<pollfd> awaited{{fd, POLLIN, 0}};
+      referee_.add_awaited(awaited);
       if (input_) std::ranges::copy(input_->awaited(), back_inserter(awaited));
       if (Clock::now() >= next_look_) {
         next_look_ = Clock::now() + kLook;
@@ -251,6 +256,7 @@ class Runner {
           std::min(deadline.value_or(next_look_), next_look_) - Clock::now());
       poll(awaited.data(), awaited.size(), std::max<int>(left.count(), 0));
       if (deadline && Clock::now() >= *deadline) fresh_start_.expire();
+      referee_.pump();
       if (input_) input_->pump();
       if (awaited[0].revents != 0) return;
     }
@@ -411,6 +417,7 @@ class Runner {
   Parent parent_;
   FreshStart fresh_start_;
   MemberWatch members_{settings_, journal_, fresh_start_};
+  Referee referee_{settings_, job_.vote, journal_, parent_};
   Clock::time_point next_look_;
   const std::unique_ptr<InputRelay> input_;
   bool was_stopped_ = false;

@@ -10,6 +10,7 @@
 #include "src/host/restart/restoring.h"
 #include "src/jobs/invocation.h"
 #include "src/jobs/launch/recovery.h"
+#include "src/jobs/launch/voting/rule.h"
 
 namespace hkc::jobs {
 
@@ -20,6 +21,7 @@ struct Job {
   host::files::RestoreOptions files;    // --files and --map.
   Claimant claimant;
   bool fresh = false;
+  std::optional<VoteRule> vote;
   // Each execs, in a child: the program, hkc-restart with these arguments, or `hkc clean` behind the
   // launcher.
   std::function<void()> start;

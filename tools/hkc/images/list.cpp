@@ -4,6 +4,7 @@
 
 #include "src/base/log.h"
 #include "src/base/settings/settings.h"
+#include "src/jobs/launch/voting/verdicts.h"
 #include "src/store/folders.h"
 #include "src/store/levels/collective.h"
 #include "src/store/notes.h"
@@ -84,11 +85,18 @@ int list(const Arguments& arguments) {
     log_info("there are no images in {}", folder);
     return 0;
   }
-  print_row("TAKEN", "RUN", "KIND", "SIZE", "IMAGE");
+  // Only a folder that has had votes gets their column.
+  const auto verdicts = jobs::read_verdicts(folder);
+  const auto with_vote = [&](std::string_view vote, const std::string& image) {
+    return verdicts.empty() ? image : fmt::format("{:<9}  {}", vote, image);
+  };
+  print_row("TAKEN", "RUN", "KIND", "SIZE", with_vote("VOTE", "IMAGE"));
   for (const ListRow& row : rows) {
     const bool known = row.kind != "damaged";
+    const auto verdict = verdicts.find({row.checkpoint.run, row.checkpoint.sequence});
     print_row(known ? describe_date(row.checkpoint.created_ns) : "-",
-              known ? row.checkpoint.run.substr(0, 8) : "-", row.kind, row.size, row.image);
+              known ? row.checkpoint.run.substr(0, 8) : "-", row.kind, row.size,
+              with_vote(verdict != verdicts.end() ? name_of(verdict->second) : "-", row.image));
   }
   return 0;
 }

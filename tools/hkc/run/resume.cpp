@@ -10,6 +10,7 @@
 #include "src/sys/pipe_position.h"
 #include "tools/hkc/commands.h"
 #include "tools/hkc/run/run.h"
+#include "tools/hkc/run/vote_flags.h"
 
 namespace hkc::cli {
 namespace {
@@ -108,6 +109,8 @@ void run_as_job(Arguments arguments) {
     setenv("HKC_EXIT_SIGNAL", "TERM", 1);
     job.settings.exit_signal = SIGTERM;
   }
+  job.vote = read_vote_rule(arguments, job.supervision.has_value());
+  if (job.vote) check_can_be_voted_on(job, !launcher.empty());
   setenv(kClaimedJobVariable, job.settings.job.c_str(), 1);
 
   const auto launch = [&](const Words& words) {

@@ -24,6 +24,7 @@
 #include "src/sys/messages/launchers_stderr.h"
 #include "tools/hkc/commands.h"
 #include "tools/hkc/run/program_file.h"
+#include "tools/hkc/run/vote_flags.h"
 
 namespace hkc::cli {
 namespace {
@@ -138,7 +139,7 @@ bool resumes(const Arguments& arguments) {
 int run(const Arguments& arguments) {
   if (!is_on(arguments, "--supervise") && (arguments.has("--retries") || arguments.has("--backoff")))
     fail(error("--retries and --backoff need --supervise"));
-  if (resumes(arguments)) run_as_job(arguments);
+  if (read_vote_rule(arguments, is_on(arguments, "--supervise")) || resumes(arguments)) run_as_job(arguments);
   if (arguments.has("--files") || arguments.has("--map"))
     fail(error("--files and --map need --resume or --supervise"));
   const Settings settings = export_settings(arguments).settings;
@@ -223,6 +224,10 @@ Command run_command() {
             "As --resume, but first give up the job's checkpoints and buffer snapshots, and start over"},
            {"--retries", "COUNT", "Give up after so many restarts in a row that get no further; default 8"},
            {"--backoff", "TIME", "The wait before the first of those, which then doubles; default 250ms"},
+           {"--vote", "",
+            "With --supervise: run each stretch between checkpoints until two of three runs agree, to catch "
+            "silent GPU faults\nAs --vote=M/N it sets another majority"},
+           {"--vote-every", "COUNT", "Vote on only one stretch in so many; default 1"},
            {"--map", "OLD=NEW", "When resuming: the file or folder OLD is now at NEW; may be repeated"},
            {"--files", "POLICY",
             "When resuming: what to do about files that have changed, as for hkc-restart\nTakes check, keep "

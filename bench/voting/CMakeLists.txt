@@ -1,0 +1,1 @@
+hkc_bench(voting_bench NEEDS product heat_program)

@@ -13,6 +13,8 @@
 #include "src/host/records/files.h"
 #include "src/host/stopped/common/new_environment.h"
 #include "src/sys/messages/launchers_stderr.h"
+#include "src/voting/other_gpu.h"
+#include "src/voting/protocol.h"
 
 namespace hkc::restore {
 namespace {
@@ -44,7 +46,9 @@ CheckedImage::CheckedImage(image::Reader opened, host::files::RestoreOptions opt
   // The ranks of a set choose at the same time, and would all take the first idle GPU.
   const auto moving = reader.manifest().in_set() ? placement::Moving::if_missing : placement::Moving::to_idle;
   // First, since it has the better words for another driver.
-  gpus = placement::reserve_gpus(reader.manifest().device, placement::Among::visible, {moving}).value();
+  gpus = voting::reserve_wanted_gpu(reader.manifest().device, [&](const image::DeviceSummary& saved) {
+           return placement::reserve_gpus(saved, placement::Among::visible, {moving});
+         }).value();
   options.image_path = path;
   files.emplace(host::files::Restorer::read(file_records, std::move(options)).value());
   maps = files->maps();
@@ -103,6 +107,11 @@ std::string CheckedImage::hand_over_values() const {
   if (!steps_entry.empty()) entries.push_back(steps_entry);
   for (const std::string& entry : environment)
     entries.push_back(fmt::format("{}={}", host::kEnvironmentKey, entry));
+  if (const char* socket_name = getenv(voting::kRefereeVariable)) {
+    // For the root, and for the programs that the job starts later.
+    entries.push_back(fmt::format("{}={}", voting::kRefereeVariable, socket_name));
+    entries.push_back(fmt::format("{}={}", host::kEnvironmentKey, entries.back()));
+  }
   std::string values;
   for (const std::string& entry : entries) values += entry + '\0';
   return values;

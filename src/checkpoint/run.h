@@ -32,6 +32,8 @@ class Run {
   void forget_base() { bases_.forget(); }
   // While this is on, new images replace no older ones.
   void keep_all_images(bool on) { keeps_all_ = on; }
+  // Has retention keep the image of this name, in place of the one that this process was restarted from.
+  void keep(const std::string& image) { origin_ = image; }
   // In a process that was restarted from the draft's image.
   void restarted(const Draft& draft);
   // Once that process has its new settings.

@@ -152,6 +152,7 @@ void Service::close_for_exit() {
   exiting_ = true;
   if (!is_member_) rehearsal_.report_if_missed();
   while (busy_ && thread_ && !pthread_equal(*thread_, pthread_self())) std::this_thread::sleep_for(2ms);
+  report_exit_for_vote();
 }
 
 void Service::pause_for_exec() {
@@ -181,6 +182,7 @@ void Service::serve() {
     keep_channel_open();
     if (const Status acted = attempt([&] { act(); }); !acted) log_error("{}", acted.error().message());
     if (!exiting_) triggers_.give_back_exit_signal();
+    if (program_waits_for_vote()) continue;
     // wait_for() may have swallowed the wake-up for these.
     if (stopping_ || asked_ || triggers_.pending() || api_.has_requests() || rank_.pending() ||
         membership_.is_asked() || suspender_.is_asked() || steps_.is_summoned())
@@ -250,6 +252,7 @@ void Service::answer_clients(bool writing) {
 void Service::act() {
   if (is_member_ && !has_living_root() && job_.may_outlive_root()) become_root();
   answer_clients(false);
+  attend_to_vote();
   if (is_member_) return act_as_member();
   serve_suspender();
   watcher_.keep_running(channel_, run_.identity().start_folder);
@@ -259,6 +262,7 @@ void Service::act() {
   const bool rehearsing = rehearsal_.take_if_due(uses_cuda_) && rank_.speaks() && !steps_.leaves_to_script();
   std::optional<Request> request = std::exchange(asked_, std::nullopt);
   merge(request, signalled);
+  if (is_voted_on() && witness_->turnstile().has_stopped()) merge(request, Request{});
   const bool by_api = api_.take_requests();
   const bool history_is_full = triggers_.history_is_full() && !api_.uses_snapshots();
   if (by_api || rehearsing || history_is_full || Clock::now() >= next_by_the_clock())
@@ -276,7 +280,7 @@ void Service::act() {
     refused(opened.error());
     api_.settle(outcome_);
   } else if (const std::vector<control::Endpoint> programs = wrapped_programs(); by_api || programs.empty()) {
-    checkpoint(*request, by_api);
+    is_voted_on() ? checkpoint_for_vote(*request, by_api) : checkpoint(*request, by_api);
     if (steps_.job_is_stopping()) triggers_.forget_exit_signal();
     if (rehearsing && !last_image_.empty()) Rehearsal::check(last_image_);
   } else {
@@ -297,7 +301,8 @@ Service::Clock::time_point Service::next_by_the_clock() const {
 }
 
 void Service::serve_suspender() {
-  if (!suspender_.is_asked()) return;
+  // The hashes for a vote need the GPU.
+  if (!suspender_.is_asked() || program_waits_for_vote()) return;
   was_asked_while_suspended_ = was_asked_while_suspended_ && device_.is_suspended();
   busy_ = true;  // A program that is let go may exit at once, and the answer must be sent before that.
   const Status served = attempt([&] { suspender_.serve(!is_member_); });
@@ -417,6 +422,7 @@ void Service::restarted(const host::Restarted& restart) {
   job_.restarted(run_.identity());
   outcome_ = {};
   triggers_.claim();
+  rejoin_vote(restart);
   last_checkpoint_ = image + " (restarted from it)";
   next_look_ = Clock::now() + kFirstLook;
   grace_.start();

@@ -6,7 +6,7 @@ hkc_library(hkc_job_images DIRS saved USES hkc_jobs hkc_steps hkc_host hkc_image
 # Or sqrt() would make every process load libm.
 target_compile_options(hkc_jobs PRIVATE -fno-math-errno)
 # What only `hkc` needs.
-hkc_library(hkc_job_tools DIRS launch launch/steps plan USES hkc_job_images hkc_control hkc_host hkc_image hkc_store)
+hkc_library(hkc_job_tools DIRS launch launch/steps launch/voting plan USES hkc_job_images hkc_control hkc_host hkc_image hkc_store hkc_voting)
 # The two programs of a script's steps.
 add_executable(hkc-step steps/stand_in/main.cpp)
 add_executable(hkc-task steps/task/main.cpp steps/task/outputs.cpp)

@@ -90,7 +90,7 @@ TEST(Steps, TheirImagesStayAndGoWithTheScripts) {
     await_true([&] { return stored() == wanted; }, "the right images");
   };
   {
-    MpiJob job = script.start({"--resume", "--keep=2"});
+    MpiJob job = script.start({"--resume", "--keep=2", "--exit-image=full"});
     script.reach("one");
     job.checkpoint();
     // A request to a rank is one to the script.

@@ -122,7 +122,8 @@ const std::map<std::string, long (*)()> kCommands{
     {"sum", [] { return std::accumulate(data.begin(), data.end(), 0L); }},
     {"cuda", initialise_cuda},
     {"threads", [] { return entries("/proc/self/task"); }},
-    {"descriptors", [] { return entries("/proc/self/fd"); }},
+    // hkc leaves its own out of a listing of /proc/self/fd.
+    {"descriptors", [] { return entries("/proc/self/fdinfo"); }},
     {"resident", resident_kib},
     {"chdir", []() -> long { return chdir("/"); }},
     {"block", []() -> long { return blocker = socket(AF_NETLINK, SOCK_DGRAM, 0); }},

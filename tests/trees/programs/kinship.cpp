@@ -220,9 +220,11 @@ SHAPE(churn) {
 }
 
 void has_no_unnamed_file() {
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+  // hkc leaves its own descriptors out of a listing of /proc/self/fd.
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fdinfo")) {
     std::error_code closed;
-    CHECK(std::filesystem::read_symlink(entry, closed).string().find("/#") == std::string::npos);
+    const std::filesystem::path link = "/proc/self/fd" / entry.path().filename();
+    CHECK(std::filesystem::read_symlink(link, closed).string().find("/#") == std::string::npos);
   }
   usleep(20'000);
 }

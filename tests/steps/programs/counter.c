@@ -49,6 +49,8 @@ int main(int argc, char** argv) {
   fflush(stdout);
   MPI_Barrier(MPI_COMM_WORLD);
   if (argc > 3 && rank == 1) MPI_Abort(MPI_COMM_WORLD, (int)strtol(argv[3], NULL, 10));
+  // Open MPI 4.1's mpirun may hang if one rank aborts while another finalizes.
+  MPI_Barrier(MPI_COMM_WORLD);
   MPI_Finalize();
   return 0;
 }

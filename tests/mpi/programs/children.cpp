@@ -117,8 +117,8 @@ void work_with_children() {
     CHECK(theirs == steps);
     counter.raise();
     if (steps % 16 != 0) continue;
-    CHECK(std::system("exit 3") == W_EXITCODE(3, 0));
-    FILE* command = popen("echo x", "r");
+    CHECK(std::system("exit 3") == W_EXITCODE(3, 0));  // NOLINT(bugprone-command-processor)
+    FILE* command = popen("echo x", "r");              // NOLINT(bugprone-command-processor)
     CHECK(std::fgetc(command) == 'x' && pclose(command) == 0);
     say("ready");
   }
@@ -180,6 +180,7 @@ int copy_input() {
 
 void run_a_tool(const std::string& program) {
   if (rank_in() != 1) return;
+  // NOLINTNEXTLINE(bugprone-command-processor)
   FILE* tool = popen(("'" + program + "' copy >copied").c_str(), "w");
   await();
   CHECK(std::fputs("text", tool) >= 0 && pclose(tool) == 0);

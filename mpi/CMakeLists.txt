@@ -26,7 +26,7 @@ set_target_properties(hkc_mpi PROPERTIES
   OUTPUT_NAME mpi SUFFIX .so.40 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mpi INSTALL_RPATH $ORIGIN/..)
 # At -O2, g++ would not vectorise the loops of reductions.
 target_compile_options(hkc_mpi PRIVATE -O3)
-target_link_libraries(hkc_mpi PRIVATE hkc_preload hkc_elf hkc_ranks dep::mpi_headers dep::cuda_headers)
+target_link_libraries(hkc_mpi PRIVATE hkc_preload hkc_elf hkc_ranks dep::mpi_headers dep::cuda_headers rt)
 target_link_options(hkc_mpi PRIVATE
   -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,-z,now -Wl,-z,defs -Wl,-Bsymbolic-functions
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -37,7 +37,8 @@ Cores count_cores(MPI_Comm host, int ranks) {
 // With `join` as bind() or connect(). The address is abstract, and goes with its socket.
 Fd socket_at(const Card& card, int (*join)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format_to(address.sun_path + 1, "hkc-mpi-{:x}-{:x}", card.socket_name[0], card.socket_name[1]);
+  fmt::format("hkc-mpi-{:x}-{:x}", card.socket_name[0], card.socket_name[1])
+      .copy(address.sun_path + 1, sizeof address.sun_path - 1);
   Fd made(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (made && join(made.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) made.reset();
   return made;

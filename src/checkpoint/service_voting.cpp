@@ -57,7 +57,8 @@ void Service::attend_to_vote() {
 void Service::checkpoint_for_vote(Request request, bool by_api) {
   voting::Turnstile& turnstile = witness_->turnstile();
   // hkc_checkpoint() keeps its thread from the next launch, so that gets a checkpoint of its own.
-  if (!request.exit && turnstile.ask_to_stop() && !by_api) {
+  // A suspended program comes to no launch, and its resume must not wait for one.
+  if (!request.exit && !device_.is_suspended() && turnstile.ask_to_stop() && !by_api) {
     await_stop(request);
     if (exiting_ && !request.exit) return tell_clients(control::Answer::refused, "the program is exiting");
   }

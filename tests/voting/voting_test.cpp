@@ -202,6 +202,21 @@ TEST_F(Voting, AScriptThatExecsItsProgramIsVotedOn) {
 }
 
 // The shell makes that reader a child of `hkc run`.
+TEST_F(Voting, ACheckpointOfASuspendedJobWaitsForNoLaunch) {
+  const VotedJob job;
+  Child child(job.command({"--vote", "--patience=1h"}, voted({"input"})));
+  const auto ask = [&](const char* verb) {
+    return run({{built("bin/hkc"), verb, std::to_string(child.pid())}}).status;
+  };
+  child.write_input("1\n");
+  for (int naps = 0; naps < 6000 && job.file("log").empty(); ++naps) usleep(10000);
+  for (const char* verb : {"suspend", "checkpoint", "resume"}) EXPECT_EQ(ask(verb), 0) << verb;
+  for (int step = 1; step < 12; ++step) child.write_input("1\n");
+  child.close_input();
+  EXPECT_EQ(child.wait().status, 0);
+  EXPECT_EQ(lines_with(job.file("log"), "step").size(), 12);
+}
+
 TEST_F(Voting, AReaderOfTheOutputOutlivesEachRun) {
   Command command = job_.command({"--vote"}, voted());
   command.argv.insert(command.argv.begin(), {"bash", "-c", R"(exec "$@" > >(cat))", "bash"});

@@ -150,8 +150,9 @@ void Hub::open_round(Visitor& visitor, Hello hello) {
     if (!launched) obstacle = launched.error();
     if (launched && steps.empty()) return;
   } else {
-    std::ranges::copy_if(steps_, back_inserter(steps),
-                         [](const auto& step) { return step->has_started() && !step->is_over(); });
+    std::ranges::copy_if(steps_, back_inserter(steps), [](const auto& step) {
+      return step->has_started() && !step->is_over() && !step->never_ran();
+    });
     std::erase_if(declined_, [](const Declined& each) {
       const std::optional<host::ProcessFacts> facts = host::facts_of(each.pid);
       return !facts || facts->has_ended() || facts->start_ticks != each.start_ticks;

@@ -216,7 +216,7 @@ void Round::refuse(const Error& why, bool is_lost) {
     sum.flags = is_lost ? Vote::kLost : 0U;
     send_to_all(sum);
     for (const auto& step : steps_) {
-      if (is_restart()) step->cancel();
+      if (is_restart()) step->cancel_restart();
     }
   }
   end();

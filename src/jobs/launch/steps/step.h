@@ -59,6 +59,12 @@ class Step {
   bool note_end_of(pid_t child, int status);
   // Kills the tasks, and has the launcher end. The script hears no more of it while this object lives.
   void cancel();
+  // The same before its tasks have run again, so that no later checkpoint waits for its launcher to end.
+  void cancel_restart() {
+    cancel();
+    never_ran_ = true;
+  }
+  bool never_ran() const { return never_ran_; }
 
   // Once the launcher has ended, one of these tells the script.
   void report_status();
@@ -152,6 +158,7 @@ class Step {
   bool has_started_ = false;
   bool is_in_round_ = false;
   bool has_trouble_ = false;
+  bool never_ran_ = false;
   int death_ = 0;
   bool was_signalled_ = false;
   bool has_got_exit_signal_ = false;
